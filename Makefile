@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNELS := $(wildcard usermodel/engine/kernels/*.py)
+
+.PHONY: demo test bench
+
+demo: .venv/base .venv/kernels
+	$(BIN)/python examples/demo.py
+
+test: .venv/test .venv/kernels
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+# DATA is the folder of public logs; without it, only the speed benchmarks run.
+bench: .venv/bench .venv/kernels
+	$(BIN)/python benchmarks/smoothing.py
+	$(BIN)/python benchmarks/learning.py
+	$(BIN)/python benchmarks/threads.py
+	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	touch $@
+
+# numba notices an edit to a kernel's own file, but not to the files of the kernels it calls.
+.venv/kernels: $(KERNELS) | $(BIN)/python
+	rm -rf usermodel/engine/kernels/__pycache__
+	touch $@

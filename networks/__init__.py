@@ -1,0 +1,1 @@
+"""Ready networks, loaded by name with `usermodel.load`."""

@@ -1,0 +1,171 @@
+"""Slow, obvious answers, straight from the definition of the network file.
+
+It unrolls one user's events into a factor for each variable at each event, in logs, and shares no
+code with the package. Tables must be written as nested lists.
+"""
+
+import math
+from functools import reduce
+
+import numpy as np
+from scipy import stats
+from scipy.special import logsumexp
+
+
+def log(numbers):
+    with np.errstate(divide="ignore"):
+        return np.log(np.asarray(numbers, float))
+
+
+def seconds(duration):
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+    return float(duration[:-1]) * units[duration[-1]] if isinstance(duration, str) else duration
+
+
+def times(first, second):
+    nodes = list(dict.fromkeys(first[0] + second[0]))
+
+    def spread(factor):
+        own, numbers = factor
+        moved = numbers.transpose([own.index(node) for node in nodes if node in own])
+        return moved[tuple(slice(None) if node in own else None for node in nodes)]
+
+    return nodes, spread(first) + spread(second)
+
+
+def enumerate_joint(factors, keep, combine=logsumexp):
+    """Multiply out the whole joint, then sum it."""
+    nodes, joint = reduce(times, factors, ([], np.zeros(())))
+    joint = combine(joint, axis=tuple(i for i, node in enumerate(nodes) if node not in keep))
+    joint = joint if keep else np.reshape(joint, ())
+    return np.transpose(joint, [[n for n in nodes if n in keep].index(node) for node in keep])
+
+
+def marginal(factors, keep=(), combine=logsumexp):
+    """The same as `enumerate_joint`, summing a node at a time so that longer logs fit."""
+    while others := {node for nodes, _ in factors for node in nodes} - set(keep):
+        near = {o: {n for nodes, _ in factors if o in nodes for n in nodes} for o in others}
+        node = min(sorted(others), key=lambda other: len(near[other]))
+        nodes, joint = reduce(times, [factor for factor in factors if node in factor[0]])
+        summed = ([n for n in nodes if n != node], np.asarray(combine(joint, nodes.index(node))))
+        factors = [factor for factor in factors if node not in factor[0]] + [summed]
+    return enumerate_joint(factors, keep, combine)
+
+
+class Unrolled:
+    def __init__(self, network, events):
+        self.variables, self.events = network["variables"], events
+        self.needed = {
+            name
+            for keys in self.variables.values()
+            for name in keys.get("parents", []) + keys.get("previous", [])
+        }
+        self.factors, self.rules = [], {}
+        last_of, seen = {}, {}
+        for now, event in enumerate(events):
+            before = last_of.get(event.get("session"))
+            longest = seconds(network.get("session_gap", math.inf))
+            if before is not None and self.gap(before, now) > longest:
+                before = None
+            earlier = {"event": None, "user": now - 1 if now else None, "session": before}
+            self.factors.append([])
+            for name, keys in self.variables.items():
+                then = earlier[keys.get("lasts", "event")]
+                last = seen.get((then, name))
+                value = self.value(name, event)
+                seen[now, name] = value if isinstance(value, int) else last
+                self.factors[-1] += self.family(name, now, then, value, last)
+            last_of[event.get("session")] = now
+
+    def gap(self, then, now):
+        return self.events[now].get("time", 0) - self.events[then].get("time", 0)
+
+    def value(self, name, event):
+        keys, value = self.variables[name], event.get(name)
+        if "states" not in keys:
+            return None if value is None else float(value)
+        if isinstance(value, dict):
+            return [value[state] for state in keys["states"]]
+        value = keys.get("missing") if value is None else value
+        if value is None:
+            return None
+        return keys["states"].index(value if value in keys["states"] else keys["otherwise"])
+
+    def is_leaf(self, name):
+        keys = self.variables[name]
+        return name not in self.needed and "lasts" not in keys and keys["role"] in ("action", "cue")
+
+    def family(self, name, now, then, value, last):
+        keys = self.variables[name]
+        parents = [(now, parent) for parent in keys.get("parents", [])]
+        if "states" not in keys:
+            return (
+                [] if value is None else [(parents, keys.get("weight", 1) * density(keys, value))]
+            )
+        table, size = np.array(keys["table"], float), len(keys["states"])
+        evidence = np.ones(size) if value is None else value
+        evidence = np.eye(size)[value] if isinstance(value, int) else np.array(evidence)
+        if self.is_leaf(name):
+            total = table @ evidence
+            with np.errstate(invalid="ignore"):
+                given = log(np.nan_to_num(table * evidence / total[..., None]))
+            return [(parents, keys.get("weight", 1) * log(total)), ([*parents, (now, name)], given)]
+        w, previous, transition = 0.0, [], table
+        if then is not None:
+            steps = "steps_on" not in keys or any(
+                self.value(other, self.events[now]) is not None for other in keys["steps_on"]
+            )
+            fading = 0.5 ** (self.gap(then, now) / seconds(keys.get("half_life", math.inf)))
+            w = fading * (keys.get("keep", 1) if steps else 1)
+            if steps and "transition" in keys:
+                previous, transition = keys["previous"], np.array(keys["transition"], float)
+            else:
+                previous, transition = [name], np.eye(size).reshape(size, *[1] * len(parents), size)
+                if w == 1 and isinstance(value, int) and last not in (None, value):
+                    w = 0.0
+        nodes = [*((then, other) for other in previous), *parents, (now, name)]
+        self.rules[now, name] = nodes, w * transition, (1 - w) * table
+        return [(nodes, log(w * transition + (1 - w) * table)), ([(now, name)], log(evidence))]
+
+    def upto(self, count):
+        return [factor for factors in self.factors[:count] for factor in factors]
+
+    def posterior(self, nodes, count=None):
+        logs = marginal(self.upto(count), nodes)
+        return np.exp(logs - logsumexp(logs))
+
+    def beliefs(self, name, smooth):
+        count = len(self.events)
+        return np.array(
+            [self.posterior([(now, name)], None if smooth else now + 1) for now in range(count)]
+        )
+
+    def log_likelihoods(self):
+        return np.diff([0, *(marginal(self.upto(now + 1)) for now in range(len(self.events)))])
+
+    def best(self, chosen=None):
+        """The log-probability of the best path, among those with the chosen states by node."""
+        leaves = {name for name in self.variables if self.is_leaf(name)}
+        factors = [f for f in self.upto(None) if leaves.isdisjoint(node[1] for node in f[0])]
+        for (now, name), state in (chosen or {}).items():
+            states = self.variables[name]["states"]
+            factors.append(([(now, name)], log([each == state for each in states])))
+        return marginal(factors, combine=np.max)
+
+
+def density(keys, value):
+    def as_lists(table):
+        if isinstance(table, dict | list):
+            return [
+                as_lists(each) for each in (table.values() if isinstance(table, dict) else table)
+            ]
+        return table
+
+    table = np.array(as_lists(keys["table"]), float)
+    if keys["kind"] == "poisson":
+        return np.asarray(stats.poisson.logpmf(value, table[..., 0]))
+    if keys["kind"] == "lognormal":
+        return np.asarray(
+            stats.lognorm.logpdf(1 + value, table[..., 1], scale=np.exp(table[..., 0]))
+        )
+    return np.asarray(stats.norm.logpdf(value, table[..., 0], table[..., 1]))

@@ -1,0 +1,49 @@
+"""Exact, fast inference of a person's goal, profile and context from their actions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from usermodel.errors import (
+    ImpossibleEventError,
+    LogError,
+    NetworkError,
+    TooLargeError,
+    UserModelError,
+)
+
+if TYPE_CHECKING:
+    from usermodel.events.encoding import LogWarning as LogWarning
+    from usermodel.learning.fitting import fit as fit
+    from usermodel.loading import load as load
+    from usermodel.model.network import Network as Network
+    from usermodel.offline.evaluating import evaluate as evaluate
+    from usermodel.offline.replaying import replay as replay
+    from usermodel.offline.simulating import simulate as simulate
+    from usermodel.results.scores import Scores as Scores
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a host pays only for what it calls.
+_HOMES = {
+    "LogWarning": "events.encoding",
+    "Network": "model.network",
+    "Scores": "results.scores",
+    "evaluate": "offline.evaluating",
+    "fit": "learning.fitting",
+    "load": "loading",
+    "replay": "offline.replaying",
+    "simulate": "offline.simulating",
+}
+__all__ = ["ImpossibleEventError", "LogError", "NetworkError", "TooLargeError", "UserModelError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'usermodel' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"usermodel.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from usermodel.cli.main import main
+
+main()

@@ -1,0 +1,196 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+import usermodel as um
+from usermodel.cli import options as opt
+
+app = typer.Typer(
+    name="usermodel",
+    help="Infer people's goals, profiles and contexts from logs of their actions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _check_table_output(output: Path | None, *inputs: str) -> None:
+    from usermodel.events.files import check_output
+
+    opt.check_destination(output, *inputs)
+    if output:
+        check_output(output)
+
+
+def _write(frame: Any, output: Path | None) -> None:
+    import pyarrow as pa
+
+    from usermodel.events.files import write_csv, write_file
+
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if output:
+        write_file(table, output)
+        print(f"Wrote {len(table):,} rows to {output}.", file=sys.stderr)
+    elif sys.stdout.isatty():
+        print(frame.to_string(max_rows=20, max_cols=10, float_format="{:.3f}".format))
+        print(f"{len(table):,} rows of {table.num_columns} columns. Use -o FILE to save them.")
+    else:
+        write_csv(table, sys.stdout.buffer)
+
+
+@app.command()
+def fit(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.ModelOutput,
+    iterations: Annotated[int, Option(help="The most iterations of one run.")] = 200,
+    tolerance: Annotated[
+        float, Option(help="Stop below this gain an event; 0 never stops.")
+    ] = 1e-6,
+    restarts: Annotated[int | None, Option(help="Runs. Default: 4 for clusters, else 1.")] = None,
+    hide: opt.Hide = None,
+    seed: opt.Seed = 0,
+    on_impossible: opt.OnImpossible = "error",
+    threads: opt.Threads = None,
+    user: opt.UserColumn = None,
+    session: opt.SessionColumn = None,
+    time: opt.TimeColumn = None,
+    timezone: opt.Timezone = None,
+) -> None:
+    """Learn a network's numbers from a log, and save the fitted network."""
+    from usermodel.model.network import check_suffix
+
+    check_suffix(output)
+    opt.check_destination(output, network, log)
+    fitted = um.fit(
+        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        log,
+        seed=seed,
+        iterations=iterations,
+        tolerance=tolerance,
+        restarts=restarts,
+        hide=hide,
+        on_impossible=on_impossible,
+        threads=threads,
+    )
+    fitted.save(output)
+    print(f"{fitted.training}\nWrote {output}.")
+
+
+@app.command()
+def replay(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.TableOutput = None,
+    mode: Annotated[
+        Literal["filter", "smooth", "path"],
+        Option(help="Given the events so far, given all of them, or the most probable path."),
+    ] = "filter",
+    hide: opt.Hide = None,
+    target: Annotated[
+        list[str] | None,
+        Option(
+            "--target",
+            "--targets",
+            help="A variable to report. Repeat for more. Default: all but actions and cues.",
+        ),
+    ] = None,
+    on_impossible: opt.OnImpossible = "error",
+    threads: opt.Threads = None,
+    user: opt.UserColumn = None,
+    session: opt.SessionColumn = None,
+    time: opt.TimeColumn = None,
+    timezone: opt.Timezone = None,
+) -> None:
+    """Write the beliefs at every event of a log."""
+    _check_table_output(output, network, log)
+    beliefs = um.replay(
+        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        log,
+        mode,
+        hide=hide,
+        targets=target or None,
+        on_impossible=on_impossible,
+        threads=threads,
+    )
+    _write(beliefs, output)
+
+
+@app.command()
+def evaluate(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    target: Annotated[str | None, Option(help="The variable to score. Default: the goal.")] = None,
+    holdout: Annotated[
+        float | None,
+        Option(
+            help="Score this share of users, after fitting to the rest. Default if unfitted: 0.2."
+        ),
+    ] = None,
+    hide: opt.Hide = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    seed: opt.Seed = 0,
+    on_impossible: opt.OnImpossible = "error",
+    threads: opt.Threads = None,
+    user: opt.UserColumn = None,
+    session: opt.SessionColumn = None,
+    time: opt.TimeColumn = None,
+    timezone: opt.Timezone = None,
+) -> None:
+    """Score a network's beliefs against a log's labels."""
+    scores = um.evaluate(
+        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        log,
+        target,
+        holdout=holdout,
+        hide=hide,
+        seed=seed,
+        on_impossible=on_impossible,
+        threads=threads,
+    )
+    print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
+
+
+@app.command()
+def simulate(
+    network: opt.NetworkName,
+    output: opt.TableOutput = None,
+    users: Annotated[int, Option(help="How many users.")] = 100,
+    events: Annotated[int, Option(help="Events for each user.")] = 50,
+    sessions: Annotated[int, Option(help="Sessions for each user.")] = 1,
+    gap: Annotated[str, Option(help="The mean time between events.")] = "30s",
+    hidden: Annotated[bool, Option("--hidden", help="Add the true hidden values.")] = False,
+    seed: opt.Seed = 0,
+) -> None:
+    """Draw a log from a network."""
+    _check_table_output(output, network)
+    loaded = um.load(network)
+    _write(
+        um.simulate(loaded, users, events, sessions=sessions, gap=gap, seed=seed, hidden=hidden),
+        output,
+    )
+
+
+@app.command()
+def show(network: opt.NetworkName) -> None:
+    """Check a network, and print its variables and how it was fitted."""
+    print(um.load(network))
+
+
+@app.command()
+def convert(
+    network: opt.NetworkName,
+    destination: Annotated[Path | None, typer.Argument(help="The same as --output.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="A .yaml or .npz file.")] = None,
+) -> None:
+    """Save a network in another format, or copy a ready one to edit."""
+    if (path := output or destination) is None:
+        raise um.UserModelError("Name the file to write, with -o.")
+    opt.check_destination(path, network)
+    um.load(network).save(path)

@@ -1,0 +1,21 @@
+"""The entry point: it runs a command, and turns errors and warnings into a line or two."""
+
+import os
+import sys
+import warnings
+
+from usermodel.cli.commands import app
+from usermodel.errors import UserModelError
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app()
+    except UserModelError as error:
+        sys.exit("error: " + str(error).replace('on_impossible="skip"', "--on-impossible skip"))
+    except MemoryError:
+        sys.exit("error: out of memory. Use a smaller log or network.")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,35 @@
+"""The one set of numba options that every kernel is compiled with."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fast-math: zero probabilities are minus infinity in logs, and must stay so.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function, nogil: bool = True) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
+    except RuntimeError:  # numba found no folder that it may write to
+        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
+
+
+def brief_kernel(function: Function) -> Function:
+    """Compile a kernel so short that handing the interpreter lock over would cost more."""
+    return kernel(function, nogil=False)
+
+
+def part(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it."""
+    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast(Function, compiler(function))

@@ -1,0 +1,1 @@
+"""Plans a network and runs compiled passes over coded arrays."""

@@ -1,0 +1,45 @@
+"""The backward step of the most probable path: choosing states in the reverse of their sums."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from usermodel.engine.factors import Factor, Mixture, product
+from usermodel.engine.forward import Forward
+from usermodel.engine.graph import Tensor, indexed
+from usermodel.engine.kernels.situation import CONTINUES
+from usermodel.model.elimination import NOW, USER, Axis
+
+
+def backtrace(forward: Forward) -> None:
+    """Have the program decide the event's hidden states, and those it took from earlier ones."""
+    step, graph = forward.step, forward.graph
+    structure, column = step.structure, step.plan.decoded_column
+
+    def decide(factors: Iterable[Factor], axes: Iterable[Axis]) -> None:
+        graph.choose(product(graph, factors), NOW, {axis: column(axis) for axis in axes})
+
+    def along(factor: Factor, axis: Axis) -> Tensor:
+        if isinstance(factor, Mixture):
+            parts = {
+                "transition": along(factor.transition, axis),
+                "table": along(factor.table, axis),
+            }
+            return replace(factor, **parts).multiplied_out(graph)  # type: ignore[arg-type]
+        return graph.fetch(indexed(factor, {a: (NOW, column(a)) for a in factor.axes if a != axis}))
+
+    for group in forward.groups:
+        # Later events have decided some of the carried variables. Where sessions overlap and the
+        # user changes, they may disagree, so their word is a heavy penalty and not a zero.
+        if axes := group.belief.axes:
+            decided = [step.spike(axis, NOW, column(axis), lenient=True) for axis in axes]
+            decide([group.belief, *decided, *filter(None, [group.log_share])], axes)
+        for axis, bucket in reversed(group.buckets):
+            decide([along(factor, axis) for factor in bucket], [axis])
+
+    for age, held, _ in step.inherited:
+        ours = structure.carried if step.follows == CONTINUES else structure.remembered(age)
+        for variable in ours.intersection(held.variables):
+            if age == USER or variable not in structure.lifelong:
+                axis = step.old(variable, age)
+                then = {axis: column(structure.axis(variable))}
+                graph.choose(step.spike(axis, NOW, column(axis)), age, then)

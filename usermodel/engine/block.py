@@ -1,0 +1,121 @@
+"""A block of users: their events coded, linked and batched, ready to be swept many times."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine.coded import Coded
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.kernels import batching, ordering, situation
+from usermodel.engine.kernels.instructions import LAST_OF_USER, LINKS, NEXT_OF_USER
+from usermodel.engine.kernels.sweep import sweep
+from usermodel.engine.machine import Machine
+from usermodel.engine.parameters import Parameters
+from usermodel.engine.programs import ONE_WAY, Job, Outline, outline
+from usermodel.errors import TooLargeError
+from usermodel.model.limits import MAX_SMOOTHING_BYTES
+
+_LANES = (56, 40, 24, 16, 8)  # not powers of two, whose strides would collide in the cache
+_CACHED = 4096  # floats in the largest tensor, over all lanes, that stay near the core
+_WIDEST = 4096  # floats in one lane's tensor, past which its own axes fill the vectors
+_MOVES = 40  # gathered numbers an operation, past which crossing into lanes costs too much
+_LEAST_FILL = 2.5
+_TAPE = 2**25  # floats that a cohort's records may take before lanes are given up
+
+
+class Source(NamedTuple):
+    """A log in timeline order. `back` is as `ordering.link` takes it."""
+
+    evidence: Evidence
+    rows: np.ndarray
+    back: np.ndarray
+
+
+class Block:
+    """Users that start at the positions `firsts` and have `lengths` events, longest first."""
+
+    def __init__(
+        self,
+        job: Job,
+        parameters: Parameters,
+        source: Source,
+        firsts: np.ndarray,
+        lengths: np.ndarray,
+    ) -> None:
+        self.job, self.firsts, self.lengths = job, firsts, lengths
+        self.starts = np.append(0, np.cumsum(lengths))
+        positions, self.links = ordering.link(firsts, self.starts, source.back)
+        self.rows = source.rows[positions]
+        decoded = 3 * len(parameters.variables) * (job.task == "path")
+        self.coded = Coded(parameters, source.evidence, self.rows, decoded)
+        self.codes, self.gaps = self.coded.codes, np.empty((0, 2))
+        fading = any(variable.half_life != np.inf for variable in parameters.variables)
+        if fading and source.evidence.times is not None:
+            times = source.evidence.times[self.rows]
+            self.gaps = np.maximum(times[:, None] - times[self.links[:, 1:3]], 0.0)
+        self.keys = np.empty((len(self.rows), len(job.plan.ruled) + 1), np.uint8)
+        digests = situation.situate_all(
+            parameters.rules, self.codes, self.links, self.gaps, self.keys
+        )
+        changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
+        _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)
+        outlines = [outline(job, self.keys[event].tobytes()) for event in changes[examples]]
+        self._schedule(outlines, np.repeat(numbers, np.diff(changes, append=len(digests))))
+
+    def _choose_lanes(self, outlines: list[Outline], usual: Outline) -> int:
+        largest, users = max(each.largest for each in outlines), len(self.lengths)
+        if largest > _WIDEST or usual.moved > _MOVES * usual.operations or users < _LEAST_FILL:
+            return 1
+        lanes = next((n for n in _LANES if n * usual.largest <= _CACHED and n < users + 8), 8)
+        held = lanes * self.lengths[0] * usual.record_size * (self.job.task not in ONE_WAY)
+        return lanes if held <= _TAPE else 1
+
+    def _schedule(self, outlines: list[Outline], numbers: np.ndarray) -> None:
+        lanes = self._choose_lanes(outlines, outlines[np.bincount(numbers).argmax()])
+        cohort = lanes * (4 if len(outlines) > 2 and lanes > 1 else 1)
+        self.batches = batching.pack(self.starts, numbers, lanes, cohort)
+        if lanes > 1 and len(numbers) < len(self.batches.programs) * max(_LEAST_FILL, lanes / 10):
+            lanes, self.batches = 1, batching.pack(self.starts, numbers, 1, 1)
+        self.lanes, self.programs = lanes, [each.programs(lanes) for each in outlines]
+        self.addresses = np.array([[p.address for p in each] for each in self.programs]).T.copy()
+
+        sizes = np.array([8 * lanes * each.record_size for each in outlines])
+        self.slot, one_way = int(sizes.max()), self.job.task in ONE_WAY
+        self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
+        self.record_places, self.tape = batching.place(
+            self.batches,
+            self.links,
+            LAST_OF_USER,
+            np.array([self.slot]) if one_way else np.append(sizes, 0),
+            self.aligned,
+        )
+        if self.tape > MAX_SMOOTHING_BYTES:
+            raise TooLargeError(
+                f"A user with {self.lengths[0]:,} events needs {self.tape / 2**30:.0f} GiB of beliefs "
+                f"at once, and the limit is {MAX_SMOOTHING_BYTES // 2**30} GiB. Split the user's events."
+            )
+        self.message_places, self.mail = self.record_places, 0
+        if not one_way:
+            slot = np.array([self.slot * (1 + self.job.overlapping)])
+            placed = batching.place(self.batches, self.links, NEXT_OF_USER, slot, self.aligned)
+            self.message_places, self.mail = placed
+
+    def sweep(self, machine: Machine, parameters: Parameters, width: int) -> tuple[np.ndarray, ...]:
+        """Each event's output, `width` wide; the tables' counts; and which events are doubtful."""
+        plan, count = self.job.plan, len(self.rows)
+        evidence = machine.rows("evidence", count, plan.evidence_size)
+        self.coded.weigh(parameters, evidence)
+        if any(family.forgets for family in plan.structure.families):
+            situation.forget_all(parameters.rules, self.keys, self.gaps, evidence)
+        output, doubtful = machine.rows("output", count, width), np.zeros(count, np.bool_)
+        counts = np.zeros(plan.table_size * (self.job.task == "count"))
+        machine.room("work", max(program.work for each in self.programs for program in each))
+        machine.room("addresses", 2 * self.lanes)
+        machine.room("tape", self.tape // 8)
+        machine.room("mail", self.mail // 8)
+        machine.use(parameters)
+        machine.set(counts=counts, doubtful=doubtful, lanes=self.lanes, message_bytes=self.slot)
+        machine.set(codes=self.codes, code_bytes=self.codes.strides[0], links=self.links)
+        machine.set(record_places=self.record_places, message_places=self.message_places)
+        sweep(machine.address, self.batches, self.addresses, self.aligned)
+        return output, counts, doubtful

@@ -1,0 +1,93 @@
+"""The expectation step: sufficient statistics of every table, summed over a log."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.impossible import check_possible, first_impossible
+from usermodel.engine.kernels.situation import HELD
+from usermodel.engine.passes import Passes, Swept
+from usermodel.model.network import Network
+
+_BUCKETS_AN_OCTAVE, _OCTAVES = 4, 30  # gaps from 2**-30 to 2**30 seconds
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What a log says of each (variable, part). Those of parts of a log add up.
+
+    The part "forgetting" is as `forgetting_buckets` gives it.
+    """
+
+    log_likelihood: float
+    parts: dict[tuple[str, str], np.ndarray]
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        parts = self.parts | other.parts
+        for key in self.parts.keys() & other.parts.keys():
+            parts[key] = self.parts[key] + other.parts[key]
+        return Statistics(self.log_likelihood + other.log_likelihood, parts)
+
+
+def forgetting_buckets(gaps: Any, stepped: Any, outcomes: np.ndarray) -> np.ndarray:
+    """Counts and total gaps, with axes (count or gap, kept or redrawn, stepped, bucket of gaps)."""
+    size = 2 * _OCTAVES * _BUCKETS_AN_OCTAVE + 1
+    octaves = np.log2(np.clip(gaps, 2.0**-_OCTAVES, 2.0**_OCTAVES)) + _OCTAVES
+    buckets = (octaves * _BUCKETS_AN_OCTAVE).astype(np.int64) + size * stepped.astype(np.int64)
+    columns = [*outcomes.T, *(outcomes.T * gaps)]
+    return np.array([np.bincount(buckets, each, 2 * size) for each in columns]).reshape(
+        2, 2, 2, size
+    )
+
+
+def _of_tables(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
+    parameters = swept.parameters
+    for number, part in list(parameters.plan.tables)[:-1]:
+        if part != "weight":
+            name, counts = (
+                parameters.variables[number].name,
+                parameters.window(swept.counts, number, part),
+            )
+            yield (
+                ((name, "table"), counts[..., :-1]) if part == "lookup" else ((name, part), counts)
+            )
+
+
+def _of_evidence(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
+    block, parameters, posterior = swept.block, swept.parameters, swept.output[:, 1:]
+    plan, variables = parameters.plan, {each.name: each for each in parameters.variables}
+    for leaf in parameters.leaves:
+        values, slots = block.coded.values[leaf.name], block.coded.slots(leaf)
+        found = leaf.kind.statistics(values, slots, leaf.table, posterior[:, leaf.span])
+        shape = np.shape(variables[leaf.name].table)  # type: ignore[arg-type]
+        found = found.reshape(*(shape[axis] for axis in leaf.order), found.shape[-1])
+        yield (leaf.name, "table"), found.transpose(*np.argsort(leaf.order), -1)
+    for position, number in enumerate(plan.ruled, start=1):
+        variable = parameters.variables[number]
+        if "keep" in variable.auto or "half_life" in variable.auto:
+            link, fades = plan.structure.families[number].looks_back, variable.half_life != np.inf
+            gaps = block.gaps[:, link - 1] if fades else np.zeros(len(posterior))
+            outcomes = posterior[:, plan.evidence["forgetting", number].span]
+            stepped = block.keys[:, position] & HELD == 0
+            yield (variable.name, "forgetting"), forgetting_buckets(gaps, stepped, outcomes)
+
+
+def count(passes: Passes, network: Network) -> Statistics:
+    """Run a "count" task. Raises `Impossible` if any event is."""
+
+    def consume(swept: Swept) -> tuple[Statistics, np.ndarray]:
+        total = float(swept.output[:, 0].sum())
+        parts = dict([*_of_tables(swept), *_of_evidence(swept)])
+        return Statistics(total, parts), first_impossible(swept) if total == -np.inf else np.empty(
+            0, int
+        )
+
+    total, impossible = Statistics(0.0, {}), []
+    for results in passes.run(network, consume, again=True):
+        total = reduce(Statistics.__add__, (each for each, _ in results), total)
+        impossible += [rows for _, rows in results]
+    check_possible(impossible)
+    return total

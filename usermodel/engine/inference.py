@@ -1,0 +1,142 @@
+"""Each event's log-likelihood, and its targets' probabilities or most probable states."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.compiling import kernel
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.impossible import check_possible, first_impossible
+from usermodel.engine.passes import Passes, Swept
+from usermodel.engine.programs import Task
+from usermodel.model.network import Network
+
+MOST_COLUMNS, TOP = 1000, 5
+
+
+class Marginal(NamedTuple):
+    """One target at each event. `states` (rank, event) are its most probable states.
+
+    `probabilities` is (state, event); or (rank, event) for a target of more than MOST_COLUMNS
+    states; or has no rows, on a path.
+    """
+
+    states: np.ndarray
+    probabilities: np.ndarray
+
+
+class Inferred(NamedTuple):
+    log_likelihood: np.ndarray
+    targets: dict[str, Marginal]
+
+
+def visit(
+    passes: Passes,
+    network: Network,
+    consume: Callable[[Swept], None],
+    advance: Callable[[float], None] | None = None,
+    again: bool = False,
+) -> None:
+    """Show each block to `consume`. Raises `Impossible` if any event is."""
+
+    def checked(swept: Swept) -> np.ndarray:
+        if not len(impossible := first_impossible(swept)):
+            consume(swept)
+        return impossible
+
+    found = []
+    for results in passes.run(network, checked, again):
+        found += results
+        if advance:
+            advance(1 / len(passes))
+    check_possible(found)
+
+
+def infer(
+    network: Network,
+    evidence: Evidence,
+    task: Task,
+    targets: Sequence[str],
+    threads: int | None = None,
+    advance: Callable[[float], None] | None = None,
+) -> Inferred:
+    """Filter, smooth, predict or find the path. `advance` hears of each share of the work done."""
+    count = len(evidence)
+    inferred = Inferred(np.empty(count), {})
+    for name in targets:
+        size = len(network.states(name))
+        ranks, columns = (
+            (1, 0) if task == "path" else (TOP, TOP) if size > MOST_COLUMNS else (1, size)
+        )
+        inferred.targets[name] = Marginal(
+            np.empty((ranks, count), np.int32), np.empty((columns, count))
+        )
+
+    def take_marginals(swept: Swept) -> None:
+        inferred.log_likelihood[swept.block.rows] = swept.output[:, 0]
+        for slab, into in zip(
+            passes.plan.marginals.values(), inferred.targets.values(), strict=True
+        ):
+            _deliver(swept.output, slab.offset, slab.axes[0].size, swept.block.rows, *into)
+
+    def take_path(swept: Swept) -> None:
+        for name, into in inferred.targets.items():
+            into.states[0, swept.block.rows] = _on_path(network, swept, name)
+
+    if task == "path":
+        inferred.log_likelihood[:] = infer(network, evidence, "filter", (), threads).log_likelihood
+    passes = Passes(network, evidence, task, () if task == "path" else targets, threads)
+    visit(passes, network, take_path if task == "path" else take_marginals, advance)
+    return inferred
+
+
+def _on_path(network: Network, swept: Swept, name: str) -> np.ndarray:
+    """A variable's observed or chosen states. An unobserved leaf follows its parents' states."""
+    number, plan, block = network.numbers[name], swept.parameters.plan, swept.block
+    if number in plan.structure.inner:
+        chosen = block.codes[:, plan.decoded_column(plan.structure.axis(number))]
+    else:
+        rows = tuple(_on_path(network, swept, parent) for parent in network[name].parents)
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.asarray(network[name].table))
+        soft = block.coded.soft.get(number)
+        chosen = logs.argmax(axis=-1)[rows] if soft is None else (logs[rows] + soft).argmax(axis=-1)
+    return np.where(block.codes[:, number] >= 0, block.codes[:, number], chosen)
+
+
+@kernel
+def _deliver(
+    output: np.ndarray,
+    start: int,
+    size: int,
+    rows: np.ndarray,
+    states: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """Copy one target from a block's output to the log's rows, and rank its states."""
+    ranks, top = len(states), np.empty(len(states), np.int32)
+    for first in range(0, len(rows), 64):  # a stretch at a time, so that both sides stay cached
+        last = min(first + 64, len(rows))
+        for state in range(size if ranks == 1 else 0):
+            for event in range(first, last):
+                kept[state, rows[event]] = min(output[event, start + state], 1.0)
+        for event in range(first, last):
+            top[0], highest = 0, output[event, start]
+            for state in range(1, size):
+                value = output[event, start + state]
+                if ranks == 1:
+                    top[0], highest = (state, value) if value > highest else (top[0], highest)
+                    continue
+                rank = min(state, ranks)
+                while rank and value > output[event, start + top[rank - 1]]:
+                    rank -= 1
+                    if rank + 1 < ranks:
+                        top[rank + 1] = top[rank]
+                    top[rank] = state
+                if rank < ranks:
+                    top[rank] = state
+            for rank in range(ranks):
+                states[rank, rows[event]] = top[rank]
+                if ranks > 1:
+                    kept[rank, rows[event]] = min(output[event, start + top[rank]], 1.0)

@@ -1,0 +1,1 @@
+"""The compiled kernels. They read a plan, and know no names, files or frames."""

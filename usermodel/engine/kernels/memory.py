@@ -1,0 +1,45 @@
+"""Typed views of raw addresses.
+
+A plan gives byte offsets into a few arrays that its Python owner keeps alive. Working on their
+addresses spares the kernels all reference counting, and makes a call from Python cost one integer.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+_LINE = 64
+
+
+def viewer(target: Any) -> Any:
+    """A compiled function that takes an address to a pointer, or to a record of a NumPy dtype."""
+    result = numba.from_dtype(target) if isinstance(target, np.dtype) else types.CPointer(target)
+
+    @intrinsic
+    def view(typing: Any, address: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.inttoptr(values[0], context.get_value_type(result))
+
+        return result(types.int64), build
+
+    return view
+
+
+floats = viewer(types.float64)
+longs = viewer(types.int64)
+ints = viewer(types.int32)
+octets = viewer(types.uint8)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def aligned_floats(count: int) -> np.ndarray:
+    """Uninitialised floats that start on a cache line, with a line to spare for vector tails."""
+    whole = np.empty(count + _LINE // 4)
+    skip = -address_of(whole) % _LINE // 8
+    return whole[skip : skip + count]

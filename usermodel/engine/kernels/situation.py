@@ -1,0 +1,139 @@
+"""Which program an event needs, and how much each variable has forgotten since the last one.
+
+An event's row of codes holds a state for each variable, then a memo for each variable that can be
+corrected. A row is a function of the event and of the rows at its two previous events, so that a
+log and a live stream share these rules.
+"""
+
+import math
+
+import numpy as np
+
+from usermodel.compiling import inlined, kernel
+from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
+from usermodel.engine.kernels.memory import floats, ints, longs, octets, viewer
+
+ABSENT, SOFT = -1, -2  # codes other than states
+
+# A key's first byte: how the event follows on from earlier ones.
+FIRST, OPENS, CONTINUES, RESUMES = range(4)
+
+# The bits of its other bytes, one byte for each rule.
+HIDDEN_NOW, HIDDEN_FOR_USER, HIDDEN_FOR_SESSION = 1, 2, 4  # shifted left by the link
+CORRECTED = 8  # observed with another value than it was held to have
+STALE = 16  # corrected since the session's previous event
+HELD = 32  # the event carries nothing that the variable steps on
+
+# A memo: the last and first values observed, the corrections so far, and the value at the
+# session's previous event if that is stale.
+SEEN, FIRST_SEEN, CORRECTIONS, PINNED = range(4)
+MEMO = 4
+
+# `link` is the previous event that the variable looks back to, or 0. `steps` is the address of the
+# variables that it steps on. `forgetting` is where log w and log (1 - w) go in the evidence, or -1.
+_FIELDS = "variable switches carried link memo lifelong has_transition steps step_count forgetting"
+RULE = np.dtype(
+    [(name, np.int64) for name in _FIELDS.split()] + [("log_keep", float), ("decay", float)],
+    align=True,
+)
+_RULE_BYTES = RULE.itemsize
+_rule_at = viewer(RULE)
+
+
+@inlined
+def _held(rule: np.record, row: int) -> bool:
+    for step in range(rule.step_count):
+        if ints(row)[longs(rule.steps)[step]] != ABSENT:
+            return False
+    return rule.step_count > 0
+
+
+@inlined
+def _log_kept(rule: np.record, bits: int, gap: float) -> float:
+    return (0.0 if bits & HELD else rule.log_keep) - (rule.decay * gap if gap > 0 else 0.0)
+
+
+@inlined
+def _update_memo(rule: np.record, bits: int, rows: tuple, gap: float) -> int:
+    """Write this event's memo, and return the CORRECTED and STALE bits."""
+    value, memo = ints(rows[0])[rule.variable], ints(rows[0] + 4 * rule.memo)
+    memo[SEEN] = memo[FIRST_SEEN] = max(value, ABSENT)
+    memo[CORRECTIONS] = memo[PINNED] = found = 0
+    if not rows[rule.link]:
+        return 0
+    before = ints(rows[rule.link] + 4 * rule.memo)
+    certain = _log_kept(rule, bits, gap) == 0 and (bits & HELD != 0 or not rule.has_transition)
+    if certain and value >= 0 and before[SEEN] >= 0 and before[SEEN] != value:
+        found = CORRECTED
+    memo[SEEN] = value if value >= 0 else before[SEEN]
+    memo[FIRST_SEEN] = before[FIRST_SEEN] if before[FIRST_SEEN] >= 0 else memo[SEEN]
+    memo[CORRECTIONS] = before[CORRECTIONS] + (found != 0)
+    if rule.lifelong and rows[LAST_OF_SESSION]:
+        then = ints(rows[LAST_OF_SESSION] + 4 * rule.memo)
+        if then[CORRECTIONS] != before[CORRECTIONS]:
+            memo[PINNED] = then[SEEN] if then[SEEN] >= 0 else before[FIRST_SEEN]
+            found |= STALE
+    return found
+
+
+@inlined
+def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int, hold: bool) -> int:
+    """Write an event's key and memos, and return the key's hash.
+
+    `rows` and `gaps` are indexed by link; a row's address is 0 where there is no such event.
+    With `hold`, no variable steps.
+    """
+    follows = CONTINUES if rows[LAST_OF_SESSION] == rows[LAST_OF_USER] else RESUMES
+    follows = FIRST if not rows[LAST_OF_USER] else follows if rows[LAST_OF_SESSION] else OPENS
+    octets(key)[0] = digest = follows
+    for number in range(count):
+        rule = _rule_at(rules + number * _RULE_BYTES)
+        bits = HELD if rule.link and (hold or _held(rule, rows[0])) else 0
+        for link in range((3 if rule.carried else 1) * rule.switches):
+            if rows[link] and ints(rows[link])[rule.variable] < 0:
+                bits |= HIDDEN_NOW << link
+        if rule.memo >= 0:
+            bits |= _update_memo(rule, bits, rows, gaps[rule.link])
+        octets(key)[number + 1] = bits
+        digest = ((digest ^ (digest >> 31)) + bits + 1) * 0x2545F4914F6CDD1D
+    return digest
+
+
+@inlined
+def forget(rules: int, count: int, key: int, gaps: tuple, evidence: int) -> None:
+    """Write log w and log (1 - w) of each variable that forgets into a row of evidence."""
+    for number in range(count):
+        rule = _rule_at(rules + number * _RULE_BYTES)
+        if rule.forgetting >= 0:
+            log_kept = _log_kept(rule, octets(key)[number + 1], gaps[rule.link])
+            floats(evidence)[rule.forgetting] = log_kept
+            floats(evidence)[rule.forgetting + 1] = np.log(-math.expm1(log_kept))
+
+
+@kernel
+def situate_all(
+    rules: int, codes: np.ndarray, links: np.ndarray, gaps: np.ndarray, keys: np.ndarray
+) -> np.ndarray:
+    """`situate` each event in turn, and return the hashes."""
+    start, width = np.int64(codes.ctypes.data), codes.strides[0]
+    digests = np.empty(len(codes), np.int64)
+    for event in range(len(codes)):
+        user, session = links[event, LAST_OF_USER], links[event, LAST_OF_SESSION]
+        rows = (
+            start + width * event,
+            (start + width * user) * (user >= 0),
+            (start + width * session) * (session >= 0),
+        )
+        since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
+        key = np.int64(keys.ctypes.data) + event * keys.shape[1]
+        digests[event] = situate(rules, keys.shape[1] - 1, rows, since, key, False)
+    return digests
+
+
+@kernel
+def forget_all(rules: int, keys: np.ndarray, gaps: np.ndarray, evidence: np.ndarray) -> None:
+    for event in range(len(keys)):
+        key = np.int64(keys.ctypes.data) + event * keys.shape[1]
+        since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
+        row = np.int64(evidence.ctypes.data) + event * evidence.strides[0]
+        forget(rules, keys.shape[1] - 1, key, since, row)

@@ -1,0 +1,118 @@
+"""Choosing a contraction's kernel, and the loops that it runs, from the operands' strides."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine.kernels.instructions import DOT, SCALAR, TILE, ZIP
+from usermodel.engine.kernels.vector import WIDTH
+
+_LONGEST_TABLE = 4096
+
+
+class Loop(NamedTuple):
+    """An axis, with its stride in x, in y and in the output: 0 where it is absent."""
+
+    size: int
+    x: int
+    y: int
+    out: int
+
+
+class Form(NamedTuple):
+    """A kernel and its tables of offsets, by the instruction's field."""
+
+    op: int
+    swapped: bool
+    stretch: Loop
+    tables: dict[str, np.ndarray]
+
+
+def merged(loops: Iterable[Loop]) -> list[Loop]:
+    """The loops, outermost first, with neighbours that continue each other made one."""
+    result: list[Loop] = []
+    for loop in loops:
+        if result and result[-1][1:] == tuple(loop.size * stride for stride in loop[1:]):
+            loop = loop._replace(size=loop.size * result.pop().size)
+        if loop.size > 1:
+            result.append(loop)
+    return result
+
+
+def offsets(
+    loops: Sequence[Loop], multiple: int = 1, start: np.ndarray | None = None
+) -> np.ndarray:
+    """Byte offsets (turn, operand) around `start`. The last repeats up to a multiple of turns."""
+    table = np.zeros((1, 3), np.int64) if start is None else start
+    for loop in reversed(loops):
+        moves = np.arange(0, 8 * loop.size, 8)[:, None, None] * np.array(loop[1:])
+        table = (moves + table).reshape(-1, 3)
+    spare = -len(table) % multiple
+    return np.concatenate([table, *[table[-1:]] * spare]) if spare else table
+
+
+def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
+    """The fastest kernel that fits. Only plain sums have tiles and dot products."""
+    kept = merged(sorted((loop for loop in loops if loop.out), key=lambda loop: -loop.out))
+    summed = merged(sorted((loop for loop in loops if not loop.out), key=lambda loop: -loop.x))
+    inner = kept[-1] if kept else Loop(1, 0, 0, 0)
+    if inner.size >= WIDTH and inner.x in (0, 1) and inner.y in (0, 1):
+        tiled = _tile(kept, summed) if plain and summed and inner.x != inner.y else None
+        return tiled or Form(ZIP, False, inner, _flat(kept[:-1], summed))
+    for loop in summed if plain else ():
+        if loop.size >= WIDTH and loop.x == 1 and (loop.y == 1 or y_is_one):
+            return _dot(kept, [other for other in summed if other is not loop], loop)
+    return Form(SCALAR, False, Loop(1, 0, 0, 0), _flat(kept, summed))
+
+
+def _flat(kept: Sequence[Loop], summed: Sequence[Loop]) -> dict[str, np.ndarray]:
+    cut = 0
+    while cut < len(kept) - 1 and _volume(kept[cut:]) > _LONGEST_TABLE:
+        cut += 1
+    return {"batch": offsets(kept[:cut]), "row": offsets(kept[cut:]), "term": offsets(summed)}
+
+
+def _volume(loops: Iterable[Loop]) -> int:
+    return prod(loop.size for loop in loops)
+
+
+def _swap(loops: Iterable[Loop]) -> list[Loop]:
+    return [Loop(loop.size, loop.y, loop.x, loop.out) for loop in loops]
+
+
+def _sides(kept: Sequence[Loop]) -> tuple[list[Loop], list[Loop], list[Loop]]:
+    """The loops over both operands, over x alone, and over y alone."""
+    both = [loop for loop in kept if loop.x and loop.y]
+    return both, [each for each in kept if not each.y], [e for e in kept if e.y and not e.x]
+
+
+def _tile(kept: list[Loop], summed: list[Loop]) -> Form | None:
+    if swapped := kept[-1].x == 1:
+        kept, summed = _swap(kept), _swap(summed)
+    batch, rows, (*columns, inner) = _sides(kept)
+    if not rows:
+        return None
+    starts = np.minimum(np.arange(0, inner.size, WIDTH), inner.size - WIDTH)
+    tables = {
+        "batch": offsets(batch),
+        "row": offsets(rows, 4),
+        "column": offsets(columns, 2, starts[:, None] * np.array([0, 8, 8])),
+        "term": offsets(summed),
+    }
+    return Form(TILE, swapped, inner, tables)
+
+
+def _dot(kept: list[Loop], summed: list[Loop], inner: Loop) -> Form:
+    _, rows, columns = _sides(kept)
+    if swapped := _volume(rows) <= 2 < _volume(columns) and inner.y == 1:
+        kept, summed = _swap(kept), _swap(summed)
+    batch, rows, columns = _sides(kept)
+    tables = {
+        "batch": offsets(batch),
+        "row": offsets(rows, 4),
+        "column": offsets(columns, 2),
+        "term": offsets(summed),
+    }
+    return Form(DOT, swapped, inner, tables)

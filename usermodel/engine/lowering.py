@@ -1,0 +1,167 @@
+"""From a graph to instructions: what is needed, in what order, and in which buffers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.graph import Tensor
+from usermodel.engine.kernels import instructions as code
+from usermodel.engine.kernels.instructions import CONSTANTS, INSTRUCTION, PLAIN, WORK
+from usermodel.engine.kernels.memory import address_of
+from usermodel.engine.loops import Loop, choose_form, merged, offsets
+from usermodel.model.elimination import Axis, in_memory_order, volume
+
+_ALIASES = ("view", "rename")
+_EFFECTS = ("scatter", "guard", "choose")
+_COUNT_FIELD = {"batch": "batches", "row": "rows", "column": "columns", "term": "terms"}
+
+
+def needed(effects: Iterable[Tensor]) -> list[Tensor]:
+    """The operations that the effects need, each after its inputs and no sooner than needed."""
+    order, seen = [], set()
+    waiting = [(effect, False) for effect in reversed(list(effects))]
+    while waiting:
+        tensor, ready = waiting.pop()
+        if ready and tensor.op not in ("stored", *_ALIASES):
+            order.append(tensor)
+        elif tensor not in seen:
+            seen.add(tensor)
+            waiting += [(tensor, True), *((source, False) for source in reversed(tensor.inputs))]
+    return order
+
+
+def _owner(tensor: Tensor) -> tuple[Tensor, int]:
+    """The tensor whose buffer this one reads, and the offset into it."""
+    shift = 0
+    while tensor.op in _ALIASES:
+        shift, tensor = shift + tensor.offset, tensor.inputs[0]
+    return tensor, shift
+
+
+class Program:
+    """Instructions for batches of `lanes` events, which need `work` floats of scratch space."""
+
+    def __init__(self, operations: Sequence[Tensor], lanes: int) -> None:
+        self.lanes, self.work = lanes, 0
+        self._tables: list[np.ndarray] = []  # the instructions hold their addresses
+        self._buffers: dict[Tensor, int] = {}
+        self._allocate(operations)
+        rows = [getattr(self, f"_{each.op}")(each) for each in operations] + [{"op": code.STOP}]
+        names = INSTRUCTION.names or ()
+        self._instructions = np.array(
+            [tuple(r.get(n, 0) for n in names) for r in rows], INSTRUCTION
+        )
+        self.address = address_of(self._instructions)
+        del self._buffers
+
+    def _allocate(self, operations: Sequence[Tensor]) -> None:
+        last_use = {_owner(source)[0]: each for each in operations for source in each.inputs}
+        spare: dict[int, list[int]] = defaultdict(list)
+
+        def room(tensor: Tensor) -> int:
+            return (self._size(tensor) + 10) & -8  # whole cache lines, and a vector's overrun
+
+        for tensor in operations:
+            if tensor.space == WORK and tensor.op not in _EFFECTS:
+                if not spare[room(tensor)]:
+                    spare[room(tensor)].append(self.work)
+                    self.work += room(tensor)
+                self._buffers[tensor] = spare[room(tensor)].pop()
+            for source in dict.fromkeys(_owner(source)[0] for source in tensor.inputs):
+                if last_use[source] is tensor and source in self._buffers:
+                    spare[room(source)].append(self._buffers[source])
+
+    def _pitch(self, tensor: Tensor) -> int:
+        return self.lanes if tensor.lanes and _owner(tensor)[0].space != CONSTANTS else 1
+
+    def _size(self, tensor: Tensor) -> int:
+        return volume(tensor.axes) * self._pitch(tensor)
+
+    def _stride(self, tensor: Tensor, axis: Axis) -> int:
+        return tensor.strides.get(axis, 0) * self._pitch(tensor)
+
+    def _at(self, **operands: Tensor) -> dict[str, Any]:
+        fields = {}
+        for name, tensor in operands.items():
+            owner, shift = _owner(tensor)
+            start = self._buffers.get(owner, 0) + (owner.offset + shift) * self._pitch(tensor)
+            fields |= {name: 8 * start, f"{name}_space": owner.space}
+        return fields
+
+    def _loops(self, **tables: Any) -> dict[str, Any]:
+        fields = {}
+        for name, rows in tables.items():
+            self._tables.append(np.ascontiguousarray(rows, np.int64))
+            fields |= {name: address_of(self._tables[-1]), _COUNT_FIELD[name]: len(rows)}
+        return fields
+
+    def _contract(self, out: Tensor) -> dict[str, Any]:
+        x, y = out.inputs
+        if x.space == CONSTANTS and not any(x.strides.values()):
+            x, y = y, x
+        loops = [
+            Loop(axis.size, *(self._stride(each, axis) for each in (x, y, out)))
+            for axis in in_memory_order([*x.axes, *y.axes])
+        ]
+        if x.lanes or y.lanes:
+            loops.append(Loop(self.lanes, *(int(self._pitch(each) > 1) for each in (x, y, out))))
+        y_is_one = y.op == "stored" and y.space == CONSTANTS and not any(y.strides.values())
+        form = choose_form(loops, out.mode == PLAIN, y_is_one)
+        x, y = (y, x) if form.swapped else (x, y)
+        steps = {
+            "run": form.stretch.size,
+            "x_step": 8 * form.stretch.x,
+            "y_step": 8 * form.stretch.y,
+        }
+        fields = {"op": form.op, "mode": out.mode} | steps
+        return fields | self._at(x=x, y=y, out=out) | self._loops(**form.tables)
+
+    def _whole(self, op: int, out: Tensor) -> dict[str, Any]:
+        operands = dict(zip(("x", "y"), out.inputs, strict=False))
+        fields = {"op": op, "mode": out.mode, "run": self._size(out), "value": out.value}
+        return fields | self._at(out=out, **operands)
+
+    def _add(self, out: Tensor) -> dict[str, Any]:
+        return self._whole(code.ADD, out)
+
+    def _map(self, out: Tensor) -> dict[str, Any]:
+        return self._whole(code.MAP, out)
+
+    def _load(self, out: Tensor) -> dict[str, Any]:
+        return self._whole(code.LOAD, out) | {"run": volume(out.axes)}
+
+    def _close(self, out: Tensor) -> dict[str, Any]:
+        return self._whole(code.CLOSE, out) | {"run": volume(out.axes), "x_step": len(out.inputs)}
+
+    def _slices(self, place: Tensor) -> dict[str, Any]:
+        """How to walk each lane's slice of `place` in the order of a dense buffer."""
+        axes = in_memory_order(place.axes)
+        loops = merged(Loop(axis.size, self._stride(place, axis), 0, 0) for axis in axes)
+        run = loops.pop().size if loops and loops[-1].x == 1 else 1
+        scale = 8 * self._pitch(place)
+        picks = [(p.link, p.column, p.stride * scale, p.missing * scale) for p in place.picks]
+        fields = {"run": run, "y_step": 8 * (self._pitch(place) > 1)}
+        return fields | self._loops(row=offsets(loops), term=picks)
+
+    def _gather(self, out: Tensor) -> dict[str, Any]:
+        return (
+            {"op": code.GATHER} | self._at(x=out.inputs[0], out=out) | self._slices(out.inputs[0])
+        )
+
+    def _scatter(self, effect: Tensor) -> dict[str, Any]:
+        source, place = effect.inputs
+        fields = {"op": code.SCATTER, "mode": int(not source.lanes)}
+        return fields | self._at(x=source, out=place) | self._slices(place)
+
+    def _guard(self, effect: Tensor) -> dict[str, Any]:
+        joint, *factors = effect.inputs
+        terms = [(8 * self._buffers[factor], volume(factor.axes)) for factor in factors]
+        fields = {"op": code.GUARD, "run": volume(joint.axes)}
+        return fields | self._at(x=joint) | self._loops(term=terms)
+
+    def _choose(self, effect: Tensor) -> dict[str, Any]:
+        fields = {"op": code.CHOOSE, "mode": effect.mode, "run": volume(effect.inputs[0].axes)}
+        terms = [(pick.column, pick.stride) for pick in effect.picks]
+        return fields | self._at(x=effect.inputs[0]) | self._loops(term=terms)

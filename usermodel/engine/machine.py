@@ -1,0 +1,41 @@
+"""The memory that one thread's kernels run in."""
+
+import numpy as np
+
+from usermodel.engine.kernels.instructions import RUN
+from usermodel.engine.kernels.memory import address_of, aligned_floats
+from usermodel.engine.parameters import Parameters
+
+
+class Machine:
+    """A run record, and buffers that only grow, so that later passes touch no fresh pages."""
+
+    def __init__(self) -> None:
+        self._run = np.zeros(1, RUN)
+        self.address = address_of(self._run)
+        self._buffers: dict[str, np.ndarray] = {}
+        self._lent: dict[str, np.ndarray] = {}
+
+    def set(self, **fields: float | np.ndarray) -> None:
+        """Fill fields of the run record. An array gives its address, and is kept alive."""
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                self._lent[name], value = value, address_of(value)
+            self._run[name] = value
+
+    def use(self, parameters: Parameters) -> None:
+        self.set(constants=parameters.constants, tables=parameters.tables, floor=parameters.floor)
+
+    def room(self, name: str, floats: int) -> np.ndarray:
+        """Point a field at a buffer of this many floats, with whatever they last held."""
+        if name not in self._buffers or len(self._buffers[name]) < floats:
+            self._buffers[name] = aligned_floats(floats)
+            self.set(**{name: self._buffers[name]})
+        return self._buffers[name][:floats]
+
+    def rows(self, name: str, count: int, width: int) -> np.ndarray:
+        """Point the evidence or the output at rows of zeros, one an event."""
+        rows = self.room(name, count * width).reshape(count, width)
+        rows.fill(0.0)
+        self.set(**{f"{name}_bytes": 8 * width})
+        return rows

@@ -1,0 +1,127 @@
+"""A network's numbers, laid out as its plan says."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine.kernels.instructions import PLAIN
+from usermodel.engine.kernels.memory import address_of, aligned_floats
+from usermodel.engine.kernels.situation import RULE
+from usermodel.engine.plan import Plan
+from usermodel.engine.sight import Sight
+from usermodel.model.kinds import LEAF_KINDS, LeafKind
+from usermodel.model.network import Network
+
+FAINT = 8  # the offset among the constants of a probability too small to matter
+_STRIPS = 12
+_LEAST_WEIGHT = 1e-300  # in place of 0, so that a zero in a table stays a zero
+
+
+def spike_offset(plan: Plan, lenient: bool = False) -> tuple[int, int]:
+    """Where the constants hold a 1 between long runs of 0, and where a run of 1s starts.
+
+    Read from the right place, this strip is any row of any identity matrix.
+    """
+    size = max(family.size for family in plan.structure.families)
+    start = _STRIPS + 3 * size * lenient
+    return start + size, start + 2 * size
+
+
+@lru_cache(maxsize=16)
+def _constants(plan: Plan, plain: bool) -> np.ndarray:
+    middle, ones = spike_offset(plan, lenient=True)
+    size, one = ones - middle, float(plain)
+    constants = aligned_floats(ones + size)
+    constants[:_STRIPS] = [1.0] * 4 + [0.0] * 4 + [1e-100 if plain else np.log(1e-100)] * 4
+    for lenient, zero in ((False, -np.inf), (True, -1e100)):
+        middle, ones = spike_offset(plan, lenient)
+        constants[middle - size : ones] = 0.0 if plain else zero
+        constants[middle] = constants[ones : ones + size] = one
+    return constants
+
+
+class Leaf(NamedTuple):
+    """A leaf that computes its own likelihood. `table` has axes (slot, state, row)."""
+
+    name: str
+    kind: LeafKind
+    span: slice  # of the evidence
+    indexes: list[int]  # the parents that choose the slot
+    order: list[int]  # of the table's parent axes
+    table: np.ndarray
+    prepared: np.ndarray
+    weight: float
+
+
+class Parameters:
+    """Tables in plain numbers or in logs, the rules for keys, and the leaves of other kinds."""
+
+    def __init__(self, plan: Plan, network: Network, mode: int) -> None:
+        self.plan, self.variables = plan, list(network.variables.values())
+        self.constants = _constants(plan, mode == PLAIN)
+        self.tables = aligned_floats(plan.table_size)
+        self.floor = 1.0
+        with np.errstate(divide="ignore", under="ignore"):
+            for variable, part in list(plan.tables)[:-1]:
+                self._fill(variable, part, mode == PLAIN)
+        self.leaves = [self._leaf(leaf) for leaf in plan.computed]
+        self._steps = [np.array(plan.structure.families[v].steps_on, np.int64) for v in plan.ruled]
+        self._rules = np.array(list(map(self._rule, plan.ruled, self._steps)), RULE)
+        self.rules = address_of(self._rules)
+
+    def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
+        """A table's slab of a flat array, viewed with the axes that the network gives it."""
+        slab = self.plan.tables[variable, part]
+        whole = flat[slab.span].reshape([axis.size for axis in slab.axes])
+        order = [axis[1:] for axis in slab.axes]
+        return whole.transpose([order.index(a[1:]) for a in self.plan.table_axes(variable, part)])
+
+    def _fill(self, number: int, part: str, plain: bool) -> None:
+        variable = self.variables[number]
+        weight = max(float(variable.weight or 0), _LEAST_WEIGHT)
+        if part == "weight":
+            self.tables[self.plan.tables[number, part].offset] = weight
+            return
+        table = np.asarray(variable.transition if part == "transition" else variable.table)
+        window = self.window(self.tables, number, part)
+        if number in self.plan.open_leaves:
+            window[...] = np.log(table)
+            return
+        if part == "lookup":
+            window[..., -1], window = float(plain), window[..., :-1]
+        if plain:
+            window[...] = table if weight == 1 else table**weight
+            self.floor *= float(table.min(initial=1.0, where=table > 0)) ** weight
+        else:
+            window[...] = np.log(table) * weight
+
+    def _leaf(self, number: int) -> Leaf:
+        plan, variable = self.plan, self.variables[number]
+        parents, scope = plan.structure.families[number].parents, plan.computed[number]
+        indexes = [parent for parent in parents if plan.sights[parent] == Sight.ALWAYS]
+        order = [parents.index(v) for v in (*indexes, *(axis.variable for axis in scope))]
+        span, kind = plan.evidence["leaves", scope].span, LEAF_KINDS[variable.kind]
+        table = np.asarray(variable.table).transpose(*order, -1)
+        slots = int(np.prod(table.shape[: len(indexes)]))
+        table = table.reshape(slots, span.stop - span.start, table.shape[-1])
+        weight = max(float(variable.weight or 0), _LEAST_WEIGHT)
+        return Leaf(variable.name, kind, span, indexes, order, table, kind.prepare(table), weight)
+
+    def _rule(self, number: int, steps: np.ndarray) -> tuple[float, ...]:
+        plan, variable = self.plan, self.variables[number]
+        structure, forgetting = plan.structure, plan.evidence.get(("forgetting", number))
+        return (
+            number,
+            plan.sights[number] == Sight.SWITCHES,
+            number in structure.carried,
+            structure.families[number].looks_back,
+            plan.memos.get(number, -1),
+            number in structure.lifelong,
+            bool(variable.previous),
+            address_of(steps),
+            len(steps),
+            forgetting.offset if forgetting else -1,
+            np.log(variable.keep) if variable.keep else -np.inf,
+            np.log(2) / float(variable.half_life or np.inf),
+        )

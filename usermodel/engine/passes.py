@@ -1,0 +1,143 @@
+"""Running one task over a whole log: users in blocks, and blocks spread over threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from usermodel.engine.block import Block, Source
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.kernels.instructions import BEST, LOGS, PLAIN
+from usermodel.engine.kernels.situation import CONTINUES
+from usermodel.engine.machine import Machine
+from usermodel.engine.parameters import Parameters
+from usermodel.engine.plan import Plan
+from usermodel.engine.programs import Job, Task, outline
+from usermodel.engine.sight import choose_sights
+from usermodel.engine.timeline import Timeline, by_session, by_user, session_distances
+from usermodel.model.elimination import SESSION
+from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.network import Network
+from usermodel.threads import spread, thread_count
+
+_BLOCKS = 16  # fixed, so that sums and results do not depend on the number of threads
+_LEAST_WORK = 4_000_000  # multiplications in a block, to outweigh the Python around it
+_MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
+
+Result = TypeVar("Result")
+
+
+class Swept(NamedTuple):
+    """A block after its pass. The arrays are reused once the consumer returns."""
+
+    block: Block
+    parameters: Parameters
+    output: np.ndarray  # (event, column); the first column is the log-likelihood
+    counts: np.ndarray
+
+
+def plan_for(network: Network, evidence: Evidence, targets: Sequence[str] = ()) -> Plan:
+    """The plan that suits how often each variable is observed in this evidence."""
+    shares, numbers = {}, network.numbers
+    for name, values in evidence.values.items():
+        kind = LEAF_KINDS.get(network[name].kind)
+        seen = kind.present(values) if kind else values >= 0
+        shares[numbers[name]] = np.count_nonzero(seen) / max(len(evidence), 1)
+    soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
+    sights = choose_sights(network.structure, shares)
+    wanted = tuple(numbers[name] for name in targets)
+    return Plan(network.structure, sights, frozenset(numbers[name] for name in soft), wanted)
+
+
+def runs_of(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
+    """The runs of events that are independent of each other, and the distances within sessions."""
+    users, none = by_user(evidence), np.empty(0, np.int64)
+    if network.structure.sessions_apart:
+        return by_session(evidence, users, network.session_gap), none
+    if all(family.looks_back != SESSION for family in network.structure.families):
+        return users, none
+    return users, session_distances(users, by_session(evidence, users, network.session_gap))
+
+
+class Passes:
+    """One task on one log, to be run with any numbers for the network's structure."""
+
+    def __init__(
+        self,
+        network: Network,
+        evidence: Evidence,
+        task: Task,
+        targets: Sequence[str] = (),
+        threads: int | None = None,
+    ) -> None:
+        self.plan = plan = plan_for(network, evidence, targets)
+        self.threads = thread_count(threads)
+        timeline, back = runs_of(network, evidence)
+        self._source = Source(evidence, timeline.rows, back)
+        self.overlapping = bool((back > 1).any())
+        self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
+        reported = sum(network[name].size for name in targets)
+        self._width = 1 + (plan.evidence_size if task == "count" else reported * (task != "path"))
+        lengths = np.diff(timeline.starts)
+        order = np.argsort(-lengths, kind="stable")
+        self._shares = [
+            (timeline.starts[some], lengths[some]) for some in self._cut(order, lengths)
+        ]
+        self._blocks: dict[int, Block] = {}
+        self._machines: SimpleQueue[Machine] = SimpleQueue()
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def _cut(self, order: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        """Users in blocks of about equal work, in whole sets of lanes where there are many."""
+        total, plan = int(lengths.sum()), self.plan
+        usual = outline(self._job, bytes([CONTINUES] + [0] * len(plan.ruled)))
+        work = usual.work + 10 * usual.operations
+        events = max(total // _BLOCKS, _LEAST_WORK // work)
+        events = max(
+            1, min(events, _MOST_EVENTS, _MOST_FLOATS // (self._width + plan.evidence_size))
+        )
+        ends, cuts = np.cumsum(lengths[order]), [0]
+        while cuts[-1] < len(order):
+            start = ends[cuts[-1] - 1] if cuts[-1] else 0
+            users = max(1, int(np.searchsorted(ends, start + events, side="right")) - cuts[-1])
+            cuts.append(cuts[-1] + (users if users < 8 else users + -users % 8))
+        return np.split(order, cuts[1:-1]) if total else []
+
+    def run(
+        self, network: Network, consume: Callable[[Swept], Result], again: bool = False
+    ) -> Iterator[list[Result]]:
+        """What `consume` makes of each block, in a worker thread. `again` keeps the blocks.
+
+        Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
+        """
+        parameters = cache(lambda mode: Parameters(self.plan, network, mode))
+        first = parameters(self._job.mode)
+
+        def work(number: int) -> list[Result]:
+            block = self._blocks.get(number) or Block(
+                self._job, first, self._source, *self._shares[number]
+            )
+            if again:
+                self._blocks[number] = block
+            try:
+                machine = self._machines.get_nowait()
+            except Empty:
+                machine = Machine()
+            output, counts, doubtful = block.sweep(machine, first, self._width)
+            redo = doubtful[block.starts[:-1]]
+            if redo.any():
+                output[doubtful] = 0.0
+            results = [consume(Swept(block, first, output, counts))]
+            if redo.any():
+                job, logs = self._job._replace(mode=LOGS), parameters(LOGS)
+                block = Block(job, logs, self._source, block.firsts[redo], block.lengths[redo])
+                output, counts, _ = block.sweep(machine, logs, self._width)
+                results.append(consume(Swept(block, logs, output, counts)))
+            self._machines.put(machine)
+            return results
+
+        return spread(work, range(len(self)), self.threads)

@@ -1,0 +1,196 @@
+"""Where everything lives, for one network and one way of observing it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from usermodel.engine.kernels.situation import MEMO
+from usermodel.engine.sight import Sight
+from usermodel.model.elimination import NOW, USER, Axis, in_memory_order, volume
+from usermodel.model.structure import Structure
+
+
+class Slab(NamedTuple):
+    """A stretch of a flat array, holding a tensor with these axes, outermost first."""
+
+    offset: int
+    axes: tuple[Axis, ...]
+
+    @property
+    def span(self) -> slice:
+        return slice(self.offset, self.offset + volume(self.axes))
+
+
+class Held(NamedTuple):
+    """One group's part of an event's record, by offset.
+
+    The belief is normalised within each joint state of the group's lifelong variables, a block.
+    Each block's probability is kept apart, also as a log, so that a profile never underflows.
+    """
+
+    variables: tuple[int, ...]
+    blocks: tuple[int, ...]
+    belief: int
+    scale: int  # what each block was multiplied by
+    share: int
+    log_share: int
+
+
+class Shelf:
+    """Hands out consecutive slabs."""
+
+    def __init__(self, start: int = 0, multiple: int = 1) -> None:
+        self.end, self.multiple = start, multiple
+
+    def take(self, axes: Iterable[Axis]) -> Slab:
+        slab = Slab(self.end, tuple(axes))
+        self.end += -(-volume(slab.axes) // self.multiple) * self.multiple
+        return slab
+
+
+KEPT_OR_REDRAWN = Axis(2, -1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`soft` variables may have soft evidence. Outputs report the `targets`."""
+
+    structure: Structure
+    sights: tuple[Sight, ...]
+    soft: frozenset[int] = frozenset()
+    targets: tuple[int, ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.structure, self.sights, self.soft, self.targets))
+
+    @cached_property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        structure = self.structure
+        return structure.groups([v for v in structure.inner if self.sights[v] != Sight.ALWAYS])
+
+    @cached_property
+    def open_leaves(self) -> frozenset[int]:
+        """Discrete leaves whose whole row is needed, and not just the observed entry."""
+        return (self.soft | set(self.targets)) - self.structure.inner
+
+    def _leaves(self, discrete: bool) -> list[int]:
+        return [
+            variable
+            for variable, family in enumerate(self.structure.families)
+            if family.leaf and family.discrete == discrete
+            if self.sights[variable] != Sight.NEVER and variable not in self.open_leaves
+        ]
+
+    @cached_property
+    def looked_up(self) -> list[int]:
+        """Observed discrete leaves. Their tables have one more row, of ones, for a missing value."""
+        return self._leaves(discrete=True)
+
+    @cached_property
+    def computed(self) -> dict[int, tuple[Axis, ...]]:
+        """Observed leaves of other kinds, with the parents that their likelihood is given over."""
+        families, axis = self.structure.families, self.structure.axis
+        return {
+            leaf: self._laid_out(
+                axis(v) for v in families[leaf].parents if self.sights[v] != Sight.ALWAYS
+            )
+            for leaf in self._leaves(discrete=False)
+        }
+
+    def _laid_out(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
+        """Axes that can be indexed go outermost, which leaves the rest contiguous."""
+        ordered = in_memory_order(axes)
+        return tuple(sorted(ordered, key=lambda axis: self.sights[axis.variable] < Sight.SWITCHES))
+
+    def table_axes(self, variable: int, part: str) -> tuple[Axis, ...]:
+        """The axes of a table as the network holds it. USER stands for either previous event."""
+        family, axis = self.structure.families[variable], self.structure.axis
+        previous = family.previous if part == "transition" else ()
+        return (*(axis(v, USER) for v in previous), *map(axis, (*family.parents, variable)))
+
+    @cached_property
+    def tables(self) -> dict[tuple[int, str], Slab]:
+        """The slab of each "table", "transition", "lookup" and "weight"; "end" is past them all."""
+        shelf, slabs = Shelf(multiple=4), {}
+        for variable in sorted(self.structure.inner | self.open_leaves):
+            previous = self.structure.families[variable].previous
+            for part in ("table", "transition") if previous else ("table",):
+                slabs[variable, part] = shelf.take(self._laid_out(self.table_axes(variable, part)))
+        for leaf in self.looked_up:
+            *parents, own = self.table_axes(leaf, "table")
+            slabs[leaf, "lookup"] = shelf.take([Axis(own.size + 1, leaf), *self._laid_out(parents)])
+        for leaf in sorted(self.open_leaves):
+            slabs[leaf, "weight"] = shelf.take([])
+        return slabs | {(-1, "end"): shelf.take([])}
+
+    @property
+    def table_size(self) -> int:
+        return self.tables[-1, "end"].offset
+
+    @cached_property
+    def evidence(self) -> dict[tuple[str, object], Slab]:
+        """The slabs of an event's row of log-likelihoods. Leaves with equal parents share one."""
+        shelf, families = Shelf(), self.structure.families
+        slabs: dict[tuple[str, object], Slab] = {}
+        for scope in dict.fromkeys(self.computed.values()):
+            slabs["leaves", scope] = shelf.take(scope)
+        for variable in sorted(self.soft):
+            slabs["soft", variable] = shelf.take([self.structure.axis(variable)])
+        for variable, family in enumerate(families):
+            if family.forgets:
+                slabs["forgetting", variable] = shelf.take([KEPT_OR_REDRAWN])
+        return slabs
+
+    @cached_property
+    def evidence_size(self) -> int:
+        return sum(volume(slab.axes) for slab in self.evidence.values())
+
+    @cached_property
+    def marginals(self) -> dict[int, Slab]:
+        """The slab of each target in an event's row of output, after its log-likelihood."""
+        shelf = Shelf(start=1)
+        return {target: shelf.take([self.structure.axis(target)]) for target in self.targets}
+
+    @cached_property
+    def memos(self) -> dict[int, int]:
+        """The first code column of the memo of each variable that can be corrected."""
+        families = self.structure.families
+        lasting = [v for v, family in enumerate(families) if family.looks_back != NOW]
+        holding = [v for v in lasting if not families[v].previous or families[v].steps_on]
+        return {v: len(families) + MEMO * number for number, v in enumerate(holding)}
+
+    @property
+    def code_size(self) -> int:
+        return len(self.structure.families) + MEMO * len(self.memos)
+
+    def decoded_column(self, axis: Axis) -> int:
+        """Where the most probable path keeps an axis's state, after an event's other codes."""
+        return self.code_size + axis.age * len(self.structure.families) + axis.variable
+
+    @cached_property
+    def ruled(self) -> list[int]:
+        """The variables that have a byte in an event's key."""
+        return [
+            variable
+            for variable, family in enumerate(self.structure.families)
+            if family.looks_back != NOW or self.sights[variable] == Sight.SWITCHES
+        ]
+
+    def record(self, hidden: Iterable[int]) -> tuple[list[Held], int]:
+        """The parts of the record of an event with these hidden variables, and its length."""
+        structure, shelf, parts = self.structure, Shelf(multiple=4), []
+        carried = structure.carried.intersection(hidden)
+        for group in self.groups:
+            axes = in_memory_order(structure.axis(v) for v in group if v in carried)
+            structure.check_size(axes)
+            blocks = [axis for axis in axes if axis.variable in structure.lifelong]
+            shapes = [axes, blocks, *[blocks] * 2 * bool(blocks)] if axes else []
+            offsets = [shelf.take(shape).offset for shape in shapes] + [-1] * (4 - len(shapes))
+            variables = (tuple(axis.variable for axis in each) for each in (axes, blocks))
+            parts.append(Held(*variables, *offsets))  # type: ignore[call-arg, arg-type]
+        return parts, shelf.end

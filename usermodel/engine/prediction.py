@@ -1,0 +1,23 @@
+"""The distribution of some variables at an event, before anything of it is seen."""
+
+from collections.abc import Sequence
+
+from usermodel.engine.factors import eliminate
+from usermodel.engine.graph import Tensor
+from usermodel.engine.step import Step
+
+
+def predict(step: Step, variables: Sequence[int]) -> Tensor:
+    """Their joint probabilities, from a blank step. Only their ancestors are drawn."""
+    structure, graph = step.structure, step.graph
+    needed, waiting = set(), list(variables)
+    while waiting:
+        if (variable := waiting.pop()) not in needed:
+            needed.add(variable)
+            waiting += structure.families[variable].parents
+    read = {old for variable in needed for old in structure.families[variable].remembers}
+    step.inherit([number for number, group in enumerate(step.plan.groups) if read & set(group)])
+    for variable in sorted(needed):
+        (step.draw if variable in structure.inner else step.draw_leaf)(variable)
+    joint, _ = eliminate(graph, step.factors, [structure.axis(v) for v in variables])
+    return graph.to_plain(graph.multiply(joint, graph.inverse(graph.total(joint))))

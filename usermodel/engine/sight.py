@@ -1,0 +1,40 @@
+"""Deciding, from how often each variable is observed, whether it is an axis or an index."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+
+from usermodel.model.elimination import volume
+from usermodel.model.structure import Structure
+
+_CHEAP = 500  # numbers touched an event, below which one program for all events is the faster
+_SLACK = 3
+
+
+class Sight(IntEnum):
+    NEVER = 0  # an axis; a leaf is left out
+    SOMETIMES = 1  # an axis, multiplied by an indicator where it is observed
+    SWITCHES = 2  # an index where it is observed and an axis where not, by separate programs
+    ALWAYS = 3  # an index
+
+
+def choose_sights(structure: Structure, shares: Mapping[int, float]) -> tuple[Sight, ...]:
+    """Each variable's sight, given the share of events at which it is observed."""
+    sights = [Sight.NEVER] * len(structure.families)
+    for variable, share in shares.items():
+        if share > 0:
+            sights[variable] = Sight.ALWAYS if share == 1 else Sight.SOMETIMES
+    partly = [v for v in structure.inner if sights[v] == Sight.SOMETIMES]
+    free = [v for v in partly if not structure.families[v].unchanging]
+    hidden = {v for v in structure.inner if sights[v] != Sight.ALWAYS} - set(free)
+
+    def cost(variables: set[int]) -> int:
+        return sum(map(volume, structure.factors(variables)))
+
+    # An axis is worth having while it costs little more than the events that lack it would.
+    budget = max(_CHEAP, _SLACK * cost(hidden)) if free else 0
+    for variable in sorted(free, key=lambda v: (shares[v], structure.families[v].size)):
+        if cost(hidden | {variable}) * shares[variable] <= budget:
+            hidden.add(variable)
+        else:
+            sights[variable] = Sight.SWITCHES
+    return tuple(sights)

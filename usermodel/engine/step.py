@@ -1,0 +1,221 @@
+"""The factors of one event: old beliefs, tables and evidence."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from usermodel.engine.factors import Factor, Mixture
+from usermodel.engine.graph import Graph, Pick, Tensor, indexed, stored, view
+from usermodel.engine.kernels import instructions as code
+from usermodel.engine.kernels import situation
+from usermodel.engine.kernels.instructions import BEST, EVIDENCE, LOGS, PLAIN, TABLES
+from usermodel.engine.kernels.situation import CONTINUES, FIRST, HIDDEN_NOW, RESUMES
+from usermodel.engine.parameters import spike_offset
+from usermodel.engine.plan import Held, Plan, Slab
+from usermodel.engine.sight import Sight
+from usermodel.model.elimination import NOW, SESSION, USER, Axis
+
+
+class Inherited(NamedTuple):
+    """One group's belief at a previous event."""
+
+    age: int
+    held: Held
+    belief: Tensor
+
+
+class Use(NamedTuple):
+    """A slice of a table or of the evidence, and the tensor by which it enters the step."""
+
+    place: Tensor
+    factor: Tensor
+    whole: bool = True  # False within a mixture, where it has only its branch's share
+
+
+class Step:
+    """The factors for events with one key. A `blank` step is before its event: nothing is seen."""
+
+    def __init__(self, plan: Plan, key: bytes, mode: int, blank: bool = False) -> None:
+        self.plan, self.structure, self.blank = plan, plan.structure, blank
+        self.graph = Graph(plan.structure, mode)
+        self.follows, self.bits = key[0], dict(zip(plan.ruled, key[1:], strict=True))
+        self.factors: list[Factor] = []
+        self.inherited: list[Inherited] = []
+        self.log_shares: dict[int, Tensor] = {}  # by group, where its blocks carry on
+        self.unbounded: list[Tensor] = []  # factors whose least entry the tables do not bound
+        self.log_scales: list[Tensor] = []
+        self.table_uses: list[Use] = []
+        self.evidence_uses: list[Use] = []
+        self.handles: dict[int, Tensor] = {}  # by variable, a factor over its axis alone
+        self.open_leaves: dict[int, tuple[Use, Tensor]] = {}  # with P(value | parents, evidence)
+
+    def hidden(self, variable: int, age: int = NOW) -> bool:
+        sight = self.plan.sights[variable]
+        if sight == Sight.SWITCHES and not (self.blank and age == NOW):
+            return bool(self.bits[variable] & HIDDEN_NOW << age)
+        return sight != Sight.ALWAYS or (self.blank and age == NOW)
+
+    def record(self, age: int = NOW) -> tuple[list[Held], int]:
+        return self.plan.record(v for v in self.structure.carried if self.hidden(v, age))
+
+    def _fresh(self, variable: int) -> bool:
+        """Whether the variable is drawn from its table alone."""
+        age = self.structure.families[variable].looks_back
+        if age == NOW or self.follows == FIRST or (age == SESSION and self.follows < CONTINUES):
+            return True
+        return bool(self.bits[variable] & situation.CORRECTED) and not self.blank
+
+    def _holds(self, variable: int) -> bool:
+        """Whether the variable's transition is the identity."""
+        previous = self.structure.families[variable].previous
+        return not previous or bool(self.bits[variable] & situation.HELD)
+
+    def _shares_axis(self, variable: int) -> bool:
+        """Whether the old and the new value are one axis, with no factor between them."""
+        if self._fresh(variable) or self.plan.sights[variable] > Sight.SOMETIMES:
+            return False
+        return self._holds(variable) and not self.structure.families[variable].forgets
+
+    def old(self, variable: int, age: int) -> Axis:
+        """The axis of a variable at the user's or the session's previous event."""
+        lifelong = variable in self.structure.lifelong
+        own_age = self.structure.families[variable].looks_back
+        if self.follows == CONTINUES:
+            age = own_age = USER
+        elif lifelong and self.hidden(variable, age) and not self.bits[variable] & situation.STALE:
+            age = USER
+        shared = age == own_age and self._shares_axis(variable)
+        return self.structure.axis(variable, NOW if shared else age)
+
+    def _observed(self, tensor: Tensor, but: Collection[Axis] = ()) -> Tensor:
+        """The tensor with each observed axis made an index."""
+        axes = [a for a in tensor.axes if a.variable >= 0 and a not in but]
+        return indexed(tensor, {a: (a.age, a.variable) for a in axes if not self.hidden(*a[1:])})
+
+    def _slab(self, space: int, slab: Slab, age: int = USER) -> Tensor:
+        strides: dict[Axis, int] = {}
+        whole = stored(space, slab.offset, slab.axes)
+        for axis, stride in whole.strides.items():
+            axis = self.old(axis.variable, age) if axis.age else axis
+            strides[axis] = strides.get(axis, 0) + stride
+        return view(whole, strides)
+
+    def spike(self, axis: Axis, link: int, column: int, lenient: bool = False) -> Tensor:
+        """1 at the state that a code gives and 0 elsewhere; all 1 if there is no code."""
+        middle, ones = spike_offset(self.plan, lenient)
+        strip = Tensor("stored", {axis: 1}, False, space=code.CONSTANTS, offset=middle)
+        return self.graph.fetch(view(strip, strip.strides, [Pick(link, column, -1, ones - middle)]))
+
+    def _likelihood(self, logs: Tensor) -> Tensor:
+        """A factor from its logs. In plain mode its largest entry is set aside, to leave 1."""
+        graph = self.graph
+        if graph.mode != PLAIN:
+            return view(logs, logs.strides)  # a view is where derivatives stop
+        self.log_scales.append(graph.total(logs, mode=BEST))
+        self.unbounded.append(graph.apply(code.POSITIVE_EXP, graph.less(logs, self.log_scales[-1])))
+        return self.unbounded[-1]
+
+    def inherit(self, groups: Collection[int]) -> None:
+        """Add the old beliefs of these groups."""
+        graph = self.graph
+        for age in {FIRST: (), RESUMES: (USER, SESSION)}.get(self.follows, (USER,)):
+            for group, held in enumerate(self.record(age)[0]):
+                if group not in groups or not held.variables:
+                    continue
+                belief = graph.load(age, held.belief, [self.old(v, age) for v in held.variables])
+                self.inherited.append(Inherited(age, held, belief))
+                self.factors.append(belief)
+                self.unbounded.append(belief)
+                blocks = [self.old(v, age) for v in held.blocks]
+                if age == SESSION:
+                    for axis in (axis for axis in blocks if axis.age == SESSION):
+                        column = self.plan.memos[axis.variable] + situation.PINNED
+                        self.factors.append(self.spike(axis, NOW, column))
+                elif blocks:
+                    log_share = graph.load(USER, held.log_share, blocks)
+                    if self.blank or any(axis.age != NOW for axis in blocks):
+                        self.factors.append(self._likelihood(log_share))
+                    else:
+                        self.log_shares[group] = log_share
+
+    def _table(self, variable: int, part: str, whole: bool = True) -> Tensor:
+        age = self.structure.families[variable].looks_back
+        place = self._observed(self._slab(TABLES, self.plan.tables[variable, part], age))
+        self.table_uses.append(Use(place, self.graph.fetch(place), whole))
+        return self.table_uses[-1].factor
+
+    def draw(self, variable: int) -> None:
+        """Add the variable's distribution: the one rule of keeping and redrawing."""
+        family, graph = self.structure.families[variable], self.graph
+        if self._fresh(variable):
+            self.factors.append(self._table(variable, "table"))
+            return
+        if self._shares_axis(variable):
+            return
+        ends = None
+        if self._holds(variable):
+            ends = self.old(variable, family.looks_back), self.structure.axis(variable)
+            middle, _ = spike_offset(self.plan)
+            eye = Tensor("stored", {ends[0]: -1, ends[1]: 1}, False, (), 0, code.CONSTANTS, middle)
+            transition = graph.fetch(self._observed(eye))
+        else:
+            transition = self._table(variable, "transition", whole=not family.forgets)
+        if not family.forgets:
+            self.factors.append(transition)
+            return
+        slab = self.plan.evidence["forgetting", variable]
+        both = self._likelihood(graph.fetch(stored(EVIDENCE, *slab)))
+        kept, redrawn = (view(both, {}, shift=branch) for branch in range(2))
+        for branch, weight in enumerate((kept, redrawn)):
+            self.evidence_uses.append(
+                Use(stored(EVIDENCE, slab.offset + branch, ()), weight, False)
+            )
+        mixture = Mixture(kept, redrawn, transition, self._table(variable, "table", False), ends)
+        self.factors.append(mixture.multiplied_out(graph) if transition.lanes else mixture)
+
+    def draw_leaf(self, leaf: int) -> None:
+        """Add the distribution of an open leaf that has no evidence."""
+        logs = self._table(leaf, "table")
+        self.factors.append(self.graph.apply(code.EXP, logs) if self.graph.mode == PLAIN else logs)
+
+    def observe(self) -> None:
+        """Add all the event's evidence."""
+        plan, graph = self.plan, self.graph
+        for variable in sorted(v for v in self.structure.inner if self.hidden(v)):
+            axis, found = self.structure.axis(variable), []
+            if plan.sights[variable] == Sight.SOMETIMES:
+                found.append(self.spike(axis, NOW, variable))
+            if variable in plan.soft:
+                found.append(self._likelihood(self._soft(variable)))
+            if not found and variable in plan.targets and variable not in self.structure.carried:
+                found.append(graph.one([axis], lanes=True))
+            self.factors += found
+            self.handles |= {variable: found[0]} if found else {}
+        for leaf in plan.looked_up:
+            rows = self._slab(TABLES, plan.tables[leaf, "lookup"])
+            (own, stride), *parents = rows.strides.items()
+            pick = Pick(NOW, leaf, stride, (own.size - 1) * stride)
+            place = self._observed(view(rows, dict(parents), [pick]))
+            self.table_uses.append(Use(place, graph.fetch(place)))
+            self.factors.append(self.table_uses[-1].factor)
+        for scope in dict.fromkeys(plan.computed.values()):
+            place = self._observed(stored(EVIDENCE, *plan.evidence["leaves", scope]))
+            self.evidence_uses.append(Use(place, self._likelihood(graph.fetch(place))))
+            self.factors.append(self.evidence_uses[-1].factor)
+        for leaf in sorted(plan.open_leaves):
+            self._observe_open(leaf)
+
+    def _soft(self, variable: int) -> Tensor:
+        return self.graph.fetch(stored(EVIDENCE, *self.plan.evidence["soft", variable]))
+
+    def _observe_open(self, leaf: int) -> None:
+        """Sum a leaf's row against its evidence in logs, then raise the sum to its weight."""
+        plan, graph, axis = self.plan, self.graph, self.structure.axis(leaf)
+        place = self._observed(self._slab(TABLES, plan.tables[leaf, "table"]), but=[axis])
+        seen = graph.to_logs(self.spike(axis, NOW, leaf))
+        if leaf in plan.soft:
+            seen = graph.multiply(seen, self._soft(leaf), mode=LOGS)
+        joint = graph.multiply(graph.fetch(place), seen, mode=LOGS)
+        logs = graph.total(joint, set(place.axes) - {axis}, LOGS)
+        weight = stored(TABLES, *plan.tables[leaf, "weight"])
+        self.factors.append(factor := self._likelihood(graph.multiply(logs, weight, mode=PLAIN)))
+        self.open_leaves[leaf] = Use(place, factor), graph.apply(code.EXP, graph.less(joint, logs))

@@ -1,0 +1,64 @@
+"""Events in time order for each user, with their sessions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.kernels.ordering import number_sessions, sort_by
+
+
+class Timeline(NamedTuple):
+    """Runs of events, one a user or one a session. A position is an index into `rows`."""
+
+    rows: np.ndarray  # the log's rows, run after run
+    starts: np.ndarray  # (run + 1,) positions
+
+    def steps(self) -> np.ndarray:
+        """How many events of its run come before each position."""
+        return np.arange(len(self.rows)) - np.repeat(self.starts[:-1], np.diff(self.starts))
+
+    def before(self) -> np.ndarray:
+        """For each of the log's rows, the previous row of its run, or -1."""
+        previous = np.empty_like(self.rows)
+        previous[self.rows] = np.where(self.steps() > 0, np.roll(self.rows, 1), -1)
+        return previous
+
+
+def _grouped(labels: np.ndarray) -> Timeline:
+    rows, starts = sort_by(labels, int(labels.max(initial=-1)) + 1)
+    return Timeline(rows, starts[np.append(True, np.diff(starts) > 0)])
+
+
+def by_user(evidence: Evidence) -> Timeline:
+    """Each user's events in time order, with ties in the log's order."""
+    users = _grouped(evidence.users)
+    if evidence.times is None:
+        return users
+    times = evidence.times[users.rows]
+    late = times[1:] < times[:-1]
+    late[users.starts[1:-1] - 1] = False
+    if not late.any():
+        return users
+    in_time = np.argsort(evidence.times, kind="stable")
+    return Timeline(in_time[_grouped(evidence.users[in_time]).rows], users.starts)
+
+
+def by_session(evidence: Evidence, users: Timeline, longest_gap: float) -> Timeline:
+    """Each session's events. A session ends when it is idle for more than `longest_gap`."""
+    timed = evidence.times is not None and longest_gap < np.inf
+    if evidence.sessions is None and not timed:
+        return users
+    labels = np.zeros(len(evidence), np.int32) if evidence.sessions is None else evidence.sessions
+    times = np.asarray(evidence.times)[users.rows] if timed else np.empty(0)
+    last = np.full(labels.max(initial=0) + 1, -1)
+    sessions = _grouped(number_sessions(users.starts, labels[users.rows], times, longest_gap, last))
+    return Timeline(users.rows[sessions.rows], sessions.starts)
+
+
+def session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:
+    """For each position in `users`, how far back its session's previous event is; 0 if none."""
+    position = np.empty_like(users.rows)
+    position[users.rows] = np.arange(len(position))
+    before = sessions.before()[users.rows]
+    return np.where(before >= 0, np.arange(len(position)) - position[before], 0)

@@ -1,0 +1,1 @@
+"""Logs and dicts in, integer-coded arrays out."""

@@ -1,0 +1,127 @@
+"""From a log's raw values to the coded arrays that the engine takes."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.evidence import Evidence
+from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events import values as rules
+from usermodel.events.columns import Labels, Tokens, read_numbers
+from usermodel.events.log import Log
+from usermodel.events.reader import Reader
+from usermodel.model.kinds.words import Texts
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+from usermodel.threads import spread, thread_count
+
+_WORTH_THREADS = 20_000  # rows
+
+
+class LogWarning(UserWarning):
+    """Some of a log was passed over, as the network or an option asked."""
+
+
+def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
+    """The log as evidence for a network whose states, bins and vocabularies are known."""
+    log, soft = reader.log, {}
+
+    def read(name: str | None) -> Any:
+        return reader.skeleton if name is None else code_variable(network[name], reader)
+
+    threads = thread_count(threads) if len(log) > _WORTH_THREADS else 1
+    skeleton, *coded = spread(read, [None, *reader.hard], threads)
+    values = dict(zip(reader.hard, coded, strict=True))
+    for name, columns in reader.soft.items():
+        variable = network[name]
+        soft[name] = _likelihoods(variable, log, columns)
+        given = _given(variable, reader) if name in values else False
+        if problem := rules.soft_problem(name, soft[name], given):
+            raise log.error(*problem)
+        hard = values.get(name, np.int32(rules.absent_code(variable)))
+        values[name] = np.where(np.isnan(soft[name][:, 0]), hard, np.int32(rules.ABSENT))
+    for name in reader.hard:
+        _report_range(network[name], reader)
+    return Evidence(skeleton.users, skeleton.sessions, skeleton.times, values, soft)
+
+
+def code_variable(variable: Variable, reader: Reader) -> Any:
+    raw = reader.raw(variable)
+    if isinstance(raw, Labels):
+        return _states(variable, raw, reader.log)
+    if isinstance(raw, Tokens):
+        return _texts(variable, raw)
+    numbers = usable_numbers(variable, reader)
+    if not variable.discrete:
+        return numbers
+    states = np.searchsorted(np.asarray(variable.bins), numbers, side="right").astype(np.int32)
+    states[np.isnan(numbers)] = rules.ABSENT
+    states[np.isnan(raw)] = rules.absent_code(variable)
+    return states
+
+
+def usable_numbers(variable: Variable, reader: Reader) -> np.ndarray:
+    """The variable's numbers, checked, with NaN for those outside its range."""
+    numbers = reader.raw(variable)
+    if variable.range:
+        numbers = np.where(rules.outside_range(variable, numbers), np.nan, numbers)
+    if (refused := rules.refused_numbers(variable, numbers)).any():
+        row = int(refused.argmax())
+        raise reader.log.error(row, rules.number_problem(variable, f"{numbers[row]:g}"))
+    return numbers
+
+
+def _report_range(variable: Variable, reader: Reader) -> None:
+    if variable.range and (outside := rules.outside_range(variable, reader.raw(variable))).any():
+        warnings.warn(
+            f"{outside.sum():,} values of {quote(variable.name)} are outside its range and count "
+            f"as unobserved. The first: {reader.log.place(outside.argmax())}.",
+            LogWarning,
+            stacklevel=4,
+        )
+
+
+def _states(variable: Variable, labels: Labels, log: Log) -> np.ndarray:
+    values = labels.values()
+    states = np.empty(len(values), np.int32)
+    for number, value in enumerate(values):
+        try:
+            states[number] = rules.state_of(variable, value)
+        except LogError as error:
+            if number in labels.numbers:  # a categorical column may list values that it lacks
+                raise log.error(labels.first_row(number), error) from None
+    return states[labels.numbers]
+
+
+def _texts(variable: Variable, tokens: Tokens) -> Texts:
+    known = np.array([variable.word_numbers.get(word, -1) for word in tokens.words], np.int32)
+    numbers = known[tokens.numbers]
+    starts = np.append(0, np.cumsum(numbers >= 0))[tokens.starts]
+    return Texts(starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0])
+
+
+def _given(variable: Variable, reader: Reader) -> np.ndarray:
+    raw = reader.raw(variable)
+    if isinstance(raw, Labels):
+        return ~np.array(list(map(rules.is_empty, raw.values())))[raw.numbers]
+    return ~np.isnan(raw)
+
+
+def _likelihoods(variable: Variable, log: Log, columns: list[str]) -> np.ndarray:
+    states, by_state = variable.states or (), dict[int, str]()
+    for column in columns:
+        written = column.strip()[len(variable.column or variable.name) + 1 :]
+        state = variable.names.find(written)
+        if state is None or state in by_state:
+            raise LogError(
+                f"{log.name}: the column {quote(column)} is soft evidence for no further state of "
+                f"{quote(variable.name)}. {suggest(written, states)}"
+            )
+        by_state[state] = column
+    if lacking := [name for state, name in enumerate(states) if state not in by_state]:
+        raise LogError(
+            f"{log.name}: soft evidence for {quote(variable.name)} needs a column for every state. "
+            f"Add {listing(f'{variable.name}:{name}' for name in lacking)}."
+        )
+    return np.column_stack([read_numbers(log, by_state[state]) for state in range(len(states))])

@@ -1,0 +1,128 @@
+"""A log's columns, matched to a network's variables and read once each."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.timeline import by_user
+from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events.columns import Labels, read_ids, read_labels, read_numbers, read_tokens
+from usermodel.events.log import Log, Table
+from usermodel.events.times import calendar, read_times
+from usermodel.events.values import derived_states, takes_numbers
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+
+KEYS = ("user", "session", "time")
+
+
+class Reader:
+    """Raw values by variable, before they meet its states. Hidden variables are not read."""
+
+    def __init__(self, network: Network, source: Table | Log, hide: Collection[str] = ()) -> None:
+        self.log, self.keys = Log.of(source), network.log
+        self.key_columns = {key: c for key in (*KEYS, "id") if (c := self._key_column(key))}
+        self.hard: dict[str, str | None] = {}  # None where the variable is derived
+        self.soft: dict[str, list[str]] = {}
+        for variable in network.variables.values():
+            self._match(variable, variable.name in hide)
+        wanted = [v for v in network.variables.values() if not (v.derive or v.name in hide)]
+        if wanted and not (any(self.hard.values()) or self.soft):
+            raise LogError(
+                f"{self.log.name} has no column for any variable ({listing(network.variables)}). "
+                f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
+            )
+        self.hard = {name: column for name, column in self.hard.items() if name not in hide}
+        self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
+        self._raw: dict[str, Any] = {}
+
+    def _key_column(self, key: str) -> str | None:
+        name = getattr(self.keys, key)
+        column = self.log.find(name) if name else None
+        if column is None and name not in (key, None):
+            raise LogError(
+                f"{self.log.name} has no column {quote(name)} for the {key}. "
+                f"{suggest(name, self.log.columns)}"
+            )
+        return column
+
+    def _match(self, variable: Variable, hidden: bool) -> None:
+        name, source = quote(variable.name), variable.column or variable.name
+        timed = (
+            "half_life" if variable.half_life != np.inf else "derive" if variable.derive else None
+        )
+        if timed and "time" not in self.key_columns:
+            raise LogError(
+                f"{self.log.name} has no time column, which the `{timed}` of {name} needs. "
+                "Add one, or name it under `log: {time: ...}`."
+            )
+        prefix = f"{source.casefold()}:"
+        soft = [
+            column for column in self.log.columns if column.strip().casefold().startswith(prefix)
+        ]
+        if soft and variable.discrete:
+            self.soft[variable.name] = soft
+        if variable.derive:
+            self.hard[variable.name] = None
+        elif column := self.log.find(source):
+            self.hard[variable.name] = column
+        elif variable.missing is not None and not (hidden or soft):
+            raise LogError(
+                f"{self.log.name} has no column {quote(source)}, so every event would count as "
+                f"{quote(variable.missing)}. Add the column, or hide {name}."
+            )
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The columns that are read as evidence."""
+        columns = [self.key_columns["time"] if c is None else c for c in self.hard.values()]
+        return tuple(dict.fromkeys(columns + [c for each in self.soft.values() for c in each]))
+
+    @cached_property
+    def skeleton(self) -> Evidence:
+        """The users, sessions and times, with no values yet."""
+        log, columns = self.log, self.key_columns
+        users = np.zeros(len(log), np.int32)
+        if "user" in columns:
+            users, empty = read_ids(log, columns["user"])
+            if empty.any():
+                raise log.error(int(empty.argmax()), "the user is empty. Give every row a user.")
+        sessions = read_ids(log, columns["session"])[0] if "session" in columns else None
+        times = read_times(log, columns["time"], self.keys) if "time" in columns else None
+        return Evidence(users, sessions, times, {}, {})
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """The rows whose event id an earlier event of the same user had."""
+        if "id" not in self.key_columns:
+            return np.empty(0, np.int64)
+        ids, empty = read_ids(self.log, self.key_columns["id"])
+        order = by_user(self.skeleton).rows
+        order = order[~empty[order]]
+        pairs = self.skeleton.users[order].astype(np.int64) << 32 | ids[order]
+        return np.sort(np.delete(order, np.unique(pairs, return_index=True)[1]))
+
+    def raw(self, variable: Variable) -> Any:
+        """The variable's column as floats, `Tokens` or `Labels`, whichever it takes."""
+        if variable.name not in self._raw:
+            column = self.hard[variable.name]
+            read: Any = read_numbers if takes_numbers(variable) else read_labels
+            read = read_tokens if variable.kind == "words" else read
+            self._raw[variable.name] = read(self.log, column) if column else self._derived(variable)
+        return self._raw[variable.name]
+
+    def _derived(self, variable: Variable) -> np.ndarray | Labels:
+        times = np.asarray(self.skeleton.times)
+        if variable.derive == "gap":
+            counted = np.delete(np.arange(len(times)), self.repeats)
+            before, gaps = by_user(self.skeleton[counted]).before(), np.full(len(times), np.nan)
+            gaps[counted] = np.where(before >= 0, times[counted] - times[counted[before]], np.nan)
+            return gaps
+        numbers = calendar(times, str(variable.derive), self.keys.timezone)
+        if takes_numbers(variable):
+            return numbers.astype(float)
+        return Labels(numbers, pa.array(list(map(str, derived_states(variable)))))

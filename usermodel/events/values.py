@@ -1,0 +1,84 @@
+"""What one value in a log or an event means. Whole columns follow the same rules."""
+
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.variable import WEEKDAYS, Variable
+
+ABSENT = -1
+NOT_A_NUMBER = ("", "na", "n/a", "nan", "null", "none", "#n/a")
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or (not value.strip() if isinstance(value, str) else value != value)
+
+
+def absent_code(variable: Variable) -> int:
+    """The code of an empty cell."""
+    return ABSENT if variable.missing is None else variable.names.candidates(variable.missing)[0]
+
+
+def state_of(variable: Variable, value: Any) -> int:
+    """The state that a value means. An error says what is wrong, but not where."""
+    if is_empty(value):
+        return absent_code(variable)
+    found = variable.names.candidates(value)
+    if not found and variable.otherwise is not None:
+        found = variable.names.candidates(variable.otherwise)
+    if len(found) == 1:
+        return found[0]
+    name, states = quote(variable.name), variable.states or ()
+    if found:
+        choices = listing(states[state] for state in found)
+        raise LogError(f"{quote(value)} could be any of the states {choices} of {name}. Match one.")
+    raise LogError(f"{quote(value)} is not a state of {name}. {suggest(value, states)}")
+
+
+def takes_numbers(variable: Variable) -> bool:
+    return variable.bins is not None or variable.kind not in ("discrete", "words")
+
+
+def outside_range(variable: Variable, numbers: Any) -> Any:
+    low, high = variable.range or (-np.inf, np.inf)
+    return ((numbers < low) | (numbers > high)) & (abs(numbers) != np.inf)
+
+
+def refused_numbers(variable: Variable, numbers: Any) -> Any:
+    """Which numbers, within the variable's range, it cannot take."""
+    kind = LEAF_KINDS.get(variable.kind)
+    return kind.refuses(numbers) if kind else abs(numbers) == np.inf
+
+
+def number_problem(variable: Variable, value: Any) -> str:
+    expects = (
+        LEAF_KINDS[variable.kind].expects if variable.kind in LEAF_KINDS else "a finite number"
+    )
+    return f"{quote(variable.name)} must be {expects}, not {quote(value)}."
+
+
+def derived_states(variable: Variable) -> list[Any]:
+    """The value that each hour, or each weekday from Monday, has for a variable without bins."""
+    if variable.derive == "hour":
+        return list(range(24))
+    return [day if variable.names.candidates(day) else n for n, day in enumerate(WEEKDAYS)]
+
+
+def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[int, str] | None:
+    """The first row of likelihoods (event, state) that is not soft evidence, and why."""
+    given = ~np.isnan(likelihoods)
+    some = given.any(axis=1)
+    for wrong, problem in (
+        (some & ~given.all(axis=1), "is given for some states only. Give all of them, or none."),
+        (
+            ((likelihoods < 0) | (likelihoods == np.inf)).any(axis=1),
+            "must be finite and not negative.",
+        ),
+        (some & ~(likelihoods > 0).any(axis=1), "is zero for every state. Leave it empty instead."),
+        (some & hard, "is given beside a value. Give one or the other."),
+    ):
+        if wrong.any():
+            return int(wrong.argmax()), f"soft evidence for {quote(name)} {problem}"
+    return None

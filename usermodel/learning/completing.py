@@ -1,0 +1,120 @@
+"""Taking from a log what a network leaves open: states, bin edges and vocabularies."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import LogError, TooLargeError, quote
+from usermodel.events.columns import Labels, Tokens
+from usermodel.events.encoding import usable_numbers
+from usermodel.events.reader import Reader
+from usermodel.events.values import is_empty
+from usermodel.model.limits import MAX_STATES
+from usermodel.model.names import Names, loosen
+from usermodel.model.nesting import table_shape
+from usermodel.model.network import Network
+from usermodel.model.validation import check_states, place_of
+from usermodel.model.variable import Variable
+
+CATCH_ALL = "(other)"
+_SMALL_VOCABULARY = 500  # up to here, tokens seen only once are kept too
+
+
+def complete(network: Network, reader: Reader) -> Network:
+    """The network with every shape known. Tables that were not written are still absent."""
+    network = network.with_variables(
+        _completed(each, reader) for each in network.variables.values()
+    )
+    for variable in network.variables.values():
+        check_states(variable)
+        row = (len(variable.vocabulary) or variable.size,)
+        for part in variable.parts:
+            given = [network[name] for name in variable.given(part)]
+            table_shape(given, row, f"{place_of(variable.name)}, {part}")
+    network.check_size()
+    return network
+
+
+def _completed(variable: Variable, reader: Reader) -> Variable:
+    present = variable.name in reader.hard
+    if variable.kind == "words" and present and not variable.fixed:
+        return replace(variable, vocabulary=_vocabulary(variable, reader.raw(variable)))
+    if isinstance(variable.bins, int):
+        numbers = usable_numbers(variable, reader) if present else np.empty(0)
+        if np.isnan(numbers).all():
+            raise _lacks(variable, reader, "bin edges", "Give the edges in `bins`")
+        return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
+    if variable.discrete and variable.states is None:
+        return _with_states(variable, reader)
+    if variable.table is None and not (variable.discrete or present):
+        raise _lacks(variable, reader, "table", "Write its table")
+    return variable
+
+
+def _lacks(variable: Variable, reader: Reader, what: str, mend: str) -> LogError:
+    return LogError(
+        f"{reader.log.name} has no values of {quote(variable.name)} to take its {what} from. "
+        f"{mend}, or add the column."
+    )
+
+
+def _with_states(variable: Variable, reader: Reader) -> Variable:
+    states = _seen_states(reader.raw(variable)) if variable.name in reader.hard else []
+    soft = [column.split(":", 1)[1].strip() for column in reader.soft.get(variable.name, ())]
+    known = Names(soft)
+    states = soft + [state for state in states if not known.candidates(state)]
+    if not states:
+        raise _lacks(variable, reader, "states", "List `states`, or give a count for latent ones")
+    if len(states) > MAX_STATES:
+        raise TooLargeError(
+            f"{quote(variable.name)} has {len(states):,} different values, and the limit is "
+            f"{MAX_STATES:,}. Use `bins` for numbers, or `kind: words` for text."
+        )
+    otherwise = variable.otherwise
+    if otherwise is None and variable.role in ("action", "cue", "context") and not soft:
+        otherwise = CATCH_ALL
+    for name in (variable.missing, otherwise):
+        if name is not None and not Names(states).candidates(name):
+            states.append(name)
+    return replace(variable, states=tuple(states), otherwise=otherwise)
+
+
+def _seen_states(labels: Labels) -> list[str]:
+    """The distinct values, in order, each in its commonest spelling."""
+    spellings: dict[str, Counter[str]] = {}
+    for value, count in zip(labels.values(), np.bincount(labels.numbers).tolist(), strict=False):
+        if count and not is_empty(value):
+            text = str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+            spellings.setdefault(loosen(text), Counter())[text] += count
+    names = [min(each, key=lambda text: (-each[text], text)) for each in spellings.values()]
+    return sorted((name for name in names if name != "*"), key=_natural)
+
+
+def _natural(name: str) -> tuple[Any, ...]:
+    return (0, len(name), name) if name.isdecimal() else (1, 0, name.casefold())
+
+
+def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
+    """Edges of bins of about equal counts. A heap of one value gets a bin of its own."""
+    edges = np.quantile(numbers, np.arange(1, bins) / bins)
+    if (np.diff(edges, prepend=numbers.min()) > 0).all():
+        return tuple(edges.tolist())
+    values, counts = np.unique(numbers, return_counts=True)
+    below, cuts = np.cumsum(counts) - counts, [0]
+    while len(cuts) < bins and cuts[-1] + 1 < len(values):
+        start = cuts[-1]
+        ideal = below[start] + (len(numbers) - below[start]) / (bins - len(cuts) + 1)
+        cuts.append(start + 1 + int(abs(below[start + 1 :] - ideal).argmin()))
+    unused = values[-1] + max(abs(values[-1]), 1) * np.arange(1, bins - len(cuts) + 1)
+    return (*values[cuts[1:]].tolist(), *unused.tolist())
+
+
+def _vocabulary(variable: Variable, tokens: Tokens) -> tuple[str, ...]:
+    """The tokens that the variable has, then the log's new ones that occur at two events."""
+    uses = np.bincount(tokens.texts, minlength=len(tokens.starts) - 1)
+    counts = np.bincount(tokens.numbers, np.repeat(uses, np.diff(tokens.starts)), len(tokens.words))
+    least = 1 if len(variable.vocabulary) + np.count_nonzero(counts) <= _SMALL_VOCABULARY else 2
+    found = (tokens.words[number] for number in np.flatnonzero(counts >= least))
+    return (*variable.vocabulary, *sorted(set(found) - set(variable.vocabulary)))

@@ -1,0 +1,70 @@
+"""What a network says before it meets a log, and the maximisation step that weighs the two."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from usermodel.engine.counting import Statistics
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.passes import runs_of
+from usermodel.learning import forgetting
+from usermodel.model.kinds import KINDS
+from usermodel.model.kinds.kind import Prior
+from usermodel.model.network import Network
+
+
+class Priors:
+    """The prior of everything that may be learnt, and `start`, the network that they amount to."""
+
+    def __init__(self, network: Network, evidence: Evidence) -> None:
+        self.tables: dict[tuple[str, str], Prior] = {}
+        self.outcomes: dict[str, np.ndarray] = {}
+        started = []
+        for name, variable in network.variables.items():
+            changes = {}
+            for part in (part for part in variable.parts if part not in variable.fixed):
+                if variable.kind == "words" and name not in evidence.values:
+                    continue  # with no text to learn from, written ratios stay as they are
+                rows = tuple(network[parent].size for parent in variable.given(part))
+                prior = KINDS[variable.kind].prior(variable, part, rows, evidence.values.get(name))
+                self.tables[name, part], changes[part] = prior, prior.table
+            if forgetting.learns_forgetting(variable):
+                gap = _usual_gap(network, evidence)
+                self.outcomes[name] = forgetting.prior_outcomes(variable, gap)
+                variable = forgetting.started(variable, gap)
+            weight = 1.0 if variable.weight is None else variable.weight
+            started.append(replace(variable, weight=weight, **changes))  # type: ignore[arg-type]
+        self.start = network.with_variables(started)
+
+    def log_density(self, network: Network) -> float:
+        """The prior's part of the objective. A leaf's weight tempers its prior like its events."""
+        total = sum(
+            forgetting.log_prior(network[name], each) for name, each in self.outcomes.items()
+        )
+        for (name, part), prior in self.tables.items():
+            variable = network[name]
+            density = KINDS[variable.kind].log_prior(getattr(variable, part), prior)
+            total += density * float(variable.weight or 0)
+        return total
+
+    def maximise(self, network: Network, statistics: Statistics) -> Network:
+        """The best network for statistics that were gathered under this one."""
+        variables = dict(network.variables)
+        for (name, part), prior in self.tables.items():
+            variable, found = variables[name], statistics.parts.get((name, part))
+            if found is not None:
+                prior = KINDS[variable.kind].update(found, getattr(variable, part), prior)
+            counts = {**variable.counts, part: np.asarray(prior.worth)}
+            variables[name] = replace(variable, counts=counts, **{part: prior.table})  # type: ignore[arg-type]
+        for name, outcomes in self.outcomes.items():
+            if (buckets := statistics.parts.get((name, "forgetting"))) is not None:
+                variables[name] = forgetting.updated(variables[name], buckets, outcomes)
+        return network.with_variables(variables.values())
+
+
+def _usual_gap(network: Network, evidence: Evidence) -> float:
+    if evidence.times is None:
+        return 1.0
+    before = runs_of(network, evidence)[0].before()
+    gaps = (evidence.times - evidence.times[before])[before >= 0]
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0

@@ -1,0 +1,108 @@
+"""Finding each `weight: auto`, by the log-loss of labels that the tables were not fitted to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.impossible import Impossible
+from usermodel.engine.inference import visit
+from usermodel.engine.passes import Passes, Swept
+from usermodel.engine.timeline import by_session, by_user
+from usermodel.learning.em import Learner
+from usermodel.model.network import Network
+
+_RANGE = np.log([0.02, 2.0])
+_FOLDS = 4
+_ENOUGH = 12  # users or sessions to split by
+_LEAST_LABELS = 20
+
+
+def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Network:
+    """`start` with its `auto` weights found. With too few labels to go by, they stay."""
+    leaves = [
+        v.name for v in start.variables.values() if "weight" in v.auto and v.name in evidence.values
+    ]
+    labels = _labelled(start, evidence)
+    if not (leaves and labels):
+        return start
+    from scipy.optimize import minimize_scalar
+
+    folds = _folds(start, evidence)
+    losses = []
+    for fold in range(_FOLDS if learner.one_pass else 1):
+        seen, held = (
+            evidence[np.flatnonzero(folds != fold)],
+            evidence[np.flatnonzero(folds == fold)],
+        )
+        fitted = Learner(learner.priors, seen, learner.effort).run(start).network
+        losses.append(_held_out_loss(fitted, held, labels, learner.effort.threads))
+    weights = {name: float(start[name].weight or 0) for name in leaves}
+    for name in leaves * min(len(leaves), 2):
+
+        def loss(log_weight: float, name: str = name) -> float:
+            # The small pull towards 1 decides where the labels do not.
+            return (
+                sum(each(weights | {name: np.exp(log_weight)}) for each in losses)
+                + log_weight**2 / 2
+            )
+
+        found = minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.02})
+        weights[name] = float(f"{np.exp(found.x):.3g}")
+    return _weighted(start, weights)
+
+
+def _weighted(network: Network, weights: dict[str, float]) -> Network:
+    return network.with_variables(replace(network[name], weight=w) for name, w in weights.items())
+
+
+def _labelled(network: Network, evidence: Evidence) -> list[str]:
+    """The variables to score: those with labels, of the most important role that has any."""
+    for role in ("goal", "affect", "profile", "context"):
+        names = [
+            name
+            for name in network.reported
+            if network[name].role == role and name in evidence.values and not network[name].derive
+            if np.count_nonzero(evidence.values[name] >= 0) >= _LEAST_LABELS
+        ]
+        if names:
+            return names
+    return []
+
+
+def _folds(network: Network, evidence: Evidence) -> np.ndarray:
+    """Each event's fold: by user, or with too few by session, or with too few by stretch of time."""
+    runs = by_user(evidence)
+    if len(runs.starts) <= _ENOUGH:
+        runs = by_session(evidence, runs, network.session_gap)
+    lengths = np.diff(runs.starts)
+    if len(lengths) < _ENOUGH:
+        lengths = np.diff(np.linspace(0, len(evidence), _ENOUGH + 1).astype(int))
+    ranks = np.argsort(np.argsort(-lengths, kind="stable"))  # dealt by length, for even folds
+    folds = np.empty(len(evidence), np.int64)
+    folds[runs.rows] = np.repeat((ranks + 1) % _FOLDS, lengths)
+    return folds
+
+
+def _held_out_loss(
+    fitted: Network, held: Evidence, labels: Sequence[str], threads: int | None
+) -> Callable[[dict[str, float]], float]:
+    passes = Passes(fitted, held.without([*labels, *fitted.hindsight]), "filter", labels, threads)
+
+    def loss(weights: dict[str, float]) -> float:
+        given = np.ones((len(labels), len(held)))
+
+        def consume(swept: Swept) -> None:
+            for name, slab, into in zip(labels, passes.plan.marginals.values(), given, strict=True):
+                truth = held.values[name][swept.block.rows]
+                found = swept.output[np.arange(len(truth)), slab.offset + truth]
+                into[swept.block.rows] = np.where(truth >= 0, found, 1.0)
+
+        try:
+            visit(passes, _weighted(fitted, weights), consume, again=True)
+        except Impossible:  # under every weight alike, so this fold has nothing to say
+            return 0.0
+        return float(-np.log(np.maximum(given, 1e-15)).sum())
+
+    return loss

@@ -1,0 +1,33 @@
+"""Opening a network by path, or by the name of a ready one."""
+
+import os
+from importlib import resources
+from pathlib import Path
+
+from usermodel.errors import NetworkError, UserModelError, listing
+from usermodel.model.network import Network
+from usermodel.model.npz_file import read_npz
+from usermodel.model.yaml_file import read_yaml
+
+
+def ready_networks() -> dict[str, Path]:
+    """The networks that ship with the package, by name."""
+    folder = Path(str(resources.files("usermodel.networks")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load(source: str | os.PathLike[str]) -> Network:
+    """Read a `.yaml` or `.npz` file, or a ready network such as `"assistant"`. No code is run."""
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():
+            ready = ready_networks()
+            if str(source) not in ready:
+                raise NetworkError(f"no such file. The ready networks are {listing(ready)}.")
+            path = ready[str(source)]
+        read = read_npz if path.suffix.lower() == ".npz" else read_yaml
+        return Network.from_dict(read(path))
+    except OSError as error:
+        raise NetworkError(f"{source}: cannot read: {error.strerror or error}.") from None
+    except UserModelError as error:
+        raise type(error)(f"{source}: {error}") from None

@@ -1,0 +1,1 @@
+"""Variables, distributions, validation and the file format."""

@@ -1,0 +1,99 @@
+"""Counts with a Poisson distribution."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from usermodel.compiling import kernel
+from usermodel.errors import NetworkError
+from usermodel.model.kinds.kind import LeafKind, Prior, RowPlace, divide_or, read_parameters
+from usermodel.model.nesting import is_list
+from usermodel.model.variable import Variable
+
+
+class Poisson(LeafKind):
+    """A row is (rate,)."""
+
+    vague_strength = 0.01
+    expects = "a whole number of at least 0"
+
+    def refuses(self, values: Any) -> Any:
+        return super().refuses(values) | (values < 0) | (values > np.floor(values))
+
+    def row_size(self, variable: Variable) -> int:
+        return 1
+
+    def read_row(self, variable: Variable, written: Any, where: str) -> Any:
+        if isinstance(written, Mapping):
+            return read_parameters(written, ("mean" if "mean" in written else "rate",), where)
+        return read_parameters(written if is_list(written) else [written], ("rate",), where)
+
+    def write_row(self, variable: Variable, row: np.ndarray) -> Any:
+        return {"rate": float(row[0])}
+
+    def checked(self, table: np.ndarray, place: RowPlace) -> np.ndarray:
+        if (wrong := (table[..., 0] < 0) | (table[..., 0] > 1e101)).any():
+            raise NetworkError(f"{place(wrong)}: the rate must lie between 0 and 1e100.")
+        return table
+
+    def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
+        seen = np.empty(0) if values is None else values[self.present(values)]
+        return np.array([seen.mean() if seen.any() else 1.0])
+
+    def update(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> Prior:
+        count = statistics[..., 0] + prior.worth
+        total = statistics[..., 1] + prior.worth * prior.table[..., 0]
+        return Prior(divide_or(total, count, prior.table[..., 0])[..., None], count)
+
+    def log_prior(self, table: np.ndarray, prior: Prior) -> float:
+        logs = np.log(table, out=np.zeros(table.shape), where=table > 0)
+        return float((prior.worth * (prior.table * logs - table)[..., 0]).sum())
+
+    def shaken(self, table: np.ndarray, values: Any, random: np.random.Generator) -> np.ndarray:
+        return table * random.gamma(2.0, 0.5, size=table.shape)
+
+    def prepare(self, table: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.stack([table[..., 0], np.log(table[..., 0])], axis=1)
+
+    def add_log_likelihood(
+        self, values: Any, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
+    ) -> None:
+        _add_log_mass(values, slots, prepared, weight, out)
+
+    def statistics(
+        self, values: Any, slots: np.ndarray, table: np.ndarray, posterior: np.ndarray
+    ) -> np.ndarray:
+        return _totals(values, slots, len(table), posterior)
+
+    def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
+        return random.poisson(np.asarray(variable.table).ravel()[rows])
+
+
+@kernel
+def _add_log_mass(
+    values: np.ndarray, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
+) -> None:
+    for event in range(len(values)):
+        count, slot = values[event], slots[event]
+        if np.isnan(count):
+            continue
+        log_factorial = math.lgamma(count + 1)
+        for state in range(out.shape[1]):
+            power = count * prepared[slot, 1, state] if count > 0 else 0.0
+            out[event, state] += weight * (power - prepared[slot, 0, state] - log_factorial)
+
+
+@kernel
+def _totals(
+    values: np.ndarray, slots: np.ndarray, slot_count: int, posterior: np.ndarray
+) -> np.ndarray:
+    totals = np.zeros((slot_count, posterior.shape[1], 2))
+    for event in range(len(values)):
+        if not np.isnan(values[event]):
+            for state in range(posterior.shape[1]):
+                totals[slots[event], state, 0] += posterior[event, state]
+                totals[slots[event], state, 1] += posterior[event, state] * values[event]
+    return totals

@@ -1,0 +1,159 @@
+"""Free text, as a bag of words and adjacent pairs of words."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from usermodel.compiling import kernel
+from usermodel.errors import NetworkError, quote
+from usermodel.model.kinds.discrete import Proportions
+from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace
+from usermodel.model.nesting import is_list, read_number
+from usermodel.model.variable import Variable
+
+SMOOTHING = 0.1  # imagined occurrences of each token in each row
+_SAMPLED_WORDS = 4
+_split = re.compile(r"\w+").findall
+
+
+def tokens(text: str) -> list[str]:
+    """The distinct case-folded words of a text, and its adjacent pairs."""
+    words = _split(text.casefold())
+    return list(dict.fromkeys([*words, *map(" ".join, pairwise(words))]))
+
+
+def keyword(written: object, where: str) -> str:
+    """The token that a written keyword stands for."""
+    words = _split(str(written).casefold())
+    if not 1 <= len(words) <= 2:
+        raise NetworkError(
+            f"{where}: the keyword {quote(written)} could never match. Use one word or two."
+        )
+    return " ".join(words)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Each event's tokens, which are `numbers[starts[event]:ends[event]]`."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    numbers: np.ndarray
+
+    def __getitem__(self, events: Any) -> "Texts":
+        return Texts(self.starts[events], self.ends[events], self.numbers)
+
+
+class Words(Proportions, LeafKind):
+    """A row holds each token's likelihood: a probability if learnt, a ratio if written."""
+
+    def present(self, values: Any) -> np.ndarray:
+        return values.ends > values.starts
+
+    def row_size(self, variable: Variable) -> int:
+        return len(variable.vocabulary)
+
+    def read_row(self, variable: Variable, written: Any, where: str) -> Any:
+        if is_list(written) and len(written) == len(variable.vocabulary):
+            return [read_number(value, where) for value in written]
+        if not isinstance(written, Mapping):
+            raise NetworkError(
+                f"{where}: expected keywords with their likelihood ratios, such as {{print: 20}}."
+            )
+        row = np.ones(len(variable.vocabulary))
+        for word, ratio in written.items():
+            number = variable.word_numbers.get(keyword(word, where))
+            if number is None:
+                raise NetworkError(f"{where}: {quote(word)} is not in the vocabulary. Add it.")
+            row[number] = read_number(ratio, where)
+        return row
+
+    def checked(self, table: np.ndarray, place: RowPlace) -> np.ndarray:
+        if (wrong := (table < 0).any(axis=-1)).any():
+            raise NetworkError(f"{place(wrong)}: a likelihood ratio cannot be negative.")
+        return table
+
+    def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
+        return np.full(len(variable.vocabulary), SMOOTHING)
+
+    def prior(self, variable: Variable, part: str, rows: tuple[int, ...], values: Any) -> Prior:
+        """Smoothing for new tokens; the table, which covers the first ones, for the others."""
+        counts = np.tile(self.vague_row(variable, values), (*rows, 1))
+        table = variable.table
+        if table is not None and part in variable.counts:
+            counts[..., : table.shape[-1]] = table * variable.counts[part][..., None]
+        elif table is not None and table.size:
+            # A keyword is imagined in every event of its best row, and in proportion elsewhere.
+            best = table.reshape(-1, table.shape[-1]).max(axis=0)
+            strength = WRITTEN_STRENGTH if variable.strength is None else variable.strength
+            counts[..., : table.shape[-1]] = (
+                table / np.where(best, best, 1) * (strength + SMOOTHING)
+            )
+        return self.update(counts, counts, Prior(counts, np.zeros(rows)))
+
+    def prepare(self, table: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(table.transpose(0, 2, 1), order="C")
+
+    def add_log_likelihood(
+        self, values: Any, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
+    ) -> None:
+        _add_tokens(values.starts, values.ends, values.numbers, slots, prepared, weight, out)
+
+    def statistics(
+        self, values: Any, slots: np.ndarray, table: np.ndarray, posterior: np.ndarray
+    ) -> np.ndarray:
+        counts = np.zeros((table.shape[0], table.shape[2], table.shape[1]))
+        _count_tokens(values.starts, values.ends, values.numbers, slots, posterior, counts)
+        return counts.transpose(0, 2, 1)
+
+    def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
+        texts = np.full(len(rows), "", dtype=object)
+        words = np.array(variable.vocabulary, dtype=object)
+        if not len(words):
+            return texts
+        table = np.asarray(variable.table).reshape(-1, len(words))
+        order = np.argsort(rows, kind="stable")
+        for events in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
+            row = table[rows[events[0]]]
+            if row.any():
+                drawn = random.choice(words, (len(events), _SAMPLED_WORDS), p=row / row.sum())
+                texts[events] = [" ".join(some) for some in drawn]
+        return texts
+
+
+@kernel
+def _add_tokens(
+    starts: np.ndarray,
+    ends: np.ndarray,
+    numbers: np.ndarray,
+    slots: np.ndarray,
+    logs: np.ndarray,
+    weight: float,
+    out: np.ndarray,
+) -> None:
+    for event in range(len(starts)):
+        for position in range(starts[event], ends[event]):
+            row = logs[slots[event], numbers[position]]
+            for state in range(len(row)):
+                out[event, state] += weight * row[state]
+
+
+@kernel
+def _count_tokens(
+    starts: np.ndarray,
+    ends: np.ndarray,
+    numbers: np.ndarray,
+    slots: np.ndarray,
+    posterior: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for event in range(len(starts)):
+        for position in range(starts[event], ends[event]):
+            row = counts[slots[event], numbers[position]]
+            for state in range(len(row)):
+                row[state] += posterior[event, state]

@@ -1,0 +1,11 @@
+"""The stated limits. Each is far above real use, and is checked before memory is taken."""
+
+MAX_BELIEF = 2**24  # numbers in a belief, or in any factor made on the way to it
+MAX_TABLE = 2**26  # numbers in one table
+MAX_STATES = 1_000_000
+MAX_PARENTS = 30  # `parents` and `previous` together
+MAX_YAML_BYTES = 2**28
+MAX_YAML_DEPTH = 64
+MAX_ALIASED = 10_000_000  # values that YAML aliases may stand for
+MAX_NPZ_BYTES = 2**32  # unpacked
+MAX_SMOOTHING_BYTES = 2**33  # beliefs held for the backward pass over one user

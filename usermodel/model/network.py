@@ -1,0 +1,208 @@
+"""The network: an immutable set of variables, which is read from and saved as plain data."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from usermodel.errors import NetworkError, UserModelError, quote, suggest
+from usermodel.model.describing import describe_variable
+from usermodel.model.duration import write_duration
+from usermodel.model.npz_file import write_npz
+from usermodel.model.reading import read_variables
+from usermodel.model.schema import FORMAT, LogKeys, NetworkKeys, TrainingKeys, read_keys
+from usermodel.model.structure import Structure
+from usermodel.model.training import Training
+from usermodel.model.variable import REPORTED_ROLES, Variable
+from usermodel.model.yaml_file import write_yaml
+from usermodel.writing import whole_file
+
+SUFFIXES = (".yaml", ".yml", ".npz")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A dynamic Bayesian network. Make one with `usermodel.load` or `Network.from_dict`."""
+
+    variables: Mapping[str, Variable]
+    name: str = "network"
+    description: str = ""
+    session_gap: float = np.inf
+    log: LogKeys = field(default_factory=LogKeys)
+    training: Training | None = None
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Network":
+        """A checked network, from the keys of the network file."""
+        written = str(data.get("format", "")) if isinstance(data, Mapping) else ""
+        if written.isdecimal() and float(written) > FORMAT:
+            raise NetworkError(
+                f"the network has format {written[:20]}, but this release reads up to format "
+                f"{FORMAT}. Upgrade usermodel to open it."
+            )
+        keys = read_keys(NetworkKeys, data, "network")
+        training = None
+        if keys.training is not None:
+            training = Training(**dict(read_keys(TrainingKeys, keys.training, "training")))
+        network = cls(
+            read_variables(keys.variables),
+            keys.name,
+            keys.description,
+            keys.session_gap,
+            _read_log(keys.log or {}),
+            training,
+        )
+        network.check_size()
+        return network
+
+    def to_dict(self, arrays: bool = False) -> dict[str, Any]:
+        """The keys of the network file, as plain data; with `arrays`, tables stay NumPy arrays."""
+        data: dict[str, Any] = {"format": FORMAT, "name": self.name}
+        if self.description:
+            data["description"] = self.description
+        if self.session_gap != np.inf:
+            data["session_gap"] = write_duration(self.session_gap)
+        if log := self.log.model_dump(exclude_defaults=True):
+            data["log"] = log
+        data["variables"] = {
+            name: describe_variable(variable, self.variables, arrays)
+            for name, variable in self.variables.items()
+        }
+        if self.training:
+            data["training"] = {
+                key: list(value) if isinstance(value, tuple) else value
+                for key, value in asdict(self.training).items()
+            }
+        return data
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `.yaml` to read and diff, or `.npz` for large tables. Both are exact."""
+        check_suffix(path)
+        arrays = Path(path).suffix.lower() == ".npz"
+        with whole_file(path) as draft:
+            (write_npz if arrays else write_yaml)(self.to_dict(arrays), draft)
+
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self.variables:
+            raise UserModelError(
+                f"{quote(name)} is not a variable of the network. {suggest(name, self.variables)}"
+            )
+        return self.variables[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.variables
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.name, *self.variables))
+
+    def __repr__(self) -> str:
+        lines = [f"Network {quote(self.name)}", *(f"  {each}" for each in self.variables.values())]
+        if any(each.unknowns for each in self.variables.values()):
+            lines.append("Not fitted yet.")
+        return "\n".join(lines + [repr(self.training)] * bool(self.training))
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure.of(self.variables)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each variable's number in `structure`."""
+        return {name: number for number, name in enumerate(self.variables)}
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """Every goal, profile, context and affect: what results hold by default."""
+        variables = self.variables.values()
+        return tuple(v.name for v in variables if v.role in REPORTED_ROLES and v.discrete)
+
+    @property
+    def hindsight(self) -> tuple[str, ...]:
+        """The variables that are known only afterwards, which filtering must not see."""
+        return tuple(name for name, variable in self.variables.items() if variable.known)
+
+    def named(self, names: str | Iterable[str] | None) -> tuple[str, ...]:
+        """One name or several, checked, as a tuple."""
+        names = [names] if isinstance(names, str) else () if names is None else names
+        return tuple(dict.fromkeys(self[name].name for name in names))
+
+    def states(self, name: str) -> tuple[str, ...]:
+        """The states of a discrete variable."""
+        variable = self[name]
+        if not variable.discrete:
+            raise UserModelError(
+                f"{quote(name)} is {variable.kind}, so it has no states to give probabilities for."
+            )
+        return variable.states or ()
+
+    def with_variables(self, variables: Iterable[Variable]) -> "Network":
+        """A copy in which these variables take the place of their namesakes, unchecked."""
+        return replace(self, variables={**self.variables, **{v.name: v for v in variables}})
+
+    def with_log(self, **keys: str | None) -> "Network":
+        """A copy that reads logs with other `log:` keys, such as `user="visitor_id"`."""
+        given = {key: value for key, value in keys.items() if value is not None}
+        return replace(self, log=_read_log(self.log.model_dump() | given)) if given else self
+
+    def rename(self, name: str, states: Mapping[Any, str]) -> "Network":
+        """A copy with new names for some states of a variable, such as clusters that fit found."""
+        old, variable = self.states(name), self[name]
+        new = list(old)
+        for state, renamed in states.items():
+            if (number := variable.names.find(state)) is None:
+                raise UserModelError(
+                    f"{quote(state)} is not a state of {quote(name)}. {suggest(state, old)}"
+                )
+            new[number] = renamed
+        data = self.to_dict(arrays=True)
+        keys = data["variables"][name]
+        keys["states"] = new
+        for key in keys.keys() & {"otherwise", "missing"}:
+            keys[key] = new[variable.names.candidates(keys[key])[0]]
+        return Network.from_dict(data)
+
+    def check_size(self) -> None:
+        """Refuse a network whose belief would pass the limit with actions and cues observed."""
+        for axes in self.structure.factors(self.structure.usually_hidden):
+            self.structure.check_size(axes)
+
+    def check_fitted(self) -> None:
+        for variable in self.variables.values():
+            if variable.unknowns:
+                raise NetworkError(
+                    f"variable {quote(variable.name)} has no numbers for `{variable.unknowns[0]}` "
+                    "yet. Run fit on a log first, or write them in the network."
+                )
+
+
+def check_network(given: object) -> Network:
+    if not isinstance(given, Network):
+        raise UserModelError(
+            f"Expected a Network, not {type(given).__name__}. "
+            "Make one with usermodel.load or Network.from_dict."
+        )
+    return given
+
+
+def check_suffix(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise UserModelError(f"{path}: a network is saved as .yaml or .npz. Change the name.")
+
+
+def _read_log(written: Any) -> LogKeys:
+    keys = read_keys(LogKeys, written, "log")
+    try:
+        ZoneInfo(keys.timezone)
+    except (KeyError, ValueError, OSError):
+        raise NetworkError(
+            f"log: unknown timezone {quote(keys.timezone)}. Use a name such as Europe/Helsinki."
+        ) from None
+    return keys

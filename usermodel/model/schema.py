@@ -1,0 +1,153 @@
+"""The keys of the network file and the types of their values."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from usermodel.errors import NetworkError, quote, suggest
+from usermodel.model.duration import read_duration
+from usermodel.model.limits import MAX_PARENTS, MAX_STATES
+
+FORMAT = 1
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str | int | float | np.generic | None):
+        raise ValueError("expected a name, not a list or mapping.")
+    if not str(value).strip():
+        raise ValueError("a name cannot be empty.")
+    return str(value)
+
+
+def _list(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return [value] if isinstance(value, str) else value
+
+
+def _fixed(value: Any) -> Any:
+    whole = {"true": ["all"], "false": []}
+    return whole.get(value.lower(), [value]) if isinstance(value, str) else _list(value)
+
+
+def _duration_or_auto(value: Any) -> Any:
+    return value if isinstance(value, str) and value == "auto" else read_duration(value)
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Parents = Annotated[tuple[Name, ...], BeforeValidator(_list), Field(max_length=MAX_PARENTS)]
+NameList = Annotated[tuple[Name, ...], BeforeValidator(_list)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Amount = Annotated[Finite, Field(ge=0)]
+Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
+Auto = Literal["auto"]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class VariableKeys(Keys):
+    role: Literal["goal", "profile", "context", "affect", "action", "cue"]
+    kind: Name = "discrete"
+    states: Count | Annotated[tuple[Name, ...], Field(min_length=1, max_length=MAX_STATES)] = ()
+    parents: Parents = ()
+    table: Any = None
+    lasts: Literal["event", "session", "user"] = "event"
+    previous: Parents = ()
+    transition: Any = None
+    keep: Annotated[Amount, Field(le=1)] | Auto = 1.0
+    half_life: Annotated[float | Auto, BeforeValidator(_duration_or_auto)] = np.inf
+    steps_on: NameList = ()
+    weight: Annotated[Amount, Field(le=1000)] | Auto | None = None
+    auto: tuple[Literal["keep", "half_life", "weight"], ...] = ()
+    otherwise: Name | None = None
+    missing: Name | None = None
+    bins: (
+        Annotated[Count, Field(ge=2)] | Annotated[tuple[Finite, ...], Field(min_length=1)] | None
+    ) = None
+    range: tuple[float, float] | None = None
+    column: Name | None = None
+    derive: Literal["hour", "weekday", "gap"] | None = None
+    known: Literal["afterwards"] | None = None
+    strength: Annotated[Amount, Field(le=1e15)] | None = None
+    fixed: Annotated[
+        tuple[Literal["table", "transition", "all"], ...],
+        BeforeValidator(lambda value: _fixed(str(value) if isinstance(value, bool) else value)),
+    ] = ()
+    vocabulary: NameList = ()
+    counts: dict[Literal["table", "transition", "forgetting"], Any] = Field(default_factory=dict)
+
+
+class LogKeys(Keys):
+    """Which columns of a log hold the user, session, time and event id, and how time is given."""
+
+    model_config = ConfigDict(frozen=True)
+
+    user: Name = "user"
+    session: Name = "session"
+    time: Name = "time"
+    id: Name | None = None
+    unit: Literal["s", "ms", "us", "ns"] | None = None
+    timezone: Name = "UTC"
+
+
+class TrainingKeys(Keys):
+    events: Annotated[int, Field(ge=0)]
+    curve: tuple[float, ...]
+    converged: bool
+    restarts: Count = 1
+    unlabelled: NameList = ()
+    agreement: dict[Name, Amount] = Field(default_factory=dict)
+
+
+class NetworkKeys(Keys):
+    format: Annotated[int, Field(ge=1)] = FORMAT
+    name: Name = "network"
+    description: str = ""
+    variables: Annotated[dict[Name, Any], Field(min_length=1)]
+    session_gap: Annotated[float, BeforeValidator(read_duration)] = np.inf
+    log: Any = None
+    training: Any = None
+
+
+Model = TypeVar("Model", bound=Keys)
+
+
+def read_keys(model: type[Model], data: Any, where: str) -> Model:
+    """Check one mapping of the file against its keys. A key set to None counts as absent."""
+    if not hasattr(data, "items"):
+        raise NetworkError(f"{where}: expected a mapping of keys, not {quote(data)}.")
+    given = {
+        str(key): value
+        for key, value in data.items()
+        if value is not None or key not in model.model_fields
+    }
+    for key in given:
+        if key not in model.model_fields:
+            raise NetworkError(
+                f"{where}: unknown key {quote(key)}. {suggest(key, model.model_fields)}"
+            )
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise NetworkError(f"{where}: {_explain(error)}") from None
+
+
+def _explain(error: ValidationError) -> str:
+    problems = error.errors(include_url=False)
+    key = problems[0]["loc"][0]
+    if problems[0]["type"] == "missing" and len(problems[0]["loc"]) == 1:
+        hint = ": goal, profile, context, affect, action or cue" if key == "role" else ""
+        return f"the key {quote(key)} is missing. Add it{hint}."
+    # A key with several forms fails once for each; the deepest failure is the form that was meant.
+    depth = max(len(problem["loc"]) for problem in problems if problem["loc"][0] == key)
+    meant = [p for p in problems if p["loc"][0] == key and len(p["loc"]) == depth]
+    if meant[0]["type"] == "value_error":
+        return f"{key}: {meant[0]['ctx']['error']}"
+    forms = dict.fromkeys(
+        p["msg"].removeprefix("Input should be ").replace("tuple", "list").replace("Tuple", "it")
+        for p in meant
+    )
+    return f"{key} cannot be {quote(meant[0]['input'])}. Expected: {'; or '.join(forms)}."

@@ -1,0 +1,128 @@
+"""A network's arcs by number, without its probabilities: all that planning needs."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from usermodel.errors import TooLargeError, listing
+from usermodel.model.elimination import NOW, SESSION, USER, Axis, elimination_order, volume
+from usermodel.model.limits import MAX_BELIEF
+from usermodel.model.variable import EVIDENCE_ROLES, Variable
+
+
+class Family(NamedTuple):
+    """One variable's place in the network. Other variables are given by number."""
+
+    name: str
+    size: int
+    discrete: bool
+    evidence: bool  # an action or a cue, which is usually observed
+    leaf: bool  # only ever a likelihood on its parents
+    parents: tuple[int, ...]
+    previous: tuple[int, ...]
+    remembers: tuple[int, ...]
+    steps_on: tuple[int, ...]
+    looks_back: int  # NOW if it lasts one event, else USER or SESSION
+    forgets: bool
+    unchanging: bool
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Where nothing lasts a user, sessions are independent, and each is planned as a user."""
+
+    families: tuple[Family, ...]
+    sessions_apart: bool
+
+    @classmethod
+    def of(cls, variables: Mapping[str, Variable]) -> "Structure":
+        number = {name: position for position, name in enumerate(variables)}
+        needed = {name for each in variables.values() for name in each.parents + each.remembers}
+        apart = all(each.lasts != "user" for each in variables.values())
+        ages = {"event": NOW, "user": USER, "session": USER if apart else SESSION}
+
+        def family(variable: Variable) -> Family:
+            evidence = variable.role in EVIDENCE_ROLES
+            likelihood = evidence or not variable.discrete or variable.weight != 1
+            return Family(
+                variable.name,
+                variable.size,
+                variable.discrete,
+                evidence,
+                (likelihood or "weight" in variable.auto)
+                and not (variable.name in needed or variable.lasting),
+                tuple(number[name] for name in variable.parents),
+                tuple(number[name] for name in variable.previous),
+                tuple(number[name] for name in variable.remembers),
+                tuple(number[name] for name in variable.steps_on),
+                ages[variable.lasts],
+                variable.forgets,
+                variable.unchanging,
+            )
+
+        return cls(tuple(map(family, variables.values())), apart)
+
+    def axis(self, variable: int, age: int = NOW) -> Axis:
+        return Axis(self.families[variable].size, variable, age)
+
+    def remembered(self, age: int) -> frozenset[int]:
+        """The variables that are read at the user's, or the session's, previous event."""
+        return frozenset(v for f in self.families if f.looks_back == age for v in f.remembers)
+
+    @cached_property
+    def carried(self) -> frozenset[int]:
+        return self.remembered(USER) | self.remembered(SESSION)
+
+    @cached_property
+    def lifelong(self) -> frozenset[int]:
+        """The variables that hold one value for all of a user's events."""
+        families = enumerate(self.families)
+        return frozenset(v for v, f in families if f.unchanging and f.looks_back == USER)
+
+    @cached_property
+    def inner(self) -> frozenset[int]:
+        """The variables that are not leaves."""
+        return frozenset(v for v, family in enumerate(self.families) if not family.leaf)
+
+    @cached_property
+    def usually_hidden(self) -> frozenset[int]:
+        families = self.families
+        return frozenset(
+            v for v in self.inner if families[v].unchanging or not families[v].evidence
+        )
+
+    def groups(self, hidden: Collection[int]) -> tuple[tuple[int, ...], ...]:
+        """The hidden variables, in groups that stay independent while the rest is observed."""
+        group_of = {variable: {variable} for variable in hidden}
+        for variable, family in enumerate(self.families):
+            members = (variable, *family.parents, *family.remembers)
+            joined = set().union(*(group_of[v] for v in members if v in group_of))
+            group_of |= dict.fromkeys(joined, joined)
+        return tuple(sorted({tuple(sorted(group)) for group in group_of.values()}))
+
+    def factors(self, hidden: Collection[int]) -> Iterable[set[Axis]]:
+        """The axes of each belief, and of each factor that one event makes on the way to it."""
+        keep = {self.axis(v) for v in hidden if v in self.carried}
+        old = {v: self.axis(v, NOW if self.families[v].unchanging else USER) for v in hidden}
+        scopes = []
+        for group in self.groups(hidden):
+            scopes.append({old[v] for v in group if v in self.carried})
+            yield scopes[-1]
+        for variable, family in enumerate(self.families):
+            if not family.unchanging:
+                now = {self.axis(v) for v in (variable, *family.parents) if v in hidden}
+                scopes.append(now | {old[v] for v in family.remembers if v in hidden})
+        yield from (left for _, left in elimination_order(scopes, keep))
+
+    def check_size(self, axes: Collection[Axis]) -> None:
+        """Refuse a factor past the limit, naming its variables."""
+        if volume(axes) > MAX_BELIEF:
+            names = dict.fromkeys(
+                self.families[axis.variable].name for axis in sorted(axes) if axis.variable >= 0
+            )
+            raise TooLargeError(
+                f"The joint belief about {listing(names, 40)} needs {volume(axes):,} numbers, and "
+                f"the limit is {MAX_BELIEF:,}. Observe some of them, give them fewer states, or "
+                "remove arcs that tie them together."
+            )

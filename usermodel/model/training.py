@@ -1,0 +1,34 @@
+"""What a fitted network remembers about its fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, repr=False)
+class Training:
+    """How the fit went.
+
+    `curve` is the objective (log-likelihood plus log prior) at the start of each iteration of the
+    best run. `unlabelled` names the variables that never had a label: their states are clusters,
+    not known goals. `agreement` gives, for each, the share of events on which the other restarts
+    chose the same cluster as the best one.
+    """
+
+    events: int
+    curve: tuple[float, ...]
+    converged: bool
+    restarts: int
+    unlabelled: tuple[str, ...]
+    agreement: Mapping[str, float]
+
+    def __repr__(self) -> str:
+        passes = f"{len(self.curve)} iteration{'s' * (len(self.curve) != 1)}"
+        outcome = "converged" if self.converged else "did not converge"
+        runs = f", best of {self.restarts} restarts" if self.restarts > 1 else ""
+        lines = [f"Fitted to {self.events:,} events: {outcome} in {passes}{runs}."]
+        for name in self.unlabelled:
+            line = f'"{name}" never had a label, so its states are clusters'
+            if name in self.agreement:
+                line += f"; restarts agree on {self.agreement[name]:.0%} of events"
+            lines.append(line + ".")
+        return "\n".join(lines)

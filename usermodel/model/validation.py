@@ -1,0 +1,157 @@
+"""Checks on a network's structure. Each error names the variable and the mend."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import NoReturn
+
+from usermodel.errors import NetworkError, quote, suggest
+from usermodel.model.limits import MAX_PARENTS
+from usermodel.model.schema import VariableKeys
+from usermodel.model.variable import Variable
+
+RESERVED = ("user", "session", "time", "log_likelihood")
+_MEMORY_KEYS = ("previous", "transition", "keep", "half_life", "steps_on")
+_DISCRETE_KEYS = ("states", "otherwise", "missing", "bins")
+
+
+def place_of(name: str) -> str:
+    return f"variable {quote(name)}"
+
+
+def _refuse(name: str, problem: str) -> NoReturn:
+    raise NetworkError(f"{place_of(name)}: {problem}")
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def check_keys(name: str, keys: VariableKeys) -> None:
+    """Refuse keys that contradict each other, or that could have no effect."""
+    given = keys.model_fields_set
+    if name in RESERVED or ":" in name:
+        _refuse(name, f'a name may not hold ":" or be one of {", ".join(RESERVED)}. Rename it.')
+    for key in _MEMORY_KEYS:
+        if keys.lasts == "event" and (
+            (key in given and getattr(keys, key) != ()) or key in keys.auto
+        ):
+            _refuse(
+                name,
+                f"`{key}` has no effect on a variable that lasts one event. "
+                "Add `lasts: session` or `lasts: user`.",
+            )
+    if keys.transition is not None and not keys.previous:
+        _refuse(name, f"`transition` needs `previous`. Add `previous: [{name}]`.")
+    if keys.previous and keys.keep == 0:
+        _refuse(name, "`previous` has no effect with `keep: 0`. Raise `keep` or drop `previous`.")
+    if len(keys.previous) + len(keys.parents) > MAX_PARENTS:
+        _refuse(name, f"the limit is {MAX_PARENTS} parents, counting those in `previous`.")
+    for part in keys.fixed:
+        written = keys.table is not None or keys.transition is not None
+        if not (written if part == "all" else getattr(keys, part) is not None):
+            _refuse(name, "`fixed` holds numbers that are not written. Write them, or drop it.")
+    _check_kind(name, keys)
+
+
+def _check_kind(name: str, keys: VariableKeys) -> None:
+    if keys.kind != "discrete":
+        for key in _DISCRETE_KEYS:
+            if key in keys.model_fields_set:
+                _refuse(name, f"`{key}` is for discrete variables, not {keys.kind}. Drop one.")
+        if keys.lasts != "event":
+            _refuse(name, f"a {keys.kind} variable lasts one event. Drop `lasts`, or use `bins`.")
+    if keys.vocabulary and keys.kind != "words":
+        _refuse(name, "`vocabulary` is for `kind: words`.")
+    numeric = keys.bins is not None or keys.kind not in ("discrete", "words")
+    if keys.range is not None and not numeric:
+        _refuse(name, "`range` is for numbers. Add `bins` or a numeric `kind`.")
+    if keys.range is not None and not keys.range[0] <= keys.range[1]:
+        _refuse(name, "`range` must be [lowest, highest].")
+    if keys.derive and (keys.kind == "words" or (keys.derive == "gap" and not numeric)):
+        _refuse(name, f"`derive: {keys.derive}` gives a number. Add `bins` or a numeric `kind`.")
+    if keys.derive and keys.column:
+        _refuse(name, "it is read from `column` or made by `derive`, not both. Drop one.")
+    if isinstance(keys.bins, tuple) and any(low >= high for low, high in pairwise(keys.bins)):
+        _refuse(name, "the edges in `bins` must rise. Sort them and drop repeats.")
+
+
+def check_states(variable: Variable) -> None:
+    """Refuse repeated states, and keys that name a state which is not there."""
+    name, states = variable.name, variable.states
+    if (twice := _repeated(variable.vocabulary)) is not None:
+        _refuse(name, f"{quote(twice)} is in the vocabulary twice. Remove one.")
+    if states is None:
+        return
+    if (twice := _repeated(states)) is not None:
+        _refuse(name, f"the state {quote(twice)} is listed twice. Remove one.")
+    if "*" in states:
+        _refuse(name, '"*" stands for all unlisted states, so it cannot be one. Rename it.')
+    for key in ("otherwise", "missing"):
+        state = getattr(variable, key)
+        if state is not None and variable.names.find(state) is None:
+            _refuse(name, f"`{key}` names {quote(state)}, not a state. {suggest(state, states)}")
+    if variable.bins is not None:
+        count = variable.bins if isinstance(variable.bins, int) else len(variable.bins) + 1
+        if len(states) != count and states[count:] != (variable.missing,):
+            _refuse(
+                name,
+                f"`bins` makes {count} states, but {len(states)} are listed. "
+                "List one for each bin, and then the `missing` state if it is not among them.",
+            )
+
+
+def check_arcs(variables: Mapping[str, Variable]) -> None:
+    """Refuse unknown or unfit parents, and cycles."""
+    needed = {name for each in variables.values() for name in (*each.parents, *each.previous)}
+    for name, variable in variables.items():
+        for key in ("parents", "previous", "steps_on"):
+            _check_named(variable, key, variables)
+        if variable.weight != 1 and (name in needed or variable.lasting):
+            _refuse(name, "`weight` is for leaves that last one event. Drop it.")
+        learnt = name in variable.previous and "transition" not in variable.fixed
+        if "keep" in variable.auto and learnt:
+            _refuse(
+                name,
+                "`keep: auto` cannot be told apart from a transition that fit also learns. "
+                "Drop `keep`, give it a number, or write the transition and mark it `fixed`.",
+            )
+        for source in (variables[other] for other in variable.previous):
+            if variable.lasts == "session" and source.lasts == "user" and not source.unchanging:
+                _refuse(
+                    name,
+                    f"it lasts a session, so `previous` may not name {quote(source.name)}, which "
+                    "changes over the user's other sessions. Name that in `parents` instead.",
+                )
+    parents_first(variables)
+
+
+def _check_named(variable: Variable, key: str, variables: Mapping[str, Variable]) -> None:
+    names = getattr(variable, key)
+    if (twice := _repeated(names)) is not None:
+        _refuse(variable.name, f"`{key}` names {quote(twice)} twice. Remove one.")
+    for name in names:
+        if name not in variables:
+            problem = f"`{key}` names {quote(name)}, which is not a variable."
+            _refuse(variable.name, f"{problem} {suggest(name, variables)}")
+        if key != "steps_on" and not variables[name].discrete:
+            _refuse(
+                variable.name,
+                f"`{key}` names {quote(name)}, which is {variables[name].kind}, but only discrete "
+                "variables can be parents. Cut it into states with `bins`.",
+            )
+
+
+def parents_first(variables: Mapping[str, Variable]) -> tuple[str, ...]:
+    """The names in an order that puts each variable after its parents."""
+    sorter = TopologicalSorter({name: each.parents for name, each in variables.items()})
+    try:
+        return tuple(sorter.static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        _refuse(
+            cycle[0],
+            f"its parents form a cycle: {' -> '.join(cycle)}. "
+            "Remove an arc, or move it to `previous`.",
+        )

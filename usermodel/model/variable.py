@@ -1,0 +1,118 @@
+"""One variable of a network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from usermodel.model.names import Names
+
+REPORTED_ROLES = ("goal", "profile", "context", "affect")
+EVIDENCE_ROLES = ("action", "cue")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Variable:
+    """A variable, with one field for each key of the network file.
+
+    `table` has axes (*parents, row) and `transition` has (*previous, *parents, row); a row holds
+    the states' probabilities, or the parameters of another kind. What `fit` has yet to find is
+    None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
+    row of a fitted table.
+    """
+
+    name: str
+    role: str
+    kind: str = "discrete"
+    states: tuple[str, ...] | None = None
+    parents: tuple[str, ...] = ()
+    table: np.ndarray | None = None
+    lasts: str = "event"
+    previous: tuple[str, ...] = ()
+    transition: np.ndarray | None = None
+    keep: float | None = 1.0
+    half_life: float | None = np.inf
+    steps_on: tuple[str, ...] = ()
+    weight: float | None = 1.0
+    auto: tuple[str, ...] = ()
+    otherwise: str | None = None
+    missing: str | None = None
+    bins: tuple[float, ...] | int | None = None
+    range: tuple[float, float] | None = None
+    column: str | None = None
+    derive: str | None = None
+    known: str | None = None
+    strength: float | None = None
+    fixed: tuple[str, ...] = ()
+    vocabulary: tuple[str, ...] = ()
+    counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for array in (self.table, self.transition, *self.counts.values()):
+            if array is not None:
+                array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        size = f"{self.size} states" if self.states else self.kind
+        given = [*(f"previous {name}" for name in self.previous), *self.parents]
+        lasts = f", lasts a {self.lasts}" if self.lasting else ""
+        return f"{self.name} ({self.role}, {size}{lasts})" + (
+            f" given {', '.join(given)}" if given else ""
+        )
+
+    @property
+    def discrete(self) -> bool:
+        return self.kind == "discrete"
+
+    @property
+    def size(self) -> int:
+        """The number of states; 1 while they are unknown."""
+        return len(self.states) if self.states else 1
+
+    @property
+    def lasting(self) -> bool:
+        return self.lasts != "event"
+
+    @property
+    def forgets(self) -> bool:
+        """Whether the value can be drawn afresh from `table` during its lifetime."""
+        learnt = "keep" in self.auto or "half_life" in self.auto
+        return learnt or self.keep != 1 or self.half_life != np.inf
+
+    @property
+    def unchanging(self) -> bool:
+        return self.lasting and not self.previous and not self.forgets
+
+    @property
+    def remembers(self) -> tuple[str, ...]:
+        """The variables whose values at the previous event this one may need."""
+        if not self.lasting:
+            return ()
+        holds = not self.previous or bool(self.steps_on)
+        return tuple(dict.fromkeys(self.previous + (self.name,) * holds))
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The names of the tables that this variable has."""
+        return ("table", "transition") if self.previous else ("table",)
+
+    def given(self, part: str) -> tuple[str, ...]:
+        """The variables that index the rows of `table` or `transition`."""
+        return self.previous + self.parents if part == "transition" else self.parents
+
+    @property
+    def unknowns(self) -> list[str]:
+        """The keys that `fit` must fill before the variable can be used."""
+        keys = [*self.parts, "keep", "half_life", "weight"]
+        found = [key for key in keys if getattr(self, key) is None]
+        return found + ["bins"] * isinstance(self.bins, int)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.states or ())
+
+    @cached_property
+    def word_numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary)}

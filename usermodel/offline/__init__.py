@@ -1,0 +1,1 @@
+"""Whole logs at once: replay, evaluate and simulate."""

@@ -1,0 +1,132 @@
+"""Drawing a log from a network."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.engine.kernels.sampling import draw_states
+from usermodel.errors import check_count
+from usermodel.events.encoding import code_variable
+from usermodel.events.log import Table
+from usermodel.events.reader import Reader
+from usermodel.model.duration import read_duration
+from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.network import Network, check_network
+from usermodel.model.validation import parents_first
+from usermodel.model.variable import EVIDENCE_ROLES, Variable
+
+_START = 1_700_000_000.0
+_BREAK = 6 * 3600.0  # the mean seconds between sessions
+
+
+def simulate(
+    network: Network,
+    users: int = 100,
+    events: int = 50,
+    *,
+    sessions: int = 1,
+    gap: float | str = "30s",
+    seed: int = 0,
+    hidden: bool = False,
+) -> Table:
+    """A pandas log of `events` events for each user, shared among `sessions` sessions in turn.
+
+    Gaps between events are exponential with mean `gap`. The log has the actions and cues; with
+    `hidden`, it has the true values of all the other variables too.
+    """
+    for option, value in (("users", users), ("events", events), ("sessions", sessions)):
+        check_count(option, value)
+    check_count("seed", seed, least=0)
+    check_network(network).check_fitted()
+    random, keys = np.random.default_rng(seed), network.log
+    session = np.tile(np.arange(events) * min(sessions, events) // events, (users, 1))
+    opens = np.diff(session, prepend=-1) > 0
+    gaps = random.exponential(np.where(opens, _BREAK, read_duration(gap)))
+    times = (_START + np.cumsum(gaps, axis=1)).round(3)
+    gaps = np.diff(times, prepend=-np.inf).ravel()
+    columns: dict[str, Any] = {
+        keys.user: np.repeat(np.arange(1, users + 1), events),
+        keys.session: session.ravel() + 1,
+        keys.time: times.ravel() * {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(keys.unit or "", 1),
+    }
+    if keys.id:
+        columns[keys.id] = np.arange(1, users * events + 1)
+    fresh = {
+        "event": True,
+        "user": gaps == np.inf,
+        "session": opens.ravel() | (gaps > network.session_gap),
+    }
+    states = _draw(network, columns, gaps, fresh, random)
+    for name, variable in network.variables.items():
+        if not variable.derive:
+            values = _values(network, variable, states, len(gaps), random)
+            if hidden or variable.role in EVIDENCE_ROLES:
+                columns[variable.column or name] = values
+    return pa.table(columns).to_pandas()
+
+
+def _draw(
+    network: Network,
+    columns: dict[str, Any],
+    gaps: np.ndarray,
+    fresh: dict[str, Any],
+    random: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """The states of every discrete variable."""
+    names = [name for name in parents_first(network.variables) if network[name].discrete]
+    starts, strides = (
+        np.full((len(names), 2), -1),
+        np.zeros((len(names), 2, 2, len(names)), np.int64),
+    )
+    states, kept = (
+        np.full((len(gaps), len(names)), -1, np.int32),
+        np.zeros((len(gaps), len(names)), bool),
+    )
+    tables = [np.empty(0)]
+    for number, variable in enumerate(network[name] for name in names):
+        for side, part in enumerate(variable.parts):
+            table = getattr(variable, part)
+            starts[number, side] = sum(map(len, tables))
+            tables.append(table.cumsum(axis=-1).ravel())
+            for axis, parent in enumerate(variable.given(part)):
+                now = int(axis >= side * len(variable.previous))
+                strides[number, side, now, names.index(parent)] = np.prod(table.shape[axis + 1 :])
+        decay = np.where(gaps < np.inf, gaps, 0) / float(variable.half_life or 1)
+        chance = float(variable.keep or 0) * 0.5**decay
+        kept[:, number] = (random.random(len(gaps)) < chance) & ~np.array(fresh[variable.lasts])
+        if variable.derive:
+            reader = Reader(network, pa.table(columns), set(network.variables) - {variable.name})
+            states[:, number] = code_variable(variable, reader)
+    sizes = np.array([network[name].size for name in names], np.int64)
+    draw_states(
+        sizes, starts, strides, np.concatenate(tables), kept, random.random(states.shape), states
+    )
+    return dict(zip(names, states.T, strict=True))
+
+
+def _values(
+    network: Network,
+    variable: Variable,
+    states: dict[str, np.ndarray],
+    count: int,
+    random: np.random.Generator,
+) -> Any:
+    """The variable's column, as a log would hold it."""
+    if variable.bins is not None:
+        return _within_bins(variable, states[variable.name], random)
+    if variable.discrete:
+        return pa.array(variable.states, pa.large_string()).take(states[variable.name])
+    rows = np.zeros(count, np.int64)
+    for parent in variable.parents:
+        rows = rows * network[parent].size + states[parent]
+    values = LEAF_KINDS[variable.kind].sample(variable, rows, random)
+    return np.maximum(values, np.nextafter(-1, 0)) if variable.kind == "lognormal" else values
+
+
+def _within_bins(variable: Variable, states: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    edges, (low, high) = np.asarray(variable.bins), variable.range or (-np.inf, np.inf)
+    width = np.diff(edges).mean() if len(edges) > 1 else max(abs(edges[0]), 1)
+    lowest = max(edges[0] - width, low, 0 if edges[0] > 0 else -np.inf)
+    bounds = np.array([lowest, *edges, min(edges[-1] + width, high), np.nan])
+    return bounds[states] + (bounds[states + 1] - bounds[states]) * random.random(len(states))

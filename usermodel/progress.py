@@ -1,0 +1,39 @@
+"""A progress bar on a terminal, for work that turns out to be long."""
+
+import sys
+import time
+from typing import Any
+
+_PATIENCE = 1.0  # seconds before a bar appears
+
+
+class Progress:
+    """Call it with each share of the work as that is done. Off a terminal it does nothing."""
+
+    def __init__(self, title: str) -> None:
+        self.title, self.done, self._bar = title, 0.0, None
+        on_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._due = time.monotonic() + _PATIENCE if on_terminal else float("inf")
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __call__(self, share: float) -> None:
+        self.done += share
+        if self._bar is None and time.monotonic() > self._due:
+            self._bar = self._start()
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=self.done)
+
+    def _start(self) -> Any:
+        from rich.console import Console
+        from rich.progress import Progress as Bar
+
+        bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        bar.add_task(self.title, total=1.0)
+        bar.start()
+        return bar
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()

@@ -1,0 +1,1 @@
+"""Named results: beliefs, decisions and scores."""
