@@ -17,7 +17,7 @@ test: .venv/test .venv/kernels
 bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/smoothing.py
 	$(BIN)/python benchmarks/learning.py
-	$(BIN)/python benchmarks/threads.py
+	$(BIN)/python benchmarks/cores.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 
 $(BIN)/python:

@@ -1,5 +1,7 @@
 """Random networks against the oracle, by every route that the engine can take."""
 
+import os
+
 import numpy as np
 import pytest
 from helpers import as_frame, read_case
@@ -10,7 +12,7 @@ import usermodel as um
 from usermodel.engine import passes, sight
 from usermodel.engine.kernels.instructions import LOGS
 
-SEEDS = range(int(__import__("os").environ.get("N", 36)))
+SEEDS = range(int(os.environ.get("USERMODEL_TEST_SEEDS", 36)))
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ from usermodel.engine.programs import ONE_WAY, Job, Outline, outline
 from usermodel.errors import TooLargeError
 from usermodel.model.limits import MAX_SMOOTHING_BYTES
 
-_LANES = (56, 40, 24, 16, 8)  # not powers of two, whose strides would collide in the cache
+_MOST_LANES = 128
 _CACHED = 4096  # floats in the largest tensor, over all lanes, that stay near the core
-_WIDEST = 4096  # floats in one lane's tensor, past which its own axes fill the vectors
+_WIDEST = 16384  # floats in one lane's tensor, past which its own axes fill the vectors
 _MOVES = 40  # gathered numbers an operation, past which crossing into lanes costs too much
 _LEAST_FILL = 2.5
 _TAPE = 2**25  # floats that a cohort's records may take before lanes are given up
@@ -66,7 +66,8 @@ class Block:
         largest, users = max(each.largest for each in outlines), len(self.lengths)
         if largest > _WIDEST or usual.moved > _MOVES * usual.operations or users < _LEAST_FILL:
             return 1
-        lanes = next((n for n in _LANES if n * usual.largest <= _CACHED and n < users + 8), 8)
+        most = min(max(_CACHED // usual.largest // 8, 1) * 8, _MOST_LANES)
+        lanes = -(-users // (8 * -(-users // most))) * 8  # the fewest that keep the cohorts few
         held = lanes * self.lengths[0] * usual.record_size * (self.job.task not in ONE_WAY)
         return lanes if held <= _TAPE else 1
 
@@ -91,8 +92,9 @@ class Block:
         )
         if self.tape > MAX_SMOOTHING_BYTES:
             raise TooLargeError(
-                f"A user with {self.lengths[0]:,} events needs {self.tape / 2**30:.0f} GiB of beliefs "
-                f"at once, and the limit is {MAX_SMOOTHING_BYTES // 2**30} GiB. Split the user's events."
+                f"A user with {self.lengths[0]:,} events needs {self.tape / 2**30:.0f} GiB of "
+                f"beliefs at once, and the limit is {MAX_SMOOTHING_BYTES // 2**30} GiB. "
+                "Split the user's events."
             )
         self.message_places, self.mail = self.record_places, 0
         if not one_way:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from usermodel.engine.impossible import check_possible, first_impossible
 from usermodel.engine.kernels.situation import HELD
 from usermodel.engine.passes import Passes, Swept
+from usermodel.engine.plan import Plan
 from usermodel.model.network import Network
 
 _BUCKETS_AN_OCTAVE, _OCTAVES = 4, 30  # gaps from 2**-30 to 2**30 seconds
@@ -43,14 +44,10 @@ def forgetting_buckets(gaps: Any, stepped: Any, outcomes: np.ndarray) -> np.ndar
     )
 
 
-def _of_tables(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
-    parameters = swept.parameters
-    for number, part in list(parameters.plan.tables)[:-1]:
+def _of_tables(plan: Plan, flat: np.ndarray) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
+    for number, part in list(plan.tables)[:-1]:
         if part != "weight":
-            name, counts = (
-                parameters.variables[number].name,
-                parameters.window(swept.counts, number, part),
-            )
+            name, counts = plan.structure.families[number].name, plan.window(flat, number, part)
             yield (
                 ((name, "table"), counts[..., :-1]) if part == "lookup" else ((name, part), counts)
             )
@@ -78,16 +75,14 @@ def _of_evidence(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
 def count(passes: Passes, network: Network) -> Statistics:
     """Run a "count" task. Raises `Impossible` if any event is."""
 
-    def consume(swept: Swept) -> tuple[Statistics, np.ndarray]:
+    def consume(swept: Swept) -> tuple[Statistics, np.ndarray, np.ndarray]:
         total = float(swept.output[:, 0].sum())
-        parts = dict([*_of_tables(swept), *_of_evidence(swept)])
-        return Statistics(total, parts), first_impossible(swept) if total == -np.inf else np.empty(
-            0, int
-        )
+        impossible = first_impossible(swept) if total == -np.inf else np.empty(0, np.int64)
+        return Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible
 
-    total, impossible = Statistics(0.0, {}), []
-    for results in passes.run(network, consume, again=True):
-        total = reduce(Statistics.__add__, (each for each, _ in results), total)
-        impossible += [rows for _, rows in results]
+    total, flat, impossible = Statistics(0.0, {}), np.zeros(passes.plan.table_size), []
+    for statistics, counts, rows in chain.from_iterable(passes.run(network, consume, again=True)):
+        total, flat = total + statistics, flat + counts
+        impossible.append(rows)
     check_possible(impossible)
-    return total
+    return total + Statistics(0.0, dict(_of_tables(passes.plan, flat)))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.compiling import kernel
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.impossible import check_possible, first_impossible
+from usermodel.engine.kernels.delivery import deliver_all, deliver_top
 from usermodel.engine.passes import Passes, Swept
 from usermodel.engine.programs import Task
 from usermodel.model.network import Network
@@ -78,7 +78,8 @@ def infer(
         for slab, into in zip(
             passes.plan.marginals.values(), inferred.targets.values(), strict=True
         ):
-            _deliver(swept.output, slab.offset, slab.axes[0].size, swept.block.rows, *into)
+            deliver = deliver_all if len(into.states) == 1 else deliver_top
+            deliver(swept.output[:, slab.span], swept.block.rows, *into)
 
     def take_path(swept: Swept) -> None:
         for name, into in inferred.targets.items():
@@ -103,40 +104,3 @@ def _on_path(network: Network, swept: Swept, name: str) -> np.ndarray:
         soft = block.coded.soft.get(number)
         chosen = logs.argmax(axis=-1)[rows] if soft is None else (logs[rows] + soft).argmax(axis=-1)
     return np.where(block.codes[:, number] >= 0, block.codes[:, number], chosen)
-
-
-@kernel
-def _deliver(
-    output: np.ndarray,
-    start: int,
-    size: int,
-    rows: np.ndarray,
-    states: np.ndarray,
-    kept: np.ndarray,
-) -> None:
-    """Copy one target from a block's output to the log's rows, and rank its states."""
-    ranks, top = len(states), np.empty(len(states), np.int32)
-    for first in range(0, len(rows), 64):  # a stretch at a time, so that both sides stay cached
-        last = min(first + 64, len(rows))
-        for state in range(size if ranks == 1 else 0):
-            for event in range(first, last):
-                kept[state, rows[event]] = min(output[event, start + state], 1.0)
-        for event in range(first, last):
-            top[0], highest = 0, output[event, start]
-            for state in range(1, size):
-                value = output[event, start + state]
-                if ranks == 1:
-                    top[0], highest = (state, value) if value > highest else (top[0], highest)
-                    continue
-                rank = min(state, ranks)
-                while rank and value > output[event, start + top[rank - 1]]:
-                    rank -= 1
-                    if rank + 1 < ranks:
-                        top[rank + 1] = top[rank]
-                    top[rank] = state
-                if rank < ranks:
-                    top[rank] = state
-            for rank in range(ranks):
-                states[rank, rows[event]] = top[rank]
-                if ranks > 1:
-                    kept[rank, rows[event]] = min(output[event, start + top[rank]], 1.0)

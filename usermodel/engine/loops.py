@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.instructions import DOT, SCALAR, TILE, ZIP
+from usermodel.engine.kernels.instructions import DOT, TILE, ZIP
+from usermodel.engine.kernels.tiles import DOT_SHAPES, TILE_SHAPES
 from usermodel.engine.kernels.vector import WIDTH
 
 _LONGEST_TABLE = 4096
@@ -28,6 +29,7 @@ class Form(NamedTuple):
     swapped: bool
     stretch: Loop
     tables: dict[str, np.ndarray]
+    shape: int | None = None
 
 
 def merged(loops: Iterable[Loop]) -> list[Loop]:
@@ -41,16 +43,13 @@ def merged(loops: Iterable[Loop]) -> list[Loop]:
     return result
 
 
-def offsets(
-    loops: Sequence[Loop], multiple: int = 1, start: np.ndarray | None = None
-) -> np.ndarray:
-    """Byte offsets (turn, operand) around `start`. The last repeats up to a multiple of turns."""
+def offsets(loops: Sequence[Loop], start: np.ndarray | None = None) -> np.ndarray:
+    """Byte offsets (turn, operand) of the loops, around those of an inner loop `start`."""
     table = np.zeros((1, 3), np.int64) if start is None else start
     for loop in reversed(loops):
         moves = np.arange(0, 8 * loop.size, 8)[:, None, None] * np.array(loop[1:])
         table = (moves + table).reshape(-1, 3)
-    spare = -len(table) % multiple
-    return np.concatenate([table, *[table[-1:]] * spare]) if spare else table
+    return table
 
 
 def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
@@ -60,11 +59,13 @@ def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
     inner = kept[-1] if kept else Loop(1, 0, 0, 0)
     if inner.size >= WIDTH and inner.x in (0, 1) and inner.y in (0, 1):
         tiled = _tile(kept, summed) if plain and summed and inner.x != inner.y else None
-        return tiled or Form(ZIP, False, inner, _flat(kept[:-1], summed))
+        if swapped := inner.x < inner.y:
+            kept, summed = _swap(kept), _swap(summed)
+        return tiled or Form(ZIP, swapped, kept[-1], _flat(kept[:-1], summed))
     for loop in summed if plain else ():
         if loop.size >= WIDTH and loop.x == 1 and (loop.y == 1 or y_is_one):
             return _dot(kept, [other for other in summed if other is not loop], loop)
-    return Form(SCALAR, False, Loop(1, 0, 0, 0), _flat(kept, summed))
+    return Form(ZIP, False, Loop(1, 0, 0, 0), _flat(kept, summed))
 
 
 def _flat(kept: Sequence[Loop], summed: Sequence[Loop]) -> dict[str, np.ndarray]:
@@ -95,13 +96,30 @@ def _tile(kept: list[Loop], summed: list[Loop]) -> Form | None:
     if not rows:
         return None
     starts = np.minimum(np.arange(0, inner.size, WIDTH), inner.size - WIDTH)
-    tables = {
-        "batch": offsets(batch),
-        "row": offsets(rows, 4),
-        "column": offsets(columns, 2, starts[:, None] * np.array([0, 8, 8])),
-        "term": offsets(summed),
-    }
-    return Form(TILE, swapped, inner, tables)
+    vectors = offsets(columns, starts[:, None] * np.array([0, 8, 8]))
+    return Form(TILE, swapped, inner, *_tiled(batch, offsets(rows), vectors, summed, TILE_SHAPES))
+
+
+def _tiled(
+    batch: list[Loop],
+    rows: np.ndarray,
+    columns: np.ndarray,
+    summed: list[Loop],
+    shapes: Sequence[tuple[int, int]],
+) -> tuple[dict[str, np.ndarray], int]:
+    """Tables for the shape that wastes least. The last row and column repeat to fill a tile."""
+
+    def cost(shape: tuple[int, int]) -> float:
+        tiles = -(-len(rows) // shape[0]) * -(-len(columns) // shape[1])
+        return tiles * (shape[0] * shape[1] + 2)
+
+    shape = min(shapes, key=cost)
+    rows, columns = (
+        np.concatenate([table, *[table[-1:]] * (-len(table) % multiple)])
+        for table, multiple in zip((rows, columns), shape, strict=True)
+    )
+    tables = {"batch": offsets(batch), "row": rows, "column": columns, "term": offsets(summed)}
+    return tables, shapes.index(shape)
 
 
 def _dot(kept: list[Loop], summed: list[Loop], inner: Loop) -> Form:
@@ -109,10 +127,5 @@ def _dot(kept: list[Loop], summed: list[Loop], inner: Loop) -> Form:
     if swapped := _volume(rows) <= 2 < _volume(columns) and inner.y == 1:
         kept, summed = _swap(kept), _swap(summed)
     batch, rows, columns = _sides(kept)
-    tables = {
-        "batch": offsets(batch),
-        "row": offsets(rows, 4),
-        "column": offsets(columns, 2),
-        "term": offsets(summed),
-    }
-    return Form(DOT, swapped, inner, tables)
+    tiled = _tiled(batch, offsets(rows), offsets(columns), summed, DOT_SHAPES)
+    return Form(DOT, swapped, inner, *tiled)

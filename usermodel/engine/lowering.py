@@ -83,7 +83,7 @@ class Program:
         return tensor.strides.get(axis, 0) * self._pitch(tensor)
 
     def _at(self, **operands: Tensor) -> dict[str, Any]:
-        fields = {}
+        fields: dict[str, Any] = {}
         for name, tensor in operands.items():
             owner, shift = _owner(tensor)
             start = self._buffers.get(owner, 0) + (owner.offset + shift) * self._pitch(tensor)
@@ -91,7 +91,7 @@ class Program:
         return fields
 
     def _loops(self, **tables: Any) -> dict[str, Any]:
-        fields = {}
+        fields: dict[str, Any] = {}
         for name, rows in tables.items():
             self._tables.append(np.ascontiguousarray(rows, np.int64))
             fields |= {name: address_of(self._tables[-1]), _COUNT_FIELD[name]: len(rows)}
@@ -115,7 +115,7 @@ class Program:
             "x_step": 8 * form.stretch.x,
             "y_step": 8 * form.stretch.y,
         }
-        fields = {"op": form.op, "mode": out.mode} | steps
+        fields = {"op": form.op, "mode": out.mode if form.shape is None else form.shape} | steps
         return fields | self._at(x=x, y=y, out=out) | self._loops(**form.tables)
 
     def _whole(self, op: int, out: Tensor) -> dict[str, Any]:

@@ -12,6 +12,7 @@ class Machine:
 
     def __init__(self) -> None:
         self._run = np.zeros(1, RUN)
+        self._fields = self._run[0]
         self.address = address_of(self._run)
         self._buffers: dict[str, np.ndarray] = {}
         self._lent: dict[str, np.ndarray] = {}
@@ -20,8 +21,10 @@ class Machine:
         """Fill fields of the run record. An array gives its address, and is kept alive."""
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
+                if self._lent.get(name) is value:
+                    continue
                 self._lent[name], value = value, address_of(value)
-            self._run[name] = value
+            self._fields[name] = value
 
     def use(self, parameters: Parameters) -> None:
         self.set(constants=parameters.constants, tables=parameters.tables, floor=parameters.floor)

@@ -70,13 +70,6 @@ class Parameters:
         self._rules = np.array(list(map(self._rule, plan.ruled, self._steps)), RULE)
         self.rules = address_of(self._rules)
 
-    def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
-        """A table's slab of a flat array, viewed with the axes that the network gives it."""
-        slab = self.plan.tables[variable, part]
-        whole = flat[slab.span].reshape([axis.size for axis in slab.axes])
-        order = [axis[1:] for axis in slab.axes]
-        return whole.transpose([order.index(a[1:]) for a in self.plan.table_axes(variable, part)])
-
     def _fill(self, number: int, part: str, plain: bool) -> None:
         variable = self.variables[number]
         weight = max(float(variable.weight or 0), _LEAST_WEIGHT)
@@ -84,7 +77,7 @@ class Parameters:
             self.tables[self.plan.tables[number, part].offset] = weight
             return
         table = np.asarray(variable.transition if part == "transition" else variable.table)
-        window = self.window(self.tables, number, part)
+        window = self.plan.window(self.tables, number, part)
         if number in self.plan.open_leaves:
             window[...] = np.log(table)
             return

@@ -23,7 +23,7 @@ from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
 
 _BLOCKS = 16  # fixed, so that sums and results do not depend on the number of threads
-_LEAST_WORK = 4_000_000  # multiplications in a block, to outweigh the Python around it
+_LEAST_WORK = 16_000_000  # multiplications in a block, to outweigh the Python around it
 _MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
 
 Result = TypeVar("Result")
@@ -104,7 +104,8 @@ class Passes:
         while cuts[-1] < len(order):
             start = ends[cuts[-1] - 1] if cuts[-1] else 0
             users = max(1, int(np.searchsorted(ends, start + events, side="right")) - cuts[-1])
-            cuts.append(cuts[-1] + (users if users < 8 else users + -users % 8))
+            whole = users >= 8 or (users > 1 and len(order) >= 32)
+            cuts.append(cuts[-1] + users + whole * (-users % 8))
         return np.split(order, cuts[1:-1]) if total else []
 
     def run(
@@ -114,8 +115,8 @@ class Passes:
 
         Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
         """
-        parameters = cache(lambda mode: Parameters(self.plan, network, mode))
-        first = parameters(self._job.mode)
+        first = Parameters(self.plan, network, self._job.mode)
+        in_logs = cache(lambda: Parameters(self.plan, network, LOGS))
 
         def work(number: int) -> list[Result]:
             block = self._blocks.get(number) or Block(
@@ -133,7 +134,7 @@ class Passes:
                 output[doubtful] = 0.0
             results = [consume(Swept(block, first, output, counts))]
             if redo.any():
-                job, logs = self._job._replace(mode=LOGS), parameters(LOGS)
+                job, logs = self._job._replace(mode=LOGS), in_logs()
                 block = Block(job, logs, self._source, block.firsts[redo], block.lengths[redo])
                 output, counts, _ = block.sweep(machine, logs, self._width)
                 results.append(consume(Swept(block, logs, output, counts)))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from usermodel.engine.kernels.situation import MEMO
 from usermodel.engine.sight import Sight
 from usermodel.model.elimination import NOW, USER, Axis, in_memory_order, volume
@@ -88,7 +90,7 @@ class Plan:
 
     @cached_property
     def looked_up(self) -> list[int]:
-        """Observed discrete leaves. Their tables have one more row, of ones, for a missing value."""
+        """Observed discrete leaves. Their tables have a last row of ones, for a missing value."""
         return self._leaves(discrete=True)
 
     @cached_property
@@ -127,6 +129,13 @@ class Plan:
         for leaf in sorted(self.open_leaves):
             slabs[leaf, "weight"] = shelf.take([])
         return slabs | {(-1, "end"): shelf.take([])}
+
+    def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
+        """A table's slab of a flat array, viewed with the axes that the network gives it."""
+        slab = self.tables[variable, part]
+        whole = flat[slab.span].reshape([axis.size for axis in slab.axes])
+        order = [axis[1:] for axis in slab.axes]
+        return whole.transpose([order.index(axis[1:]) for axis in self.table_axes(variable, part)])
 
     @property
     def table_size(self) -> int:
@@ -191,6 +200,6 @@ class Plan:
             blocks = [axis for axis in axes if axis.variable in structure.lifelong]
             shapes = [axes, blocks, *[blocks] * 2 * bool(blocks)] if axes else []
             offsets = [shelf.take(shape).offset for shape in shapes] + [-1] * (4 - len(shapes))
-            variables = (tuple(axis.variable for axis in each) for each in (axes, blocks))
-            parts.append(Held(*variables, *offsets))  # type: ignore[call-arg, arg-type]
+            variables, lifelong = (tuple(a.variable for a in each) for each in (axes, blocks))
+            parts.append(Held(variables, lifelong, *offsets))
         return parts, shelf.end

@@ -3,6 +3,7 @@
 import glob
 import os
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -10,10 +11,15 @@ from usermodel.errors import LogError, UserModelError
 from usermodel.writing import whole_file
 
 _PARQUET = (".parquet", ".pq")
-_CSV = """SELECT * FROM read_csv(
-    $path, header = true, all_varchar = true, quote = '"', escape = '"', comment = '', skip = 0,
-    hive_partitioning = false
-)"""
+_CSV: dict[str, Any] = {
+    "header": True,
+    "all_varchar": True,
+    "quotechar": '"',
+    "escapechar": '"',
+    "comment": "",
+    "skiprows": 0,
+    "hive_partitioning": False,
+}
 
 
 def read_file(source: str | os.PathLike[str]) -> pa.Table:
@@ -28,7 +34,7 @@ def read_file(source: str | os.PathLike[str]) -> pa.Table:
         if path.suffix.lower() in _PARQUET:
             return pyarrow.parquet.ParquetFile(path).read()
         with duckdb.connect() as connection:
-            return connection.execute(_CSV, {"path": glob.escape(str(path))}).to_arrow_table()
+            return connection.read_csv(glob.escape(str(path)), **_CSV).to_arrow_table()
     except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
         lines = [line.strip() for line in str(error).split("Possible")[0].splitlines()]
         cause = " ".join(line for line in lines[:4] if not line.startswith("Original"))

@@ -42,7 +42,8 @@ def on_possible(
         suspects = found.rows
     times = np.zeros(len(evidence)) if evidence.times is None else evidence.times
     first = min(suspects, key=lambda row: (times[row], row))
-    problem = f"{reader.log.place(rows[first])}: {impossible_problem(blame_row(network, evidence, first))}"
+    name = blame_row(network, evidence, first)
+    problem = f"{reader.log.place(rows[first])}: {impossible_problem(name)}"
     if on_impossible == "error":
         raise ImpossibleEventError(
             f'{problem} Mend the row or the zeros in the network, or use on_impossible="skip".'

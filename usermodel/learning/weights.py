@@ -72,7 +72,7 @@ def _labelled(network: Network, evidence: Evidence) -> list[str]:
 
 
 def _folds(network: Network, evidence: Evidence) -> np.ndarray:
-    """Each event's fold: by user, or with too few by session, or with too few by stretch of time."""
+    """Each event's fold: by user; with too few, by session; else by stretch of time."""
     runs = by_user(evidence)
     if len(runs.starts) <= _ENOUGH:
         runs = by_session(evidence, runs, network.session_gap)

@@ -44,7 +44,8 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
     if keys.kind == "words" and not keys.vocabulary:
         found = _keywords(keys.table, len(keys.parents), f"{place_of(name)}, table")
         fields["vocabulary"] = tuple(dict.fromkeys(found))
-    variable = Variable(name, **fields | {"states": _states(keys)})
+    fields["states"] = _states(keys)
+    variable = Variable(name, **fields)
     check_states(variable)
     return variable
 
@@ -78,7 +79,7 @@ def _with_tables(
     variable: Variable, keys: VariableKeys, outlines: Mapping[str, Variable]
 ) -> Variable:
     tables: dict[str, Any] = {}
-    counts = {}
+    counts: dict[str, np.ndarray] = {}
     for part in variable.parts:
         where = f"{place_of(variable.name)}, {part}"
         given = [outlines[name] for name in variable.given(part)]

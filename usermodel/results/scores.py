@@ -98,9 +98,11 @@ class Scores:
                 f'Scores for "{self.target}" on {self.events:,} events',
                 f"  {self.basis}",
                 f"  columns used       {', '.join(self.columns) or 'none'}",
-                f"  accuracy           {self.accuracy:.4f}  (majority baseline {self.baseline_accuracy:.4f})",
+                f"  accuracy           {self.accuracy:.4f}"
+                f"  (majority baseline {self.baseline_accuracy:.4f})",
                 f"  top-3              {self.top3:.4f}",
-                f"  log-loss           {self.log_loss:.4f}  (baseline {self.baseline_log_loss:.4f})",
+                f"  log-loss           {self.log_loss:.4f}"
+                f"  (baseline {self.baseline_log_loss:.4f})",
                 f"  calibration error  {self.calibration_error:.4f}",
                 f"  accuracy by events seen  {stages}",
             ]

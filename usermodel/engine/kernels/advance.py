@@ -3,18 +3,20 @@
 A frame is the event's time, its mode, its codes, its output and its record, end to end.
 """
 
+from typing import Any
+
 import numpy as np
 
 from usermodel.compiling import brief_kernel, inlined
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, run_at
 from usermodel.engine.kernels.interpreter import execute
-from usermodel.engine.kernels.memory import floats, ints, longs, octets, viewer
+from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
 from usermodel.engine.kernels.situation import forget, situate
 
 TIME, MODE, CODES = 0, 8, 16  # byte offsets in a frame
 IMPOSSIBLE, UNPLANNED, DOUBTFUL = 0, -1, -2  # what `advance` returns in place of a length
 
-# `programs` is the address of `program_count` rows of (key's hash, program, frame's length), sorted.
+# `programs` points to `program_count` sorted rows of (key's hash, program, frame's length).
 _FIELDS = "run rules rule_count key digest programs program_count frame record_start mode hold"
 STREAM = np.dtype([(name, np.int64) for name in _FIELDS.split()], align=True)
 _stream_at = viewer(STREAM)
@@ -22,7 +24,7 @@ _stream_at = viewer(STREAM)
 
 @inlined
 def _address(buffer: bytes) -> int:
-    return np.int64(np.frombuffer(buffer, np.uint8).ctypes.data) if len(buffer) else 0
+    return start_of(np.frombuffer(buffer, np.uint8)) if len(buffer) else 0
 
 
 @inlined
@@ -32,7 +34,7 @@ def _copy_codes(source: int, into: int, count: int) -> None:
 
 
 @inlined
-def _find(stream: np.record) -> int:
+def _find(stream: Any) -> int:
     low, high = 0, stream.program_count
     while low < high:
         middle = (low + high) >> 1

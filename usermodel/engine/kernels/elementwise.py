@@ -3,7 +3,7 @@
 import numpy as np
 
 from usermodel.compiling import inlined, part
-from usermodel.engine.kernels.exponential import exp, log
+from usermodel.engine.kernels.exponential import LOWEST, exp, log
 from usermodel.engine.kernels.instructions import (
     EXP,
     HUGE,
@@ -24,8 +24,6 @@ from usermodel.engine.kernels.vector import (
     store,
 )
 
-_LOWEST = -1e308
-
 
 @part
 def add(op: Instruction, x: int, y: int, out: int) -> None:
@@ -34,7 +32,7 @@ def add(op: Instruction, x: int, y: int, out: int) -> None:
         if op.mode == PLAIN:
             result = a + b
         elif op.mode == LOGS:
-            top = larger(larger(a, b), spread(_LOWEST))
+            top = larger(larger(a, b), spread(LOWEST))
             result = top + log(exp(a - top) + exp(b - top))
         else:
             result = larger(a, b)
@@ -49,16 +47,17 @@ def _mapped(function: int, x: Vector) -> Vector:
     if function == EXP:
         return exp(smaller(x, spread(700.0)))
     if function == POSITIVE_EXP:  # never rounds a possible state to 0, so that GUARD sees it
-        return if_less(x, spread(_LOWEST), spread(0.0), exp(larger(x, spread(-700.0))))
+        return if_less(x, spread(LOWEST), spread(0.0), exp(larger(x, spread(-700.0))))
     if function == RECIPROCAL:
         return if_less(x, spread(1 / HUGE), spread(0.0), spread(1.0) / x)
-    return if_less(x, spread(_LOWEST), spread(-np.inf), spread(0.0) - x)
+    return if_less(x, spread(LOWEST), spread(-np.inf), spread(0.0) - x)
 
 
 @part
 def apply(op: Instruction, x: int, out: int) -> None:
+    function = op.mode
     for at in range(0, 8 * op.run, 32):
-        store(out + at, _mapped(op.mode, load(x + at)))
+        store(out + at, _mapped(function, load(x + at)))
 
 
 @inlined

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from usermodel.compiling import part
+from usermodel.compiling import inlined
 from usermodel.engine.kernels.vector import (
     Vector,
     if_less,
@@ -15,26 +15,37 @@ from usermodel.engine.kernels.vector import (
     spread,
 )
 
+LOWEST = -1e308  # stands in for a maximum of minus infinity, so that no difference is NaN
+
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves a rounded, biased exponent in the low bits
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14))
+_ATANH_SERIES = tuple(2 / power for power in range(1, 20, 2))
 
 
-@part
+@inlined
+def _series(coefficients: tuple, x: Vector) -> Vector:
+    """A polynomial, with its even and odd powers summed side by side."""
+    last, square = len(coefficients) - 1, x * x
+    even, odd = spread(coefficients[last - 1]), spread(coefficients[last])
+    for pair in range(1, len(coefficients) // 2):
+        even = multiply_add(even, square, spread(coefficients[last - 1 - 2 * pair]))
+        odd = multiply_add(odd, square, spread(coefficients[last - 2 * pair]))
+    return multiply_add(odd, x, even)
+
+
+@inlined
 def exp(x: Vector) -> Vector:
     """For x below 709; results too small for a normal float are 0."""
     bounded = larger(x, spread(-708.0))
     biased = multiply_add(bounded, spread(1 / math.log(2)), spread(_ROUNDER))
     twos = biased - spread(_ROUNDER)
     rest = multiply_add(twos, spread(-_LN2_LOW), multiply_add(twos, spread(-_LN2_HIGH), bounded))
-    total = spread(0.0)
-    for coefficient in _EXP_SERIES:
-        total = multiply_add(total, rest, spread(coefficient))
+    total = _series(_EXP_SERIES, rest)
     return if_less(x, spread(-708.0), spread(0.0), total * low_bits_as_exponent(biased))
 
 
-@part
+@inlined
 def log(x: Vector) -> Vector:
     """For finite x; minus infinity for what is too small for a normal float."""
     biased, mantissa = split_float(x)
@@ -42,9 +53,7 @@ def log(x: Vector) -> Vector:
     twos = if_less(mantissa, spread(math.sqrt(2)), twos, twos + spread(1.0))
     mantissa = if_less(mantissa, spread(math.sqrt(2)), mantissa, mantissa * spread(0.5))
     ratio = (mantissa - spread(1.0)) / (mantissa + spread(1.0))
-    total = spread(0.0)
-    for coefficient in _ATANH_SERIES:
-        total = multiply_add(total, ratio * ratio, spread(coefficient))
+    total = _series(_ATANH_SERIES, ratio * ratio)
     small = multiply_add(twos, spread(_LN2_LOW), total * ratio)
     result = multiply_add(twos, spread(_LN2_HIGH), small)
     return if_less(x, spread(2.0**-1022), spread(-np.inf), result)

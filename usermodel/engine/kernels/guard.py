@@ -30,7 +30,7 @@ def _least(start: int, count: int, step: int, above: float) -> float:
 
 @part
 def _safe(op: Instruction, run: Run, x: int, lane: int, step: int) -> bool:
-    """Whether one lane is safe, or with a step of 1, all are. A term is a factor's (place, size)."""
+    """Whether a lane is safe; with a step of 1, all lanes. A term is a factor's (place, size)."""
     spanned = run.lanes // step
     if _least(x + 8 * lane, op.run * spanned, step, -1.0) >= TINY:
         return True

@@ -1,5 +1,7 @@
 """The instruction set that plans are written in, and the state of a running pass."""
 
+from typing import Any
+
 import numpy as np
 
 from usermodel.engine.kernels.memory import viewer
@@ -7,8 +9,8 @@ from usermodel.engine.kernels.memory import viewer
 # What numbers mean: probabilities; their logs; or logs where the best path takes a sum's place.
 PLAIN, LOGS, BEST = range(3)
 
-# Operations. The first four are forms of one contraction, out = sum of x * y.
-TILE, DOT, ZIP, SCALAR, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(13)
+# Operations. The first three are forms of one contraction, out = sum of x * y.
+TILE, DOT, ZIP, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(12)
 
 # Functions of MAP.
 LOG, EXP, POSITIVE_EXP, RECIPROCAL, NEGATE = range(5)
@@ -64,4 +66,6 @@ instruction_at = viewer(INSTRUCTION)
 run_at = viewer(RUN)
 INSTRUCTION_BYTES = INSTRUCTION.itemsize
 
-Instruction = Run = np.record
+# Records, whose fields numba reads as attributes.
+Instruction = Any
+Run = Any

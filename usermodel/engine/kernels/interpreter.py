@@ -2,12 +2,13 @@
 
 from usermodel.compiling import part
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.contraction import dot, scalar, tile, zipped
+from usermodel.engine.kernels.contraction import zipped
 from usermodel.engine.kernels.elementwise import add, apply
 from usermodel.engine.kernels.guard import guard
 from usermodel.engine.kernels.instructions import instruction_at, run_at
 from usermodel.engine.kernels.lanes import choose, close, gather, load_linked, scatter
 from usermodel.engine.kernels.memory import longs
+from usermodel.engine.kernels.tiles import dot, tile
 
 
 @part
@@ -24,8 +25,6 @@ def execute(program: int, run_address: int) -> None:
             dot(op, x, y, out)
         elif op.op == code.ZIP:
             zipped(op, x, y, out)
-        elif op.op == code.SCALAR:
-            scalar(op, x, y, out)
         elif op.op == code.ADD:
             add(op, x, y, out)
         elif op.op == code.MAP:

@@ -42,17 +42,20 @@ def _locate(op: Instruction, run: Run, space: int, start: int) -> None:
     """Each lane's address. A term is (link, code column, stride, offset if the code is missing)."""
     addresses, events, lanes = longs(run.addresses), ints(run.events), run.lanes
     per_event = run.evidence_bytes * (space == EVIDENCE) + run.output_bytes * (space == OUTPUT)
-    per_lane = op.y_step
-    for lane in range(lanes):
-        addresses[lane] = start + per_event * events[lane] + per_lane * lane
+    per_lane, links = op.y_step, ints(run.links)
+    if per_event or per_lane or not op.terms:
+        for lane in range(lanes):
+            addresses[lane] = start + per_event * events[lane] + per_lane * lane
+        start = 0
     for term in range(op.terms):
         pick = longs(op.term + 32 * term)
         link, stride, missing = pick[0], pick[2], pick[3]
         codes, code_bytes = _code_address(run, 0, pick[1]), run.code_bytes
         for lane in range(lanes):
-            event = _linked(run, lane, link) if link else events[lane]
+            event = links[LINKS * events[lane] + link] if link else events[lane]
             code = ints(codes + event * code_bytes)[0]
-            addresses[lane] += code * stride if code >= 0 else missing
+            addresses[lane] = (start or addresses[lane]) + (code * stride if code >= 0 else missing)
+        start = 0
 
 
 @part
@@ -112,9 +115,9 @@ def scatter(op: Instruction, run: Run, x: int, out: int) -> None:
             for at in range(0, whole, 4):
                 first = source + at * pitch + 8 * lane
                 _add_four_lanes(first, pitch, run.addresses + 8 * lane, start + 8 * at)
-        for position in range(length):
+        for position in range(0 if lanes > 1 and active & 3 else whole, length):
             numbers, at = floats(source + position * pitch), start + 8 * position
-            done = 0 if position >= whole else active if lanes == 1 else active & -4
+            done = 0 if position >= whole else active & -4
             for lane in range(done, active):
                 floats(addresses[lane] + at)[0] += numbers[lane]
 

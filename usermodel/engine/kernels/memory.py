@@ -11,6 +11,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from usermodel.compiling import inlined
+
 _LINE = 64
 
 
@@ -36,6 +38,12 @@ octets = viewer(types.uint8)
 
 def address_of(array: np.ndarray) -> int:
     return array.ctypes.data
+
+
+@inlined
+def start_of(array: np.ndarray) -> Any:
+    """`address_of`, within a kernel."""
+    return np.int64(array.ctypes.data)
 
 
 def aligned_floats(count: int) -> np.ndarray:

@@ -6,12 +6,13 @@ log and a live stream share these rules.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from usermodel.compiling import inlined, kernel
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
-from usermodel.engine.kernels.memory import floats, ints, longs, octets, viewer
+from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
 
 ABSENT, SOFT = -1, -2  # codes other than states
 
@@ -41,7 +42,7 @@ _rule_at = viewer(RULE)
 
 
 @inlined
-def _held(rule: np.record, row: int) -> bool:
+def _held(rule: Any, row: int) -> bool:
     for step in range(rule.step_count):
         if ints(row)[longs(rule.steps)[step]] != ABSENT:
             return False
@@ -49,12 +50,12 @@ def _held(rule: np.record, row: int) -> bool:
 
 
 @inlined
-def _log_kept(rule: np.record, bits: int, gap: float) -> float:
+def _log_kept(rule: Any, bits: int, gap: float) -> float:
     return (0.0 if bits & HELD else rule.log_keep) - (rule.decay * gap if gap > 0 else 0.0)
 
 
 @inlined
-def _update_memo(rule: np.record, bits: int, rows: tuple, gap: float) -> int:
+def _update_memo(rule: Any, bits: int, rows: tuple, gap: float) -> int:
     """Write this event's memo, and return the CORRECTED and STALE bits."""
     value, memo = ints(rows[0])[rule.variable], ints(rows[0] + 4 * rule.memo)
     memo[SEEN] = memo[FIRST_SEEN] = max(value, ABSENT)
@@ -77,6 +78,12 @@ def _update_memo(rule: np.record, bits: int, rows: tuple, gap: float) -> int:
 
 
 @inlined
+def _stirred(digest: int, byte: int) -> int:
+    digest = (digest + byte + 1) * 0x2545F4914F6CDD1D
+    return digest ^ (digest >> 31 & 0x1FFFFFFFF)
+
+
+@inlined
 def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int, hold: bool) -> int:
     """Write an event's key and memos, and return the key's hash.
 
@@ -85,7 +92,7 @@ def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int, hold: bo
     """
     follows = CONTINUES if rows[LAST_OF_SESSION] == rows[LAST_OF_USER] else RESUMES
     follows = FIRST if not rows[LAST_OF_USER] else follows if rows[LAST_OF_SESSION] else OPENS
-    octets(key)[0] = digest = follows
+    octets(key)[0], digest = follows, _stirred(0, follows)
     for number in range(count):
         rule = _rule_at(rules + number * _RULE_BYTES)
         bits = HELD if rule.link and (hold or _held(rule, rows[0])) else 0
@@ -95,7 +102,7 @@ def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int, hold: bo
         if rule.memo >= 0:
             bits |= _update_memo(rule, bits, rows, gaps[rule.link])
         octets(key)[number + 1] = bits
-        digest = ((digest ^ (digest >> 31)) + bits + 1) * 0x2545F4914F6CDD1D
+        digest = _stirred(digest, bits)
     return digest
 
 
@@ -115,7 +122,7 @@ def situate_all(
     rules: int, codes: np.ndarray, links: np.ndarray, gaps: np.ndarray, keys: np.ndarray
 ) -> np.ndarray:
     """`situate` each event in turn, and return the hashes."""
-    start, width = np.int64(codes.ctypes.data), codes.strides[0]
+    start, width = start_of(codes), codes.strides[0]
     digests = np.empty(len(codes), np.int64)
     for event in range(len(codes)):
         user, session = links[event, LAST_OF_USER], links[event, LAST_OF_SESSION]
@@ -125,7 +132,7 @@ def situate_all(
             (start + width * session) * (session >= 0),
         )
         since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
-        key = np.int64(keys.ctypes.data) + event * keys.shape[1]
+        key = start_of(keys) + event * keys.shape[1]
         digests[event] = situate(rules, keys.shape[1] - 1, rows, since, key, False)
     return digests
 
@@ -133,7 +140,7 @@ def situate_all(
 @kernel
 def forget_all(rules: int, keys: np.ndarray, gaps: np.ndarray, evidence: np.ndarray) -> None:
     for event in range(len(keys)):
-        key = np.int64(keys.ctypes.data) + event * keys.shape[1]
+        key = start_of(keys) + event * keys.shape[1]
         since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
-        row = np.int64(evidence.ctypes.data) + event * evidence.strides[0]
+        row = start_of(evidence) + event * evidence.strides[0]
         forget(rules, keys.shape[1] - 1, key, since, row)

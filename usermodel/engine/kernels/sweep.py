@@ -6,7 +6,7 @@ from usermodel.compiling import kernel, part
 from usermodel.engine.kernels.batching import Batches
 from usermodel.engine.kernels.instructions import LINKS, NEXT_OF_USER, run_at
 from usermodel.engine.kernels.interpreter import execute
-from usermodel.engine.kernels.memory import ints, longs, octets
+from usermodel.engine.kernels.memory import ints, longs, octets, start_of
 
 
 @kernel
@@ -21,12 +21,12 @@ def sweep(address: int, batches: Batches, programs: np.ndarray, aligned: np.ndar
                 batch = high - 1 - turn if direction else low + turn
                 first = events[edges[batch]]
                 run.active = edges[batch + 1] - edges[batch]
-                run.events = np.int64(events.ctypes.data) + 4 * edges[batch]
+                run.events = start_of(events) + 4 * edges[batch]
                 if run.active < run.lanes:  # idle lanes repeat the last event
                     for lane in range(run.lanes):
                         ints(padded)[lane] = events[edges[batch] + min(lane, run.active - 1)]
                     run.events = padded
-                run.aligned = np.int64(aligned.ctypes.data) + 8 * LINKS * batch
+                run.aligned = start_of(aligned) + 8 * LINKS * batch
                 run.record = run.tape + longs(run.record_places)[first]
                 if direction:
                     run.user_message = run.mail + longs(run.message_places)[first]

@@ -128,6 +128,18 @@ def split_float(builder: Any, vector: Any) -> Any:
     return builder.bitcast(exponent, _FLOATS), builder.bitcast(mantissa, _FLOATS)
 
 
+@intrinsic
+def registers(typing: Any) -> Any:
+    """Sixteen vectors of zeros. Indexed by constants, they are compiled into registers."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        block = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, 16))
+        builder.store(ir.Constant(block.type.pointee, None), block)
+        return builder.bitcast(block, _FLOATS.as_pointer())
+
+    return types.CPointer(_V)(), build
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     apply = _emits(_V(_V, _V))(lambda builder, a, b: getattr(builder, instruction)(a, b))
 

@@ -31,8 +31,8 @@ class Gaussian(LeafKind):
     def checked(self, table: np.ndarray, place: RowPlace) -> np.ndarray:
         if (wrong := table[..., 1] < _LEAST_SD).any():
             raise NetworkError(f"{place(wrong)}: sd must be above zero.")
-        if (wrong := (abs(table) > 1e101).any(axis=-1)).any():
-            raise NetworkError(f"{place(wrong)}: mean and sd must be below 1e100.")
+        if (huge := (abs(table) > 1e101).any(axis=-1)).any():
+            raise NetworkError(f"{place(huge)}: mean and sd must be below 1e100.")
         return table
 
     def _seen(self, values: Any) -> np.ndarray:

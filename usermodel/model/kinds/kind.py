@@ -16,7 +16,7 @@ from usermodel.model.variable import Variable
 
 WRITTEN_STRENGTH = 10.0
 
-RowPlace = Callable[[np.ndarray], str]
+RowPlace = Callable[[Any], str]
 
 
 class Prior(NamedTuple):

@@ -1,0 +1,89 @@
+"""What the benchmarks share: their networks, timing in turn, and the table of results."""
+
+import os
+import platform
+import time
+from pathlib import Path
+
+import numpy as np
+
+import usermodel as um
+
+SIZES = [(2, 3, 2, 4), (4, 6, 3, 10), (6, 8, 3, 50)]  # profile, context, mood, goal
+HIDDEN = ("profile", "context", "mood", "goal")
+
+
+def pin_to_one_core():
+    """Call before a peer starts its threads."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def random_table(random, *shape):
+    return random.dirichlet(np.ones(shape[-1]), size=shape[:-1])
+
+
+def user_network(sizes, seed=0):
+    """An unchanging profile, three chains, and two observed leaves."""
+    random = np.random.default_rng(seed)
+    size = dict(zip(HIDDEN, sizes, strict=True)) | {"action": 30, "cue": 4}
+
+    def variable(name, role, parents=(), lasts=None, changes=False):
+        shape = [size[each] for each in (*parents, name)]
+        keys = {"role": role, "states": size[name], "parents": list(parents), "lasts": lasts}
+        keys["table"] = random_table(random, *shape)
+        if changes:
+            keys |= {"previous": [name], "transition": random_table(random, size[name], *shape)}
+        return name, keys
+
+    variables = [
+        variable("profile", "profile", lasts="user"),
+        variable("context", "context", lasts="user", changes=True),
+        variable("mood", "affect", ["context"], "user", changes=True),
+        variable("goal", "goal", ["profile", "context"], "user", changes=True),
+        variable("action", "action", ["profile", "goal"]),
+        variable("cue", "cue", ["context", "mood"]),
+    ]
+    return um.Network.from_dict({"variables": dict(variables)})
+
+
+def hmm_network(states, symbols=30, seed=0):
+    """An HMM with no prior, so that EM is plain Baum-Welch."""
+    random = np.random.default_rng(seed)
+    state = {"role": "goal", "states": states, "lasts": "user", "previous": ["state"]}
+    state |= {
+        "table": random_table(random, states),
+        "transition": random_table(random, states, states),
+    }
+    symbol = {"role": "action", "states": symbols, "parents": ["state"]}
+    symbol["table"] = random_table(random, states, symbols)
+    variables = {"state": state | {"strength": 0}, "symbol": symbol | {"strength": 0}}
+    return um.Network.from_dict({"variables": variables})
+
+
+def in_turn(*calls, rounds=5):
+    """The median seconds of each call, timed in turn so that all meet the same conditions."""
+    times = np.empty((rounds, len(calls)))
+    for turn in np.ndindex(times.shape):
+        start = time.perf_counter()
+        calls[turn[1]]()
+        times[turn] = time.perf_counter() - start
+    return np.median(times, axis=0)
+
+
+class Report:
+    """Prints each ratio beside its target, and exits with a failure if any is missed."""
+
+    def __init__(self, title):
+        info = Path("/proc/cpuinfo")
+        names = [line for line in info.read_text().splitlines() if "model name" in line]
+        processor = names[0].split(":")[1].strip() if names else platform.machine()
+        print(f"{title}\n{processor}, {len(os.sched_getaffinity(0))} core(s) in use")
+        self.missed = 0
+
+    def ratio(self, work, detail, ratio, least, aim):
+        verdict = "aim met" if ratio >= aim else "met" if ratio >= least else "MISSED"
+        self.missed += ratio < least
+        print(f"  {work:<26} {detail:<52} {ratio:7.2f}x  (at least {least}, aim {aim}: {verdict})")
+
+    def finish(self):
+        raise SystemExit(int(self.missed))

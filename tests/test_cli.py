@@ -1,0 +1,71 @@
+"""The `usermodel` command."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import usermodel as um
+from usermodel.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder; gives its exit code or message, and its output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("warnings.formatwarning", None)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["usermodel", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().out
+
+    return run
+
+
+def test_from_a_network_with_no_numbers_to_beliefs(run):
+    assert run("simulate assistant --users 30 --events 10 --hidden -o log.csv")[0] == 0
+    log = pd.read_csv("log.csv").rename(columns={"query": "text", "user": "who"})
+    log.to_parquet("log.parquet")
+    assert "Fitted to 300 events" in run("fit dialogue log.parquet --user who -o model.npz")[1]
+    assert run("replay model.npz log.parquet --hide goal --mode smooth -o out.parquet")[0] == 0
+    expected = um.replay(um.load("model.npz"), log, "smooth", hide="goal")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+    assert list(expected["user"]) == list(log["who"])
+    assert json.loads(run("evaluate dialogue log.parquet --user who --json")[1])["held_out"]
+    assert run("convert model.npz -o model.yaml")[0] == 0
+    assert "goal (goal, 3 states" in run("show model.yaml")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("replay assistant log.csv -o out.csv", 'log.csv, row 2: "main" is not a state of "power"'),
+        ("replay assistant log.csv -o log.csv", "also an input"),
+        ("replay assistant log.csv -o out.txt", ".parquet"),
+        ("replay assistant log.csv -o nowhere/out.csv", "folder does not exist"),
+        ("replay assistant log.csv --hide gaol", 'Did you mean "goal"'),
+        ("replay asistant log.csv", "ready networks"),
+        ("replay dialogue log.csv", "Run fit"),
+        ("fit dialogue log.csv -o out.npz", "no column for any variable"),
+    ],
+)
+def test_an_error_is_a_line_and_leaves_the_files_alone(run, tmp_path, line, message):
+    files = {"log.csv": "time,power\n1,mains\n2,main\n", "out.csv": "precious"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    error, _ = run(line)
+    assert message in error
+    assert "\n" not in error
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_the_process_fails_without_a_traceback():
+    done = subprocess.run(
+        [sys.executable, "-m", "usermodel", "show", "x"], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: x: no such file")

@@ -1,0 +1,41 @@
+"""Copying one target's beliefs (event, state) from a block to the log's rows, and ranking them."""
+
+import numpy as np
+
+from usermodel.compiling import kernel
+
+_STRETCH = 256  # events at a time, so that both sides stay cached
+
+
+@kernel
+def deliver_all(beliefs: np.ndarray, rows: np.ndarray, best: np.ndarray, kept: np.ndarray) -> None:
+    """Fill `best` (1, row) and `kept` (state, row). The first of equal states is the best."""
+    for first in range(0, len(rows), _STRETCH):
+        last = min(first + _STRETCH, len(rows))
+        for event in range(first, last):
+            top, highest = 0, beliefs[event, 0]
+            for state in range(1, beliefs.shape[1]):
+                top = state if beliefs[event, state] > highest else top
+                highest = max(highest, beliefs[event, state])
+            best[0, rows[event]] = top
+        for state in range(beliefs.shape[1]):
+            for event in range(first, last):
+                kept[state, np.uint64(rows[event])] = min(beliefs[event, state], 1.0)
+
+
+@kernel
+def deliver_top(beliefs: np.ndarray, rows: np.ndarray, best: np.ndarray, kept: np.ndarray) -> None:
+    """Fill `best` and `kept`, both (rank, row), with the top states and their probabilities."""
+    for event in range(len(rows)):
+        row, least = rows[event], -1.0
+        for rank in range(len(best)):
+            kept[rank, row] = least
+        for state in range(beliefs.shape[1]):
+            value = min(beliefs[event, state], 1.0)
+            if value > least:
+                rank = len(best) - 1
+                while rank and value > kept[rank - 1, row]:
+                    best[rank, row], kept[rank, row] = best[rank - 1, row], kept[rank - 1, row]
+                    rank -= 1
+                best[rank, row], kept[rank, row] = state, value
+                least = kept[-1, row]
