@@ -18,6 +18,7 @@ bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/smoothing.py
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/cores.py
+	$(BIN)/python benchmarks/tracking.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 
 $(BIN)/python:

@@ -84,3 +84,20 @@ variables:
       write: {spelling: 10, paste: 5, word count: 10}
       format: {font: 15, bold: 15, heading: 10, margin: 6}
       print: {print: 20, printer: 20, paper: 10, pdf: 8, margin: 4}
+decisions:
+  help:  # worth offering to someone who is stuck; an annoyance otherwise, most of all to an expert
+    parents: [mood, expertise]
+    options:
+      wait: {utility: {"*": {"*": 0}}}
+      offer:
+        utility:
+          calm: {novice: -2, expert: -4}
+          stuck: {novice: 3, expert: 1}
+  toolbar:  # costs are widths, for belief.decide("toolbar", budget=...)
+    parents: [goal]
+    options:
+      spelling: {utility: {write: 3, "*": 0.2}, cost: 1}
+      word count: {utility: {write: 2, "*": 0.1}, cost: 1}
+      styles: {utility: {format: 5, "*": 0.5}, cost: 3}
+      margins: {utility: {format: 2, print: 2, write: 0}, cost: 2}
+      printer: {utility: {print: 6, "*": 0.1}, cost: 2}

@@ -15,6 +15,7 @@ from usermodel.cli.main import main
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command line in an empty folder; gives its exit code or message, and its output."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr("warnings.formatwarning", None)
 
     def run(line):
@@ -45,6 +46,7 @@ def test_from_a_network_with_no_numbers_to_beliefs(run):
     [
         ("replay assistant log.csv -o out.csv", 'log.csv, row 2: "main" is not a state of "power"'),
         ("replay assistant log.csv -o log.csv", "also an input"),
+        ("replay assistant ~/log.csv -o ~/log.csv", "also an input"),
         ("replay assistant log.csv -o out.txt", ".parquet"),
         ("replay assistant log.csv -o nowhere/out.csv", "folder does not exist"),
         ("replay assistant log.csv --hide gaol", 'Did you mean "goal"'),

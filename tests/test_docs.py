@@ -30,3 +30,24 @@ def test_the_network_in_the_manual_loads(tmp_path):
 def test_the_demo_prints_what_it_inferred(capsys):
     runpy.run_path(ROOT / "examples" / "demo.py", run_name="__main__")
     assert re.search(r"ann .* novice .* print .* stuck", capsys.readouterr().out)
+
+
+def test_the_editors_helper_offers_help_only_to_who_is_stuck(capsys):
+    runpy.run_path(ROOT / "examples" / "editor_helper.py", run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "ann: Would you like help to print?" in printed
+    assert "bob" not in printed
+
+
+def test_the_web_application_remembers_across_a_restart(tmp_path):
+    from fastapi.testclient import TestClient
+
+    make_app = runpy.run_path(ROOT / "examples" / "web_app.py")["make_app"]
+    with TestClient(make_app(tmp_path / "beliefs.db")) as client:
+        answer = client.post("/users/ann/events", json={"action": "help", "dwell": 20}).json()
+        assert answer["help"] == "offer"
+        assert client.post("/users/ann/events", json={"power": "steam"}).status_code == 422
+    with TestClient(make_app(tmp_path / "beliefs.db")) as client:
+        assert client.get("/users/ann").json()["belief"]["goal"] == answer["goal"]
+        client.delete("/users/ann")
+        assert client.get("/users/ann").json() == {}

@@ -148,3 +148,52 @@ def test_the_seed_decides_the_fit():
     log = um.simulate(network_of(mood=STICKY, sign=SIGN), 10, 20)
     fits = [um.fit(start, log, seed=seed, iterations=3, restarts=1) for seed in (1, 1, 2)]
     assert fits[0] == fits[1] != fits[2]
+
+
+def test_written_keywords_keep_their_ratios_and_other_words_stay_neutral():
+    goal = {"role": "goal", "states": ["a", "b"], "table": [0.5, 0.5], "fixed": True}
+    text = {"role": "cue", "kind": "words", "parents": ["goal"], "table": [{"print": 20}, {}]}
+    fitted = um.fit(
+        network_of(goal=goal, text=text), pd.DataFrame({"goal": ["a", "b"], "text": "hi"})
+    )
+    beliefs = um.replay(fitted, pd.DataFrame({"text": ["print", "hi"]}))
+    np.testing.assert_allclose(beliefs["goal:a"], [20 / 21, 0.5])
+
+
+def test_a_spread_is_neither_blurred_by_the_prior_nor_finer_than_the_data():
+    leaf = {"role": "cue", "kind": "gaussian", "parents": ["goal"]}
+    network, goals = network_of(goal={"role": "goal"}, x=leaf), np.arange(200) < 150
+
+    def spreads(x):
+        return um.fit(network, pd.DataFrame({"goal": goals, "x": x}))["x"].table[:, 1]
+
+    np.testing.assert_allclose(spreads(1000 * goals + np.resize([-1, 1], 200)), 1, atol=0.01)
+    np.testing.assert_allclose(spreads(0.1), 1)
+    np.testing.assert_allclose(spreads(goals * np.resize([0, 1], 200))[0], 12**-0.5)
+
+
+def test_one_labelled_conversation_a_goal_is_enough_to_start_from():
+    random, goals = np.random.default_rng(0), np.repeat(np.arange(300) % 6, 5)
+    words = np.where(random.random((1500, 6)) < 0.4, goals[:, None] * 8, 48) + random.integers(
+        8, size=(1500, 6)
+    )
+    log = pd.DataFrame(
+        {"user": np.arange(1500) // 5, "text": [" ".join(map(str, w)) for w in words]}
+    )
+    fitted = um.fit(um.load("dialogue"), log.assign(goal=np.where(log["user"] < 6, goals, np.nan)))
+    assert um.evaluate(fitted, log.assign(goal=goals)).accuracy > 0.9
+
+
+def test_a_leaf_with_neither_numbers_nor_a_column_is_refused():
+    with pytest.raises(um.LogError, match='no values of "sign"'):
+        um.fit(
+            network_of(mood=MOOD, sign=SIGN | BLANK), pd.DataFrame({"mood": ["calm"], "sing": "a"})
+        )
+
+
+def test_empty_soft_labels_leave_the_states_unlabelled():
+    log = um.simulate(network_of(mood=STICKY, sign=SIGN), 5, 9).assign(
+        **{"mood:calm": 1, "mood:tense": 1}
+    )
+    training = um.fit(network_of(mood=MOOD | BLANK, sign=SIGN | BLANK), log, iterations=2).training
+    assert (training.unlabelled, training.restarts) == (("mood",), 4)

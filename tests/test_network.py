@@ -64,9 +64,23 @@ def test_stars_and_nearly_right_rows():
 
 
 def test_names_in_yaml_are_text(tmp_path):
-    names = ["yes", "no", "off", "None", "null", "true", "007", "7", "1.50", "2024-01-01", "é"]
+    names = [
+        "yes",
+        "no",
+        "off",
+        "None",
+        "null",
+        "true",
+        "007",
+        "7",
+        "1.50",
+        "2024-01-01",
+        "é",
+        "<<",
+    ]
     path = tmp_path / "names.yaml"
     text = f"variables:\n  on: {{role: goal, states: [{', '.join(names)}], table: {{'*': 1}}}}"
+    text += "\n  x: {role: cue, kind: poisson, parents: [on], table: {'*': 1}}"
     path.write_text(text, encoding="utf-8-sig")
     um.load(path).save(path)
     assert um.load(path)["on"].states == tuple(names)

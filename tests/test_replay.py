@@ -1,5 +1,7 @@
 """Logs in and results out."""
 
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -40,6 +42,12 @@ def test_rows_keep_their_order_while_events_take_time_order():
         (lambda log: pa.concat_tables([pa.table(log)[:2], pa.table(log)[2:]]), pa.Table),
         (lambda log: log.astype({"user": "category", "sign": "category"}), pd.DataFrame),
         (lambda log: log.astype(object), pd.DataFrame),
+        (lambda log: log.set_index(["user", "time"]), pd.DataFrame),
+        (lambda log: log.assign(user=[UUID(int=len(user)) for user in log["user"]]), pd.DataFrame),
+        (
+            lambda log: log.assign(user=[1, "x", "1", 1.0], sign=[b"b", b"a", None, b"a"]),
+            pd.DataFrame,
+        ),
         (
             lambda log: log.assign(sign=[" B", "A ", " ", "a"]).rename(columns=str.upper),
             pd.DataFrame,

@@ -7,34 +7,46 @@ from usermodel.errors import (
     ImpossibleEventError,
     LogError,
     NetworkError,
+    StoreError,
     TooLargeError,
     UserModelError,
 )
 
 if TYPE_CHECKING:
-    from usermodel.events.encoding import LogWarning as LogWarning
+    from usermodel.events.values import LogWarning as LogWarning
     from usermodel.learning.fitting import fit as fit
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
     from usermodel.offline.evaluating import evaluate as evaluate
     from usermodel.offline.replaying import replay as replay
     from usermodel.offline.simulating import simulate as simulate
+    from usermodel.results.belief import Belief as Belief
     from usermodel.results.scores import Scores as Scores
+    from usermodel.tracking.tracker import Tracker as Tracker
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a host pays only for what it calls.
 _HOMES = {
-    "LogWarning": "events.encoding",
+    "Belief": "results.belief",
+    "LogWarning": "events.values",
     "Network": "model.network",
     "Scores": "results.scores",
+    "Tracker": "tracking.tracker",
     "evaluate": "offline.evaluating",
     "fit": "learning.fitting",
     "load": "loading",
     "replay": "offline.replaying",
     "simulate": "offline.simulating",
 }
-__all__ = ["ImpossibleEventError", "LogError", "NetworkError", "TooLargeError", "UserModelError"]
+__all__ = [
+    "ImpossibleEventError",
+    "LogError",
+    "NetworkError",
+    "StoreError",
+    "TooLargeError",
+    "UserModelError",
+]
 __all__ += list(_HOMES)
 
 

@@ -21,6 +21,10 @@ class ImpossibleEventError(LogError):
     """An event has probability zero under the network."""
 
 
+class StoreError(UserModelError):
+    """Held beliefs cannot be opened, read or written, or do not suit the network."""
+
+
 class TooLargeError(UserModelError):
     """The work would pass a stated limit."""
 

@@ -18,6 +18,8 @@ def ready_networks() -> dict[str, Path]:
 
 def load(source: str | os.PathLike[str]) -> Network:
     """Read a `.yaml` or `.npz` file, or a ready network such as `"assistant"`. No code is run."""
+    if not isinstance(source, str | os.PathLike):
+        raise NetworkError(f"load takes a path or a name, not {type(source).__name__}.")
     path = Path(source).expanduser()
     try:
         if not path.is_file():

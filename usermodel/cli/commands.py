@@ -54,6 +54,7 @@ def fit(
         float, Option(help="Stop below this gain an event; 0 never stops.")
     ] = 1e-6,
     restarts: Annotated[int | None, Option(help="Runs. Default: 4 for clusters, else 1.")] = None,
+    forget: Annotated[float, Option(help="The share of earlier fits' weight to drop.")] = 0.0,
     hide: opt.Hide = None,
     seed: opt.Seed = 0,
     on_impossible: opt.OnImpossible = "error",
@@ -75,6 +76,7 @@ def fit(
         iterations=iterations,
         tolerance=tolerance,
         restarts=restarts,
+        forget=forget,
         hide=hide,
         on_impossible=on_impossible,
         threads=threads,
@@ -101,6 +103,7 @@ def replay(
             help="A variable to report. Repeat for more. Default: all but actions and cues.",
         ),
     ] = None,
+    decide: Annotated[list[str] | None, Option(help="A decision to add as columns.")] = None,
     on_impossible: opt.OnImpossible = "error",
     threads: opt.Threads = None,
     user: opt.UserColumn = None,
@@ -116,6 +119,7 @@ def replay(
         mode,
         hide=hide,
         targets=target or None,
+        decisions=decide,
         on_impossible=on_impossible,
         threads=threads,
     )

@@ -45,8 +45,9 @@ def check_destination(output: Path | None, *inputs: str) -> None:
     """Refuse, before any work, an output that cannot be written or that is an input."""
     if output is None:
         return
-    if not output.expanduser().parent.is_dir():
+    output = output.expanduser()
+    if not output.parent.is_dir():
         raise UserModelError(f"{output}: the folder does not exist. Make it first.")
-    for source in map(Path, inputs):
+    for source in (Path(each).expanduser() for each in inputs):
         if output.exists() and source.exists() and output.samefile(source):
             raise UserModelError(f"{output} is also an input. Write to another file.")

@@ -7,7 +7,7 @@ import numpy as np
 from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import batching, ordering, situation
-from usermodel.engine.kernels.instructions import LAST_OF_USER, LINKS, NEXT_OF_USER
+from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, LINKS, NEXT_OF_USER
 from usermodel.engine.kernels.sweep import sweep
 from usermodel.engine.machine import Machine
 from usermodel.engine.parameters import Parameters
@@ -81,6 +81,7 @@ class Block:
         self.addresses = np.array([[p.address for p in each] for each in self.programs]).T.copy()
 
         sizes = np.array([8 * lanes * each.record_size for each in outlines])
+        self._sizes, self._numbers = sizes // (8 * lanes), numbers
         self.slot, one_way = int(sizes.max()), self.job.task in ONE_WAY
         self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
         self.record_places, self.tape = batching.place(
@@ -89,6 +90,7 @@ class Block:
             LAST_OF_USER,
             np.array([self.slot]) if one_way else np.append(sizes, 0),
             self.aligned,
+            self.closing() if self.job.plan.live else np.empty(0, np.int64),
         )
         if self.tape > MAX_SMOOTHING_BYTES:
             raise TooLargeError(
@@ -99,11 +101,23 @@ class Block:
         self.message_places, self.mail = self.record_places, 0
         if not one_way:
             slot = np.array([self.slot * (1 + self.job.overlapping)])
-            placed = batching.place(self.batches, self.links, NEXT_OF_USER, slot, self.aligned)
+            none = np.empty(0, np.int64)
+            placed = batching.place(
+                self.batches, self.links, NEXT_OF_USER, slot, self.aligned, none
+            )
             self.message_places, self.mail = placed
 
+    def record_size(self, event: int) -> int:
+        return int(self._sizes[self._numbers[event]])
+
+    def closing(self) -> np.ndarray:
+        """The events that no later event of their session follows."""
+        followed = np.zeros(len(self.rows) + 1, bool)
+        followed[self.links[:, LAST_OF_SESSION]] = True
+        return np.flatnonzero(~followed[:-1])
+
     def sweep(self, machine: Machine, parameters: Parameters, width: int) -> tuple[np.ndarray, ...]:
-        """Each event's output, `width` wide; the tables' counts; and which events are doubtful."""
+        """Each event's output, `width` wide; the counts; the records; and which events are doubtful."""
         plan, count = self.job.plan, len(self.rows)
         evidence = machine.rows("evidence", count, plan.evidence_size)
         self.coded.weigh(parameters, evidence)
@@ -113,11 +127,11 @@ class Block:
         counts = np.zeros(plan.table_size * (self.job.task == "count"))
         machine.room("work", max(program.work for each in self.programs for program in each))
         machine.room("addresses", 2 * self.lanes)
-        machine.room("tape", self.tape // 8)
+        tape = machine.room("tape", self.tape // 8)
         machine.room("mail", self.mail // 8)
         machine.use(parameters)
         machine.set(counts=counts, doubtful=doubtful, lanes=self.lanes, message_bytes=self.slot)
         machine.set(codes=self.codes, code_bytes=self.codes.strides[0], links=self.links)
         machine.set(record_places=self.record_places, message_places=self.message_places)
         sweep(machine.address, self.batches, self.addresses, self.aligned)
-        return output, counts, doubtful
+        return output, counts, tape, doubtful

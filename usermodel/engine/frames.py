@@ -1,52 +1,79 @@
-"""Reading a frame: the immutable bytes that one event of a live stream leaves."""
+"""Frames: the immutable bytes that the events of a live stream leave."""
 
 import struct
 from collections.abc import Iterator
 
 import numpy as np
 
-from usermodel.engine.kernels.advance import CODES, MODE, TIME
+from usermodel.engine.kernels.advance import CODES, MODE, TAG, TIME
 from usermodel.engine.kernels.instructions import LOGS, PLAIN
 from usermodel.engine.plan import Held, Plan
 from usermodel.engine.sight import Sight
-from usermodel.model.elimination import volume
+from usermodel.model.elimination import SESSION, volume
 
-_float_at = struct.Struct("d").unpack_from
+float_at = struct.Struct("d").unpack_from
+_long_at = struct.Struct("q").unpack_from
+_HEADER = struct.Struct("dqq")
 _ROOMY = np.log(1e-150)  # a belief that stays above this can go back to plain numbers
+
+Buffer = bytes | bytearray
 
 
 def time_of(frame: bytes) -> float:
-    return float(_float_at(frame, TIME)[0])
+    return float(float_at(frame, TIME)[0])
+
+
+def tag_of(frame: bytes) -> int:
+    return int(_long_at(frame, TAG)[0])
 
 
 class Frames:
-    """The layout of a plan's frames."""
+    """The layout of a plan's frames, which carry `tag` to be known by."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, tag: int = 0) -> None:
+        self.plan, self.tag = plan, tag
         self.output_start = CODES + -(-4 * plan.code_size // 8) * 8
-        self.output_size = 1 + sum(volume(slab.axes) for slab in plan.marginals.values())
-        self.record_start = -(-(self.output_start + 8 * self.output_size) // 32) * 32
+        self.record_start = -(-(self.output_start + 8 * plan.output_size) // 32) * 32
+        self.apart = plan.structure.sessions_apart
+        self.layered = any(family.looks_back == SESSION for family in plan.structure.families)
 
-    def codes(self, frame: bytes | bytearray) -> np.ndarray:
+    def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
+        """The frames that an event follows, given the last ones of its user and of its session."""
+        if session and time - float_at(session, TIME)[0] > idle:
+            session = b""
+        return (session, session) if self.apart else (user, session if self.layered else user)
+
+    def codes(self, frame: Buffer) -> np.ndarray:
         return np.frombuffer(frame, np.int32, self.plan.code_size, CODES)
 
-    def output(self, frame: bytes | bytearray) -> np.ndarray:
-        return np.frombuffer(frame, float, self.output_size, self.output_start)
+    def output(self, frame: Buffer) -> np.ndarray:
+        return np.frombuffer(frame, float, self.plan.output_size, self.output_start)
 
-    def record(self, frame: bytes | bytearray) -> np.ndarray:
+    def record(self, frame: Buffer) -> np.ndarray:
         return np.frombuffer(frame, float, offset=self.record_start)
 
-    def parts(self, frame: bytes | bytearray) -> list[Held]:
-        """The layout of this frame's record, for the groups that hold anything."""
-        codes, sights = self.codes(frame), self.plan.sights
-        hidden = [v for v, sight in enumerate(sights) if sight < Sight.SWITCHES or codes[v] < 0]
-        return [held for held in self.plan.record(hidden)[0] if held.variables]
+    def layout(self, codes: np.ndarray) -> tuple[list[Held], int]:
+        """The record of an event with these codes: the groups that hold anything, and its length."""
+        sights = enumerate(self.plan.sights)
+        parts, size = self.plan.record(v for v, s in sights if s < Sight.SWITCHES or codes[v] < 0)
+        return [held for held in parts if held.variables], size
+
+    def blank(self, time: float, mode: int, codes: np.ndarray, size: int) -> bytearray:
+        """A frame with an output of zeros, and a record of `size` zeros."""
+        frame = bytearray(self.record_start + 8 * size)
+        _HEADER.pack_into(frame, 0, time, mode, self.tag)
+        self.codes(frame)[:] = codes
+        return frame
+
+    def part(self, frame: Buffer, held: Held, offset: int, over: tuple[int, ...]) -> np.ndarray:
+        """A part of the record, with an axis for each of the group's variables."""
+        shape = [self.plan.structure.families[v].size if v in over else 1 for v in held.variables]
+        size = volume(map(self.plan.structure.axis, over))
+        return self.record(frame)[offset : offset + size].reshape(shape)
 
     def _beliefs(self, frame: bytearray) -> Iterator[np.ndarray]:
-        axis = self.plan.structure.axis
-        for held in self.parts(frame):
-            yield self.record(frame)[held.belief :][: volume(map(axis, held.variables))]
+        for held in self.layout(self.codes(frame))[0]:
+            yield self.part(frame, held, held.belief, held.variables)
 
     def in_logs(self, frame: bytes) -> bytes:
         if not frame or frame[MODE] == LOGS:

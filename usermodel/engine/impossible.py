@@ -7,6 +7,7 @@ import numpy as np
 
 from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
+from usermodel.engine.frames import Frames
 from usermodel.engine.passes import Passes, Swept, plan_for
 from usermodel.engine.stream import Stream
 from usermodel.engine.timeline import by_user
@@ -40,7 +41,7 @@ def check_possible(found: Collection[np.ndarray]) -> None:
 
 def all_impossible(network: Network, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
     """Every row that a live stream would refuse, among the users of these rows."""
-    stream, refused = Stream(plan_for(network, evidence), network), []
+    stream, refused = Stream(Frames(plan_for(network, evidence)), network), []
     order = by_user(evidence).rows
     order = order[np.isin(evidence.users[order], evidence.users[rows])]
     current, last, sessions = -1, b"", dict[int, bytes]()
@@ -53,7 +54,9 @@ def all_impossible(network: Network, evidence: Evidence, rows: np.ndarray) -> np
                 current, last, sessions = evidence.users[row], b"", {}
             label = 0 if evidence.sessions is None else evidence.sessions[row]
             time = 0.0 if evidence.times is None else evidence.times[row]
-            sources = stream.sources(last, sessions.get(label, b""), time)
+            sources = stream.frames.sources(
+                last, sessions.get(label, b""), time, network.session_gap
+            )
             if frame := stream.step(codes.tobytes(), weights.tobytes(), time, *sources):
                 last = sessions[label] = frame
             else:

@@ -53,6 +53,11 @@ def visit(
     check_possible(found)
 
 
+def _room(count: int, size: int, task: Task) -> Marginal:
+    ranks, columns = (1, 0) if task == "path" else (TOP, TOP) if size > MOST_COLUMNS else (1, size)
+    return Marginal(np.empty((ranks, count), np.int32), np.empty((columns, count)))
+
+
 def infer(
     network: Network,
     evidence: Evidence,
@@ -61,25 +66,24 @@ def infer(
     threads: int | None = None,
     advance: Callable[[float], None] | None = None,
 ) -> Inferred:
-    """Filter, smooth, predict or find the path. `advance` hears of each share of the work done."""
-    count = len(evidence)
-    inferred = Inferred(np.empty(count), {})
-    for name in targets:
-        size = len(network.states(name))
-        ranks, columns = (
-            (1, 0) if task == "path" else (TOP, TOP) if size > MOST_COLUMNS else (1, size)
-        )
-        inferred.targets[name] = Marginal(
-            np.empty((ranks, count), np.int32), np.empty((columns, count))
-        )
+    """Filter, smooth, predict or find the path. `advance` hears of each share of the work done.
+
+    A target may be a decision, whose options then have expected utilities as their probabilities.
+    """
+    count, decisions = len(evidence), network.decisions
+    sizes = [len(decisions[n].options if n in decisions else network.states(n)) for n in targets]
+    rooms = [_room(count, size, task) for size in sizes]
+    inferred = Inferred(np.empty(count), dict(zip(targets, rooms, strict=True)))
+    joints = [decisions[name].parents if name in decisions else (name,) for name in targets]
 
     def take_marginals(swept: Swept) -> None:
         inferred.log_likelihood[swept.block.rows] = swept.output[:, 0]
-        for slab, into in zip(
-            passes.plan.marginals.values(), inferred.targets.values(), strict=True
-        ):
+        for name, joint, into in zip(targets, joints, rooms, strict=True):
+            slab = passes.plan.marginals.get(tuple(network.numbers[each] for each in joint))
+            beliefs = swept.output[:, slab.span] if slab else np.ones((len(swept.output), 1))
+            values = decisions[name].expected(beliefs) if name in decisions else beliefs
             deliver = deliver_all if len(into.states) == 1 else deliver_top
-            deliver(swept.output[:, slab.span], swept.block.rows, *into)
+            deliver(values, np.inf if name in decisions else 1.0, swept.block.rows, *into)
 
     def take_path(swept: Swept) -> None:
         for name, into in inferred.targets.items():
@@ -87,7 +91,8 @@ def infer(
 
     if task == "path":
         inferred.log_likelihood[:] = infer(network, evidence, "filter", (), threads).log_likelihood
-    passes = Passes(network, evidence, task, () if task == "path" else targets, threads)
+    wanted = [] if task == "path" else [joint for joint in dict.fromkeys(joints) if joint]
+    passes = Passes(network, evidence, task, wanted, threads)
     visit(passes, network, take_path if task == "path" else take_marginals, advance)
     return inferred
 

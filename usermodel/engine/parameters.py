@@ -110,6 +110,7 @@ class Parameters:
             number in structure.carried,
             structure.families[number].looks_back,
             plan.memos.get(number, -1),
+            plan.forced.get(number, -1),
             number in structure.lifelong,
             bool(variable.previous),
             address_of(steps),

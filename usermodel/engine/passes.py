@@ -27,6 +27,7 @@ _LEAST_WORK = 16_000_000  # multiplications in a block, to outweigh the Python a
 _MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
 
 Result = TypeVar("Result")
+Targets = Sequence[str | tuple[str, ...]]  # a tuple is a joint belief
 
 
 class Swept(NamedTuple):
@@ -36,9 +37,11 @@ class Swept(NamedTuple):
     parameters: Parameters
     output: np.ndarray  # (event, column); the first column is the log-likelihood
     counts: np.ndarray
+    tape: np.ndarray  # the records, at the block's `record_places`
+    void: np.ndarray  # which of its users will come again, in logs
 
 
-def plan_for(network: Network, evidence: Evidence, targets: Sequence[str] = ()) -> Plan:
+def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
     """The plan that suits how often each variable is observed in this evidence."""
     shares, numbers = {}, network.numbers
     for name, values in evidence.values.items():
@@ -47,7 +50,7 @@ def plan_for(network: Network, evidence: Evidence, targets: Sequence[str] = ()) 
         shares[numbers[name]] = np.count_nonzero(seen) / max(len(evidence), 1)
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
     sights = choose_sights(network.structure, shares)
-    wanted = tuple(numbers[name] for name in targets)
+    wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)
     return Plan(network.structure, sights, frozenset(numbers[name] for name in soft), wanted)
 
 
@@ -62,24 +65,27 @@ def runs_of(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]
 
 
 class Passes:
-    """One task on one log, to be run with any numbers for the network's structure."""
+    """One task on one log, to be run with any numbers for the network's structure.
+
+    In place of targets it takes a ready plan. A live one keeps the last record of each session.
+    """
 
     def __init__(
         self,
         network: Network,
         evidence: Evidence,
         task: Task,
-        targets: Sequence[str] = (),
+        targets: Targets | Plan = (),
         threads: int | None = None,
     ) -> None:
-        self.plan = plan = plan_for(network, evidence, targets)
+        plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
+        self.plan = plan
         self.threads = thread_count(threads)
         timeline, back = runs_of(network, evidence)
         self._source = Source(evidence, timeline.rows, back)
         self.overlapping = bool((back > 1).any())
         self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
-        reported = sum(network[name].size for name in targets)
-        self._width = 1 + (plan.evidence_size if task == "count" else reported * (task != "path"))
+        self._width = 1 + plan.evidence_size if task == "count" else plan.output_size
         lengths = np.diff(timeline.starts)
         order = np.argsort(-lengths, kind="stable")
         self._shares = [
@@ -128,16 +134,16 @@ class Passes:
                 machine = self._machines.get_nowait()
             except Empty:
                 machine = Machine()
-            output, counts, doubtful = block.sweep(machine, first, self._width)
+            output, counts, tape, doubtful = block.sweep(machine, first, self._width)
             redo = doubtful[block.starts[:-1]]
             if redo.any():
                 output[doubtful] = 0.0
-            results = [consume(Swept(block, first, output, counts))]
+            results = [consume(Swept(block, first, output, counts, tape, redo))]
             if redo.any():
                 job, logs = self._job._replace(mode=LOGS), in_logs()
                 block = Block(job, logs, self._source, block.firsts[redo], block.lengths[redo])
-                output, counts, _ = block.sweep(machine, logs, self._width)
-                results.append(consume(Swept(block, logs, output, counts)))
+                output, counts, tape, _ = block.sweep(machine, logs, self._width)
+                results.append(consume(Swept(block, logs, output, counts, tape, ~redo[redo])))
             self._machines.put(machine)
             return results
 

@@ -56,19 +56,23 @@ KEPT_OR_REDRAWN = Axis(2, -1)
 
 @dataclass(frozen=True)
 class Plan:
-    """`soft` variables may have soft evidence. Outputs report the `targets`."""
+    """`soft` variables may have soft evidence. Outputs hold the joint belief of each target.
+
+    The events of a `live` plan can force variables to hold their values or to start afresh.
+    """
 
     structure: Structure
     sights: tuple[Sight, ...]
     soft: frozenset[int] = frozenset()
-    targets: tuple[int, ...] = ()
+    targets: tuple[tuple[int, ...], ...] = ()
+    live: bool = False
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.structure, self.sights, self.soft, self.targets))
+        return hash((self.structure, self.sights, self.soft, self.targets, self.live))
 
     @cached_property
     def groups(self) -> tuple[tuple[int, ...], ...]:
@@ -78,7 +82,7 @@ class Plan:
     @cached_property
     def open_leaves(self) -> frozenset[int]:
         """Discrete leaves whose whole row is needed, and not just the observed entry."""
-        return (self.soft | set(self.targets)) - self.structure.inner
+        return self.soft.union(*self.targets) - self.structure.inner
 
     def _leaves(self, discrete: bool) -> list[int]:
         return [
@@ -160,10 +164,10 @@ class Plan:
         return sum(volume(slab.axes) for slab in self.evidence.values())
 
     @cached_property
-    def marginals(self) -> dict[int, Slab]:
+    def marginals(self) -> dict[tuple[int, ...], Slab]:
         """The slab of each target in an event's row of output, after its log-likelihood."""
         shelf = Shelf(start=1)
-        return {target: shelf.take([self.structure.axis(target)]) for target in self.targets}
+        return {target: shelf.take(map(self.structure.axis, target)) for target in self.targets}
 
     @cached_property
     def memos(self) -> dict[int, int]:
@@ -173,9 +177,19 @@ class Plan:
         holding = [v for v in lasting if not families[v].previous or families[v].steps_on]
         return {v: len(families) + MEMO * number for number, v in enumerate(holding)}
 
-    @property
+    @cached_property
+    def output_size(self) -> int:
+        return 1 + sum(volume(slab.axes) for slab in self.marginals.values())
+
+    @cached_property
+    def forced(self) -> dict[int, int]:
+        """The code column of each variable's forced bits."""
+        start = len(self.structure.families) + MEMO * len(self.memos)
+        return {v: start + number for number, v in enumerate(self.ruled)} if self.live else {}
+
+    @cached_property
     def code_size(self) -> int:
-        return len(self.structure.families) + MEMO * len(self.memos)
+        return len(self.structure.families) + MEMO * len(self.memos) + len(self.forced)
 
     def decoded_column(self, axis: Axis) -> int:
         """Where the most probable path keeps an axis's state, after an event's other codes."""
@@ -187,7 +201,9 @@ class Plan:
         return [
             variable
             for variable, family in enumerate(self.structure.families)
-            if family.looks_back != NOW or self.sights[variable] == Sight.SWITCHES
+            if family.looks_back != NOW
+            or self.sights[variable] == Sight.SWITCHES
+            or (self.live and not family.leaf)
         ]
 
     def record(self, hidden: Iterable[int]) -> tuple[list[Held], int]:

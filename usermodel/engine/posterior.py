@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 
 from usermodel.engine.forward import Forward, Updated
 from usermodel.engine.gradient import Gradient
@@ -72,21 +73,20 @@ class Posterior:
             return found
         return self.graph.to_plain(self.graph.multiply(factor, self.gradient[factor]))
 
-    def _of_open_leaf(self, leaf: int) -> Tensor:
-        use, given_parents = self.step.open_leaves[leaf]
-        return self.graph.multiply(self.of(use.factor), given_parents, mode=PLAIN)
-
     def report(self) -> None:
         """Have the program write each target's probabilities to the output."""
         step, graph = self.step, self.graph
         for target, slab in step.plan.marginals.items():
-            if target in step.open_leaves:
-                marginal = graph.total(self._of_open_leaf(target), slab.axes, PLAIN)
-            elif not step.hidden(target):
-                marginal = graph.to_plain(step.spike(slab.axes[0], NOW, target))
-            else:
-                marginal = self._carried(slab.axes) or self.of(step.handles[target])
-            graph.add_to(stored(OUTPUT, *slab), marginal)
+            parts = [
+                self._carried(axes) or self.of(step.handles[axes]) for axes in step.scopes(target)
+            ]
+            for variable, axis in zip(target, slab.axes, strict=True):
+                if variable in step.open_leaves:
+                    parts.append(step.open_leaves[variable][1])
+                elif not step.hidden(variable):
+                    parts.append(graph.to_plain(step.spike(axis, NOW, variable)))
+            joint = reduce(lambda x, y: graph.multiply(x, y, mode=PLAIN), parts)
+            graph.add_to(stored(OUTPUT, *slab), graph.total(joint, slab.axes, PLAIN))
 
     def count(self) -> None:
         """Have the program add to the tables' expected counts, and output the evidence's."""
@@ -94,8 +94,10 @@ class Posterior:
             self._add(use, COUNTS, self.of(use.factor, use.whole))
         for use in self.step.evidence_uses:
             self._add(use, OUTPUT, self.of(use.factor, use.whole), shift=1)
-        for leaf, (use, _) in self.step.open_leaves.items():
-            self._add(use, COUNTS, self._of_open_leaf(leaf))
+        for use, given_parents in self.step.open_leaves.values():
+            self._add(
+                use, COUNTS, self.graph.multiply(self.of(use.factor), given_parents, mode=PLAIN)
+            )
 
     def _add(self, use: Use, space: int, amounts: Tensor, shift: int = 0) -> None:
         place = view(use.place, use.place.strides, shift=shift)

@@ -10,11 +10,7 @@ from usermodel.engine.step import Step
 def predict(step: Step, variables: Sequence[int]) -> Tensor:
     """Their joint probabilities, from a blank step. Only their ancestors are drawn."""
     structure, graph = step.structure, step.graph
-    needed, waiting = set(), list(variables)
-    while waiting:
-        if (variable := waiting.pop()) not in needed:
-            needed.add(variable)
-            waiting += structure.families[variable].parents
+    needed = structure.with_ancestors(variables)
     read = {old for variable in needed for old in structure.families[variable].remembers}
     step.inherit([number for number, group in enumerate(step.plan.groups) if read & set(group)])
     for variable in sorted(needed):

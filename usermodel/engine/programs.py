@@ -14,8 +14,10 @@ from usermodel.engine.prediction import predict
 from usermodel.engine.step import Step
 from usermodel.model.elimination import volume
 
-Task = Literal["filter", "predict", "smooth", "count", "path"]
-ONE_WAY = ("filter", "predict")
+# "predict" filters, but reports beliefs from before each event; "foresee" only reports those.
+# "review" is a step of smoothing in one program, for a stream.
+Task = Literal["filter", "predict", "foresee", "smooth", "review", "count", "path"]
+ONE_WAY = ("filter", "predict", "foresee")
 
 
 class Job(NamedTuple):
@@ -32,7 +34,9 @@ class Outline:
         self.directions = [needed(_forward(job, key))]
         if job.task not in ONE_WAY:
             self.directions.append(needed(_backward(job, key)))
-        self.record_size = Step(job.plan, key, job.mode).record()[1]
+        if job.task == "review":
+            self.directions = [self.directions[0] + self.directions[1]]
+        self.record_size = 0 if job.task == "foresee" else Step(job.plan, key, job.mode).record()[1]
         operations = [each for direction in self.directions for each in direction]
         self.operations = len(operations)
         self.largest = max((volume(each.axes) for each in operations if each.lanes), default=1)
@@ -50,14 +54,16 @@ outline = lru_cache(maxsize=2048)(Outline)
 
 
 def _forward(job: Job, key: bytes) -> list[Tensor]:
-    forward = Forward(Step(job.plan, key, job.mode))
-    forward.write()
-    if job.task == "filter":
-        Posterior(forward, looks_ahead=False).report()
-    effects = forward.graph.effects
-    for target, slab in job.plan.marginals.items() if job.task == "predict" else ():
+    effects = []
+    if job.task != "foresee":
+        forward = Forward(Step(job.plan, key, job.mode))
+        forward.write()
+        if job.task == "filter":
+            Posterior(forward, looks_ahead=False).report()
+        effects = forward.graph.effects
+    for target, slab in job.plan.marginals.items() if job.task in ("predict", "foresee") else ():
         step = Step(job.plan, key, job.mode, blank=True)
-        step.graph.add_to(stored(OUTPUT, *slab), predict(step, [target]))
+        step.graph.add_to(stored(OUTPUT, *slab), predict(step, target))
         effects += step.graph.effects
     return effects
 

@@ -45,7 +45,7 @@ class Step:
         self.log_scales: list[Tensor] = []
         self.table_uses: list[Use] = []
         self.evidence_uses: list[Use] = []
-        self.handles: dict[int, Tensor] = {}  # by variable, a factor over its axis alone
+        self.handles: dict[frozenset[Axis], Tensor] = {}  # factors of ones, to ask posteriors of
         self.open_leaves: dict[int, tuple[Use, Tensor]] = {}  # with P(value | parents, evidence)
 
     def hidden(self, variable: int, age: int = NOW) -> bool:
@@ -57,12 +57,21 @@ class Step:
     def record(self, age: int = NOW) -> tuple[list[Held], int]:
         return self.plan.record(v for v in self.structure.carried if self.hidden(v, age))
 
+    def _looks_back(self, variable: int) -> int:
+        """The previous event that a variable follows; that of one that lasts an event if held."""
+        age = self.structure.families[variable].looks_back
+        if age == NOW and self.bits.get(variable, 0) & situation.HELD:
+            return self.structure.held_from(variable)
+        return age
+
     def _fresh(self, variable: int) -> bool:
         """Whether the variable is drawn from its table alone."""
-        age = self.structure.families[variable].looks_back
+        age = self._looks_back(variable)
         if age == NOW or self.follows == FIRST or (age == SESSION and self.follows < CONTINUES):
             return True
-        return bool(self.bits[variable] & situation.CORRECTED) and not self.blank
+        return bool(
+            self.bits[variable] & (situation.FRESH | situation.CORRECTED * (not self.blank))
+        )
 
     def _holds(self, variable: int) -> bool:
         """Whether the variable's transition is the identity."""
@@ -78,7 +87,7 @@ class Step:
     def old(self, variable: int, age: int) -> Axis:
         """The axis of a variable at the user's or the session's previous event."""
         lifelong = variable in self.structure.lifelong
-        own_age = self.structure.families[variable].looks_back
+        own_age = self._looks_back(variable)
         if self.follows == CONTINUES:
             age = own_age = USER
         elif lifelong and self.hidden(variable, age) and not self.bits[variable] & situation.STALE:
@@ -146,6 +155,8 @@ class Step:
     def draw(self, variable: int) -> None:
         """Add the variable's distribution: the one rule of keeping and redrawing."""
         family, graph = self.structure.families[variable], self.graph
+        if variable not in self.structure.carried and self.bits.get(variable, 0) & situation.HELD:
+            return  # it repeats an observation that has already been counted
         if self._fresh(variable):
             self.factors.append(self._table(variable, "table"))
             return
@@ -153,7 +164,7 @@ class Step:
             return
         ends = None
         if self._holds(variable):
-            ends = self.old(variable, family.looks_back), self.structure.axis(variable)
+            ends = self.old(variable, self._looks_back(variable)), self.structure.axis(variable)
             middle, _ = spike_offset(self.plan)
             eye = Tensor("stored", {ends[0]: -1, ends[1]: 1}, False, (), 0, code.CONSTANTS, middle)
             transition = graph.fetch(self._observed(eye))
@@ -177,19 +188,31 @@ class Step:
         logs = self._table(leaf, "table")
         self.factors.append(self.graph.apply(code.EXP, logs) if self.graph.mode == PLAIN else logs)
 
+    def scopes(self, target: Collection[int]) -> list[frozenset[Axis]]:
+        """The hidden axes that a target's joint belief rests on, a set for each group."""
+        families = self.structure.families
+        inner = {
+            v
+            for each in target
+            for v in (families[each].parents if families[each].leaf else [each])
+        }
+        hidden = [[v for v in group if v in inner and self.hidden(v)] for group in self.plan.groups]
+        return [frozenset(map(self.structure.axis, some)) for some in hidden if some]
+
     def observe(self) -> None:
         """Add all the event's evidence."""
         plan, graph = self.plan, self.graph
         for variable in sorted(v for v in self.structure.inner if self.hidden(v)):
-            axis, found = self.structure.axis(variable), []
             if plan.sights[variable] == Sight.SOMETIMES:
-                found.append(self.spike(axis, NOW, variable))
+                self.factors.append(self.spike(self.structure.axis(variable), NOW, variable))
             if variable in plan.soft:
-                found.append(self._likelihood(self._soft(variable)))
-            if not found and variable in plan.targets and variable not in self.structure.carried:
-                found.append(graph.one([axis], lanes=True))
-            self.factors += found
-            self.handles |= {variable: found[0]} if found else {}
+                self.factors.append(self._likelihood(self._soft(variable)))
+        for axes in (axes for target in plan.targets for axes in self.scopes(target)):
+            if axes not in self.handles and any(
+                a.variable not in self.structure.carried for a in axes
+            ):
+                self.handles[axes] = graph.one(axes, lanes=True)
+                self.factors.append(self.handles[axes])
         for leaf in plan.looked_up:
             rows = self._slab(TABLES, plan.tables[leaf, "lookup"])
             (own, stride), *parents = rows.strides.items()

@@ -1,8 +1,13 @@
-"""Unix times of any unit as seconds."""
+"""Unix times of any unit, and single times of any form, as seconds."""
 
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
+
+from usermodel.errors import LogError, quote
+from usermodel.model.schema import LogKeys
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LATEST = 2.5e11  # about the year 9892, so that any time has a date
@@ -14,3 +19,27 @@ def unix_seconds(times: Any, unit: str | None) -> Any:
         return times / _PER_SECOND[unit]
     size = abs(times)
     return times / 1000.0 ** (np.int8(1) * (size > 1e11) + (size > 1e14) + (size > 1e17))
+
+
+def seconds_of(time: Any, keys: LogKeys) -> float:
+    """A Unix time, a datetime, or either as text, in seconds."""
+    if type(time) in (float, int) and keys.unit is None and -1e11 <= time <= 1e11:
+        return float(time)
+    try:
+        if isinstance(time, np.datetime64):
+            time = time.astype("datetime64[us]").item()
+        if isinstance(time, str) and not time.strip().lstrip("+-").replace(".", "", 1).isdecimal():
+            time = datetime.fromisoformat(time.strip())
+        if isinstance(time, datetime):
+            seconds = (
+                time if time.tzinfo else time.replace(tzinfo=ZoneInfo(keys.timezone))
+            ).timestamp()
+        else:
+            seconds = float(unix_seconds(float(time), keys.unit))
+    except (TypeError, ValueError, OverflowError):
+        seconds = np.nan
+    if not abs(seconds) < LATEST:
+        raise LogError(
+            f"cannot read the time {quote(time)}. Give a datetime, ISO text or Unix time."
+        )
+    return seconds

@@ -19,10 +19,6 @@ from usermodel.threads import spread, thread_count
 _WORTH_THREADS = 20_000  # rows
 
 
-class LogWarning(UserWarning):
-    """Some of a log was passed over, as the network or an option asked."""
-
-
 def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
     """The log as evidence for a network whose states, bins and vocabularies are known."""
     log, soft = reader.log, {}
@@ -77,7 +73,7 @@ def _report_range(variable: Variable, reader: Reader) -> None:
         warnings.warn(
             f"{outside.sum():,} values of {quote(variable.name)} are outside its range and count "
             f"as unobserved. The first: {reader.log.place(outside.argmax())}.",
-            LogWarning,
+            rules.LogWarning,
             stacklevel=4,
         )
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.files import read_file
+from usermodel.events.values import text_of
 from usermodel.model.names import Names
 
 Table = Any  # a path, or a pandas, Polars or Arrow table
@@ -31,6 +32,11 @@ class Log:
             raise LogError(
                 f"A log is a path or a pandas, Polars or Arrow table, not {type(source).__name__}."
             )
+        self._index = nw.maybe_get_index(self.frame)
+        if self._index is not None and (
+            levels := set(self._index.names) - {None, *self.frame.columns}
+        ):
+            self.frame = nw.from_native(self.frame.to_native().reset_index(list(levels)))
         self.columns = [str(name) for name in self.frame.columns]
         self._names = Names(self.columns)
         self._rows: np.ndarray | None = None
@@ -65,9 +71,18 @@ class Log:
         series = self.given(column)
         try:
             array = series.to_arrow()
-        except (pa.ArrowException, OverflowError):  # Python objects of mixed types
-            empty = series.is_null().to_list()
-            array = pa.array([None if e else str(v) for v, e in zip(series, empty, strict=True)])
+            kind = getattr(array.type, "value_type", array.type)
+            if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+                array = array.cast(pa.large_string())
+            if pa.types.is_float32(array.type):  # 0.1, and not 0.10000000149
+                array = array.cast(pa.string()).cast(pa.float64())
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            kind = None
+        if kind is None or isinstance(kind, pa.BaseExtensionType):  # mixed objects, UUIDs, periods
+            array = pa.array(
+                [text_of(each).encode(errors="replace").decode() for each in series.to_list()],
+                pa.string(),
+            )
         if isinstance(array, pa.ChunkedArray):
             wide = array.cast(pa.large_string()) if pa.types.is_string(array.type) else array
             array = array.chunk(0) if array.num_chunks == 1 else wide.combine_chunks()
@@ -91,7 +106,6 @@ class Log:
 
         Columns are NumPy arrays, Arrow arrays, or what `given` returned.
         """
-        native = self.frame.to_native()
         columns = {k: v.to_native() if isinstance(v, nw.Series) else v for k, v in columns.items()}
         if self.frame.implementation.is_polars():
             return nw.get_native_namespace(self.frame).DataFrame(columns)
@@ -108,5 +122,5 @@ class Log:
             k: v.set_axis(index) if isinstance(v, pd.Series) else v for k, v in arrays.items()
         }
         frame = pd.DataFrame(arrays, index=index, copy=False)
-        frame.index = index if self.path else native.index
+        frame.index = index if self._index is None else self._index
         return frame

@@ -1,5 +1,6 @@
 """A log's columns, matched to a network's variables and read once each."""
 
+import warnings
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -13,9 +14,9 @@ from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events.columns import Labels, read_ids, read_labels, read_numbers, read_tokens
 from usermodel.events.log import Log, Table
 from usermodel.events.times import calendar, read_times
-from usermodel.events.values import derived_states, takes_numbers
+from usermodel.events.values import LogWarning, derived_states, takes_numbers
 from usermodel.model.network import Network
-from usermodel.model.variable import Variable
+from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 KEYS = ("user", "session", "time")
 
@@ -38,12 +39,17 @@ class Reader:
             )
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
+        if not (self.hard or self.soft) and any(v.role in EVIDENCE_ROLES for v in wanted):
+            problem = (
+                f"{self.log.name} has columns only for hidden variables, so nothing is observed."
+            )
+            warnings.warn(problem, LogWarning, stacklevel=3)
         self._raw: dict[str, Any] = {}
 
     def _key_column(self, key: str) -> str | None:
         name = getattr(self.keys, key)
         column = self.log.find(name) if name else None
-        if column is None and name not in (key, None):
+        if column is None and name and key in self.keys.model_fields_set:
             raise LogError(
                 f"{self.log.name} has no column {quote(name)} for the {key}. "
                 f"{suggest(name, self.log.columns)}"

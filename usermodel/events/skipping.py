@@ -8,19 +8,12 @@ import numpy as np
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.impossible import Impossible, all_impossible, blame_row
-from usermodel.errors import ImpossibleEventError, check_choice, quote
-from usermodel.events.encoding import LogWarning
+from usermodel.errors import ImpossibleEventError, check_choice
 from usermodel.events.reader import Reader
+from usermodel.events.values import LogWarning, impossible_problem
 from usermodel.model.network import Network
 
 Result = TypeVar("Result")
-
-
-def impossible_problem(name: str) -> str:
-    return (
-        f"the evidence for {quote(name)} has probability zero, given the user's earlier events "
-        "and the rest of this one."
-    )
 
 
 def on_possible(

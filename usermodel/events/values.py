@@ -12,8 +12,23 @@ ABSENT = -1
 NOT_A_NUMBER = ("", "na", "n/a", "nan", "null", "none", "#n/a")
 
 
+class LogWarning(UserWarning):
+    """Some of a log was passed over, as the network or an option asked."""
+
+
 def is_empty(value: Any) -> bool:
-    return value is None or (not value.strip() if isinstance(value, str) else value != value)
+    return value is None or (not value.strip() if isinstance(value, str) else _is_nan(value))
+
+
+def _is_nan(value: Any) -> bool:
+    return (value != value) is not False and bool(str(value) in ("nan", "NaN", "NaT", "<NA>"))
+
+
+def text_of(label: Any) -> str:
+    """An id as text, in which 1 and 1.0 are "1"; "" if it is empty."""
+    if is_empty(label):
+        return ""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
 def absent_code(variable: Variable) -> int:
@@ -82,3 +97,10 @@ def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[int, st
         if wrong.any():
             return int(wrong.argmax()), f"soft evidence for {quote(name)} {problem}"
     return None
+
+
+def impossible_problem(name: str) -> str:
+    return (
+        f"the evidence for {quote(name)} has probability zero, given the user's earlier events "
+        "and the rest of this one."
+    )

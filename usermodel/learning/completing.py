@@ -1,16 +1,17 @@
 """Taking from a log what a network leaves open: states, bin edges and vocabularies."""
 
+import warnings
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from usermodel.errors import LogError, TooLargeError, quote
+from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.columns import Labels, Tokens
 from usermodel.events.encoding import usable_numbers
 from usermodel.events.reader import Reader
-from usermodel.events.values import is_empty
+from usermodel.events.values import LogWarning, is_empty
 from usermodel.model.limits import MAX_STATES
 from usermodel.model.names import Names, loosen
 from usermodel.model.nesting import table_shape
@@ -25,7 +26,7 @@ _SMALL_VOCABULARY = 500  # up to here, tokens seen only once are kept too
 def complete(network: Network, reader: Reader) -> Network:
     """The network with every shape known. Tables that were not written are still absent."""
     network = network.with_variables(
-        _completed(each, reader) for each in network.variables.values()
+        _completed(network, each, reader) for each in network.variables.values()
     )
     for variable in network.variables.values():
         check_states(variable)
@@ -37,7 +38,7 @@ def complete(network: Network, reader: Reader) -> Network:
     return network
 
 
-def _completed(variable: Variable, reader: Reader) -> Variable:
+def _completed(network: Network, variable: Variable, reader: Reader) -> Variable:
     present = variable.name in reader.hard
     if variable.kind == "words" and present and not variable.fixed:
         return replace(variable, vocabulary=_vocabulary(variable, reader.raw(variable)))
@@ -48,15 +49,28 @@ def _completed(variable: Variable, reader: Reader) -> Variable:
         return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
     if variable.discrete and variable.states is None:
         return _with_states(variable, reader)
-    if variable.table is None and not (variable.discrete or present):
+    if present and variable.otherwise == CATCH_ALL:
+        _report_new_values(variable, reader)
+    leaf = network.structure.families[network.numbers[variable.name]].leaf
+    if variable.table is None and leaf and not (present or variable.name in reader.soft):
         raise _lacks(variable, reader, "table", "Write its table")
     return variable
+
+
+def _report_new_values(variable: Variable, reader: Reader) -> None:
+    if new := [s for s in _seen_states(reader.raw(variable)) if not variable.names.candidates(s)]:
+        warnings.warn(
+            f"{quote(variable.name)} keeps the states of its first fit, so {listing(new)} count as "
+            f"{quote(CATCH_ALL)}. To learn them, fit the network with no numbers to all the logs.",
+            LogWarning,
+            stacklevel=5,
+        )
 
 
 def _lacks(variable: Variable, reader: Reader, what: str, mend: str) -> LogError:
     return LogError(
         f"{reader.log.name} has no values of {quote(variable.name)} to take its {what} from. "
-        f"{mend}, or add the column."
+        f"{mend}, or add the column and do not hide it."
     )
 
 

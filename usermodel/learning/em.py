@@ -52,7 +52,7 @@ class Learner:
                 best = network
             network = self.priors.maximise(network, statistics)
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
-            converged = self.one_pass or bool(gain < tolerance * self.events)
+            converged = (self.one_pass and tolerance > 0) or bool(gain < tolerance * self.events)
             advance(1 / iterations)
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)

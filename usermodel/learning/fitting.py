@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from usermodel.learning.completing import complete
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
 from usermodel.learning.weights import search_weights
+from usermodel.model.lineage import fingerprint, lineage_of
 from usermodel.model.network import Network, check_network
 from usermodel.model.training import Training
 from usermodel.progress import Progress
@@ -31,6 +33,7 @@ def fit(
     iterations: int = 200,
     tolerance: float = 1e-6,
     restarts: int | None = None,
+    forget: float = 0.0,
     hide: str | Iterable[str] | None = None,
     on_impossible: str = "error",
     threads: int | None = None,
@@ -39,19 +42,22 @@ def fit(
 
     What the network has is the start and the prior. A run stops after `iterations`, or when the
     objective gains less than `tolerance` an event. `restarts` is the number of runs: by default 4
-    if some states have neither labels nor numbers to tell them apart, and otherwise 1.
+    if some states have neither labels nor numbers to tell them apart, and otherwise 1. A fitted
+    network learns on from its saved counts, less the share `forget` of them.
     """
     check_count("iterations", iterations)
     check_count("restarts", 1 if restarts is None else restarts)
     check_count("seed", seed, least=0)
-    if not tolerance >= 0:
+    if not (isinstance(tolerance, Real) and float(tolerance) >= 0):
         raise UserModelError(f"tolerance must be 0 or more, not {tolerance}.")
+    if not 0 <= forget < 1:
+        raise UserModelError(f"forget is a share, at least 0 and below 1, not {forget}.")
     reader = Reader(network, log, check_network(network).named(hide))
     if not len(reader.log):
         raise LogError(f"{reader.log.name} has no rows to learn from.")
     network = complete(network, reader)
     evidence = encode(network, reader, threads)
-    priors, effort = Priors(network, evidence), Effort(iterations, tolerance, threads)
+    priors, effort = Priors(network, evidence, forget), Effort(iterations, tolerance, threads)
 
     def learn(counted: Evidence, _: np.ndarray) -> Network:
         with Progress("Fitting") as advance:
@@ -73,8 +79,13 @@ def _best_run(
         around = symmetric if number == 0 else (symmetric or unlabelled or weighted.variables)
         start = symmetry.shaken(weighted, priors, evidence, around, random)
         runs.append(learner.run(start, lambda share: advance(share / count)))
+    continued = runs[0]
     runs.sort(key=lambda run: -max(run.curve[1:] or run.curve))
     fits, best = [run.network for run in runs], runs[0]
     agreement = symmetry.agreement(fits, evidence, unlabelled, learner.effort.threads)
     training = Training(len(evidence), best.curve, best.converged, count, unlabelled, agreement)
-    return replace(best.network, training=training)
+    reshuffled = symmetric if best is continued else (*symmetric, *unlabelled)
+    lineages = {name: lineage_of(priors.given.variables, name) for name in weighted.variables}
+    lineages |= {name: fingerprint(best.network.variables, name) for name in reshuffled}
+    marked = (replace(best.network[name], lineage=lineage) for name, lineage in lineages.items())
+    return replace(best.network.with_variables(marked), training=training)

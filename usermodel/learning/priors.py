@@ -11,17 +11,20 @@ from usermodel.learning import forgetting
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.kind import Prior
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 
 class Priors:
     """The prior of everything that may be learnt, and `start`, the network that they amount to."""
 
-    def __init__(self, network: Network, evidence: Evidence) -> None:
+    def __init__(self, network: Network, evidence: Evidence, forget: float = 0.0) -> None:
+        self.given = network
         self.tables: dict[tuple[str, str], Prior] = {}
         self.outcomes: dict[str, np.ndarray] = {}
         started = []
         for name, variable in network.variables.items():
             changes = {}
+            variable = _faded(variable, 1 - forget)
             for part in (part for part in variable.parts if part not in variable.fixed):
                 if variable.kind == "words" and name not in evidence.values:
                     continue  # with no text to learn from, written ratios stay as they are
@@ -60,6 +63,18 @@ class Priors:
             if (buckets := statistics.parts.get((name, "forgetting"))) is not None:
                 variables[name] = forgetting.updated(variables[name], buckets, outcomes)
         return network.with_variables(variables.values())
+
+
+def _faded(variable: Variable, share: float) -> Variable:
+    """The variable with this share of the events that earlier fits counted."""
+    counts = {
+        part: each * ([1, 1, share, share] if part == "forgetting" else share)
+        for part, each in variable.counts.items()
+        if part not in variable.fixed
+    }
+    return replace(
+        variable, counts={**variable.counts, **{k: np.asarray(v) for k, v in counts.items()}}
+    )
 
 
 def _usual_gap(network: Network, evidence: Evidence) -> float:

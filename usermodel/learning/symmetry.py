@@ -17,7 +17,8 @@ _SAMPLE = 50_000  # events on which restarts are compared
 
 def _unseen_states(network: Network, evidence: Evidence, name: str) -> np.ndarray:
     variable = network[name]
-    unseen = np.full(variable.size, name not in evidence.soft)
+    soft = evidence.soft.get(name)
+    unseen = np.full(variable.size, soft is None or not (np.ptp(soft, axis=1) > 0).any())
     if name in evidence.values:
         seen = np.bincount(evidence.values[name] + 1, minlength=variable.size + 1)
         unseen &= (seen[1:] == 0) & (seen[0] > 0)
@@ -30,11 +31,13 @@ def _hidden_causes(network: Network) -> list[str]:
 
 
 def unlabelled(network: Network, evidence: Evidence) -> tuple[str, ...]:
-    """The variables that others depend on, but that the log never shows."""
+    """The variables that others depend on, but that neither this log nor an earlier one shows."""
+    earlier = network.training.unlabelled if network.training else network.variables
     return tuple(
         name
         for name in _hidden_causes(network)
         if len(_unseen_states(network, evidence, name)) == network[name].size > 1
+        and name in earlier
     )
 
 

@@ -1,6 +1,6 @@
 """Finding each `weight: auto`, by the log-loss of labels that the tables were not fitted to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,44 +13,59 @@ from usermodel.engine.timeline import by_session, by_user
 from usermodel.learning.em import Learner
 from usermodel.model.network import Network
 
-_RANGE = np.log([0.02, 2.0])
+_FOR_WORDS = (
+    0.3  # the first guess where there are labels: a text's tokens largely repeat each other
+)
+_RANGE = 0.02, 2.0
+_LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the labels began
 _FOLDS = 4
+_ITERATIONS = 20
 _ENOUGH = 12  # users or sessions to split by
 _LEAST_LABELS = 20
 
 
 def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Network:
-    """`start` with its `auto` weights found. With too few labels to go by, they stay."""
-    leaves = [
-        v.name for v in start.variables.values() if "weight" in v.auto and v.name in evidence.values
-    ]
+    """`start` with its `auto` weights found. With no labels to go by, they stay."""
+    leaves = [v for v in start.variables.values() if "weight" in v.auto]
+    leaves = [v for v in leaves if v.name in evidence.values]
     labels = _labelled(start, evidence)
     if not (leaves and labels):
         return start
     from scipy.optimize import minimize_scalar
 
-    folds = _folds(start, evidence)
+    given = learner.priors.given
+    guesses = {
+        v.name: given[v.name].weight or (_FOR_WORDS if v.kind == "words" else 1.0) for v in leaves
+    }
+    start, known = (
+        _weighted(start, guesses),
+        np.array([evidence.values[name] >= 0 for name in labels]),
+    )
+    if known.sum() < _LEAST_LABELS:
+        return start
+    folds, effort = _folds(start, evidence), learner.effort._replace(iterations=_ITERATIONS)
     losses = []
-    for fold in range(_FOLDS if learner.one_pass else 1):
-        seen, held = (
-            evidence[np.flatnonzero(folds != fold)],
-            evidence[np.flatnonzero(folds == fold)],
-        )
-        fitted = Learner(learner.priors, seen, learner.effort).run(start).network
-        losses.append(_held_out_loss(fitted, held, labels, learner.effort.threads))
-    weights = {name: float(start[name].weight or 0) for name in leaves}
-    for name in leaves * min(len(leaves), 2):
+    for fold in range(_FOLDS):
+        seen, held = (evidence[np.flatnonzero((folds == fold) == side)] for side in (False, True))
+        fitted = Learner(learner.priors, seen, effort).run(start).network
+        truths = {name: _learnable(seen.values[name], held.values[name]) for name in labels}
+        losses.append(_held_out_loss(fitted, held, truths, effort.threads))
+    bounds = np.log([_RANGE[0] if known.mean() > 0.9 else _LEAST_FOR_EM, _RANGE[1]])
+    weights = dict(guesses)
+    for name in list(guesses) * min(len(guesses), 2):
 
         def loss(log_weight: float, name: str = name) -> float:
-            # The small pull towards 1 decides where the labels do not.
-            return (
-                sum(each(weights | {name: np.exp(log_weight)}) for each in losses)
-                + log_weight**2 / 2
-            )
+            pull = (log_weight - np.log(guesses[name])) ** 2  # decides where the labels do not
+            return sum(each(weights | {name: np.exp(log_weight)}) for each in losses) + pull
 
-        found = minimize_scalar(loss, bounds=_RANGE, method="bounded", options={"xatol": 0.02})
+        found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.02})
         weights[name] = float(f"{np.exp(found.x):.3g}")
     return _weighted(start, weights)
+
+
+def _learnable(seen: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Held-out labels, without the states that the other folds have no label of."""
+    return np.where(np.isin(held, seen), held, -1)
 
 
 def _weighted(network: Network, weights: dict[str, float]) -> Network:
@@ -64,7 +79,7 @@ def _labelled(network: Network, evidence: Evidence) -> list[str]:
             name
             for name in network.reported
             if network[name].role == role and name in evidence.values and not network[name].derive
-            if np.count_nonzero(evidence.values[name] >= 0) >= _LEAST_LABELS
+            if (evidence.values[name] >= 0).any()
         ]
         if names:
             return names
@@ -86,8 +101,9 @@ def _folds(network: Network, evidence: Evidence) -> np.ndarray:
 
 
 def _held_out_loss(
-    fitted: Network, held: Evidence, labels: Sequence[str], threads: int | None
+    fitted: Network, held: Evidence, truths: dict[str, np.ndarray], threads: int | None
 ) -> Callable[[dict[str, float]], float]:
+    labels = list(truths)
     passes = Passes(fitted, held.without([*labels, *fitted.hindsight]), "filter", labels, threads)
 
     def loss(weights: dict[str, float]) -> float:
@@ -95,7 +111,7 @@ def _held_out_loss(
 
         def consume(swept: Swept) -> None:
             for name, slab, into in zip(labels, passes.plan.marginals.values(), given, strict=True):
-                truth = held.values[name][swept.block.rows]
+                truth = truths[name][swept.block.rows]
                 found = swept.output[np.arange(len(truth)), slab.offset + truth]
                 into[swept.block.rows] = np.where(truth >= 0, found, 1.0)
 

@@ -11,8 +11,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from usermodel.errors import NetworkError, UserModelError, quote, suggest
+from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.describing import describe_variable
 from usermodel.model.duration import write_duration
+from usermodel.model.lineage import lineage_of
 from usermodel.model.npz_file import write_npz
 from usermodel.model.reading import read_variables
 from usermodel.model.schema import FORMAT, LogKeys, NetworkKeys, TrainingKeys, read_keys
@@ -35,6 +37,7 @@ class Network:
     session_gap: float = np.inf
     log: LogKeys = field(default_factory=LogKeys)
     training: Training | None = None
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Network":
@@ -49,13 +52,15 @@ class Network:
         training = None
         if keys.training is not None:
             training = Training(**dict(read_keys(TrainingKeys, keys.training, "training")))
+        variables = read_variables(keys.variables)
         network = cls(
-            read_variables(keys.variables),
+            variables,
             keys.name,
             keys.description,
             keys.session_gap,
             _read_log(keys.log or {}),
             training,
+            {name: read_decision(name, each, variables) for name, each in keys.decisions.items()},
         )
         network.check_size()
         return network
@@ -73,6 +78,11 @@ class Network:
             name: describe_variable(variable, self.variables, arrays)
             for name, variable in self.variables.items()
         }
+        if self.decisions:
+            data["decisions"] = {
+                name: describe_decision(decision, self.variables, arrays)
+                for name, decision in self.decisions.items()
+            }
         if self.training:
             data["training"] = {
                 key: list(value) if isinstance(value, tuple) else value
@@ -88,7 +98,7 @@ class Network:
             (write_npz if arrays else write_yaml)(self.to_dict(arrays), draft)
 
     def __getitem__(self, name: str) -> Variable:
-        if name not in self.variables:
+        if not isinstance(name, str) or name not in self.variables:
             raise UserModelError(
                 f"{quote(name)} is not a variable of the network. {suggest(name, self.variables)}"
             )
@@ -105,6 +115,7 @@ class Network:
 
     def __repr__(self) -> str:
         lines = [f"Network {quote(self.name)}", *(f"  {each}" for each in self.variables.values())]
+        lines += [f"  {each}" for each in self.decisions.values()]
         if any(each.unknowns for each in self.variables.values()):
             lines.append("Not fitted yet.")
         return "\n".join(lines + [repr(self.training)] * bool(self.training))
@@ -131,7 +142,8 @@ class Network:
 
     def named(self, names: str | Iterable[str] | None) -> tuple[str, ...]:
         """One name or several, checked, as a tuple."""
-        names = [names] if isinstance(names, str) else () if names is None else names
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            names = [] if names is None else [names]
         return tuple(dict.fromkeys(self[name].name for name in names))
 
     def states(self, name: str) -> tuple[str, ...]:
@@ -143,6 +155,23 @@ class Network:
             )
         return variable.states or ()
 
+    def decision(self, name: str) -> Decision:
+        if name not in self.decisions:
+            raise UserModelError(
+                f"{quote(name)} is not a decision of the network. {suggest(name, self.decisions)}"
+            )
+        return self.decisions[name]
+
+    def goal(self, name: str | None = None) -> str:
+        """The discrete variable of this name; by default the one goal, or the one reported."""
+        if name is not None:
+            self.states(name)
+            return name
+        goals = [name for name in self.reported if self[name].role == "goal"] or self.reported
+        if len(goals) != 1:
+            raise UserModelError("The network has no single goal. Name the variable.")
+        return goals[0]
+
     def with_variables(self, variables: Iterable[Variable]) -> "Network":
         """A copy in which these variables take the place of their namesakes, unchecked."""
         return replace(self, variables={**self.variables, **{v.name: v for v in variables}})
@@ -150,11 +179,17 @@ class Network:
     def with_log(self, **keys: str | None) -> "Network":
         """A copy that reads logs with other `log:` keys, such as `user="visitor_id"`."""
         given = {key: value for key, value in keys.items() if value is not None}
-        return replace(self, log=_read_log(self.log.model_dump() | given)) if given else self
+        return (
+            replace(self, log=_read_log(self.log.model_dump(exclude_unset=True) | given))
+            if given
+            else self
+        )
 
     def rename(self, name: str, states: Mapping[Any, str]) -> "Network":
         """A copy with new names for some states of a variable, such as clusters that fit found."""
         old, variable = self.states(name), self[name]
+        if not isinstance(states, Mapping):
+            raise UserModelError('Give the new names as a mapping, such as {"0": "browsing"}.')
         new = list(old)
         for state, renamed in states.items():
             if (number := variable.names.find(state)) is None:
@@ -164,7 +199,7 @@ class Network:
             new[number] = renamed
         data = self.to_dict(arrays=True)
         keys = data["variables"][name]
-        keys["states"] = new
+        keys |= {"states": new, "lineage": lineage_of(self.variables, name)}
         for key in keys.keys() & {"otherwise", "missing"}:
             keys[key] = new[variable.names.candidates(keys[key])[0]]
         return Network.from_dict(data)

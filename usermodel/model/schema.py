@@ -77,6 +77,7 @@ class VariableKeys(Keys):
         BeforeValidator(lambda value: _fixed(str(value) if isinstance(value, bool) else value)),
     ] = ()
     vocabulary: NameList = ()
+    lineage: Name | None = None
     counts: dict[Literal["table", "transition", "forgetting"], Any] = Field(default_factory=dict)
 
 
@@ -91,6 +92,16 @@ class LogKeys(Keys):
     id: Name | None = None
     unit: Literal["s", "ms", "us", "ns"] | None = None
     timezone: Name = "UTC"
+
+
+class OptionKeys(Keys):
+    utility: Any
+    cost: Amount = 0.0
+
+
+class DecisionKeys(Keys):
+    parents: Parents = ()
+    options: Annotated[dict[Name, Any], Field(min_length=1)]
 
 
 class TrainingKeys(Keys):
@@ -108,6 +119,7 @@ class NetworkKeys(Keys):
     description: str = ""
     variables: Annotated[dict[Name, Any], Field(min_length=1)]
     session_gap: Annotated[float, BeforeValidator(read_duration)] = np.inf
+    decisions: dict[Name, Any] = Field(default_factory=dict)
     log: Any = None
     training: Any = None
 

@@ -74,6 +74,11 @@ class Structure:
     def carried(self) -> frozenset[int]:
         return self.remembered(USER) | self.remembered(SESSION)
 
+    def held_from(self, variable: int) -> int:
+        """The previous event whose value a variable takes when it is made to hold."""
+        for_session = variable in self.carried - self.remembered(USER)
+        return self.families[variable].looks_back or (SESSION if for_session else USER)
+
     @cached_property
     def lifelong(self) -> frozenset[int]:
         """The variables that hold one value for all of a user's events."""
@@ -91,6 +96,15 @@ class Structure:
         return frozenset(
             v for v in self.inner if families[v].unchanging or not families[v].evidence
         )
+
+    def with_ancestors(self, variables: Iterable[int]) -> set[int]:
+        """These variables, their parents at the same event, and so on."""
+        found, waiting = set(), list(variables)
+        while waiting:
+            if (variable := waiting.pop()) not in found:
+                found.add(variable)
+                waiting += self.families[variable].parents
+        return found
 
     def groups(self, hidden: Collection[int]) -> tuple[tuple[int, ...], ...]:
         """The hidden variables, in groups that stay independent while the rest is observed."""

@@ -20,7 +20,7 @@ class Variable:
     `table` has axes (*parents, row) and `transition` has (*previous, *parents, row); a row holds
     the states' probabilities, or the parameters of another kind. What `fit` has yet to find is
     None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
-    row of a fitted table.
+    row of a fitted table. `lineage` tells one fit's clusters from another's.
     """
 
     name: str
@@ -47,6 +47,7 @@ class Variable:
     strength: float | None = None
     fixed: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    lineage: str | None = None
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

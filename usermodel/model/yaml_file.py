@@ -76,6 +76,7 @@ class _Builder:
 
     def mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        merged = {}
         for event in self.members():
             key, line = self.value(event, depth), event.start_mark.line + 1
             if not isinstance(key, str):
@@ -83,7 +84,9 @@ class _Builder:
             if key in own:
                 raise NetworkError(f"line {line}: the key {quote(key)} is given twice. Remove one.")
             own[key] = self.value(next(self.events), depth)
-        return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
+            if key == "<<" and not getattr(event, "style", None) and isinstance(own[key], dict):
+                merged = own.pop(key)
+        return merged | own
 
     def alias(self, anchor: str, line: int) -> Any:
         if anchor not in self.anchors:

@@ -10,6 +10,7 @@ from usermodel.engine.inference import visit
 from usermodel.engine.passes import Passes, Swept
 from usermodel.engine.timeline import by_session, by_user
 from usermodel.errors import LogError, UserModelError, check_count, quote
+from usermodel.events.columns import read_ids
 from usermodel.events.encoding import code_variable, encode
 from usermodel.events.log import Log, Table
 from usermodel.events.reader import Reader
@@ -40,24 +41,23 @@ def evaluate(
     share of the users is scored, after fitting to the others; a network that has no numbers yet is
     split like this by default, with 0.2.
     """
-    target, hidden, log = _target(check_network(network), target), network.named(hide), Log.of(log)
+    target, hidden, log = check_network(network).goal(target), network.named(hide), Log.of(log)
     if holdout is None and any(variable.unknowns for variable in network.variables.values()):
         holdout = _HOLDOUT
     basis = "Not held out: optimistic if the network was fitted to, or tuned on, these users."
-    known = log
+    known, unseen = log, bool(holdout) and not network.training
     if holdout:
-        known, log, basis = _split(network, log, holdout, seed)
-        others = [name for name in hidden if name != target]
-        network = fit(
-            network, known, seed=seed, hide=others, on_impossible=on_impossible, threads=threads
-        )
+        known, log, basis = _split(network, log, target, holdout, seed)
+        network = fit(network, known, seed=seed, on_impossible=on_impossible, threads=threads)
     network.check_fitted()
     truth = _labels(network, log, target, lenient=bool(holdout))
     size, ahead = network[target].size, network[target].role in EVIDENCE_ROLES
     learnt = _labels(network, known, target, lenient=True) if holdout else truth
     shares = np.bincount(learnt[learnt >= 0], minlength=size + 1) / np.count_nonzero(learnt >= 0)
 
-    reader = Reader(network, log, [*hidden, *network.hindsight, *([] if ahead else [target])])
+    column = network[target].column or target
+    giving_away = [v.name for v in network.variables.values() if (v.column or v.name) == column]
+    reader = Reader(network, log, [*hidden, *network.hindsight, *([] if ahead else giving_away)])
 
     def score(evidence: Evidence, rows: np.ndarray) -> Outcomes:
         passes = Passes(network, evidence, "predict" if ahead else "filter", [target], threads)
@@ -76,34 +76,30 @@ def evaluate(
     )
     if not len(outcomes.rank):
         raise LogError(f"{log.name}: every event with a value of {quote(target)} was skipped.")
-    return Scores.of(
-        outcomes, target=target, held_out=bool(holdout), basis=basis, columns=reader.used
-    )
+    return Scores.of(outcomes, target=target, held_out=unseen, basis=basis, columns=reader.used)
 
 
-def _target(network: Network, target: str | None) -> str:
-    if target is None:
-        goals = [name for name in network.reported if network[name].role == "goal"]
-        if len(goals or network.reported) != 1:
-            raise UserModelError("The network has no single goal to score. Name the target.")
-        return (goals or network.reported)[0]
-    network.states(target)
-    return target
-
-
-def _split(network: Network, log: Log, holdout: float, seed: int) -> tuple[Log, Log, str]:
+def _split(
+    network: Network, log: Log, target: str, holdout: float, seed: int
+) -> tuple[Log, Log, str]:
     check_count("seed", seed, least=0)
     if not 0 < holdout < 1:
         raise UserModelError(f"holdout is a share of the users, between 0 and 1, not {holdout}.")
-    labels = Reader(network, log).skeleton.users
-    users = labels[np.sort(np.unique(labels, return_index=True)[1])]
+    reader, unit = Reader(network, log), "users"
+    labels = reader.skeleton.users
+    if "user" not in reader.key_columns and reader.skeleton.sessions is not None:
+        labels, unit = reader.skeleton.sessions, "sessions"
+    if not reader.hard.get(target):
+        raise _unlabelled(log, target)
+    labelled = labels[~read_ids(log, str(reader.hard[target]))[1]]
+    users = labelled[np.sort(np.unique(labelled, return_index=True)[1])]
     if len(users) < 2:
-        raise LogError(f"{log.name}: holding users out needs at least two. Add a user column.")
+        raise LogError(f"{log.name}: holding {unit} out needs at least two with a {quote(target)}.")
     count = int(np.clip(round(holdout * len(users)), 1, len(users) - 1))
     held = np.isin(labels, np.random.default_rng(seed).permutation(users)[:count])
-    basis = f"Held out: fitted to {len(users) - count:,} users and scored on {count:,} others."
+    basis = f"Held out: fitted to {len(np.unique(labels)) - count:,} {unit} and scored on {count:,} others."
     if network.training:
-        basis += " An earlier fit of this network may have seen them."
+        basis = basis.replace("Held out", "Not surely held out, as the network was fitted before")
     return log[np.flatnonzero(~held)], log[np.flatnonzero(held)], basis
 
 
@@ -114,8 +110,12 @@ def _labels(network: Network, log: Log, target: str, lenient: bool) -> np.ndarra
         variable = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
     labels = code_variable(variable, reader) if target in reader.hard else np.empty(0)
     if not (labels >= 0).any():
-        raise LogError(f"{log.name} has no values of {quote(target)} to score against.")
+        raise _unlabelled(log, target)
     return labels
+
+
+def _unlabelled(log: Log, target: str) -> LogError:
+    return LogError(f"{log.name} has no column of {quote(target)}'s states to score against.")
 
 
 def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarray:

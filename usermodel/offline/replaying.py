@@ -9,7 +9,7 @@ import pyarrow as pa
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.inference import Inferred, Marginal, infer
 from usermodel.engine.timeline import Timeline, by_session, by_user
-from usermodel.errors import check_choice
+from usermodel.errors import UserModelError, check_choice
 from usermodel.events.encoding import encode
 from usermodel.events.log import Table
 from usermodel.events.reader import KEYS, Reader
@@ -29,6 +29,7 @@ def replay(
     *,
     hide: Names = None,
     targets: Names = None,
+    decisions: Names = None,
     on_impossible: str = "error",
     threads: int | None = None,
 ) -> Table:
@@ -36,13 +37,18 @@ def replay(
 
     `mode` is "filter" (given the events so far), "smooth" (given all the user's events) or "path"
     (the jointly most probable states). `hide` names variables whose columns are not read.
-    `targets` defaults to every goal, profile, context and affect. With `on_impossible="skip"`,
+    `targets` defaults to every goal, profile, context and affect. `decisions` adds the
+    best option of each of these, and the options' expected utilities. With `on_impossible="skip"`,
     events of probability zero are passed over and marked in a column `event:skipped`.
     """
     check_choice("mode", mode, ("filter", "smooth", "path"))
     check_network(network).check_fitted()
     hidden = network.named(hide) + (network.hindsight if mode == "filter" else ())
     wanted = network.reported if targets is None else network.named(targets)
+    chosen = [decisions] if isinstance(decisions, str) else list(decisions or ())
+    wanted += tuple(dict.fromkeys(network.decision(name).name for name in chosen))
+    if chosen and mode == "path":
+        raise UserModelError("Decisions need probabilities. Use the mode filter or smooth.")
     reader = Reader(network, log, hidden)
     evidence = encode(network, reader, threads)
     with Progress("Replaying") as advance:
@@ -86,7 +92,7 @@ def _as_given(reader: Reader, key: str) -> Any:
 
 
 def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:
-    states = network.states(name)
+    states = network.decisions[name].options if name in network.decisions else network.states(name)
     ranked = [pa.array(states, pa.large_string()).take(each) for each in marginal.states]
     columns = {name: ranked[0]}
     if len(ranked) == 1:
@@ -108,9 +114,10 @@ def _with_skipped(
     users = by_user(evidence)
     sessions = by_session(evidence, users, network.session_gap)
     number = np.append(np.cumsum(~skipped) - 1, np.count_nonzero(~skipped))
+    lasting = [name for name, variable in network.variables.items() if variable.lasts == "user"]
     targets = {}
     for name, marginal in inferred.targets.items():
-        rows = number[_last_counted(users if network[name].lasts == "user" else sessions, skipped)]
+        rows = number[_last_counted(users if name in lasting else sessions, skipped)]
         prior = infer(network, blank, "path" if mode == "path" else "predict", [name]).targets[name]
         pairs = zip(marginal, prior, strict=True)
         targets[name] = Marginal(*(np.hstack(pair)[:, rows] for pair in pairs))

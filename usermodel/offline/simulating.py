@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.engine.kernels.sampling import draw_states
-from usermodel.errors import check_count
+from usermodel.errors import TooLargeError, check_count
 from usermodel.events.encoding import code_variable
 from usermodel.events.log import Table
 from usermodel.events.reader import Reader
@@ -39,6 +39,8 @@ def simulate(
         check_count(option, value)
     check_count("seed", seed, least=0)
     check_network(network).check_fitted()
+    if users * events >= 2**31 or read_duration(gap) * events > 1e11:
+        raise TooLargeError("The log would pass 2**31 events, or 3,000 years. Ask for less.")
     random, keys = np.random.default_rng(seed), network.log
     session = np.tile(np.arange(events) * min(sessions, events) // events, (users, 1))
     opens = np.diff(session, prepend=-1) > 0
@@ -58,11 +60,12 @@ def simulate(
         "session": opens.ravel() | (gaps > network.session_gap),
     }
     states = _draw(network, columns, gaps, fresh, random)
+    stepping = {name for variable in network.variables.values() for name in variable.steps_on}
     for name, variable in network.variables.items():
         if not variable.derive:
             values = _values(network, variable, states, len(gaps), random)
-            if hidden or variable.role in EVIDENCE_ROLES:
-                columns[variable.column or name] = values
+            if hidden or variable.role in EVIDENCE_ROLES or variable.missing or name in stepping:
+                columns.setdefault(variable.column or name, values)
     return pa.table(columns).to_pandas()
 
 
@@ -128,5 +131,5 @@ def _within_bins(variable: Variable, states: np.ndarray, random: np.random.Gener
     edges, (low, high) = np.asarray(variable.bins), variable.range or (-np.inf, np.inf)
     width = np.diff(edges).mean() if len(edges) > 1 else max(abs(edges[0]), 1)
     lowest = max(edges[0] - width, low, 0 if edges[0] > 0 else -np.inf)
-    bounds = np.array([lowest, *edges, min(edges[-1] + width, high), np.nan])
+    bounds = np.minimum([lowest, *edges, edges[-1] + width, np.nan], high)
     return bounds[states] + (bounds[states + 1] - bounds[states]) * random.random(len(states))

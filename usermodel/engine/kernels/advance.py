@@ -1,6 +1,6 @@
 """One step of a live stream, from the frames of two previous events to a new frame.
 
-A frame is the event's time, its mode, its codes, its output and its record, end to end.
+A frame is the event's time, its mode, the tag of its layout, its codes, its output and its record, end to end.
 """
 
 from typing import Any
@@ -13,11 +13,11 @@ from usermodel.engine.kernels.interpreter import execute
 from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
 from usermodel.engine.kernels.situation import forget, situate
 
-TIME, MODE, CODES = 0, 8, 16  # byte offsets in a frame
-IMPOSSIBLE, UNPLANNED, DOUBTFUL = 0, -1, -2  # what `advance` returns in place of a length
+TIME, MODE, TAG, CODES = 0, 8, 16, 24  # byte offsets in a frame
+IMPOSSIBLE, UNPLANNED, DOUBTFUL, FOREIGN = 0, -1, -2, -3  # returned in place of a length
 
 # `programs` points to `program_count` sorted rows of (key's hash, program, frame's length).
-_FIELDS = "run rules rule_count key digest programs program_count frame record_start mode hold"
+_FIELDS = "run rules rule_count key digest programs program_count frame record_start mode tag"
 STREAM = np.dtype([(name, np.int64) for name in _FIELDS.split()], align=True)
 _stream_at = viewer(STREAM)
 
@@ -56,6 +56,8 @@ def advance(
     _copy_codes(_address(codes), run.codes, len(codes) >> 2)
     for link in (LAST_OF_USER, LAST_OF_SESSION):
         if frames[link]:
+            if longs(frames[link] + TAG)[0] != stream.tag:
+                return FOREIGN
             if longs(frames[link] + MODE)[0] != stream.mode:
                 return DOUBTFUL
             _copy_codes(frames[link] + CODES, run.codes + link * width, width >> 2)
@@ -68,9 +70,7 @@ def advance(
         time - floats(frames[2] + TIME)[0] if frames[2] else 0.0,
     )
     rows = (run.codes, user_row, session_row)
-    stream.digest = situate(
-        stream.rules, stream.rule_count, rows, gaps, stream.key, stream.hold != 0
-    )
+    stream.digest = situate(stream.rules, stream.rule_count, rows, gaps, stream.key)
     found = _find(stream)
     if not found:
         return UNPLANNED
@@ -86,5 +86,6 @@ def advance(
     if octets(run.doubtful)[0]:
         return DOUBTFUL
     floats(stream.frame + TIME)[0], longs(stream.frame + MODE)[0] = time, stream.mode
+    longs(stream.frame + TAG)[0] = stream.tag
     _copy_codes(run.codes, stream.frame + CODES, width >> 2)
     return longs(found)[2] if floats(run.output)[0] > -np.inf else IMPOSSIBLE

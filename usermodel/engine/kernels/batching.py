@@ -51,11 +51,17 @@ def pack(starts: np.ndarray, programs: np.ndarray, lanes: int, cohort_size: int)
 
 @kernel
 def place(
-    batches: Batches, links: np.ndarray, first_link: int, sizes: np.ndarray, aligned: np.ndarray
+    batches: Batches,
+    links: np.ndarray,
+    first_link: int,
+    sizes: np.ndarray,
+    aligned: np.ndarray,
+    pinned: np.ndarray,
 ) -> tuple[np.ndarray, int]:
     """Where each event leaves what is read over a pair of links, and the bytes that this takes.
 
-    With one size, slots are reused once read. With a size for each program and one to spare,
+    With one size, slots are reused once read, but for the `pinned` events'.
+    With a size for each program and one to spare,
     everything is kept until its cohort ends. Fills the pair's columns of `aligned`.
     """
     events, edges, count = batches.events, batches.starts, len(batches.programs)
@@ -69,6 +75,8 @@ def place(
         for link in range(first_link, first_link + 2):
             if links[event, link] >= 0:
                 readers[owners[links[event, link]]] += 1
+    for event in pinned:
+        readers[owners[event]] += 1
     end = most = spare = cohort = 0
     for turn in range(count):
         batch = count - 1 - turn if backward else turn

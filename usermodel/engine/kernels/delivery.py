@@ -1,4 +1,7 @@
-"""Copying one target's beliefs (event, state) from a block to the log's rows, and ranking them."""
+"""Copying one target's beliefs (event, state) from a block to the log's rows, and ranking them.
+
+Values are capped at `most`, which rounding could pass.
+"""
 
 import numpy as np
 
@@ -8,7 +11,9 @@ _STRETCH = 256  # events at a time, so that both sides stay cached
 
 
 @kernel
-def deliver_all(beliefs: np.ndarray, rows: np.ndarray, best: np.ndarray, kept: np.ndarray) -> None:
+def deliver_all(
+    beliefs: np.ndarray, most: float, rows: np.ndarray, best: np.ndarray, kept: np.ndarray
+) -> None:
     """Fill `best` (1, row) and `kept` (state, row). The first of equal states is the best."""
     for first in range(0, len(rows), _STRETCH):
         last = min(first + _STRETCH, len(rows))
@@ -20,18 +25,20 @@ def deliver_all(beliefs: np.ndarray, rows: np.ndarray, best: np.ndarray, kept: n
             best[0, rows[event]] = top
         for state in range(beliefs.shape[1]):
             for event in range(first, last):
-                kept[state, np.uint64(rows[event])] = min(beliefs[event, state], 1.0)
+                kept[state, np.uint64(rows[event])] = min(beliefs[event, state], most)
 
 
 @kernel
-def deliver_top(beliefs: np.ndarray, rows: np.ndarray, best: np.ndarray, kept: np.ndarray) -> None:
+def deliver_top(
+    beliefs: np.ndarray, most: float, rows: np.ndarray, best: np.ndarray, kept: np.ndarray
+) -> None:
     """Fill `best` and `kept`, both (rank, row), with the top states and their probabilities."""
     for event in range(len(rows)):
-        row, least = rows[event], -1.0
+        row, least = rows[event], -np.inf
         for rank in range(len(best)):
             kept[rank, row] = least
         for state in range(beliefs.shape[1]):
-            value = min(beliefs[event, state], 1.0)
+            value = min(beliefs[event, state], most)
             if value > least:
                 rank = len(best) - 1
                 while rank and value > kept[rank - 1, row]:

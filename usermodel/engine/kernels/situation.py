@@ -23,7 +23,11 @@ FIRST, OPENS, CONTINUES, RESUMES = range(4)
 HIDDEN_NOW, HIDDEN_FOR_USER, HIDDEN_FOR_SESSION = 1, 2, 4  # shifted left by the link
 CORRECTED = 8  # observed with another value than it was held to have
 STALE = 16  # corrected since the session's previous event
-HELD = 32  # the event carries nothing that the variable steps on
+HELD = 32  # keeps its value, as when the event carries nothing that it steps on
+FRESH = 64  # drawn from its table, as at a first event
+
+# A forced code gives HELD or FRESH for its own event, and shifted by PENDING, for the next one.
+PENDING = 8
 
 # A memo: the last and first values observed, the corrections so far, and the value at the
 # session's previous event if that is stale.
@@ -32,7 +36,9 @@ MEMO = 4
 
 # `link` is the previous event that the variable looks back to, or 0. `steps` is the address of the
 # variables that it steps on. `forgetting` is where log w and log (1 - w) go in the evidence, or -1.
-_FIELDS = "variable switches carried link memo lifelong has_transition steps step_count forgetting"
+_FIELDS = (
+    "variable switches carried link memo forced lifelong has_transition steps step_count forgetting"
+)
 RULE = np.dtype(
     [(name, np.int64) for name in _FIELDS.split()] + [("log_keep", float), ("decay", float)],
     align=True,
@@ -47,6 +53,16 @@ def _held(rule: Any, row: int) -> bool:
         if ints(row)[longs(rule.steps)[step]] != ABSENT:
             return False
     return rule.step_count > 0
+
+
+@inlined
+def _forced(rule: Any, rows: tuple) -> int:
+    if rule.forced < 0:
+        return 0
+    own = ints(rows[0])[rule.forced]
+    if own > 0 or not (rule.link and rows[rule.link]):
+        return max(own, 0) & (1 << PENDING) - 1
+    return max(ints(rows[rule.link])[rule.forced], 0) >> PENDING
 
 
 @inlined
@@ -84,18 +100,17 @@ def _stirred(digest: int, byte: int) -> int:
 
 
 @inlined
-def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int, hold: bool) -> int:
+def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int) -> int:
     """Write an event's key and memos, and return the key's hash.
 
     `rows` and `gaps` are indexed by link; a row's address is 0 where there is no such event.
-    With `hold`, no variable steps.
     """
     follows = CONTINUES if rows[LAST_OF_SESSION] == rows[LAST_OF_USER] else RESUMES
     follows = FIRST if not rows[LAST_OF_USER] else follows if rows[LAST_OF_SESSION] else OPENS
     octets(key)[0], digest = follows, _stirred(0, follows)
     for number in range(count):
         rule = _rule_at(rules + number * _RULE_BYTES)
-        bits = HELD if rule.link and (hold or _held(rule, rows[0])) else 0
+        bits = _forced(rule, rows) or HELD * _held(rule, rows[0])
         for link in range((3 if rule.carried else 1) * rule.switches):
             if rows[link] and ints(rows[link])[rule.variable] < 0:
                 bits |= HIDDEN_NOW << link
@@ -133,7 +148,7 @@ def situate_all(
         )
         since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
         key = start_of(keys) + event * keys.shape[1]
-        digests[event] = situate(rules, keys.shape[1] - 1, rows, since, key, False)
+        digests[event] = situate(rules, keys.shape[1] - 1, rows, since, key)
     return digests
 
 

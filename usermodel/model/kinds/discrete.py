@@ -18,7 +18,7 @@ class Proportions(Kind):
 
     def update(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> Prior:
         counts = statistics + prior.table * prior.worth[..., None]
-        total = counts.sum(axis=-1, keepdims=True)
+        total = (statistics.sum(axis=-1) + prior.worth)[..., None]
         return Prior(divide_or(counts, total, prior.table), total[..., 0])
 
     def log_prior(self, table: np.ndarray, prior: Prior) -> float:

@@ -16,7 +16,7 @@ _LEAST_SD = 1e-50  # with values below 1e100, no square overflows
 class Gaussian(LeafKind):
     """A row is (mean, sd)."""
 
-    vague_strength = 0.01
+    vague_strength = 1e-6  # more would blur states that lie far apart
     logarithmic = False
 
     def row_size(self, variable: Variable) -> int:
@@ -41,7 +41,19 @@ class Gaussian(LeafKind):
 
     def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
         seen = self._seen(values)
-        return np.array([seen.mean(), seen.std() or 1.0] if len(seen) else [0.0, 1.0])
+        if not len(seen):
+            return np.array([0.0, 1.0])
+        return np.array([seen.mean(), seen.std() if np.ptp(seen) else max(abs(seen[0]), 1.0)])
+
+    def prior(self, variable: Variable, part: str, rows: tuple[int, ...], values: Any) -> Prior:
+        """No row may be narrower than the rounding of the values; a constant tells nothing."""
+        prior, steps = (
+            super().prior(variable, part, rows, values),
+            np.diff(np.unique(self._seen(values))),
+        )
+        constant = 0.0 if variable.table is not None else prior.table[..., 1].max()
+        least = np.median(steps) / np.sqrt(12) if len(steps) else constant
+        return prior._replace(least=min(least, prior.table[..., 1].min()))
 
     def update(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> Prior:
         # Moments are taken about the current mean, so that large values lose no digits.
@@ -51,7 +63,8 @@ class Gaussian(LeafKind):
         imagined = prior.table[..., 1] ** 2 + away**2
         square = divide_or(statistics[..., 2] + prior.worth * imagined, count, imagined)
         sd = np.sqrt(np.maximum(square - shift**2, (1e-9 * prior.table[..., 1]) ** 2))
-        return Prior(np.stack([table[..., 0] + shift, np.maximum(sd, _LEAST_SD)], axis=-1), count)
+        sd = np.maximum(sd, max(prior.least, _LEAST_SD))
+        return Prior(np.stack([table[..., 0] + shift, sd], axis=-1), count)
 
     def log_prior(self, table: np.ndarray, prior: Prior) -> float:
         square = prior.table[..., 1] ** 2 + (prior.table[..., 0] - table[..., 0]) ** 2
@@ -65,6 +78,12 @@ class Gaussian(LeafKind):
         # Tied values would otherwise give two states the same start.
         shaken[..., 0] += 0.1 * table[..., 1] * random.standard_normal(table.shape[:-1])
         return shaken
+
+    def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = table[..., 0], table[..., 1] ** 2
+        if not self.logarithmic:
+            return mean, variance
+        return np.expm1(mean + variance / 2), np.expm1(variance) * np.exp(2 * mean + variance)
 
     def prepare(self, table: np.ndarray) -> np.ndarray:
         mean, sd = table[..., 0], table[..., 1]

@@ -22,6 +22,7 @@ RowPlace = Callable[[Any], str]
 class Prior(NamedTuple):
     table: np.ndarray  # (*parents, row)
     worth: np.ndarray  # (*parents,)
+    least: float = 0.0  # the narrowest spread that the data can support
 
 
 class Kind(ABC):
@@ -86,6 +87,10 @@ class LeafKind(Kind):
 
     def present(self, values: Any) -> np.ndarray:
         return ~np.isnan(values)
+
+    def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each row's mean and variance, if its values are numbers."""
+        return None
 
     @abstractmethod
     def prepare(self, table: np.ndarray) -> np.ndarray:

@@ -54,6 +54,9 @@ class Poisson(LeafKind):
     def shaken(self, table: np.ndarray, values: Any, random: np.random.Generator) -> np.ndarray:
         return table * random.gamma(2.0, 0.5, size=table.shape)
 
+    def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return table[..., 0], table[..., 0]
+
     def prepare(self, table: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.stack([table[..., 0], np.log(table[..., 0])], axis=1)

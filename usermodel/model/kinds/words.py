@@ -11,7 +11,7 @@ import numpy as np
 from usermodel.compiling import kernel
 from usermodel.errors import NetworkError, quote
 from usermodel.model.kinds.discrete import Proportions
-from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace
+from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace, divide_or
 from usermodel.model.nesting import is_list, read_number
 from usermodel.model.variable import Variable
 
@@ -78,22 +78,36 @@ class Words(Proportions, LeafKind):
         return table
 
     def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
-        return np.full(len(variable.vocabulary), SMOOTHING)
+        size, given = len(variable.vocabulary), variable.table is None and variable.strength
+        return np.full(size, given / max(size, 1) if given else SMOOTHING)
 
     def prior(self, variable: Variable, part: str, rows: tuple[int, ...], values: Any) -> Prior:
-        """Smoothing for new tokens; the table, which covers the first ones, for the others."""
+        """Smoothing for new tokens; the table, which covers the first ones, for the others.
+
+        Written rows are all given one worth, so that their ratios hold and other words stay
+        neutral. What a row's tokens leave of it goes to no token.
+        """
         counts = np.tile(self.vague_row(variable, values), (*rows, 1))
         table = variable.table
         if table is not None and part in variable.counts:
+            worth = variable.counts[part] + counts[..., table.shape[-1] :].sum(axis=-1)
             counts[..., : table.shape[-1]] = table * variable.counts[part][..., None]
-        elif table is not None and table.size:
-            # A keyword is imagined in every event of its best row, and in proportion elsewhere.
-            best = table.reshape(-1, table.shape[-1]).max(axis=0)
-            strength = WRITTEN_STRENGTH if variable.strength is None else variable.strength
-            counts[..., : table.shape[-1]] = (
-                table / np.where(best, best, 1) * (strength + SMOOTHING)
-            )
-        return self.update(counts, counts, Prior(counts, np.zeros(rows)))
+        else:
+            if table is not None and table.size:
+                # A keyword is imagined in every event of its best row, and in proportion elsewhere.
+                best = table.reshape(-1, table.shape[-1]).max(axis=0)
+                strength = WRITTEN_STRENGTH if variable.strength is None else variable.strength
+                counts[..., : len(best)] = table / np.where(best, best, 1) * (strength + SMOOTHING)
+            worth = np.full(rows, counts.sum(axis=-1).max())
+        return Prior(divide_or(counts, np.asarray(worth)[..., None], 0.0), np.asarray(worth))
+
+    def log_prior(self, table: np.ndarray, prior: Prior) -> float:
+        rests = [
+            np.maximum(1 - each.sum(axis=-1, keepdims=True), 0) for each in (table, prior.table)
+        ]
+        return super().log_prior(table, prior) + super().log_prior(
+            rests[0], Prior(rests[1], prior.worth)
+        )
 
     def prepare(self, table: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):

@@ -1,0 +1,146 @@
+"""`Tracker.observe` beside a NumPy update written for that one network, on one core."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import HIDDEN, SIZES, Report, in_turn, pin_to_one_core, user_network
+
+import usermodel as um
+
+FIRST_BELIEF = """
+import time; start = time.perf_counter()
+import usermodel as um
+um.Tracker(um.load("assistant")).observe("ann", {"action": "menu", "dwell": 3}).best()
+print(time.perf_counter() - start)
+"""
+
+
+class ByHand:
+    """Batched matrix products over axes (profile, context, mood, goal), with no checks."""
+
+    def __init__(self, network):
+        profile, context, mood, goal = (network[name] for name in HIDDEN)
+        tables = (profile.table, context.table, mood.table, goal.table)
+        self.first, self.beliefs = np.einsum("p,c,cm,pcg->pcmg", *tables), {}
+        self.context = context.transition.T.copy()
+        self.mood = mood.transition.transpose(1, 2, 0).copy()
+        self.goal = goal.transition.transpose(1, 2, 0, 3).copy()
+        self.action = {
+            str(n): each[:, None, None].copy()
+            for n, each in enumerate(np.moveaxis(network["action"].table, -1, 0))
+        }
+        self.cue = {
+            str(n): each[..., None].copy()
+            for n, each in enumerate(np.moveaxis(network["cue"].table, -1, 0))
+        }
+
+    def observe(self, user, event):
+        belief = self.beliefs.get(user)
+        if belief is None:
+            belief = self.first.copy()
+        else:
+            moved = (self.context @ belief.reshape(*belief.shape[:2], -1)).reshape(belief.shape)
+            belief = self.mood @ moved @ self.goal
+        belief *= self.action[event["action"]]
+        belief *= self.cue[event["cue"]]
+        belief /= belief.sum()
+        self.beliefs[user] = belief
+        return belief
+
+
+def events_of(network, users, events):
+    log = um.simulate(network, users, events).sort_values("time")
+    return list(
+        zip(log["user"].astype(str), log[["action", "cue"]].to_dict("records"), strict=True)
+    )
+
+
+def feed(tracker, events):
+    for user, event in events:
+        belief = tracker.observe(user, event)
+    return belief
+
+
+def latencies(tracker, events):
+    """The median and 99th percentile, in words."""
+    seconds = []
+    for user, event in events:
+        start = time.perf_counter()
+        tracker.observe(user, event)
+        seconds.append(time.perf_counter() - start)
+    return "median {:.1f} µs, 99th percentile {:.1f} µs".format(
+        *np.percentile(seconds, [50, 99]) * 1e6
+    )
+
+
+def in_memory(report, sizes):
+    network = user_network(sizes)
+    events, ours, theirs = events_of(network, 100, 50), um.Tracker(network), ByHand(network)
+    np.testing.assert_allclose(feed(ours, events).array(*HIDDEN), feed(theirs, events), atol=1e-12)
+    mine, peer = (
+        in_turn(lambda: feed(ours, events), lambda: feed(theirs, events)) / len(events) * 1e6
+    )
+    report.ratio(
+        f"{np.prod(sizes):,} states",
+        f"{mine:.1f} µs an event; NumPy {peer:.1f}",
+        peer / mine,
+        1.5,
+        3,
+    )
+    print(f"    {latencies(ours, events)}")
+
+
+def stored(report, folder):
+    network = user_network(SIZES[0])
+    events = events_of(network, 1000, 10)
+    with um.Tracker(network, folder / "speed.db") as tracker:
+        rate = len(events) / in_turn(lambda: feed(tracker, events))[0]
+        report.ratio(
+            "48 states, with a store", f"{rate:,.0f} events a second, over 10,000", rate / 1e4, 1, 1
+        )
+        print(f"    {latencies(tracker, events)}")
+
+
+def a_million_users(folder):
+    network, event = user_network(SIZES[0]), {"action": "1", "cue": "1"}
+    tracker, before = um.Tracker(network), int(Path("/proc/self/statm").read_text().split()[1])
+    feed(tracker, ((f"user-{number}", event) for number in range(10**6)))
+    pages = int(Path("/proc/self/statm").read_text().split()[1]) - before
+    with um.Tracker(network, folder / "size.db") as tracker:
+        for start in range(0, 10**6, 10**4):
+            tracker.observe_many(
+                (f"user-{number}", event) for number in range(start, start + 10**4)
+            )
+    sizes = np.array([pages * resource.getpagesize(), (folder / "size.db").stat().st_size]) / 1e6
+    print(
+        "  At a million users of 48 states: {:.0f} bytes each in memory, {:.0f} on disk".format(
+            *sizes
+        )
+    )
+
+
+def first_belief(folder):
+    command, cache = (
+        [sys.executable, "-c", FIRST_BELIEF],
+        {"NUMBA_CACHE_DIR": str(folder / "cache")},
+    )
+    cold, warm = (float(subprocess.check_output(command, env=cache)) for _ in range(2))
+    print(f"  From import to the first belief: {cold:.1f} s cold, {warm:.2f} s warm")
+
+
+if __name__ == "__main__":
+    pin_to_one_core()
+    report = Report(__doc__)
+    for sizes in SIZES:
+        in_memory(report, sizes)
+    with tempfile.TemporaryDirectory() as folder:
+        stored(report, Path(folder))
+        if "--quick" not in sys.argv:
+            a_million_users(Path(folder))
+            first_belief(Path(folder))
+    report.finish()

@@ -1,0 +1,97 @@
+"""What is believed about one person at one moment."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any, Protocol, overload
+
+import numpy as np
+
+from usermodel.errors import UserModelError
+from usermodel.model.network import Network
+from usermodel.results.choices import Choice, Selection, choose, select
+
+
+class Source(Protocol):
+    """Reads a snapshot, which only it understands."""
+
+    network: Network
+
+    def joint(self, snapshot: Any, names: tuple[str, ...]) -> np.ndarray: ...
+    def log_likelihood(self, snapshot: Any) -> float: ...
+
+
+class Belief(Mapping[str, dict[str, float]]):
+    """An immutable snapshot: `belief["goal"]` maps each state to its probability.
+
+    It lists every goal, profile, context and affect, and answers for any discrete variable.
+    """
+
+    __slots__ = ("_snapshot", "_source")
+
+    def __init__(self, source: Source, snapshot: Any) -> None:
+        self._source, self._snapshot = source, snapshot
+
+    def __getitem__(self, name: str) -> dict[str, float]:
+        states = self._source.network.states(name)
+        return dict(zip(states, self.array(name).tolist(), strict=True))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._source.network.reported)
+
+    def __len__(self) -> int:
+        return len(self._source.network.reported)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._source.network.reported
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._source.network else default
+
+    def __repr__(self) -> str:
+        parts = (f"{name}={self.best(name)} {self.array(name).max():.0%}" for name in self)
+        return f"Belief({', '.join(parts)})"
+
+    def to_dict(self) -> dict[str, dict[str, float]]:
+        return dict(self)
+
+    def array(self, *names: str) -> np.ndarray:
+        """The joint probabilities, with an axis for each variable in the order of its states."""
+        return self._source.joint(self._snapshot, names)
+
+    def joint(self, *names: str) -> dict[tuple[str, ...], float]:
+        """The probability of each combination of these variables' states."""
+        states = product(*map(self._source.network.states, names))
+        return dict(zip(states, self.array(*names).ravel().tolist(), strict=True))
+
+    def best(self, name: str | None = None) -> str:
+        """The most probable state, by default of the goal."""
+        name = self._source.network.goal(name)
+        return self._source.network.states(name)[int(self.array(name).argmax())]
+
+    def confident(self, name: str | None = None, threshold: float = 0.9) -> str | None:
+        """The most probable state if it has reached the threshold, and else None."""
+        if not 0 <= threshold <= 1:
+            raise UserModelError(f"threshold is a probability, not {threshold}.")
+        name = self._source.network.goal(name)
+        return self.best(name) if self.array(name).max() >= threshold else None
+
+    @overload
+    def decide(self, name: str) -> Choice: ...
+    @overload
+    def decide(self, name: str, budget: float) -> Selection: ...
+
+    def decide(self, name: str, budget: float | None = None) -> Choice | Selection:
+        """The option of highest expected utility; with a budget, the best set of options."""
+        decision = self._source.network.decision(name)
+        expected = decision.expected(self.array(*decision.parents).ravel())
+        return choose(decision, expected) if budget is None else select(decision, expected, budget)
+
+    @property
+    def log_likelihood(self) -> float:
+        """ln P(the latest event or fact, given the user's earlier ones)."""
+        return self._source.log_likelihood(self._snapshot)
+
+    @property
+    def surprise(self) -> float:
+        """Minus the log-likelihood, in nats."""
+        return 0.0 - self.log_likelihood

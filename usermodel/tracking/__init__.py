@@ -1,0 +1,1 @@
+"""Live beliefs, one event at a time, and their store."""

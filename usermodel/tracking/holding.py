@@ -1,0 +1,47 @@
+"""Steps at which no variable moves: for facts that are told, and for questions about later times."""
+
+from array import array
+
+from usermodel.engine.frames import Frames
+from usermodel.engine.kernels.situation import ABSENT, FRESH, HELD, PENDING
+from usermodel.engine.sight import Sight
+from usermodel.model.elimination import NOW, SESSION, USER
+from usermodel.model.network import Network
+from usermodel.tracking.person import Moment
+
+
+def hold(network: Network, frames: Frames, moment: Moment, codes: "array[int]") -> None:
+    """Force the codes of a told moment, so that each variable keeps the value that it had.
+
+    A variable whose lifetime has had no event yet must still meet its first one as such. It then
+    holds if the facts bear on it, and is otherwise drawn afresh.
+    """
+    plan, variables = frames.plan, list(network.variables.values())
+    structure = plan.structure
+    rows = {
+        age: frames.codes(frame).tolist() if frame else None
+        for age, frame in ((USER, moment.user), (SESSION, moment.session))
+    }
+    told = {number for number in range(len(variables)) if codes[number] != ABSENT}
+    informed = structure.with_ancestors(told)
+    for number, column in plan.forced.items():
+        family, row = structure.families[number], rows[structure.held_from(number)]
+        was = row[number] if row else ABSENT
+        if family.looks_back == NOW and (
+            number in told or (was < 0 and number not in structure.carried)
+        ):
+            continue
+        forced = HELD
+        if number not in told:
+            repeats = plan.sights[number] >= Sight.SWITCHES or number not in structure.carried
+            codes[number] = (
+                was
+                if repeats and was >= 0 and variables[number].half_life == float("inf")
+                else ABSENT
+            )
+        elif moment.overrides and not family.unchanging:
+            forced = FRESH
+        pending = max(row[column], 0) >> PENDING if row else FRESH
+        if family.looks_back != NOW and pending:
+            forced |= (HELD if number in informed else pending) << PENDING
+        codes[column] = forced

@@ -1,0 +1,82 @@
+"""How a tracker's frames are laid out and what they mean, as data that a store can keep."""
+
+import json
+from dataclasses import replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from usermodel.engine.frames import Frames
+from usermodel.engine.plan import Plan
+from usermodel.engine.sight import Sight, choose_sights
+from usermodel.model.elimination import volume
+from usermodel.model.lineage import lineage_of
+from usermodel.model.network import Network
+from usermodel.model.structure import Family, Structure
+
+_USUALLY = 0.9  # the share of events that an action or a cue is expected at
+_SMALL = 1000  # numbers, below which keeping groups apart gains nothing
+_GAIN = 4  # how many times smaller they must be apart
+
+
+class Meaning(NamedTuple):
+    """All that makes a variable's states the states that they are."""
+
+    states: tuple[str, ...]
+    lasts: str
+    bins: Any
+    lineage: str | None
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+class Layout:
+    """A live plan, with its variables' meanings. `text` says it all, and `frames` has its tag."""
+
+    def __init__(self, plan: Plan, meanings: tuple[Meaning, ...]) -> None:
+        self.plan, self.meanings = plan, meanings
+        structure = plan.structure
+        described = [structure.families, structure.sessions_apart, plan.sights, plan.targets]
+        self.text = json.dumps([*described, meanings])
+        digest = blake2b(self.text.encode(), digest_size=8).digest()
+        self.frames = Frames(plan, int.from_bytes(digest, "little", signed=True))
+        self.tag = self.frames.tag
+
+    @classmethod
+    def from_text(cls, text: str) -> "Layout":
+        families, apart, sights, targets, meanings = _frozen(json.loads(text))
+        structure = Structure(tuple(Family(*each) for each in families), apart)
+        plan = Plan(structure, tuple(map(Sight, sights)), frozenset(), targets, live=True)
+        return cls(plan, tuple(Meaning(*each) for each in meanings))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {family.name: number for number, family in enumerate(self.plan.structure.families)}
+
+
+def layouts_of(network: Network) -> tuple[Layout, ...]:
+    """The usual layout; and if that needs some actions or cues at every event, one that does not."""
+    structure, variables = network.structure, list(network.variables.values())
+    usual = {v for v in structure.inner if v not in structure.usually_hidden or variables[v].derive}
+    chosen = choose_sights(structure, dict.fromkeys(usual, _USUALLY))
+    sights = tuple(max(sight, Sight.SOMETIMES) for sight in chosen)
+    targets = tuple((network.numbers[name],) for name in network.reported)
+    plans = [Plan(structure, sights, frozenset(), targets, live=True)]
+
+    narrow = replace(
+        plans[0], sights=tuple(Sight.ALWAYS if s == Sight.SWITCHES else s for s in sights)
+    )
+    hidden = {v for v in structure.carried if sights[v] != Sight.SWITCHES}
+    joined, apart = (
+        sum(volume(structure.axis(v) for v in group if v in hidden) for group in plan.groups)
+        for plan in (plans[0], narrow)
+    )
+    if joined > max(_SMALL, _GAIN * apart):
+        plans.insert(0, narrow)
+    meanings = tuple(
+        Meaning(v.states or (), v.lasts, v.bins, lineage_of(network.variables, v.name))
+        for v in variables
+    )
+    return tuple(Layout(plan, meanings) for plan in plans)

@@ -1,0 +1,209 @@
+"""A network made ready for single events: it runs moments, and reads the frames that they leave."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, lru_cache
+from threading import RLock
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.frames import float_at, tag_of, time_of
+from usermodel.engine.impossible import blame
+from usermodel.engine.kernels.advance import CODES
+from usermodel.engine.kernels.situation import ABSENT, SOFT
+from usermodel.engine.programs import Task
+from usermodel.engine.sight import Sight
+from usermodel.engine.stream import Foreign, Input, Stream
+from usermodel.errors import ImpossibleEventError, UserModelError
+from usermodel.events.event import EventCoder, EventReader, weigh
+from usermodel.events.values import impossible_problem
+from usermodel.model.network import Network
+from usermodel.tracking.carrying import Carrier
+from usermodel.tracking.holding import hold
+from usermodel.tracking.layout import Layout, layouts_of
+from usermodel.tracking.person import Moment, Person
+
+Targets = tuple[tuple[int, ...], ...]
+_NONE: frozenset[int] = frozenset()
+_SOFT_CODE = np.int32(SOFT).tobytes()
+_SOON = 1.0  # seconds within which an answer still belongs to its event
+_STREAMS = 64  # kept for different questions and kinds of evidence
+
+
+class Live:
+    """`carrier(tag, layout)` says how to bring a frame of another layout to one of ours.
+
+    Whoever runs a moment holds `lock`.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        lock: RLock,
+        carrier: Callable[[int, Layout], Carrier],
+        layouts: tuple[Layout, ...] | None = None,
+    ) -> None:
+        self.network, self.lock, self.carrier = network, lock, carrier
+        self.layouts = layouts or layouts_of(network)
+        self.frames, structure = self.layouts[0].frames, network.structure
+        self._frames = {layout.tag: layout.frames for layout in self.layouts}
+        self.reader, self.coder = (
+            EventReader(network),
+            EventCoder(network, self.frames.plan.code_size),
+        )
+        self._spans = {
+            structure.families[target].name: slab.span
+            for (target,), slab in self.frames.plan.marginals.items()
+        }
+        # A frame says nothing of how variables that last one event go with the others.
+        self.keeps_moments = not structure.inner <= structure.carried
+        self._codes_end = CODES + 4 * len(structure.families)
+        self._stream = lru_cache(_STREAMS)(self._new_stream)
+
+        # The usual event shows none of the hidden variables, and runs without their indicators.
+        rare = {
+            v for v in structure.usually_hidden if not network[structure.families[v].name].derive
+        }
+        self._rare = {structure.families[v].name for v in rare}
+        sights = tuple(
+            Sight.NEVER if v in rare else s for v, s in enumerate(self.frames.plan.sights)
+        )
+        self._usual = Stream(self.frames, network, replace(self.frames.plan, sights=sights))
+
+    def _new_stream(
+        self, layout: Layout, soft: frozenset[int], targets: Targets, task: Task
+    ) -> Stream:
+        plan = replace(layout.plan, soft=soft, targets=targets)
+        for slab in plan.marginals.values():
+            plan.structure.check_size(slab.axes)
+        return Stream(layout.frames, self.network, plan, task)
+
+    def advance(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
+        """The frame of an event, by the shortest way. It is an error if that is impossible."""
+        codes, others = self.coder.code(values)
+        if (
+            len(self.layouts) == 1
+            and self._rare.isdisjoint(values)
+            and not (others and SOFT in codes)
+        ):
+            stream = self._usual
+            evidence = weigh(stream.parameters, codes, others) if others else b""
+            try:
+                if frame := stream.step(codes.tobytes(), evidence, time, user, session):
+                    return frame
+            except Foreign:
+                pass
+        return self.run(Moment(values, time, user, session))
+
+    def run(self, moment: Moment) -> bytes:
+        """The frame of any moment. It is an error if that is impossible."""
+        if frame := self.attempt(moment):
+            return frame
+
+        def possible(names: list[str]) -> bool:
+            values = {name: value for name, value in moment.values.items() if name not in names}
+            return bool(self.attempt(moment._replace(values=values)))
+
+        raise ImpossibleEventError(impossible_problem(blame(self.network, moment.values, possible)))
+
+    def attempt(self, moment: Moment) -> bytes:
+        """The frame of a moment, which is empty if that is impossible."""
+        stream, given = self.prepare(moment, self.frames.plan.targets, "filter")
+        return stream.step(*given)
+
+    def ask(self, moment: Moment, variables: tuple[int, ...], task: Task = "filter") -> np.ndarray:
+        """The joint belief about some variables at a moment, or with "foresee", before it."""
+        stream, given = self.prepare(moment, (variables,), task)
+        return stream.ask(given)[1:].reshape(
+            [self.network.structure.families[v].size for v in variables]
+        )
+
+    def prior(self, *variables: int) -> np.ndarray:
+        """The joint belief about some variables before a user's first event."""
+        return self.ask(Moment({}, 0.0, b"", b""), variables, "foresee")
+
+    def prepare(
+        self, moment: Moment, targets: Targets, task: Task, widest: bool = False
+    ) -> tuple[Stream, Input]:
+        """A stream that can run the moment, in the narrowest layout that holds it, and its input."""
+        sources = (moment.user,) if moment.user is moment.session else (moment.user, moment.session)
+        widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources))
+        for layout in self.layouts[-1:] if widest else self.layouts:
+            ours = [frame and self.native(frame, layout) for frame in sources]
+            if None in ours:
+                continue
+            moved = moment._replace(user=ours[0] or b"", session=ours[-1] or b"")
+            codes, others = self.coder.code(moment.values)
+            soft = frozenset(number for number in others if codes[number] == SOFT)
+            if moment.told:
+                hold(self.network, layout.frames, moved, codes)
+            elif task == "foresee":
+                self.expect_everything(codes)
+            always = (v for v, sight in enumerate(layout.plan.sights) if sight == Sight.ALWAYS)
+            if task == "foresee" or all(codes[v] >= 0 for v in always):
+                break
+        stream = self._stream(layout, soft or _NONE, targets, task)
+        evidence = weigh(stream.parameters, codes, others) if others else b""
+        return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session)
+
+    def expect_everything(self, codes: Any) -> None:
+        """Have an unseen event carry whatever the variables step on."""
+        for family in self.network.structure.families:
+            for variable in family.steps_on:
+                codes[variable] = SOFT
+
+    def native(self, frame: bytes, layout: Layout) -> bytes | None:
+        """The frame in one of our layouts, if that can hold it."""
+        if tag_of(frame) == layout.tag:
+            return frame
+        return self.carrier(tag_of(frame), layout).carry(frame, cache(self.prior))
+
+    def own(self, frame: bytes) -> bytes:
+        """The frame in the narrowest of our layouts that holds it."""
+        if tag_of(frame) in self._frames:
+            return frame
+        return next(filter(None, (self.native(frame, layout) for layout in self.layouts)))
+
+    def needs_moment(self, frame: bytes) -> bool:
+        """Whether some question about this frame can only be answered from its moment."""
+        return self.keeps_moments or _SOFT_CODE in frame[CODES : self._codes_end]
+
+    def fades(self, seconds: float) -> bool:
+        """Whether this much time changes any belief, or ends a session."""
+        timed = any(variable.half_life != np.inf for variable in self.network.variables.values())
+        return seconds > (_SOON if timed else self.network.session_gap)
+
+    def still(self, frame: bytes) -> Moment:
+        """A moment at which nothing happens to a frame."""
+        return Moment({}, time_of(frame), frame, frame, told=True)
+
+    def codes(self, frame: bytes) -> np.ndarray:
+        if not frame:
+            return np.full(self.frames.plan.code_size, ABSENT)
+        return self._frames[tag_of(frame)].codes(frame)
+
+    def log_likelihood(self, person: Person) -> float:
+        return float(float_at(person.frame, self.frames.output_start)[0]) if person.frame else 0.0
+
+    def joint(self, person: Person, names: tuple[str, ...]) -> np.ndarray:
+        """The joint belief that goes with a person's frame, which is in one of our layouts."""
+        if len(names) == 1 and names[0] in self._spans and person.frame:
+            found = self.frames.output(person.frame)[self._spans[names[0]]]
+            if found[0] == found[0]:  # carrying a frame over leaves what it cannot fill as NaN
+                return np.minimum(found, 1.0)
+        sizes = [len(self.network.states(name)) for name in names]
+        if len(set(names)) < len(names):
+            raise UserModelError("A joint belief names each variable once.")
+        numbers, codes = [self.network.numbers[name] for name in names], self.codes(person.frame)
+        unseen = tuple(number for number in numbers if codes[number] < 0)
+        joint = np.zeros(sizes)
+        with self.lock:
+            if not unseen:
+                found = np.ones(())
+            elif person.frame:
+                found = self.ask(person.moment or self.still(person.frame), unseen)
+            else:
+                found = self.prior(*unseen)
+        joint[tuple(slice(None) if n in unseen else codes[n] for n in numbers)] = found
+        return np.minimum(joint, 1.0)
