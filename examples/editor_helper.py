@@ -11,7 +11,7 @@ class Helper:
         self.tracker = um.Tracker(um.load("assistant"), history=10)
 
     def on_event(self, user, event):
-        """What to say to the user now, if anything. The editor calls this from its event handler."""
+        """What to say to the user now, if anything. The editor's event handler calls this."""
         belief = self.tracker.observe(user, event)
         if belief.decide("help") != "offer":
             return None

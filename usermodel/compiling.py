@@ -24,6 +24,11 @@ def brief_kernel(function: Function) -> Function:
     return kernel(function, nogil=False)
 
 
+def without_dispatch(function: Function, *examples: Any) -> Function:
+    """A kernel for arguments of these types alone, which saves choosing it at every call."""
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
 def part(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -117,7 +117,7 @@ class Block:
         return np.flatnonzero(~followed[:-1])
 
     def sweep(self, machine: Machine, parameters: Parameters, width: int) -> tuple[np.ndarray, ...]:
-        """Each event's output, `width` wide; the counts; the records; and which events are doubtful."""
+        """The output, `width` wide; the counts; the records; and which events are doubtful."""
         plan, count = self.job.plan, len(self.rows)
         evidence = machine.rows("evidence", count, plan.evidence_size)
         self.coded.weigh(parameters, evidence)

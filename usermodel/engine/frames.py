@@ -53,7 +53,7 @@ class Frames:
         return np.frombuffer(frame, float, offset=self.record_start)
 
     def layout(self, codes: np.ndarray) -> tuple[list[Held], int]:
-        """The record of an event with these codes: the groups that hold anything, and its length."""
+        """The record that goes with these codes: the groups that hold anything, and its length."""
         sights = enumerate(self.plan.sights)
         parts, size = self.plan.record(v for v, s in sights if s < Sight.SWITCHES or codes[v] < 0)
         return [held for held in parts if held.variables], size

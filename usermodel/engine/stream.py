@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.compiling import without_dispatch
 from usermodel.engine.frames import Frames
 from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, advance
 from usermodel.engine.kernels.instructions import LOGS, NEXT_OF_SESSION, NEXT_OF_USER, PLAIN
@@ -21,7 +22,7 @@ class Foreign(Exception):
 
 
 class Input(NamedTuple):
-    """One step. `user` and `session` are as `Frames.sources` gives them: one object if one event."""
+    """One step. `user` and `session` come from `Frames.sources`: one object if one event."""
 
     codes: bytes
     evidence: bytes
@@ -42,6 +43,7 @@ class Stream:
         self.frames, self.network, self.plan = frames, network, plan or frames.plan
         self._job = Job(self.plan, task, PLAIN, overlapping=task == "review" and frames.layered)
         self._plain = Runner(self._job, network, frames)
+        self._advance = without_dispatch(advance, 0, b"", b"", 0.0, b"", b"")
         self.parameters = self._plain.parameters
 
     @cached_property
@@ -53,7 +55,7 @@ class Stream:
     ) -> bytes:
         """The event's frame, which is empty if the event is impossible."""
         runner = self._plain
-        length = advance(runner.address, codes, evidence, time, user, session)
+        length = self._advance(runner.address, codes, evidence, time, user, session)
         if length < 0:
             runner, length = self._run(runner, Input(codes, evidence, time, user, session))
         frame = runner.frame[:length].tobytes()
@@ -64,7 +66,7 @@ class Stream:
         return self._run(self._plain, given)[0].output.copy()
 
     def _run(self, runner: Runner, given: Input) -> tuple[Runner, int]:
-        while (length := advance(runner.address, *given)) < 0:
+        while (length := self._advance(runner.address, *given)) < 0:
             if length == FOREIGN:
                 raise Foreign
             if length == DOUBTFUL:

@@ -35,7 +35,8 @@ class EventReader:
         for variable in read:
             self._by_column.setdefault(variable.column or variable.name, []).append(variable)
         self._columns = Names(list(self._by_column))
-        self._keys = {keys.user, keys.session, keys.time, keys.id}
+        self.keys = keys.time, keys.session, keys.id or ""
+        self._keys = {keys.user, *self.keys}
         # Most events name their variables outright, and need no matching.
         self._direct = {
             column
@@ -54,10 +55,9 @@ class EventReader:
         found: Values = {}
         matched = [self._take(found, str(key), value) for key, value in event.items()]
         if not any(matched) and not (self.silent and self._keys.issuperset(event.keys())):
+            keys = listing(event.keys()) or "its keys"
             hint = suggest(next(iter(event.keys()), ""), self._by_column)
-            raise LogError(
-                f"the event has no known variable among {listing(event.keys()) or 'its keys'}. {hint}"
-            )
+            raise LogError(f"the event has no known variable among {keys}. {hint}")
         return self.silent | found
 
     def _take(self, found: Values, key: str, value: Any) -> bool:
@@ -82,11 +82,11 @@ class EventReader:
     def derive(self, time: float, gap: float | None) -> Values:
         """The values that come from the time."""
         local = datetime.fromtimestamp(time, ZoneInfo(self.network.log.timezone))
-        found = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
+        found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
         return {
             variable.name: found[str(variable.derive)]
             if rules.takes_numbers(variable)
-            else rules.derived_states(variable)[found[str(variable.derive)]]  # type: ignore[index]
+            else rules.derived_states(variable)[found[str(variable.derive)]]
             for variable in self.derived
         }
 

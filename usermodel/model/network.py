@@ -155,6 +155,13 @@ class Network:
             )
         return variable.states or ()
 
+    def shape(self, names: tuple[str, ...]) -> list[int]:
+        """The shape of the joint belief about some discrete variables."""
+        sizes = [len(self.states(name)) for name in names]
+        if len(set(names)) < len(names):
+            raise UserModelError("A joint belief names each variable once.")
+        return sizes
+
     def decision(self, name: str) -> Decision:
         if name not in self.decisions:
             raise UserModelError(

@@ -97,7 +97,8 @@ def _split(
         raise LogError(f"{log.name}: holding {unit} out needs at least two with a {quote(target)}.")
     count = int(np.clip(round(holdout * len(users)), 1, len(users) - 1))
     held = np.isin(labels, np.random.default_rng(seed).permutation(users)[:count])
-    basis = f"Held out: fitted to {len(np.unique(labels)) - count:,} {unit} and scored on {count:,} others."
+    others = len(np.unique(labels)) - count
+    basis = f"Held out: fitted to {others:,} {unit} and scored on {count:,} others."
     if network.training:
         basis = basis.replace("Held out", "Not surely held out, as the network was fitted before")
     return log[np.flatnonzero(~held)], log[np.flatnonzero(held)], basis

@@ -1,6 +1,6 @@
 """What is believed about one person at one moment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, Protocol, overload
 
@@ -17,6 +17,7 @@ class Source(Protocol):
     network: Network
 
     def joint(self, snapshot: Any, names: tuple[str, ...]) -> np.ndarray: ...
+    def marginal(self, snapshot: Any, name: str) -> Sequence[float]: ...
     def log_likelihood(self, snapshot: Any) -> float: ...
 
 
@@ -33,7 +34,7 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def __getitem__(self, name: str) -> dict[str, float]:
         states = self._source.network.states(name)
-        return dict(zip(states, self.array(name).tolist(), strict=True))
+        return dict(zip(states, self._source.marginal(self._snapshot, name), strict=True))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._source.network.reported)
@@ -66,7 +67,8 @@ class Belief(Mapping[str, dict[str, float]]):
     def best(self, name: str | None = None) -> str:
         """The most probable state, by default of the goal."""
         name = self._source.network.goal(name)
-        return self._source.network.states(name)[int(self.array(name).argmax())]
+        found = self._source.marginal(self._snapshot, name)
+        return self._source.network.states(name)[found.index(max(found))]
 
     def confident(self, name: str | None = None, threshold: float = 0.9) -> str | None:
         """The most probable state if it has reached the threshold, and else None."""

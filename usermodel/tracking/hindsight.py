@@ -1,12 +1,10 @@
 """Questions about kept events: what moved a belief, and what is now believed about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.errors import UserModelError
 from usermodel.events.values import is_empty
 from usermodel.tracking.live import Live
 from usermodel.tracking.person import Moment
@@ -45,24 +43,21 @@ def reasons(live: Live, history: Sequence[Moment], name: str, state: int) -> lis
     return sorted(found, key=lambda reason: -abs(reason.shift))
 
 
-@dataclass(frozen=True)
 class Hindsight:
     """Reads beliefs about the first of some moments, given all of them."""
 
-    live: Live
+    def __init__(self, live: Live) -> None:
+        self.live, self.network = live, live.network
 
-    @property
-    def network(self) -> Any:
-        return self.live.network
+    def marginal(self, moments: Sequence[Moment], name: str) -> Sequence[float]:
+        return self.joint(moments, (name,)).tolist()
 
     def log_likelihood(self, moments: Sequence[Moment]) -> float:
         with self.live.lock:
             return float(self.live.frames.output(self.live.run(moments[0]))[0])
 
     def joint(self, moments: Sequence[Moment], names: tuple[str, ...]) -> np.ndarray:
-        sizes = [len(self.network.states(name)) for name in names]
-        if len(set(names)) < len(names):
-            raise UserModelError("A joint belief names each variable once.")
+        sizes = self.network.shape(names)
         target = tuple(self.network.numbers[name] for name in names)
         with self.live.lock:
             return (

@@ -1,4 +1,4 @@
-"""Steps at which no variable moves: for facts that are told, and for questions about later times."""
+"""Steps at which no variable moves: for told facts, and for questions about later times."""
 
 from array import array
 

@@ -57,7 +57,7 @@ class Layout:
 
 
 def layouts_of(network: Network) -> tuple[Layout, ...]:
-    """The usual layout; and if that needs some actions or cues at every event, one that does not."""
+    """The usual layout; and if that needs some variables at every event, one that does not."""
     structure, variables = network.structure, list(network.variables.values())
     usual = {v for v in structure.inner if v not in structure.usually_hidden or variables[v].derive}
     chosen = choose_sights(structure, dict.fromkeys(usual, _USUALLY))

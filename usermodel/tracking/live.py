@@ -1,8 +1,9 @@
 """A network made ready for single events: it runs moments, and reads the frames that they leave."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from struct import Struct
 from threading import RLock
 from typing import Any
 
@@ -15,7 +16,7 @@ from usermodel.engine.kernels.situation import ABSENT, SOFT
 from usermodel.engine.programs import Task
 from usermodel.engine.sight import Sight
 from usermodel.engine.stream import Foreign, Input, Stream
-from usermodel.errors import ImpossibleEventError, UserModelError
+from usermodel.errors import ImpossibleEventError
 from usermodel.events.event import EventCoder, EventReader, weigh
 from usermodel.events.values import impossible_problem
 from usermodel.model.network import Network
@@ -47,13 +48,16 @@ class Live:
         self.network, self.lock, self.carrier = network, lock, carrier
         self.layouts = layouts or layouts_of(network)
         self.frames, structure = self.layouts[0].frames, network.structure
+        self._widens = len(self.layouts) > 1
         self._frames = {layout.tag: layout.frames for layout in self.layouts}
         self.reader, self.coder = (
             EventReader(network),
             EventCoder(network, self.frames.plan.code_size),
         )
-        self._spans = {
-            structure.families[target].name: slab.span
+        self._readers = {
+            structure.families[target].name: Struct(
+                f"={self.frames.output_start + 8 * slab.offset}x{slab.axes[0].size}d"
+            ).unpack_from
             for (target,), slab in self.frames.plan.marginals.items()
         }
         # A frame says nothing of how variables that last one event go with the others.
@@ -79,22 +83,16 @@ class Live:
             plan.structure.check_size(slab.axes)
         return Stream(layout.frames, self.network, plan, task)
 
-    def advance(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
-        """The frame of an event, by the shortest way. It is an error if that is impossible."""
+    def try_usual(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
+        """The frame of the usual kind of event, by the shortest way. Any other gives nothing."""
         codes, others = self.coder.code(values)
-        if (
-            len(self.layouts) == 1
-            and self._rare.isdisjoint(values)
-            and not (others and SOFT in codes)
-        ):
-            stream = self._usual
-            evidence = weigh(stream.parameters, codes, others) if others else b""
-            try:
-                if frame := stream.step(codes.tobytes(), evidence, time, user, session):
-                    return frame
-            except Foreign:
-                pass
-        return self.run(Moment(values, time, user, session))
+        if self._widens or not self._rare.isdisjoint(values) or (others and SOFT in codes):
+            return b""
+        evidence = weigh(self._usual.parameters, codes, others) if others else b""
+        try:
+            return self._usual.step(codes.tobytes(), evidence, time, user, session)
+        except Foreign:
+            return b""
 
     def run(self, moment: Moment) -> bytes:
         """The frame of any moment. It is an error if that is impossible."""
@@ -126,7 +124,7 @@ class Live:
     def prepare(
         self, moment: Moment, targets: Targets, task: Task, widest: bool = False
     ) -> tuple[Stream, Input]:
-        """A stream that can run the moment, in the narrowest layout that holds it, and its input."""
+        """A stream for the moment, in the narrowest layout that holds it, and its input."""
         sources = (moment.user,) if moment.user is moment.session else (moment.user, moment.session)
         widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources))
         for layout in self.layouts[-1:] if widest else self.layouts:
@@ -186,15 +184,21 @@ class Live:
     def log_likelihood(self, person: Person) -> float:
         return float(float_at(person.frame, self.frames.output_start)[0]) if person.frame else 0.0
 
+    def marginal(self, person: Person, name: str) -> Sequence[float]:
+        if person.frame and name in self._readers:
+            found = self._readers[name](person.frame)
+            if max(found) <= 1:  # carrying a frame over leaves what it cannot fill as NaN
+                return found
+        return self.joint(person, (name,)).tolist()
+
     def joint(self, person: Person, names: tuple[str, ...]) -> np.ndarray:
         """The joint belief that goes with a person's frame, which is in one of our layouts."""
-        if len(names) == 1 and names[0] in self._spans and person.frame:
-            found = self.frames.output(person.frame)[self._spans[names[0]]]
-            if found[0] == found[0]:  # carrying a frame over leaves what it cannot fill as NaN
+        if len(names) == 1 and names[0] in self._readers and person.frame:
+            slab = self.frames.plan.marginals[self.network.numbers[names[0]],]
+            found = self.frames.output(person.frame)[slab.span]
+            if not np.isnan(found[0]):
                 return np.minimum(found, 1.0)
-        sizes = [len(self.network.states(name)) for name in names]
-        if len(set(names)) < len(names):
-            raise UserModelError("A joint belief names each variable once.")
+        sizes = self.network.shape(names)
         numbers, codes = [self.network.numbers[name] for name in names], self.codes(person.frame)
         unseen = tuple(number for number in numbers if codes[number] < 0)
         joint = np.zeros(sizes)

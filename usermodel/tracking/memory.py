@@ -26,7 +26,7 @@ class People(Protocol):
     def all_paused(self, user: str) -> dict[str, bytes]: ...
 
     def switch(self, user: str, left: str, frame: bytes, entered: str, oldest: float) -> None:
-        """Pause one session, and drop the one entered and any that were last used before `oldest`."""
+        """Pause one session; drop the one entered, and any last used before `oldest`."""
 
     def history(self, user: str) -> list[Moment]: ...
 

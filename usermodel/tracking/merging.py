@@ -1,4 +1,4 @@
-"""Joining what is believed about a visitor with what is believed about the account they log in to."""
+"""Joining the beliefs about a visitor with those about the account that they log in to."""
 
 from dataclasses import replace
 

@@ -1,9 +1,9 @@
-"""People and moments as the blobs of a store: a checksum, a JSON head, and then frames."""
+"""People and moments as the blobs of a store: a checksum, the parts' lengths, and the parts."""
 
 import json
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,7 +13,7 @@ from usermodel.errors import StoreError
 from usermodel.events.values import is_empty
 from usermodel.tracking.person import Moment, Person
 
-_WORD = struct.Struct("<I")
+_PERSON = struct.Struct("<d?4d")
 
 
 def plain(value: Any) -> Any:
@@ -28,41 +28,39 @@ def plain(value: Any) -> Any:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
-def pack(head: Any, parts: Sequence[bytes]) -> bytes:
-    text = json.dumps([head, [len(part) for part in parts]]).encode()
-    body = b"".join([_WORD.pack(len(text)), text, *parts])
-    return _WORD.pack(zlib.crc32(body)) + body
+def pack(*parts: bytes) -> bytes:
+    body = b"".join([struct.pack(f"<{len(parts)}I", *map(len, parts)), *parts])
+    return zlib.crc32(body).to_bytes(4) + body
 
 
-def unpack(blob: Any) -> tuple[Any, list[bytes]]:
-    if not isinstance(blob, bytes) or blob[:4] != _WORD.pack(zlib.crc32(blob[4:])) or len(blob) < 8:
-        raise StoreError(
-            "the beliefs stored for this user are damaged. Restore them, or forget them."
-        )
-    start = 8 + _WORD.unpack_from(blob, 4)[0]
-    head, sizes = json.loads(blob[8:start].decode())
-    return head, [blob[low:high] for low, high in pairwise(accumulate(sizes, initial=start))]
+def unpack(blob: Any, count: int) -> list[bytes]:
+    if not isinstance(blob, bytes) or len(blob) < 8 or blob[:4] != zlib.crc32(blob[4:]).to_bytes(4):
+        raise StoreError("this user's stored beliefs are damaged. Restore them, or forget them.")
+    ends = accumulate(struct.unpack_from(f"<{count}I", blob, 4), initial=4 + 4 * count)
+    return [blob[low:high] for low, high in pairwise(ends)]
 
 
 def pack_moment(moment: Moment) -> bytes:
     same = moment.user is moment.session
-    head = [plain(moment.values), moment.time, moment.told, moment.label, moment.overrides]
-    return pack(head, [moment.user] if same else [moment.user, moment.session])
+    head = [same, moment.values, moment.time, moment.told, moment.label, moment.overrides]
+    return pack(json.dumps(head).encode(), moment.user, b"" if same else moment.session)
 
 
 def unpack_moment(blob: bytes) -> Moment:
-    (values, time, *rest), frames = unpack(blob)
-    return Moment(values, time, frames[0], frames[-1], *rest)
+    head, user, session = unpack(blob, 3)
+    same, values, time, *rest = json.loads(head.decode())
+    return Moment(values, time, user, user if same else session, *rest)
 
 
 def pack_person(person: Person) -> bytes:
-    head = [person.session, person.clock, person.stamped, person.habit]
+    head = _PERSON.pack(person.clock, person.stamped, *person.habit)
     moment = pack_moment(person.moment) if person.moment else b""
-    return pack(head, [person.frame, moment, person.ids])
+    session = person.session.encode(errors="surrogatepass")
+    return pack(head, person.frame, moment, session, person.ids)
 
 
 def unpack_person(blob: bytes) -> Person:
-    (session, clock, stamped, habit), (frame, moment, ids) = unpack(blob)
-    return Person(
-        frame, unpack_moment(moment) if moment else None, session, clock, stamped, ids, tuple(habit)
-    )
+    head, frame, moment, label, ids = unpack(blob, 5)
+    numbers, session = _PERSON.unpack(head), label.decode(errors="surrogatepass")
+    kept = unpack_moment(moment) if moment else None
+    return Person(frame, kept, session, numbers[0], numbers[1], ids, numbers[2:])

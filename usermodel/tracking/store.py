@@ -24,7 +24,7 @@ _PATIENCE = 60.0  # seconds to wait for other processes
 _TABLES = (
     "CREATE TABLE layouts (turn INTEGER PRIMARY KEY, tag INTEGER UNIQUE, layout TEXT)",
     "CREATE TABLE people (user TEXT PRIMARY KEY, person BLOB)",
-    "CREATE TABLE sessions (user TEXT, label TEXT, time REAL, frame BLOB, PRIMARY KEY (user, label))",
+    "CREATE TABLE sessions (user TEXT, label TEXT, time REAL, frame BLOB, UNIQUE (user, label))",
     "CREATE INDEX sessions_by_time ON sessions (user, time)",
     "CREATE TABLE history (user TEXT, turn INTEGER, moment BLOB, PRIMARY KEY (user, turn))",
     f"PRAGMA application_id = {_APPLICATION}",
@@ -87,6 +87,7 @@ class Store:
         self._process = os.getpid()
         self.run("PRAGMA synchronous = NORMAL")
         self.run("PRAGMA secure_delete = ON")
+        self.run("PRAGMA wal_autocheckpoint = 4000")  # pages
 
     def reconnect_if_forked(self) -> None:
         if self._process != os.getpid():
@@ -104,8 +105,8 @@ class Store:
                 )
             if (found := self._one("PRAGMA user_version")) > FORMAT:
                 raise StoreError(
-                    f"{self.path} has format {found}, but this release reads up to format {FORMAT}. "
-                    "Upgrade usermodel to open it."
+                    f"{self.path} has format {found}, but this release reads up to format "
+                    f"{FORMAT}. Upgrade usermodel to open it."
                 )
         # SQLite does not wait for other processes before changing the journal's mode.
         deadline = time.monotonic() + _PATIENCE
@@ -146,14 +147,14 @@ class Store:
 
     def paused(self, user: str, label: str) -> bytes:
         blob = self._one("SELECT frame FROM sessions WHERE user = ? AND label = ?", user, label)
-        return b"" if blob is None else packing.unpack(blob)[1][0]
+        return b"" if blob is None else packing.unpack(blob, 1)[0]
 
     def all_paused(self, user: str) -> dict[str, bytes]:
         rows = self.run("SELECT label, frame FROM sessions WHERE user = ? ORDER BY time", user)
-        return {label: packing.unpack(blob)[1][0] for label, blob in rows}
+        return {label: packing.unpack(blob, 1)[0] for label, blob in rows}
 
     def switch(self, user: str, left: str, frame: bytes, entered: str, oldest: float) -> None:
-        blob = packing.pack(None, [frame])
+        blob = packing.pack(frame)
         self.run("REPLACE INTO sessions VALUES (?, ?, ?, ?)", user, left, time_of(frame), blob)
         self.run("DELETE FROM sessions WHERE user = ? AND label = ?", user, entered)
         self.run("DELETE FROM sessions WHERE user = ? AND time < ?", user, oldest)

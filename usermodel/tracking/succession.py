@@ -28,11 +28,9 @@ class Succession:
             with self.people.reading:
                 text = self.people.layouts().get(tag)
             if text is None:
-                raise StoreError(
-                    "the store has lost the layout of this user's beliefs. Forget them."
-                )
+                raise StoreError("the store has lost this user's layout. Forget them.")
             self._carriers[tag, layout.tag] = Carrier(Layout.from_text(text), layout)
-        if tag not in self._earlier:  # another process has moved on to a newer network
+        if tag not in self._earlier:  # another process has a newer network
             _check(self._carriers[tag, layout.tag])
         return self._carriers[tag, layout.tag]
 

@@ -91,16 +91,17 @@ class Tracker:
         now. An `id` that this user had lately is not counted again.
         """
         with self._people.writing:
-            live, keys = self._live, self._live.network.log
+            live = self._live
+            time_key, session_key, id_key = live.reader.keys
             user = user if type(user) is str and user.strip() else user_of(user)
             values = live.reader.values(event)
-            time = event.get(keys.time) if time is None else time
-            session = event.get(keys.session) if session is None else session
-            id = event.get(keys.id or "id") if id is None and "id" not in values else id
+            time = event.get(time_key) if time is None else time
+            session = event.get(session_key) if session is None else session
+            id = event.get(id_key) if id is None else id
             person, digest = self._people.get(user) or NOBODY, b"" if id is None else digest_of(id)
             if digest and digest in person.ids:
                 return self.belief(user)
-            seconds = None if time is None else check_time(seconds_of(time, keys))
+            seconds = None if time is None else check_time(seconds_of(time, live.network.log))
             label = "" if session is None else text_of(session)
             return Belief(
                 live, self._updater.observe(live, user, person, values, seconds, label, digest)
@@ -241,7 +242,7 @@ class Tracker:
             return foresight.predicted(live, moment, variable or actions[0], steps)
 
     def surprise(self, user: Any) -> float:
-        """How unusual the latest events are for this user, in standard errors. Over 4 is a change."""
+        """How unusual the user's latest events are, in standard errors. Over 4 marks a change."""
         with self._people.reading:
             return surprise.shift((self._people.get(user_of(user)) or NOBODY).habit)
 
@@ -275,7 +276,7 @@ class Tracker:
             return hindsight.reasons(live, self._history(user), name, number)
 
     def hindsight(self, user: Any, event: int = 0) -> Belief:
-        """The belief about a kept event, given all since. 0 is the oldest kept, and -1 the latest."""
+        """The belief about a kept event, given all since. 0 is the oldest, -1 the latest."""
         with self._people.reading:
             history = self._history(user)
             if not -len(history) <= event < len(history):

@@ -60,11 +60,14 @@ class Updater:
         if live.reader.derived:
             values |= live.reader.derive(now, now - person.clock if person.habit[0] else None)
         earlier, session = self.sources(live, user, person, label, now)
-        frame, moment = live.advance(values, now, earlier, session), None
-        if self.history or live.needs_moment(frame):
-            moment = Moment(plain(values), now, earlier, session, False, label)
+        frame, moment = live.try_usual(values, now, earlier, session), None
+        if not frame or self.history or live.keeps_moments:
+            moment = Moment(values, now, earlier, session, False, label)
+            frame = frame or live.run(moment)
+            moment = moment._replace(values=plain(values))
             if self.history:
                 self.people.remember(user, moment, self.history)
+            moment = moment if live.needs_moment(frame) else None
         habit = noted(person.habit, -float_at(frame, live.frames.output_start)[0])
         ids = with_id(person.ids, digest) if digest else person.ids
         return self._put(

@@ -1,6 +1,6 @@
 """One step of a live stream, from the frames of two previous events to a new frame.
 
-A frame is the event's time, its mode, the tag of its layout, its codes, its output and its record, end to end.
+A frame is the event's time, mode, layout tag, codes, output and record, end to end.
 """
 
 from typing import Any
