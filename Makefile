@@ -19,7 +19,9 @@ bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/tracking.py
+	$(BIN)/python benchmarks/evolution.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
+from affect_data import few_labels, people, person
 
 import usermodel as um
 from usermodel.cli.main import main
@@ -71,3 +72,12 @@ def test_the_process_fails_without_a_traceback():
     )
     assert done.returncode == 1
     assert done.stderr.startswith("error: x: no such file")
+
+
+def test_an_affect_model_from_fit_to_replay(run):
+    people(3, rows=100).to_csv("known.csv", index=False)
+    few_labels(person(9)).to_csv("new.csv", index=False)
+    assert run("affect known.csv -o general.npz")[0] == 0
+    assert "Adapted with 25 labels" in run("adapt general.npz new.csv -o adapted.npz")[1]
+    assert run("replay adapted.npz new.csv --hide label --mode smooth -o out.csv")[0] == 0
+    assert list(pd.read_csv("out.csv")["label"]) == list(um.load("adapted.npz").predict("new.csv"))

@@ -211,3 +211,46 @@ def test_learning_on_with_forgetting():
     np.testing.assert_allclose(
         um.fit(first, log.assign(sign="b"), forget=0.75)["sign"].table, [0.2, 0.8]
     )
+
+
+def test_a_forked_child_loses_nothing_when_its_parent_closes(store, tmp_path):
+    COUNTER.save(tmp_path / "counter.yaml")
+    program = """
+import os, sys, usermodel as um
+tracker = um.Tracker(um.load(sys.argv[1]), sys.argv[2])
+tracker.observe("ann", {"sign": "a"})
+(started, start), (closed, close) = os.pipe(), os.pipe()
+if os.fork():
+    os.read(started, 1), tracker.close(), os.write(close, b"."), os.wait()
+else:
+    tracker.observe("ann", {"sign": "a"}), os.write(start, b"."), os.read(closed, 1)
+    tracker.observe("ann", {"sign": "a"}), os._exit(0)
+"""
+    subprocess.run(
+        [sys.executable, "-c", program, tmp_path / "counter.yaml", store], check=True, timeout=120
+    )
+    assert counted(um.Tracker(COUNTER, store)) == 3
+
+
+def test_two_networks_on_one_store_never_overwrite_each_other(store):
+    first = um.Tracker(COUNTER, store)
+    second = um.Tracker(COUNTER.rename("kind", {"late": "never"}), store)
+    first.tell("ann", {"kind": "late"})
+    with pytest.raises(um.StoreError, match='"kind"'):
+        second.observe("ann", {"sign": "a"})
+
+
+def test_a_new_variable_starts_from_its_table_given_its_parents():
+    tracker = tracked()
+    copy = KIND | {"parents": ["kind"], "table": [[1, 0], [0, 1]]}
+    tracker.swap(network_of(kind=KIND, mood=MOOD, sign=BOTH, copy=copy))
+    np.testing.assert_allclose(
+        tracker.belief("ann").array("kind", "copy"), np.diag(tracked().belief("ann").array("kind"))
+    )
+
+
+def test_a_history_with_a_hole_in_it_is_not_used(store):
+    for history in (5, 0, 5):
+        with um.Tracker(COUNTER, store, history=history) as tracker:
+            tracker.observe("ann", {"sign": "a"})
+    assert len(um.Tracker(COUNTER, store, history=5).why("ann")) == 1

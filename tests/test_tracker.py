@@ -289,3 +289,41 @@ heavy = "pgmpy hmmlearn sklearn pandas duckdb matplotlib pyarrow polars".split()
 sys.exit(" ".join(name for name in heavy if name in sys.modules) or 0)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_facts_move_no_clock_and_keep_no_session_alive():
+    network = um.load("assistant")
+    told, plain = um.Tracker(network), um.Tracker(network)
+    for _ in range(2):
+        told.tell("ann", {"expertise": "novice"})
+    for tracker in (told, plain):
+        tracker.observe(
+            "ann", {"action": "preview", "power": "battery", "expertise": "novice"}, time=0
+        )
+    for minutes in (20, 40, 60):
+        told.tell("ann", {"expertise": "novice", "time": 60 * minutes})
+    ahead = {name: told.predict("ann", name, at=4800) for name in network.reported}
+    blank = plain.observe("ann", {"dwell": None}, time=4800)
+    for name in network.reported:
+        assert ahead[name] == pytest.approx(blank[name])
+
+
+def test_a_later_time_fades_joint_beliefs_too():
+    goal = KIND | {"role": "goal", "half_life": 60}
+    mood = {
+        "role": "affect",
+        "states": ["calm", "tense"],
+        "parents": ["goal"],
+        "table": SIGN["table"],
+    }
+    tracker = um.Tracker(network_of(goal=goal, mood=mood, sign=SIGN))
+    now = tracker.observe("ann", {"sign": "b"}, time=0).array("goal", "mood")
+    later = tracker.belief("ann", at=60)
+    np.testing.assert_allclose(later.array("goal", "mood"), now / 2 + now.sum(axis=0) / 4)
+    assert later["sign"]["b"] == 1
+
+
+def test_a_prediction_heeds_the_hour():
+    hour = {"role": "context", "derive": "hour", "bins": [12], "table": [0.5, 0.5]}
+    tracker = um.Tracker(network_of(hour=hour, sign=SIGN | {"parents": ["hour"]}))
+    assert tracker.predict("ann", "sign", at="2024-01-01 15:00")["b"] == pytest.approx(0.7)

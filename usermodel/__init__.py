@@ -14,6 +14,7 @@ from usermodel.errors import (
 
 if TYPE_CHECKING:
     from usermodel.events.values import LogWarning as LogWarning
+    from usermodel.learning.adapting import adapt as adapt
     from usermodel.learning.fitting import fit as fit
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
@@ -33,6 +34,7 @@ _HOMES = {
     "Network": "model.network",
     "Scores": "results.scores",
     "Tracker": "tracking.tracker",
+    "adapt": "learning.adapting",
     "evaluate": "offline.evaluating",
     "fit": "learning.fitting",
     "load": "loading",

@@ -3,6 +3,7 @@
 import os
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from usermodel.errors import NetworkError, UserModelError, listing
 from usermodel.model.network import Network
@@ -16,8 +17,11 @@ def ready_networks() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load(source: str | os.PathLike[str]) -> Network:
-    """Read a `.yaml` or `.npz` file, or a ready network such as `"assistant"`. No code is run."""
+def load(source: str | os.PathLike[str]) -> Any:
+    """Read a `.yaml` or `.npz` file, or a ready network such as `"assistant"`. No code is run.
+
+    It gives a `Network`, or the kind of model that saved the file.
+    """
     if not isinstance(source, str | os.PathLike):
         raise NetworkError(f"load takes a path or a name, not {type(source).__name__}.")
     path = Path(source).expanduser()
@@ -28,7 +32,12 @@ def load(source: str | os.PathLike[str]) -> Network:
                 raise NetworkError(f"no such file. The ready networks are {listing(ready)}.")
             path = ready[str(source)]
         read = read_npz if path.suffix.lower() == ".npz" else read_yaml
-        return Network.from_dict(read(path))
+        data = read(path)
+        if isinstance(data, dict) and "affect" in data:
+            from usermodel.affect import AffectModel
+
+            return AffectModel.from_dict(data)
+        return Network.from_dict(data)
     except OSError as error:
         raise NetworkError(f"{source}: cannot read: {error.strerror or error}.") from None
     except UserModelError as error:

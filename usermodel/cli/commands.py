@@ -28,6 +28,19 @@ def _check_table_output(output: Path | None, *inputs: str) -> None:
         check_output(output)
 
 
+def _check_model_output(output: Path, *inputs: str) -> None:
+    from usermodel.model.network import check_suffix
+
+    check_suffix(output)
+    opt.check_destination(output, *inputs)
+
+
+def _network(source: str) -> Any:
+    """A network, or that of an affect model's latest context."""
+    loaded = um.load(source)
+    return getattr(loaded, "network", loaded)
+
+
 def _write(frame: Any, output: Path | None) -> None:
     import pyarrow as pa
 
@@ -65,12 +78,9 @@ def fit(
     timezone: opt.Timezone = None,
 ) -> None:
     """Learn a network's numbers from a log, and save the fitted network."""
-    from usermodel.model.network import check_suffix
-
-    check_suffix(output)
-    opt.check_destination(output, network, log)
+    _check_model_output(output, network, log)
     fitted = um.fit(
-        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
         log,
         seed=seed,
         iterations=iterations,
@@ -114,7 +124,7 @@ def replay(
     """Write the beliefs at every event of a log."""
     _check_table_output(output, network, log)
     beliefs = um.replay(
-        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
         log,
         mode,
         hide=hide,
@@ -149,7 +159,7 @@ def evaluate(
 ) -> None:
     """Score a network's beliefs against a log's labels."""
     scores = um.evaluate(
-        um.load(network).with_log(user=user, session=session, time=time, timezone=timezone),
+        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
         log,
         target,
         holdout=holdout,
@@ -174,11 +184,53 @@ def simulate(
 ) -> None:
     """Draw a log from a network."""
     _check_table_output(output, network)
-    loaded = um.load(network)
+    loaded = _network(network)
     _write(
         um.simulate(loaded, users, events, sessions=sessions, gap=gap, seed=seed, hidden=hidden),
         output,
     )
+
+
+@app.command()
+def adapt(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.ModelOutput,
+    variable: Annotated[
+        list[str] | None,
+        Option("--variable", "--variables", help="A variable to tune. Default: actions and cues."),
+    ] = None,
+    method: Annotated[str, Option(help="auto, or one of the published methods.")] = "auto",
+    seed: opt.Seed = 0,
+) -> None:
+    """Tune a network, or add a context to an affect model, from a log with a few labels."""
+    _check_model_output(output, network, log)
+    model = um.load(network)
+    if isinstance(model, um.Network):
+        adapted = um.adapt(model, log, variable or None, method=method, seed=seed)
+    elif variable:
+        raise um.UserModelError("An affect model adapts all its cues. Drop --variable.")
+    else:
+        model.seed = seed
+        adapted = model.adapt(log, method)
+    adapted.save(output)
+    print(f"{adapted.adaptation}\nWrote {output}.")
+
+
+@app.command()
+def affect(
+    frame: Annotated[str, typer.Argument(help="A table with context, label and cue columns.")],
+    output: opt.ModelOutput,
+    absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
+    seed: opt.Seed = 0,
+) -> None:
+    """Fit an affect model to known contexts."""
+    from usermodel.affect import AffectModel
+
+    _check_model_output(output, frame)
+    model = AffectModel(seed, absence or ()).fit(frame)
+    model.save(output)
+    print(f"{model}\nWrote {output}.")
 
 
 @app.command()

@@ -7,6 +7,7 @@ import numpy as np
 from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import batching, ordering, situation
+from usermodel.engine.kernels.delivery import take_rows
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, LINKS, NEXT_OF_USER
 from usermodel.engine.kernels.sweep import sweep
 from usermodel.engine.machine import Machine
@@ -116,10 +117,14 @@ class Block:
         followed[self.links[:, LAST_OF_SESSION]] = True
         return np.flatnonzero(~followed[:-1])
 
-    def sweep(self, machine: Machine, parameters: Parameters, width: int) -> tuple[np.ndarray, ...]:
+    def sweep(
+        self, machine: Machine, parameters: Parameters, width: int, supplied: np.ndarray | None
+    ) -> tuple[np.ndarray, ...]:
         """The output, `width` wide; the counts; the records; and which events are doubtful."""
         plan, count = self.job.plan, len(self.rows)
         evidence = machine.rows("evidence", count, plan.evidence_size)
+        if supplied is not None:
+            take_rows(supplied, self.rows, evidence)
         self.coded.weigh(parameters, evidence)
         if any(family.forgets for family in plan.structure.families):
             situation.forget_all(parameters.rules, self.keys, self.gaps, evidence)

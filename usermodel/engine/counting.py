@@ -46,7 +46,7 @@ def forgetting_buckets(gaps: Any, stepped: Any, outcomes: np.ndarray) -> np.ndar
 
 def _of_tables(plan: Plan, flat: np.ndarray) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
     for number, part in list(plan.tables)[:-1]:
-        if part != "weight":
+        if part not in ("weight", "bias"):
             name, counts = plan.structure.families[number].name, plan.window(flat, number, part)
             yield (
                 ((name, "table"), counts[..., :-1]) if part == "lookup" else ((name, part), counts)

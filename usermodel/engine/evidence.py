@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.kinds.words import Texts
+from usermodel.model.variable import Variable
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Evidence:
             {name: values[events] for name, values in self.values.items()},
             {name: rows[events] for name, rows in self.soft.items()},
         )
+
+    def present(self, variable: Variable) -> np.ndarray:
+        """Which events have a value of the variable, leaving soft evidence aside."""
+        if (values := self.values.get(variable.name)) is None:
+            return np.zeros(len(self), bool)
+        return values >= 0 if variable.discrete else LEAF_KINDS[variable.kind].present(values)
 
     def without(self, names: Collection[str]) -> "Evidence":
         return replace(

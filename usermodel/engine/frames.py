@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from usermodel.engine.kernels.advance import CODES, MODE, TAG, TIME
+from usermodel.engine.kernels.advance import CODES, IDLE, MODE, TAG, TIME
 from usermodel.engine.kernels.instructions import LOGS, PLAIN
 from usermodel.engine.plan import Held, Plan
 from usermodel.engine.sight import Sight
 from usermodel.model.elimination import SESSION, volume
 
 float_at = struct.Struct("d").unpack_from
+_times_at = struct.Struct("dd").unpack_from
 _long_at = struct.Struct("q").unpack_from
-_HEADER = struct.Struct("dqq")
+_HEADER = struct.Struct("ddqq")
 _ROOMY = np.log(1e-150)  # a belief that stays above this can go back to plain numbers
 
 Buffer = bytes | bytearray
@@ -21,6 +22,16 @@ Buffer = bytes | bytearray
 
 def time_of(frame: bytes) -> float:
     return float(float_at(frame, TIME)[0])
+
+
+def active_at(frame: bytes) -> float:
+    """The time of the last event of the frame's session, which a told fact does not move."""
+    time, idle = _times_at(frame)
+    return float(time - idle)
+
+
+def with_idle(frame: bytes, idle: float) -> bytes:
+    return frame[:IDLE] + struct.pack("d", idle) + frame[MODE:]
 
 
 def tag_of(frame: bytes) -> int:
@@ -39,7 +50,7 @@ class Frames:
 
     def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
         """The frames that an event follows, given the last ones of its user and of its session."""
-        if session and time - float_at(session, TIME)[0] > idle:
+        if session and idle < 1e300 and time - active_at(session) > idle:
             session = b""
         return (session, session) if self.apart else (user, session if self.layered else user)
 
@@ -61,7 +72,7 @@ class Frames:
     def blank(self, time: float, mode: int, codes: np.ndarray, size: int) -> bytearray:
         """A frame with an output of zeros, and a record of `size` zeros."""
         frame = bytearray(self.record_start + 8 * size)
-        _HEADER.pack_into(frame, 0, time, mode, self.tag)
+        _HEADER.pack_into(frame, 0, time, 0.0, mode, self.tag)
         self.codes(frame)[:] = codes
         return frame
 

@@ -76,6 +76,11 @@ class Parameters:
         if part == "weight":
             self.tables[self.plan.tables[number, part].offset] = weight
             return
+        if part == "bias":
+            logs = np.subtract(variable.bias or 0, max(variable.bias or [0]))
+            self.tables[self.plan.tables[number, part].span] = np.exp(logs) if plain else logs
+            self.floor *= np.exp(logs.min())
+            return
         table = np.asarray(variable.transition if part == "transition" else variable.table)
         window = self.plan.window(self.tables, number, part)
         if number in self.plan.open_leaves:

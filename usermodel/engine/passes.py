@@ -18,7 +18,6 @@ from usermodel.engine.programs import Job, Task, outline
 from usermodel.engine.sight import choose_sights
 from usermodel.engine.timeline import Timeline, by_session, by_user, session_distances
 from usermodel.model.elimination import SESSION
-from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
 
@@ -44,14 +43,19 @@ class Swept(NamedTuple):
 def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
     """The plan that suits how often each variable is observed in this evidence."""
     shares, numbers = {}, network.numbers
-    for name, values in evidence.values.items():
-        kind = LEAF_KINDS.get(network[name].kind)
-        seen = kind.present(values) if kind else values >= 0
+    for name in evidence.values:
+        seen = evidence.present(network[name])
         shares[numbers[name]] = np.count_nonzero(seen) / max(len(evidence), 1)
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
     sights = choose_sights(network.structure, shares)
     wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)
-    return Plan(network.structure, sights, frozenset(numbers[name] for name in soft), wanted)
+    return Plan(
+        network.structure,
+        sights,
+        frozenset(numbers[name] for name in soft),
+        wanted,
+        biased=network.biased,
+    )
 
 
 def runs_of(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
@@ -115,10 +119,15 @@ class Passes:
         return np.split(order, cuts[1:-1]) if total else []
 
     def run(
-        self, network: Network, consume: Callable[[Swept], Result], again: bool = False
+        self,
+        network: Network,
+        consume: Callable[[Swept], Result],
+        again: bool = False,
+        supplied: np.ndarray | None = None,
     ) -> Iterator[list[Result]]:
         """What `consume` makes of each block, in a worker thread. `again` keeps the blocks.
 
+        `supplied` (row, joint state) is the log-likelihood that the plan expects, if it does.
         Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
         """
         first = Parameters(self.plan, network, self._job.mode)
@@ -134,7 +143,7 @@ class Passes:
                 machine = self._machines.get_nowait()
             except Empty:
                 machine = Machine()
-            output, counts, tape, doubtful = block.sweep(machine, first, self._width)
+            output, counts, tape, doubtful = block.sweep(machine, first, self._width, supplied)
             redo = doubtful[block.starts[:-1]]
             if redo.any():
                 output[doubtful] = 0.0
@@ -142,7 +151,7 @@ class Passes:
             if redo.any():
                 job, logs = self._job._replace(mode=LOGS), in_logs()
                 block = Block(job, logs, self._source, block.firsts[redo], block.lengths[redo])
-                output, counts, tape, _ = block.sweep(machine, logs, self._width)
+                output, counts, tape, _ = block.sweep(machine, logs, self._width, supplied)
                 results.append(consume(Swept(block, logs, output, counts, tape, ~redo[redo])))
             self._machines.put(machine)
             return results

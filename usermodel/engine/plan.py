@@ -58,7 +58,8 @@ KEPT_OR_REDRAWN = Axis(2, -1)
 class Plan:
     """`soft` variables may have soft evidence. Outputs hold the joint belief of each target.
 
-    The events of a `live` plan can force variables to hold their values or to start afresh.
+    The events of a `live` plan can force variables to hold their values or to start afresh. The
+    caller supplies a log-likelihood over the joint states of the variables `supplied`.
     """
 
     structure: Structure
@@ -66,18 +67,32 @@ class Plan:
     soft: frozenset[int] = frozenset()
     targets: tuple[tuple[int, ...], ...] = ()
     live: bool = False
+    biased: frozenset[int] = frozenset()
+    supplied: tuple[int, ...] = ()
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.structure, self.sights, self.soft, self.targets, self.live))
+        return hash(
+            (
+                self.structure,
+                self.sights,
+                self.soft,
+                self.targets,
+                self.live,
+                self.biased,
+                self.supplied,
+            )
+        )
 
     @cached_property
     def groups(self) -> tuple[tuple[int, ...], ...]:
         structure = self.structure
-        return structure.groups([v for v in structure.inner if self.sights[v] != Sight.ALWAYS])
+        return structure.groups(
+            [v for v in structure.inner if self.sights[v] != Sight.ALWAYS], self.supplied
+        )
 
     @cached_property
     def open_leaves(self) -> frozenset[int]:
@@ -108,6 +123,12 @@ class Plan:
             for leaf in self._leaves(discrete=False)
         }
 
+    @cached_property
+    def scopes(self) -> list[tuple[Axis, ...]]:
+        """The axes of each log-likelihood that comes with an event; the supplied one first."""
+        supplied = [tuple(map(self.structure.axis, self.supplied))] if self.supplied else []
+        return list(dict.fromkeys([*supplied, *self.computed.values()]))
+
     def _laid_out(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
         """Axes that can be indexed go outermost, which leaves the rest contiguous."""
         ordered = in_memory_order(axes)
@@ -121,7 +142,7 @@ class Plan:
 
     @cached_property
     def tables(self) -> dict[tuple[int, str], Slab]:
-        """The slab of each "table", "transition", "lookup" and "weight"; "end" is past them all."""
+        """The slab of each "table", "transition", "lookup", "weight" and "bias", and an "end"."""
         shelf, slabs = Shelf(multiple=4), {}
         for variable in sorted(self.structure.inner | self.open_leaves):
             previous = self.structure.families[variable].previous
@@ -132,6 +153,8 @@ class Plan:
             slabs[leaf, "lookup"] = shelf.take([Axis(own.size + 1, leaf), *self._laid_out(parents)])
         for leaf in sorted(self.open_leaves):
             slabs[leaf, "weight"] = shelf.take([])
+        for variable in sorted(self.biased):
+            slabs[variable, "bias"] = shelf.take([self.structure.axis(variable)])
         return slabs | {(-1, "end"): shelf.take([])}
 
     def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
@@ -150,7 +173,7 @@ class Plan:
         """The slabs of an event's row of log-likelihoods. Leaves with equal parents share one."""
         shelf, families = Shelf(), self.structure.families
         slabs: dict[tuple[str, object], Slab] = {}
-        for scope in dict.fromkeys(self.computed.values()):
+        for scope in self.scopes:
             slabs["leaves", scope] = shelf.take(scope)
         for variable in sorted(self.soft):
             slabs["soft", variable] = shelf.take([self.structure.axis(variable)])

@@ -213,6 +213,10 @@ class Step:
             ):
                 self.handles[axes] = graph.one(axes, lanes=True)
                 self.factors.append(self.handles[axes])
+        for variable in sorted(plan.biased):
+            if not self.bits.get(variable, 0) & situation.HELD:
+                bias = stored(TABLES, *plan.tables[variable, "bias"])
+                self.factors.append(graph.fetch(self._observed(bias)))
         for leaf in plan.looked_up:
             rows = self._slab(TABLES, plan.tables[leaf, "lookup"])
             (own, stride), *parents = rows.strides.items()
@@ -220,7 +224,7 @@ class Step:
             place = self._observed(view(rows, dict(parents), [pick]))
             self.table_uses.append(Use(place, graph.fetch(place)))
             self.factors.append(self.table_uses[-1].factor)
-        for scope in dict.fromkeys(plan.computed.values()):
+        for scope in plan.scopes:
             place = self._observed(stored(EVIDENCE, *plan.evidence["leaves", scope]))
             self.evidence_uses.append(Use(place, self._likelihood(graph.fetch(place))))
             self.factors.append(self.evidence_uses[-1].factor)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from usermodel.engine.evidence import Evidence
+from usermodel.engine.timeline import by_user
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
+from usermodel.events.calibration import rank_all
 from usermodel.events.columns import Labels, Tokens, read_numbers
 from usermodel.events.log import Log
 from usermodel.events.reader import Reader
@@ -52,6 +54,13 @@ def code_variable(variable: Variable, reader: Reader) -> Any:
     if not variable.discrete:
         return numbers
     states = np.searchsorted(np.asarray(variable.bins), numbers, side="right").astype(np.int32)
+    if variable.calibrate:
+        counted = numbers.copy()
+        counted[reader.repeats] = np.nan
+        order, starts = by_user(reader.skeleton)
+        ranked = states[order]
+        rank_all(starts, counted[order], ranked, len(np.asarray(variable.bins)) + 1)
+        states[order] = ranked
     states[np.isnan(numbers)] = rules.ABSENT
     states[np.isnan(raw)] = rules.absent_code(variable)
     return states

@@ -17,6 +17,7 @@ from usermodel.model.names import Names
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
+RANKED = "\0ranked"  # [RANKED, number, bin] is a number that its user's calibration has binned
 _ONE_SLOT = np.zeros(1, np.int64)
 
 # Values by variable: a state's name, a number, a text, or soft evidence by state. None is empty.
@@ -46,12 +47,10 @@ class EventReader:
 
     def values(self, event: Mapping[str, Any]) -> Values:
         """The values that an event gives. Keys that name no variable are ignored."""
-        try:
-            if event and self._direct.issuperset(event.keys()):
-                return {**self.silent, **event}
-        except (AttributeError, ValueError):
-            if not hasattr(event, "items"):
-                raise LogError(f"an event is a mapping, not {type(event).__name__}.") from None
+        if type(event) is dict and event and self._direct.issuperset(event):
+            return {**self.silent, **event}
+        if not hasattr(event, "items"):
+            raise LogError(f"an event is a mapping, not {type(event).__name__}.")
         found: Values = {}
         matched = [self._take(found, str(key), value) for key, value in event.items()]
         if not any(matched) and not (self.silent and self._keys.issuperset(event.keys())):
@@ -60,8 +59,22 @@ class EventReader:
             raise LogError(f"the event has no known variable among {keys}. {hint}")
         return self.silent | found
 
+    def facts(self, told: Mapping[str, Any]) -> Values:
+        """The values of facts. Here a key that names no variable is a mistake."""
+        values = {
+            name: value for name, value in self.values(told).items() if not rules.is_empty(value)
+        }
+        for key, value in told.items():
+            if key not in self._keys and not self._take({}, str(key), value):
+                raise LogError(f"{quote(key)} is not a variable. {suggest(key, self._by_column)}")
+        if not values:
+            raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
+        return values
+
     def _take(self, found: Values, key: str, value: Any) -> bool:
         column, state = self._columns.find(key), None
+        if column is None and isinstance(value, Mapping):  # another classifier's probabilities
+            return sum(self._take(found, f"{key}:{name}", each) for name, each in value.items()) > 0
         if column is None and ":" in key:
             name, state = key.split(":", 1)
             column = self._columns.find(name)
@@ -81,7 +94,7 @@ class EventReader:
 
     def derive(self, time: float, gap: float | None) -> Values:
         """The values that come from the time."""
-        local = datetime.fromtimestamp(time, ZoneInfo(self.network.log.timezone))
+        local = datetime.fromtimestamp(max(time, -6e10), ZoneInfo(self.network.log.timezone))
         found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
         return {
             variable.name: found[str(variable.derive)]
@@ -107,11 +120,16 @@ class EventCoder:
             number, states, variable = self._variables[name]
             code = states.get(value) if type(value) is str else None
             if code is None:
-                code, other = _read(variable, value)
+                code, other = read_value(variable, value)
                 if other is not None:
                     others[number] = other
             codes[number] = code
         return codes, others
+
+
+def raw(value: Any) -> Any:
+    """A value as it was given, before any calibration."""
+    return value[1] if type(value) is list else value
 
 
 def weigh(parameters: Parameters, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
@@ -132,10 +150,12 @@ def weigh(parameters: Parameters, codes: "array[int]", others: Mapping[int, Any]
     return row.tobytes()
 
 
-def _read(variable: Variable, value: Any) -> tuple[int, Any]:
+def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
     """The value's code, and what the code does not hold of it."""
     if isinstance(value, Mapping) and variable.discrete:
         return SOFT, _likelihoods(variable, value)
+    if type(value) is list and value[:1] == [RANKED]:
+        return value[2], None
     if isinstance(value, Mapping | list | tuple | set | np.ndarray):
         raise LogError(f"{quote(variable.name)} takes one value, not {quote(value)}.")
     if rules.is_empty(value):

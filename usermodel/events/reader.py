@@ -67,9 +67,7 @@ class Reader:
                 "Add one, or name it under `log: {time: ...}`."
             )
         prefix = f"{source.casefold()}:"
-        soft = [
-            column for column in self.log.columns if column.strip().casefold().startswith(prefix)
-        ]
+        soft = [c for c in self.log.columns if c.strip().casefold().startswith(prefix)]
         if soft and variable.discrete:
             self.soft[variable.name] = soft
         if variable.derive:

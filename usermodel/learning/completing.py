@@ -58,7 +58,7 @@ def _completed(network: Network, variable: Variable, reader: Reader) -> Variable
 
 
 def _report_new_values(variable: Variable, reader: Reader) -> None:
-    if new := [s for s in _seen_states(reader.raw(variable)) if not variable.names.candidates(s)]:
+    if new := [s for s in seen_states(reader.raw(variable)) if not variable.names.candidates(s)]:
         warnings.warn(
             f"{quote(variable.name)} keeps the states of its first fit, so {listing(new)} count as "
             f"{quote(CATCH_ALL)}. To learn them, fit the network with no numbers to all the logs.",
@@ -75,7 +75,7 @@ def _lacks(variable: Variable, reader: Reader, what: str, mend: str) -> LogError
 
 
 def _with_states(variable: Variable, reader: Reader) -> Variable:
-    states = _seen_states(reader.raw(variable)) if variable.name in reader.hard else []
+    states = seen_states(reader.raw(variable)) if variable.name in reader.hard else []
     soft = [column.split(":", 1)[1].strip() for column in reader.soft.get(variable.name, ())]
     known = Names(soft)
     states = soft + [state for state in states if not known.candidates(state)]
@@ -95,7 +95,7 @@ def _with_states(variable: Variable, reader: Reader) -> Variable:
     return replace(variable, states=tuple(states), otherwise=otherwise)
 
 
-def _seen_states(labels: Labels) -> list[str]:
+def seen_states(labels: Labels) -> list[str]:
     """The distinct values, in order, each in its commonest spelling."""
     spellings: dict[str, Counter[str]] = {}
     for value, count in zip(labels.values(), np.bincount(labels.numbers).tolist(), strict=False):

@@ -1,7 +1,7 @@
 """The network: an immutable set of variables, which is read from and saved as plain data."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,15 @@ from usermodel.model.duration import write_duration
 from usermodel.model.lineage import lineage_of
 from usermodel.model.npz_file import write_npz
 from usermodel.model.reading import read_variables
-from usermodel.model.schema import FORMAT, LogKeys, NetworkKeys, TrainingKeys, read_keys
+from usermodel.model.schema import (
+    FORMAT,
+    Adaptation,
+    LogKeys,
+    NetworkKeys,
+    Recipe,
+    TrainingKeys,
+    read_keys,
+)
 from usermodel.model.structure import Structure
 from usermodel.model.training import Training
 from usermodel.model.variable import REPORTED_ROLES, Variable
@@ -38,16 +46,13 @@ class Network:
     log: LogKeys = field(default_factory=LogKeys)
     training: Training | None = None
     decisions: Mapping[str, Decision] = field(default_factory=dict)
+    recipe: Recipe = field(default_factory=Recipe)
+    adaptation: Adaptation | None = None
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Network":
         """A checked network, from the keys of the network file."""
-        written = str(data.get("format", "")) if isinstance(data, Mapping) else ""
-        if written.isdecimal() and float(written) > FORMAT:
-            raise NetworkError(
-                f"the network has format {written[:20]}, but this release reads up to format "
-                f"{FORMAT}. Upgrade usermodel to open it."
-            )
+        check_format(data)
         keys = read_keys(NetworkKeys, data, "network")
         training = None
         if keys.training is not None:
@@ -61,6 +66,8 @@ class Network:
             _read_log(keys.log or {}),
             training,
             {name: read_decision(name, each, variables) for name, each in keys.decisions.items()},
+            read_keys(Recipe, keys.recipe or {}, "recipe"),
+            keys.adaptation and read_keys(Adaptation, keys.adaptation, "adaptation"),
         )
         network.check_size()
         return network
@@ -88,14 +95,14 @@ class Network:
                 key: list(value) if isinstance(value, tuple) else value
                 for key, value in asdict(self.training).items()
             }
+        for key, keys in (("recipe", self.recipe), ("adaptation", self.adaptation)):
+            if keys and (given := keys.model_dump(mode="json", exclude_defaults=True)):
+                data[key] = given
         return data
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `.yaml` to read and diff, or `.npz` for large tables. Both are exact."""
-        check_suffix(path)
-        arrays = Path(path).suffix.lower() == ".npz"
-        with whole_file(path) as draft:
-            (write_npz if arrays else write_yaml)(self.to_dict(arrays), draft)
+        save_data(self.to_dict, path)
 
     def __getitem__(self, name: str) -> Variable:
         if not isinstance(name, str) or name not in self.variables:
@@ -118,7 +125,7 @@ class Network:
         lines += [f"  {each}" for each in self.decisions.values()]
         if any(each.unknowns for each in self.variables.values()):
             lines.append("Not fitted yet.")
-        return "\n".join(lines + [repr(self.training)] * bool(self.training))
+        return "\n".join(lines + [str(each) for each in (self.training, self.adaptation) if each])
 
     @cached_property
     def structure(self) -> Structure:
@@ -134,6 +141,10 @@ class Network:
         """Every goal, profile, context and affect: what results hold by default."""
         variables = self.variables.values()
         return tuple(v.name for v in variables if v.role in REPORTED_ROLES and v.discrete)
+
+    @property
+    def biased(self) -> frozenset[int]:
+        return frozenset(n for n, variable in enumerate(self.variables.values()) if variable.bias)
 
     @property
     def hindsight(self) -> tuple[str, ...]:
@@ -225,13 +236,30 @@ class Network:
                 )
 
 
+def check_format(data: Any) -> None:
+    written = str(data.get("format", "")) if isinstance(data, Mapping) else ""
+    if written.isdecimal() and float(written) > FORMAT:
+        raise NetworkError(
+            f"the model has format {written[:20]}, but this release reads up to format {FORMAT}. "
+            "Upgrade usermodel to open it."
+        )
+
+
 def check_network(given: object) -> Network:
     if not isinstance(given, Network):
         raise UserModelError(
             f"Expected a Network, not {type(given).__name__}. "
-            "Make one with usermodel.load or Network.from_dict."
+            "Make one with usermodel.load or Network.from_dict, or take a model's .network."
         )
     return given
+
+
+def save_data(describe: Callable[[bool], Any], path: str | os.PathLike[str]) -> None:
+    """Write `describe(arrays)` in the format that the path names."""
+    check_suffix(path)
+    arrays = Path(path).suffix.lower() == ".npz"
+    with whole_file(path) as draft:
+        (write_npz if arrays else write_yaml)(describe(arrays), draft)
 
 
 def check_suffix(path: str | os.PathLike[str]) -> None:

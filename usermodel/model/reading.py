@@ -33,7 +33,9 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
             f"{place_of(name)}: unknown kind {quote(keys.kind)}. {suggest(keys.kind, KINDS)}"
         )
     check_keys(name, keys)
-    fields = {key: value for key, value in keys if key not in ("table", "transition", "counts")}
+    fields = {
+        key: value for key, value in keys if key not in ("table", "transition", "counts", "bias")
+    }
     if keys.weight is None:
         fields["weight"] = "auto" if keys.kind == "words" and keys.table is None else 1.0
     fields["auto"] = tuple(key for key in _SETTINGS if fields[key] == "auto" or key in keys.auto)
@@ -94,6 +96,11 @@ def _with_tables(
         counts["forgetting"] = _read_forgetting(keys.counts["forgetting"], variable)
     if any((each < 0).any() for each in counts.values()):
         raise NetworkError(f"{place_of(variable.name)}: counts cannot be negative.")
+    if keys.bias is not None:
+        where = f"{place_of(variable.name)}, bias"
+        tables["bias"] = tuple(read_nested(keys.bias, [variable], (), read_number, where).tolist())
+        if max(tables["bias"]) - min(tables["bias"]) > 500:
+            raise NetworkError(f"{where}: these are logs, and may differ by 500 at most.")
     return replace(variable, counts=counts, **tables)
 
 

@@ -67,6 +67,8 @@ class VariableKeys(Keys):
     bins: (
         Annotated[Count, Field(ge=2)] | Annotated[tuple[Finite, ...], Field(min_length=1)] | None
     ) = None
+    calibrate: Literal["user"] | None = None
+    bias: Any = None
     range: tuple[float, float] | None = None
     column: Name | None = None
     derive: Literal["hour", "weekday", "gap"] | None = None
@@ -113,6 +115,50 @@ class TrainingKeys(Keys):
     agreement: dict[Name, Amount] = Field(default_factory=dict)
 
 
+class Recipe(Keys):
+    """The constants by which `adapt` treats a network.
+
+    A tuned leaf keeps the share `trust` of its old log-likelihood. The rest comes from the new
+    log's counts, over a prior worth `strength` events a row, raised to `power` (by default the
+    leaf's weight). `shares` are the states' expected shares of time in any context.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    trust: Annotated[Amount, Field(le=1)] = 0.0
+    power: Annotated[Amount, Field(le=1000)] | None = None
+    strength: Annotated[Finite, Field(gt=0)] = 20.0
+    shares: tuple[Amount, ...] | None = None
+
+
+class Adaptation(Keys):
+    """How `adapt` went.
+
+    `chosen` is the method, or for "auto" the candidate that was kept: "general" means that adapting
+    did worse. `held_out` is each candidate's error on labels that it had not seen, and `progress`
+    is the evolution's best loss in each generation.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    method: Name
+    chosen: Name
+    labels: Annotated[int, Field(ge=0)]
+    held_out: dict[Name, Amount] = Field(default_factory=dict)
+    progress: tuple[Finite, ...] = ()
+
+    @property
+    def kept_general(self) -> bool:
+        return self.chosen == "general"
+
+    def __str__(self) -> str:
+        errors = ", ".join(f"{name} {error:.0%}" for name, error in self.held_out.items())
+        outcome = f"Adapted with {self.labels:,} labels ({self.chosen})."
+        if self.kept_general:
+            outcome = f"Kept the general model: adapting did worse on the {self.labels:,} labels."
+        return outcome + f" Held-out error: {errors}." * bool(errors)
+
+
 class NetworkKeys(Keys):
     format: Annotated[int, Field(ge=1)] = FORMAT
     name: Name = "network"
@@ -122,6 +168,8 @@ class NetworkKeys(Keys):
     decisions: dict[Name, Any] = Field(default_factory=dict)
     log: Any = None
     training: Any = None
+    recipe: Any = None
+    adaptation: Any = None
 
 
 Model = TypeVar("Model", bound=Keys)

@@ -51,7 +51,7 @@ class Structure:
                 variable.discrete,
                 evidence,
                 (likelihood or "weight" in variable.auto)
-                and not (variable.name in needed or variable.lasting),
+                and not (variable.name in needed or variable.lasting or variable.bias),
                 tuple(number[name] for name in variable.parents),
                 tuple(number[name] for name in variable.previous),
                 tuple(number[name] for name in variable.remembers),
@@ -106,11 +106,13 @@ class Structure:
                 waiting += self.families[variable].parents
         return found
 
-    def groups(self, hidden: Collection[int]) -> tuple[tuple[int, ...], ...]:
+    def groups(
+        self, hidden: Collection[int], tied: Collection[int] = ()
+    ) -> tuple[tuple[int, ...], ...]:
         """The hidden variables, in groups that stay independent while the rest is observed."""
         group_of = {variable: {variable} for variable in hidden}
-        for variable, family in enumerate(self.families):
-            members = (variable, *family.parents, *family.remembers)
+        families = [(v, *f.parents, *f.remembers) for v, f in enumerate(self.families)]
+        for members in (*families, tied):
             joined = set().union(*(group_of[v] for v in members if v in group_of))
             group_of |= dict.fromkeys(joined, joined)
         return tuple(sorted({tuple(sorted(group)) for group in group_of.values()}))

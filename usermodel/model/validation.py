@@ -13,7 +13,7 @@ from usermodel.model.variable import Variable
 
 RESERVED = ("user", "session", "time", "log_likelihood")
 _MEMORY_KEYS = ("previous", "transition", "keep", "half_life", "steps_on")
-_DISCRETE_KEYS = ("states", "otherwise", "missing", "bins")
+_DISCRETE_KEYS = ("states", "otherwise", "missing", "bins", "bias")
 
 
 def place_of(name: str) -> str:
@@ -71,6 +71,8 @@ def _check_kind(name: str, keys: VariableKeys) -> None:
         _refuse(name, "`range` must be [lowest, highest].")
     if keys.derive and (keys.kind == "words" or (keys.derive == "gap" and not numeric)):
         _refuse(name, f"`derive: {keys.derive}` gives a number. Add `bins` or a numeric `kind`.")
+    if keys.calibrate and (keys.bins is None or keys.derive):
+        _refuse(name, "`calibrate` moves the edges of `bins`, for a column. Add `bins`.")
     if keys.derive and keys.column:
         _refuse(name, "it is read from `column` or made by `derive`, not both. Drop one.")
     if isinstance(keys.bins, tuple) and any(low >= high for low, high in pairwise(keys.bins)):
@@ -110,6 +112,8 @@ def check_arcs(variables: Mapping[str, Variable]) -> None:
             _check_named(variable, key, variables)
         if variable.weight != 1 and (name in needed or variable.lasting):
             _refuse(name, "`weight` is for leaves that last one event. Drop it.")
+        if variable.weight != 1 and variable.bias:
+            _refuse(name, "`bias` is for a hidden variable, and `weight` for a leaf. Drop one.")
         learnt = name in variable.previous and "transition" not in variable.fixed
         if "keep" in variable.auto and learnt:
             _refuse(

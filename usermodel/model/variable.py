@@ -40,6 +40,8 @@ class Variable:
     otherwise: str | None = None
     missing: str | None = None
     bins: tuple[float, ...] | int | None = None
+    calibrate: str | None = None
+    bias: tuple[float, ...] | None = None
     range: tuple[float, float] | None = None
     column: str | None = None
     derive: str | None = None

@@ -52,6 +52,10 @@ class Belief(Mapping[str, dict[str, float]]):
         parts = (f"{name}={self.best(name)} {self.array(name).max():.0%}" for name in self)
         return f"Belief({', '.join(parts)})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled or copied, a belief is its probabilities alone."""
+        return dict, (self.to_dict(),)
+
     def to_dict(self) -> dict[str, dict[str, float]]:
         return dict(self)
 

@@ -1,5 +1,6 @@
 """What a decision comes to."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ def select(decision: Decision, expected: np.ndarray, budget: float) -> Selection
     """A knapsack, solved exactly. If no option has a cost, each costs 1."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    if not budget >= 0:
+    if not (isinstance(budget, Real) and float(budget) >= 0):
         raise UserModelError(f"budget must be 0 or more, not {budget}.")
     costs = np.array(decision.costs) if any(decision.costs) else np.ones(len(expected))
     solved = milp(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from usermodel.engine.frames import Frames, time_of
+from usermodel.engine.frames import Frames, active_at, time_of, with_idle
 from usermodel.engine.kernels import situation
 from usermodel.engine.kernels.instructions import LOGS
 from usermodel.engine.plan import Held
@@ -12,6 +12,8 @@ from usermodel.engine.sight import Sight
 from usermodel.tracking.layout import Layout, Meaning
 
 Factor = tuple[tuple[int, ...], np.ndarray]  # variables, and log-probabilities over them
+# A variable's table, and its distribution before any event.
+Prior = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
 def log_total(logs: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndarray:
@@ -93,7 +95,7 @@ class Carrier:
                 )
         return codes
 
-    def carry(self, frame: bytes, prior: Callable[[int], np.ndarray]) -> bytes | None:
+    def carry(self, frame: bytes, prior: Prior) -> bytes | None:
         """The frame in the new layout, or None if that needs a value which the frame lacks.
 
         A variable that is new has its `prior`. Of the output, only what kept its meaning is filled.
@@ -115,14 +117,14 @@ class Carrier:
             now, positions = self.kept.get(was, (-1, codes))
             if into := new.plan.marginals.get((now,)):
                 new.output(carried)[into.offset + positions[:-1]] = old.output(frame)[slab.span]
-        return new.plain_if_safe(bytes(carried))
+        return with_idle(new.plain_if_safe(bytes(carried)), time_of(frame) - active_at(frame))
 
     def _joint(
         self,
         variables: tuple[int, ...],
         factors: list[Factor],
         codes: np.ndarray,
-        prior: Callable[[int], np.ndarray],
+        prior: Prior,
     ) -> np.ndarray:
         families = self.new.plan.structure.families
         joint, left = np.zeros([families[v].size for v in variables]), set(variables)
@@ -132,7 +134,6 @@ class Carrier:
             joint[...] += logs.transpose(order)[
                 tuple(slice(None) if v in over else None for v in variables)
             ]
-            left.difference_update(over)
 
         for olds, logs in factors:
             ours = [v for v in olds if v in self.kept and self.kept[v][0] in variables]
@@ -141,8 +142,15 @@ class Carrier:
                 logs = logs.reshape([logs.shape[olds.index(v)] for v in ours])
                 picks = np.ix_(*(np.argsort(self.kept[v][1][:-1]) for v in ours))
                 include([self.kept[v][0] for v in ours], logs[picks])
+                left.difference_update(self.kept[v][0] for v in ours)
         for variable in sorted(left):
             known = np.arange(families[variable].size) == codes[variable]
+            parents = families[variable].parents
             with np.errstate(divide="ignore"):
-                include([variable], np.log(known * 1.0 if known.any() else prior(variable)))
+                if known.any():
+                    include([variable], np.log(known * 1.0))
+                elif set(parents) <= set(variables):
+                    include([*parents, variable], np.log(prior(variable)[0]))
+                else:
+                    include([variable], np.log(prior(variable)[1]))
         return joint

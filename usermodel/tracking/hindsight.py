@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from usermodel.events.event import raw
 from usermodel.events.values import is_empty
 from usermodel.tracking.live import Live
 from usermodel.tracking.person import Moment
@@ -39,7 +40,7 @@ def reasons(live: Live, history: Sequence[Moment], name: str, state: int) -> lis
             if not is_empty(value) or network[variable].missing is not None:
                 others = {key: each for key, each in moment.values.items() if key != variable}
                 before = float(live.ask(moment._replace(values=others), target)[state])
-                found.append(Reason(event, moment.time, variable, value, label, before, after))
+                found.append(Reason(event, moment.time, variable, raw(value), label, before, after))
     return sorted(found, key=lambda reason: -abs(reason.shift))
 
 

@@ -3,14 +3,21 @@
 from hashlib import blake2b
 from typing import Any
 
-from usermodel.errors import LogError
+from usermodel.errors import LogError, quote
 from usermodel.events.values import text_of
 
 REMEMBERED = 128  # event ids a user
 
 
+def label_of(label: Any) -> str:
+    text = text_of(label)
+    if not text.isascii() and text.encode(errors="replace").decode() != text:
+        raise LogError(f"the id {quote(text)} is not valid Unicode. Mend it.")
+    return text
+
+
 def user_of(user: Any) -> str:
-    if text := text_of(user):
+    if text := label_of(user):
         return text
     raise LogError("the user is empty. Give every event a user.")
 

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine.frames import float_at, tag_of, time_of
+from usermodel.engine.frames import active_at, float_at, tag_of, time_of, with_idle
 from usermodel.engine.impossible import blame
 from usermodel.engine.kernels.advance import CODES
 from usermodel.engine.kernels.situation import ABSENT, SOFT
 from usermodel.engine.programs import Task
 from usermodel.engine.sight import Sight
 from usermodel.engine.stream import Foreign, Input, Stream
-from usermodel.errors import ImpossibleEventError
-from usermodel.events.event import EventCoder, EventReader, weigh
+from usermodel.errors import ImpossibleEventError, LogError
+from usermodel.events.event import EventCoder, EventReader, read_value, weigh
 from usermodel.events.values import impossible_problem
 from usermodel.model.network import Network
+from usermodel.tracking.calibrating import Calibrator
 from usermodel.tracking.carrying import Carrier
 from usermodel.tracking.holding import hold
 from usermodel.tracking.layout import Layout, layouts_of
@@ -62,7 +63,12 @@ class Live:
         }
         # A frame says nothing of how variables that last one event go with the others.
         self.keeps_moments = not structure.inner <= structure.carried
+        self._stepped_on = {v for family in structure.families for v in family.steps_on}
         self._codes_end = CODES + 4 * len(structure.families)
+        self.calibrator = Calibrator(network)
+        self._new_variable = cache(
+            lambda v: (np.asarray(network[structure.families[v].name].table), self.prior(v))
+        )
         self._stream = lru_cache(_STREAMS)(self._new_stream)
 
         # The usual event shows none of the hidden variables, and runs without their indicators.
@@ -73,12 +79,14 @@ class Live:
         sights = tuple(
             Sight.NEVER if v in rare else s for v, s in enumerate(self.frames.plan.sights)
         )
-        self._usual = Stream(self.frames, network, replace(self.frames.plan, sights=sights))
+        self._usual = Stream(
+            self.frames, network, replace(self.frames.plan, sights=sights, biased=network.biased)
+        )
 
     def _new_stream(
         self, layout: Layout, soft: frozenset[int], targets: Targets, task: Task
     ) -> Stream:
-        plan = replace(layout.plan, soft=soft, targets=targets)
+        plan = replace(layout.plan, soft=soft, targets=targets, biased=self.network.biased)
         for slab in plan.marginals.values():
             plan.structure.check_size(slab.axes)
         return Stream(layout.frames, self.network, plan, task)
@@ -108,7 +116,10 @@ class Live:
     def attempt(self, moment: Moment) -> bytes:
         """The frame of a moment, which is empty if that is impossible."""
         stream, given = self.prepare(moment, self.frames.plan.targets, "filter")
-        return stream.step(*given)
+        frame = stream.step(*given)
+        if frame and moment.told and moment.session:
+            return with_idle(frame, moment.time - active_at(moment.session))
+        return frame
 
     def ask(self, moment: Moment, variables: tuple[int, ...], task: Task = "filter") -> np.ndarray:
         """The joint belief about some variables at a moment, or with "foresee", before it."""
@@ -136,8 +147,9 @@ class Live:
             soft = frozenset(number for number in others if codes[number] == SOFT)
             if moment.told:
                 hold(self.network, layout.frames, moved, codes)
-            elif task == "foresee":
-                self.expect_everything(codes)
+            elif moment.unseen:
+                for variable in self._stepped_on:  # an unseen event is taken to carry them
+                    codes[variable] = codes[variable] if codes[variable] >= 0 else SOFT
             always = (v for v, sight in enumerate(layout.plan.sights) if sight == Sight.ALWAYS)
             if task == "foresee" or all(codes[v] >= 0 for v in always):
                 break
@@ -145,23 +157,31 @@ class Live:
         evidence = weigh(stream.parameters, codes, others) if others else b""
         return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session)
 
-    def expect_everything(self, codes: Any) -> None:
-        """Have an unseen event carry whatever the variables step on."""
-        for family in self.network.structure.families:
-            for variable in family.steps_on:
-                codes[variable] = SOFT
-
     def native(self, frame: bytes, layout: Layout) -> bytes | None:
         """The frame in one of our layouts, if that can hold it."""
         if tag_of(frame) == layout.tag:
             return frame
-        return self.carrier(tag_of(frame), layout).carry(frame, cache(self.prior))
+        return self.carrier(tag_of(frame), layout).carry(frame, self._new_variable)
 
     def own(self, frame: bytes) -> bytes:
         """The frame in the narrowest of our layouts that holds it."""
         if tag_of(frame) in self._frames:
             return frame
         return next(filter(None, (self.native(frame, layout) for layout in self.layouts)))
+
+    def readable(self, moment: Moment) -> Moment:
+        """A kept moment, without any values that only an earlier network could take."""
+
+        def fits(name: str, value: Any) -> bool:
+            try:
+                return (
+                    name in self.network
+                    and read_value(self.network[name], value)[0] < self.network[name].size
+                )
+            except LogError:
+                return False
+
+        return moment._replace(values={k: v for k, v in moment.values.items() if fits(k, v)})
 
     def needs_moment(self, frame: bytes) -> bool:
         """Whether some question about this frame can only be answered from its moment."""
@@ -206,7 +226,9 @@ class Live:
             if not unseen:
                 found = np.ones(())
             elif person.frame:
-                found = self.ask(person.moment or self.still(person.frame), unseen)
+                carried = self.network.structure.carried.issuperset(unseen)
+                moment = None if carried else person.moment
+                found = self.ask(moment or self.still(person.frame), unseen)
             else:
                 found = self.prior(*unseen)
         joint[tuple(slice(None) if n in unseen else codes[n] for n in numbers)] = found

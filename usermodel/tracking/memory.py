@@ -42,6 +42,15 @@ class People(Protocol):
         """The text of each layout that frames may have, with the latest adopted last."""
 
     def adopt(self, tag: int, text: str) -> None: ...
+
+    def retire_layouts(self) -> None:
+        """Accept that the frames of every layout so far may lose beliefs."""
+
+    def retired(self, tag: int) -> bool: ...
+
+    def disconnect(self) -> None:
+        """Let go of any file, until it is next needed."""
+
     def close(self) -> None: ...
 
 
@@ -52,6 +61,7 @@ class Memory(dict[str, Person]):
         self._paused: dict[str, dict[str, bytes]] = {}
         self._history: dict[str, deque[Moment]] = {}
         self._layouts: dict[int, str] = {}
+        self._retired: set[int] = set()
 
     def users(self) -> Iterable[str]:
         return iter(self)
@@ -94,6 +104,15 @@ class Memory(dict[str, Person]):
     def adopt(self, tag: int, text: str) -> None:
         self._layouts.pop(tag, None)
         self._layouts[tag] = text
+        self._retired.discard(tag)
+
+    def retire_layouts(self) -> None:
+        self._retired = set(self._layouts)
+
+    def retired(self, tag: int) -> bool:
+        return tag in self._retired
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """There is nothing to let go of."""
+
+    disconnect = close

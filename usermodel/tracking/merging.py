@@ -43,11 +43,14 @@ def merged(live: Live, recent: Person, older: Person) -> Person:
                     frames.codes(theirs),
                     [layout.plan.memos[v] for v in held.blocks],
                 )
-    for (variable,), slab in layout.plan.marginals.items():
-        if variable in layout.plan.structure.carried:
-            frames.output(joined)[slab.span] = np.nan  # to be worked out afresh when asked for
+    for slab in layout.plan.marginals.values():
+        frames.output(joined)[slab.span] = np.nan  # to be worked out afresh when asked for
     return replace(
-        recent, frame=frames.plain_if_safe(bytes(joined)), moment=None, ids=older.ids + recent.ids
+        recent,
+        frame=frames.plain_if_safe(bytes(joined)),
+        moment=None,
+        kept=0,
+        ids=older.ids + recent.ids,
     )
 
 

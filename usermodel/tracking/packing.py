@@ -13,13 +13,15 @@ from usermodel.errors import StoreError
 from usermodel.events.values import is_empty
 from usermodel.tracking.person import Moment, Person
 
-_PERSON = struct.Struct("<d?4d")
+_PERSON = struct.Struct("<d?q4d")
 
 
 def plain(value: Any) -> Any:
     """An event's value as JSON can hold it, to be read back as the same evidence."""
     if isinstance(value, Mapping):
         return {str(key): plain(each) for key, each in value.items()}
+    if type(value) is list:  # a calibrated number
+        return value
     if is_empty(value):
         return None
     if hasattr(value, "total_seconds"):
@@ -53,14 +55,16 @@ def unpack_moment(blob: bytes) -> Moment:
 
 
 def pack_person(person: Person) -> bytes:
-    head = _PERSON.pack(person.clock, person.stamped, *person.habit)
+    head = _PERSON.pack(person.clock, person.stamped, person.kept, *person.habit)
     moment = pack_moment(person.moment) if person.moment else b""
-    session = person.session.encode(errors="surrogatepass")
-    return pack(head, person.frame, moment, session, person.ids)
+    session = person.session.encode()
+    return pack(head, person.frame, moment, session, person.ids, person.sketches, person.tuned)
 
 
 def unpack_person(blob: bytes) -> Person:
-    head, frame, moment, label, ids = unpack(blob, 5)
-    numbers, session = _PERSON.unpack(head), label.decode(errors="surrogatepass")
-    kept = unpack_moment(moment) if moment else None
-    return Person(frame, kept, session, numbers[0], numbers[1], ids, numbers[2:])
+    head, frame, moment, session, ids, sketches, tuned = unpack(blob, 7)
+    numbers, last = _PERSON.unpack(head), unpack_moment(moment) if moment else None
+    clock, stamped, kept = numbers[:3]
+    return Person(
+        frame, last, session.decode(), clock, stamped, ids, numbers[3:], kept, sketches, tuned
+    )

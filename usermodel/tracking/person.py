@@ -1,7 +1,7 @@
 """What a tracker holds on one person."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from usermodel.events.event import Values
 
@@ -23,6 +23,7 @@ class Moment(NamedTuple):
     told: bool = False
     label: str = ""  # of its session
     overrides: bool = False
+    unseen: bool = False  # an event that is only being predicted
 
 
 @dataclass(slots=True)
@@ -30,8 +31,9 @@ class Person:
     """The latest frame and what goes with it. It is replaced, never changed.
 
     `moment` led to the frame, and is kept only where the frame cannot answer every question.
-    `clock` is the latest time given, and `stamped` says whether the tracker's own clock gave it.
-    `ids` are digests of the latest event ids. `personal` is what was adapted to this person.
+    `clock` is the latest event's time, and `stamped` says whether the tracker's own clock gave it.
+    `ids` are digests of the latest event ids. `kept` counts the latest moments that went into
+    the history. `sketches` and `tuned` are what was calibrated and adapted to this person.
     """
 
     frame: bytes = b""
@@ -41,4 +43,9 @@ class Person:
     stamped: bool = True
     ids: bytes = b""
     habit: Habit = NO_HABIT
-    personal: Any = None
+    kept: int = 0
+    sketches: bytes = b""
+    tuned: bytes = b""
+
+
+NOBODY = Person()

@@ -1,7 +1,9 @@
 """Starting a tracker from a whole log, at the speed of replay."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from time import time as wall_clock
 from typing import Any
 
 import numpy as np
@@ -12,26 +14,29 @@ from usermodel.engine.inference import infer, visit
 from usermodel.engine.passes import Passes, Swept, plan_for
 from usermodel.engine.sight import Sight
 from usermodel.engine.timeline import Timeline, by_user
-from usermodel.events.encoding import encode
+from usermodel.errors import ImpossibleEventError
+from usermodel.events.encoding import encode, usable_numbers
+from usermodel.events.event import Values
 from usermodel.events.log import Table
 from usermodel.events.reader import Reader
 from usermodel.events.skipping import on_possible
-from usermodel.events.values import text_of
+from usermodel.events.values import LogWarning, text_of
 from usermodel.tracking import ids, surprise
 from usermodel.tracking.live import Live
 from usermodel.tracking.memory import People
 from usermodel.tracking.person import NO_HABIT, Person
+from usermodel.tracking.updating import Updater, check_time
 
-Event = tuple[str, dict[str, Any], float, str, Any]  # user, values, time, session and id
 _noted = inlined(surprise.noted)
 
 
 class Start:
     """A log, checked and filtered. Nothing is written until `write`."""
 
-    def __init__(self, live: Live, log: Table, hide: Any, on_impossible: str, now: float) -> None:
+    def __init__(self, live: Live, log: Table, hide: Any, on_impossible: str) -> None:
         network = self.network = live.network
         self.live, self.reader = live, Reader(network, log, network.named(hide) + network.hindsight)
+        self.hidden, self.skips = network.named(hide), on_impossible == "skip"
         evidence = encode(network, self.reader)
         _, rows = on_possible(
             lambda counted, _: infer(network, counted, "filter", ()),
@@ -41,8 +46,11 @@ class Start:
             on_impossible,
         )
         self.evidence, self.rows = evidence[rows], rows
-        self.times = np.full(len(rows), now) if evidence.times is None else evidence.times[rows]
+        self.times = (
+            np.full(len(rows), wall_clock()) if evidence.times is None else evidence.times[rows]
+        )
         self.users = by_user(self.evidence)
+        check_time(self.times.max(initial=0))
 
     def _texts(self, key: str, events: np.ndarray) -> list[str]:
         if key not in self.reader.key_columns:
@@ -50,34 +58,50 @@ class Start:
         column = self.reader.log.arrow(self.reader.key_columns[key])
         return list(map(text_of, column.take(self.rows[events]).to_pylist()))
 
-    def write(self, people: People, singly: int, observe: Callable[[Event], object]) -> None:
-        """Put each user's beliefs in place. Their last `singly` events go through `observe`.
+    def write(self, updater: Updater, find: Callable[[str], tuple[Live, Person]]) -> None:
+        """Put each user's beliefs in place.
 
-        So do all the events of a user who is already known.
+        A known user's events go one at a time. So do the last ones of the others, if the tracker
+        would keep their moments.
         """
-        rows, starts = self.users
+        (rows, starts), people = self.users, updater.people
         lengths = np.diff(starts)
+        singly = max(updater.history, self.live.keeps_moments or bool(self.evidence.soft))
         known = np.array(
             [people.get(user) is not None for user in self._texts("user", rows[starts[:-1]])]
         )
         in_bulk = self.users.steps() < np.repeat(np.where(known, 0, lengths - singly), lengths)
         if in_bulk.any():
             self._write_bulk(people, rows[in_bulk])
-        for event in self._events(rows[~in_bulk]):
-            observe(event)
-
-    def _events(self, events: np.ndarray) -> Iterator[Event]:
+        events = rows[~in_bulk]
         keys = zip(*(self._texts(key, events) for key in ("user", "session", "id")), strict=True)
+        for event, values, (user, label, event_id) in zip(
+            events, self._values(events), keys, strict=True
+        ):
+            (live, person), digest = find(user), ids.digest_of(event_id)
+            try:
+                if not (digest and digest in person.ids):
+                    updater.observe(
+                        live, user, person, values, float(self.times[event]), label, digest
+                    )
+            except ImpossibleEventError as error:  # given what the tracker knew before the log
+                problem = f"{self.reader.log.place(self.rows[event])}: {error}"
+                if not self.skips:
+                    raise ImpossibleEventError(problem) from None
+                warnings.warn(f"Skipped an impossible event: {problem}", LogWarning, stacklevel=3)
+
+    def _values(self, events: np.ndarray) -> Iterator[Values]:
+        reader = self.reader
         columns = {
-            name: self.reader.log.arrow(name).take(self.rows[events]).to_pylist()
-            for name in self.reader.used
+            name: reader.log.arrow(name).take(self.rows[events]).to_pylist() for name in reader.used
         }
-        for number, (user, session, event_id) in enumerate(keys):
-            values = self.live.reader.values({name: each[number] for name, each in columns.items()})
-            values = {
-                k: v for k, v in values.items() if k in self.reader.hard or k in self.reader.soft
-            }
-            yield user, values, float(self.times[events[number]]), session, event_id
+        unseen = {name: None for name in self.hidden if self.network[name].derive}
+        for number in range(len(events)):
+            row = {name: each[number] for name, each in columns.items()}
+            values = (
+                self.live.reader.values(row) if any(reader.hard.values()) or reader.soft else {}
+            )
+            yield {k: v for k, v in values.items() if k in reader.hard or k in reader.soft} | unseen
 
     def _frames(self, events: np.ndarray) -> tuple[dict[int, bytes], np.ndarray]:
         """The frame of each session's last event, by position in `events`; and log-likelihoods."""
@@ -104,7 +128,12 @@ class Start:
                 found[row] = bytes(frame)
 
         visit(
-            Passes(self.network, evidence, "filter", replace(frames.plan, soft=seen.soft)),
+            Passes(
+                self.network,
+                evidence,
+                "filter",
+                replace(frames.plan, soft=seen.soft, biased=seen.biased),
+            ),
             self.network,
             take,
         )
@@ -118,6 +147,9 @@ class Start:
         )
         habits, ends = _habits(runs.starts, log_likelihoods).tolist(), runs.starts[1:].tolist()
         event_ids = self._texts("id", events) if self.network.log.id else []
+        calibrator = self.live.calibrator
+        read = [cue for cue in calibrator.cues if cue.name in self.reader.hard]
+        numbers = {cue.name: usable_numbers(cue, self.reader)[self.rows[events]] for cue in read}
         closing, run = np.array(sorted(frames)), 0
         keys = (self._texts(key, events[closing]) for key in ("user", "session"))
         paused: dict[str, bytes] = {}
@@ -130,8 +162,22 @@ class Start:
                     event_ids[runs.starts[run] : ends[run]],
                 )
                 digests = b"".join(map(ids.digest_of, latest[-ids.REMEMBERED :]))
+                own = slice(runs.starts[run], ends[run])
+                sketches = (
+                    calibrator.of_numbers({k: v[own] for k, v in numbers.items()})
+                    if numbers
+                    else b""
+                )
                 people[user] = Person(
-                    paused.pop(label), None, label, time, False, digests, tuple(habits[run])
+                    paused.pop(label),
+                    None,
+                    label,
+                    time,
+                    False,
+                    digests,
+                    tuple(habits[run]),
+                    0,
+                    sketches,
                 )
                 for left, frame in paused.items():
                     people.switch(user, left, frame, label, time - self.network.session_gap)

@@ -22,7 +22,7 @@ FORMAT = 1
 _APPLICATION = int.from_bytes(b"umdl")
 _PATIENCE = 60.0  # seconds to wait for other processes
 _TABLES = (
-    "CREATE TABLE layouts (turn INTEGER PRIMARY KEY, tag INTEGER UNIQUE, layout TEXT)",
+    "CREATE TABLE layouts (turn INTEGER PRIMARY KEY, tag INTEGER UNIQUE, layout TEXT, retired)",
     "CREATE TABLE people (user TEXT PRIMARY KEY, person BLOB)",
     "CREATE TABLE sessions (user TEXT, label TEXT, time REAL, frame BLOB, UNIQUE (user, label))",
     "CREATE INDEX sessions_by_time ON sessions (user, time)",
@@ -43,7 +43,7 @@ class _Transaction:
         store.lock.acquire()
         try:
             if not store.depth:
-                store.reconnect_if_forked()
+                store.connect()
                 store.run(self.begin)
         except BaseException:
             store.lock.release()
@@ -67,15 +67,18 @@ class Store:
         self.path, self.lock, self.depth = Path(path).expanduser().absolute(), lock, 0
         self.reading: AbstractContextManager[Any] = _Transaction(self, "BEGIN")
         self.writing: AbstractContextManager[Any] = _Transaction(self, "BEGIN IMMEDIATE")
-        self._inherited: list[sqlite3.Connection] = []
-        self._connect()
+        self._connected = self._closed = False
         try:
             self._set_up()
         except BaseException:
             self.close()
             raise
 
-    def _connect(self) -> None:
+    def connect(self) -> None:
+        if self._connected:
+            return
+        if self._closed:
+            raise StoreError(f"{self.path}: the tracker is closed. Make a new one.")
         try:
             if not self.path.exists():
                 self.path.touch(0o600)  # beliefs are about people, so others may not read them
@@ -84,15 +87,15 @@ class Store:
             )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"{self.path}: cannot open the store: {error}.") from None
-        self._process = os.getpid()
+        self._connected = True
         self.run("PRAGMA synchronous = NORMAL")
         self.run("PRAGMA secure_delete = ON")
         self.run("PRAGMA wal_autocheckpoint = 4000")  # pages
 
-    def reconnect_if_forked(self) -> None:
-        if self._process != os.getpid():
-            self._inherited.append(self.connection)  # closing it would upset the parent's locks
-            self._connect()
+    def disconnect(self) -> None:
+        if self._connected:
+            self._connected = False
+            self.connection.close()
 
     def _set_up(self) -> None:
         with self.writing:
@@ -174,6 +177,7 @@ class Store:
 
     def scrub(self) -> None:
         with self.lock:
+            self.connect()
             if self._one("PRAGMA wal_checkpoint(TRUNCATE)"):
                 raise StoreError(
                     f"{self.path}: the user is erased, but another reader keeps old pages in the "
@@ -186,6 +190,13 @@ class Store:
     def adopt(self, tag: int, text: str) -> None:
         self.run("REPLACE INTO layouts (tag, layout) VALUES (?, ?)", tag, text)
 
+    def retire_layouts(self) -> None:
+        self.run("UPDATE layouts SET retired = 1")
+
+    def retired(self, tag: int) -> bool:
+        return bool(self._one("SELECT retired FROM layouts WHERE tag = ?", tag))
+
     def close(self) -> None:
         with self.lock:
-            self.connection.close()
+            self._closed = True
+            self.disconnect()

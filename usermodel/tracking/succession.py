@@ -11,17 +11,17 @@ class Succession:
 
     def __init__(self, people: People) -> None:
         self.people = people
-        self._earlier: set[int] = set()  # layouts whose losses have been accepted
         self._carriers: dict[tuple[int, int], Carrier] = {}
 
     def adopt(self, layouts: tuple[Layout, ...], drop_changed: bool) -> None:
         """Make these the current layouts, unless that would lose beliefs without leave."""
         known = self.people.layouts()
-        if known and not drop_changed and any(True for _ in self.people.users()):
+        if drop_changed:
+            self.people.retire_layouts()
+        elif known and any(True for _ in self.people.users()):
             _check(Carrier(Layout.from_text([*known.values()][-1]), layouts[-1]))
         for layout in layouts:
             self.people.adopt(layout.tag, layout.text)
-        self._earlier = set(known)
 
     def carrier(self, tag: int, layout: Layout) -> Carrier:
         if (tag, layout.tag) not in self._carriers:
@@ -30,15 +30,18 @@ class Succession:
             if text is None:
                 raise StoreError("the store has lost this user's layout. Forget them.")
             self._carriers[tag, layout.tag] = Carrier(Layout.from_text(text), layout)
-        if tag not in self._earlier:  # another process has a newer network
-            _check(self._carriers[tag, layout.tag])
-        return self._carriers[tag, layout.tag]
+        carrier = self._carriers[tag, layout.tag]
+        if carrier.lost:
+            with self.people.reading:
+                if not self.people.retired(tag):  # as when another process has a newer network
+                    _check(carrier)
+        return carrier
 
 
 def _check(carrier: Carrier) -> None:
     if carrier.lost:
         raise StoreError(
-            f"The beliefs held about {listing(carrier.lost)} do not suit this network: the variable "
+            f"The beliefs held about {listing(carrier.lost)} do not suit this network. Each "
             "is gone, has other states, `lasts` or `bins`, or has clusters from an unrelated fit. "
             "Use the earlier network, or pass drop_changed=True to keep only the other beliefs."
         )

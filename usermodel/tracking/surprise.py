@@ -1,11 +1,12 @@
 """Whether a person's latest events are more surprising than is usual for them."""
 
-from math import sqrt
+from math import copysign, log, sqrt
 
 from usermodel.tracking.person import Habit
 
 _RECENT, _USUAL = 0.2, 0.01  # the weight of the latest event in each running mean
 _ENOUGH = 10  # events
+_WILD = 50.0  # nats, past which a surprise counts only by its log
 
 
 def noted(habit: Habit, surprise: float) -> Habit:
@@ -14,6 +15,8 @@ def noted(habit: Habit, surprise: float) -> Habit:
     The usual ones take an outlier as no more than three deviations, so that it stands out.
     """
     events, recent, usual, variance = habit
+    if not -_WILD < surprise < _WILD:
+        surprise = copysign(_WILD + log(abs(surprise) / _WILD), surprise)
     away = surprise - usual
     if events >= _ENOUGH and away * away > 9 * variance > 0:
         away = 3 * sqrt(variance) if away > 0 else -3 * sqrt(variance)

@@ -1,6 +1,7 @@
 """One step of a live stream, from the frames of two previous events to a new frame.
 
-A frame is the event's time, mode, layout tag, codes, output and record, end to end.
+A frame is a time, the seconds that its session had then been idle (0 at an event), a mode, a
+layout's tag, and the codes, output and record, end to end.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from usermodel.engine.kernels.interpreter import execute
 from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
 from usermodel.engine.kernels.situation import forget, situate
 
-TIME, MODE, TAG, CODES = 0, 8, 16, 24  # byte offsets in a frame
+TIME, IDLE, MODE, TAG, CODES = 0, 8, 16, 24, 32  # byte offsets in a frame
 IMPOSSIBLE, UNPLANNED, DOUBTFUL, FOREIGN = 0, -1, -2, -3  # returned in place of a length
 
 # `programs` points to `program_count` sorted rows of (key's hash, program, frame's length).

@@ -1,6 +1,6 @@
-"""Copying one target's beliefs (event, state) from a block to the log's rows, and ranking them.
+"""Moving numbers between a block's events and the log's rows.
 
-Values are capped at `most`, which rounding could pass.
+Beliefs (event, state) are ranked on the way, and capped at `most`, which rounding could pass.
 """
 
 import numpy as np
@@ -46,3 +46,20 @@ def deliver_top(
                     rank -= 1
                 best[rank, row], kept[rank, row] = state, value
                 least = kept[-1, row]
+
+
+@kernel
+def take_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
+    """Copy these rows of `source` to the first columns of `into`."""
+    for event in range(len(rows)):
+        for column in range(source.shape[1]):
+            into[event, column] = source[np.uint64(rows[event]), column]
+
+
+@kernel
+def put_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
+    """Copy the last columns of `source` to these rows of `into`."""
+    skipped = source.shape[1] - into.shape[1]
+    for event in range(len(rows)):
+        for column in range(into.shape[1]):
+            into[np.uint64(rows[event]), column] = source[event, skipped + column]

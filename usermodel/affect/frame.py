@@ -1,0 +1,94 @@
+"""An affect frame: its contexts, sequences and labels, and the kind of cue in each other column."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.errors import LogError, listing, quote
+from usermodel.events.calibration import rank_edges
+from usermodel.events.columns import read_labels, read_numbers
+from usermodel.events.log import Log, Table
+from usermodel.events.values import text_of
+from usermodel.learning.completing import CATCH_ALL, seen_states
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+
+LABEL, ABSENT = "label", "(absent)"
+BINS = 8
+_KEYS = ("context", LABEL, "sequence", "time", "user", "session")
+_MOST_STATES = 100
+
+
+class Frame:
+    """The columns `context`, `label`, `sequence` and `time`; every other column is a cue.
+
+    `session` stands for `sequence`, and `user` tells apart the people within a context.
+    """
+
+    def __init__(self, source: Table | Log) -> None:
+        self.log = Log.of(source)
+        self.keys = {key: column for key in _KEYS if (column := self.log.find(key))}
+        self.cues = [column for column in self.log.columns if column not in self.keys.values()]
+
+    def contexts(self, default: str) -> dict[str, np.ndarray]:
+        """The rows of each context, in order of first appearance."""
+        if "context" not in self.keys:
+            return {default: np.arange(len(self.log))}
+        labels = read_labels(self.log, self.keys["context"])
+        names = np.array([text_of(value) or default for value in labels.values()], object)
+        distinct, firsts, numbers = np.unique(
+            names[labels.numbers].astype(str), return_index=True, return_inverse=True
+        )
+        groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+        return {str(distinct[number]): groups[number] for number in np.argsort(firsts)}
+
+    def __getitem__(self, rows: np.ndarray) -> "Frame":
+        return Frame(self.log[rows])
+
+    def reading(self, network: Network) -> Network:
+        """The network, set to read this frame's sequences."""
+        return network.with_log(session=self.keys.get("sequence"))
+
+    def labels(self) -> list[str]:
+        return seen_states(read_labels(self.log, self.keys[LABEL])) if LABEL in self.keys else []
+
+    def cue(self, column: str, absence: Collection[str], relative: bool) -> Variable | None:
+        """A cue with its states, but no table; None if the column is empty.
+
+        Numbers are binned unless they are only 0 and 1. If a column only ever has one value, its
+        absence is the evidence.
+        """
+        labels = read_labels(self.log, column)
+        outline = Variable(column.replace(":", "_"), "cue", parents=(LABEL,))
+        outline = replace(outline, column=column if ":" in column else None)
+        try:
+            numbers = read_numbers(self.log, column)
+        except LogError:
+            numbers = np.empty(0)
+            if pa.types.is_temporal(labels.distinct.type) or len(labels.distinct) > _MOST_STATES:
+                raise
+        seen = numbers[np.isfinite(numbers)]
+        binary = np.isin(seen, (0, 1)).all()
+        states = seen_states(labels) if binary else [f"q{number + 1}" for number in range(BINS)]
+        if not states or (len(numbers) and not len(seen)):
+            return None
+        silent = column in absence or (
+            len(states) == 1 and (labels.numbers == len(labels.distinct)).any()
+        )
+        if binary:
+            states = ["0", "1"] if len(seen) and set(states) < {"0", "1"} else states
+            outline = replace(outline, otherwise=CATCH_ALL)
+            states.append(CATCH_ALL)
+        else:
+            outline = replace(
+                outline, bins=rank_edges(seen, BINS), calibrate="user" if relative else None
+            )
+        return replace(
+            outline, states=(*states, *[ABSENT] * bool(silent)), missing=ABSENT if silent else None
+        )
+
+    def check_cues(self, wanted: Collection[str]) -> None:
+        if unknown := [name for name in wanted if name not in self.cues]:
+            raise LogError(f"{quote(unknown[0])} is not a cue. The cues are {listing(self.cues)}.")

@@ -1,0 +1,99 @@
+"""The general model: shared transitions, and cue tables trained to tell the states apart.
+
+Counted tables would take correlated cues as independent witnesses. So the tables are those of a
+penalised logistic regression, which the network can hold exactly: a normalised table for each cue,
+and a bias for each state.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from usermodel.affect.frame import LABEL
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.passes import runs_of
+from usermodel.learning.em import Effort, Learner
+from usermodel.learning.priors import Priors
+from usermodel.learning.tuning import Candidates, Tuning
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+
+_PENALTY = 30.0  # on the tables' logs, at `_MANY` labelled events or more
+_MANY = 2000
+_SMOOTHNESS = 0.2  # the share of a number's bins over which its effect changes little
+
+
+def with_transitions(network: Network, evidence: Evidence) -> Network:
+    """The network with the label's transitions and start, and counted tables for its cues."""
+    priors = Priors(network, evidence)
+    return Learner(priors, evidence, Effort(20, 1e-4, None)).run(priors.start).network
+
+
+def label_shares(network: Network, evidence: Evidence) -> np.ndarray:
+    labels = evidence.values[LABEL]
+    counts = np.bincount(labels[labels >= 0], minlength=network[LABEL].size) + 0.5
+    return counts / counts.sum()
+
+
+def usual_gap(network: Network, evidence: Evidence) -> float:
+    """The median time between rows, or infinity if there is none."""
+    before = runs_of(replace(network, session_gap=np.inf), evidence)[0].before()
+    gaps = (
+        np.empty(0)
+        if evidence.times is None
+        else (evidence.times - evidence.times[before])[before >= 0]
+    )
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.inf
+
+
+def _basis(cue: Variable) -> np.ndarray:
+    """Maps independent parameters to effects, which are alike in neighbouring bins."""
+    covariance = np.eye(cue.size)
+    if cue.bins is not None:
+        places = np.arange(bins := len(np.asarray(cue.bins)) + 1)
+        near = np.exp(-0.5 * ((places[:, None] - places) / (_SMOOTHNESS * bins)) ** 2)
+        covariance[:bins, :bins] = near + 0.01 * np.eye(bins)
+    return np.linalg.cholesky(covariance * (1 if cue.bins else 4))
+
+
+def discriminative(network: Network, evidence: Evidence, cues: Sequence[str]) -> Network:
+    """The network with each cue's table, and the label's bias, fitted to the labelled events."""
+    from scipy.linalg import block_diag
+
+    tuning = Tuning(network, evidence, cues, LABEL, biased=True)
+    seen, states = tuning.seen[tuning.labelled][:, :-1], tuning.states
+    by_value, truth = seen.T.tocsr(), np.eye(states)[tuning.labels[tuning.labelled]]
+    basis = block_diag(*(_basis(network[name]) for name in cues))
+    overall = tuning.reestimated(by_value.sum(axis=1)[None, :, None], np.array(0.5))
+    penalty = _PENALTY * min(1.0, len(truth) / _MANY) ** 0.5
+
+    def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        effects = basis @ flat[states:].reshape(-1, states)
+        return tuning.normalised(overall + effects)[0][0], flat[:states]
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, bias = unpacked(flat)
+        found = log_softmax(seen @ logs + bias, axis=1)
+        errors = np.exp(found) - truth
+        slope = by_value @ errors
+        slope -= np.exp(logs) * np.add.reduceat(slope, tuning.starts)[tuning.leaf_of]
+        gradient = [errors.sum(axis=0) + bias, (basis.T @ slope).ravel() + penalty * flat[states:]]
+        size = bias @ bias + penalty * flat[states:] @ flat[states:]
+        return size / 2 - (truth * found).sum(), np.concatenate(gradient)
+
+    start, options = np.zeros(states * (len(basis) + 1)), {"maxiter": 100, "ftol": 1e-7}
+    logs, bias = unpacked(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    bias = bias - np.log(label_shares(network, evidence))  # the transitions already hold these
+    return tuning.network_of(Candidates(logs[None], np.ones((1, len(cues))), bias[None]))
+
+
+def tempered(network: Network, power: float) -> Network:
+    """The network with all its evidence raised to a power, since neighbouring rows repeat it."""
+    cues = (v for v in network.variables.values() if v.name != LABEL)
+    label = replace(network[LABEL], bias=tuple(power * each for each in network[LABEL].bias or ()))
+    return network.with_variables(
+        [label, *(replace(v, weight=power * (v.weight or 0)) for v in cues)]
+    )
