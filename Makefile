@@ -20,6 +20,7 @@ bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/tracking.py
 	$(BIN)/python benchmarks/evolution.py
+	$(BIN)/python benchmarks/scale.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
 

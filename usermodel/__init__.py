@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from usermodel.learning.fitting import fit as fit
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
+    from usermodel.offline.checking import check as check
+    from usermodel.offline.drafting import draft as draft
     from usermodel.offline.evaluating import evaluate as evaluate
     from usermodel.offline.replaying import replay as replay
     from usermodel.offline.simulating import simulate as simulate
@@ -35,6 +37,8 @@ _HOMES = {
     "Scores": "results.scores",
     "Tracker": "tracking.tracker",
     "adapt": "learning.adapting",
+    "check": "offline.checking",
+    "draft": "offline.drafting",
     "evaluate": "offline.evaluating",
     "fit": "learning.fitting",
     "load": "loading",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 
 class UserModelError(ValueError):
@@ -14,7 +15,10 @@ class NetworkError(UserModelError):
 
 
 class LogError(UserModelError):
-    """A log or an event cannot be read."""
+    """A log or an event cannot be read. If some rows are at fault, `rows` has their positions."""
+
+    rows: Any = None
+    problem = ""
 
 
 class ImpossibleEventError(LogError):

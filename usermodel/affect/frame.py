@@ -1,18 +1,23 @@
 """An affect frame: its contexts, sequences and labels, and the kind of cue in each other column."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.calibration import rank_edges
-from usermodel.events.columns import read_labels, read_numbers
+from usermodel.events.columns import read_labels
+from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
+from usermodel.events.numbers import read_numbers
 from usermodel.events.values import text_of
-from usermodel.learning.completing import CATCH_ALL, seen_states
+from usermodel.learning.completing import seen_states
+from usermodel.learning.survey import CATCH_ALL, spellings
 from usermodel.model.network import Network
+from usermodel.model.schema import LogKeys, read_keys
 from usermodel.model.variable import Variable
 
 LABEL, ABSENT = "label", "(absent)"
@@ -27,10 +32,20 @@ class Frame:
     `session` stands for `sequence`, and `user` tells apart the people within a context.
     """
 
-    def __init__(self, source: Table | Log) -> None:
-        self.log = Log.of(source)
-        self.keys = {key: column for key in _KEYS if (column := self.log.find(key))}
-        self.cues = [column for column in self.log.columns if column not in self.keys.values()]
+    def __init__(self, source: Table | Log, options: Mapping[str, Any]) -> None:
+        """`options` are keys of a network's `log:`."""
+        self.options, keys = options, read_keys(LogKeys, options, "log")
+        names = dict(
+            zip(
+                _KEYS,
+                ("context", LABEL, "sequence", keys.time, keys.users[0], keys.session),
+                strict=True,
+            )
+        )
+        self.log = Log.of(source, Reading(keys, (*names.values(), *keys.users)))
+        self.keys = {key: column for key, name in names.items() if (column := self.log.find(name))}
+        taken = {*self.keys.values(), *map(self.log.find, (*keys.users, keys.id or ""))}
+        self.cues = [c for c in self.log.columns if c not in taken and not c.startswith("(column")]
 
     def contexts(self, default: str) -> dict[str, np.ndarray]:
         """The rows of each context, in order of first appearance."""
@@ -45,14 +60,18 @@ class Frame:
         return {str(distinct[number]): groups[number] for number in np.argsort(firsts)}
 
     def __getitem__(self, rows: np.ndarray) -> "Frame":
-        return Frame(self.log[rows])
+        return Frame(self.log[rows], self.options)
 
     def reading(self, network: Network) -> Network:
         """The network, set to read this frame's sequences."""
-        return network.with_log(session=self.keys.get("sequence"))
+        return network.with_log(**{"session": self.keys.get("sequence"), **self.options})
 
     def labels(self) -> list[str]:
-        return seen_states(read_labels(self.log, self.keys[LABEL])) if LABEL in self.keys else []
+        return (
+            seen_states(spellings(read_labels(self.log, self.keys[LABEL])))
+            if LABEL in self.keys
+            else []
+        )
 
     def cue(self, column: str, absence: Collection[str], relative: bool) -> Variable | None:
         """A cue with its states, but no table; None if the column is empty.
@@ -64,14 +83,18 @@ class Frame:
         outline = Variable(column.replace(":", "_"), "cue", parents=(LABEL,))
         outline = replace(outline, column=column if ":" in column else None)
         try:
-            numbers = read_numbers(self.log, column)
+            numbers = read_numbers(self.log, column, self.options.get("decimal"))
         except LogError:
             numbers = np.empty(0)
             if pa.types.is_temporal(labels.distinct.type) or len(labels.distinct) > _MOST_STATES:
                 raise
         seen = numbers[np.isfinite(numbers)]
         binary = np.isin(seen, (0, 1)).all()
-        states = seen_states(labels) if binary else [f"q{number + 1}" for number in range(BINS)]
+        states = (
+            seen_states(spellings(labels))
+            if binary
+            else [f"q{number + 1}" for number in range(BINS)]
+        )
         if not states or (len(numbers) and not len(seen)):
             return None
         silent = column in absence or (

@@ -21,7 +21,9 @@ def profile_of(general: Network, frame: Frame) -> Profile:
     cues = [cue for cue in cues if frame.log.find(cue.column or cue.name)]
     if not cues:
         return {}
-    reader = Reader(replace(general, variables={cue.name: cue for cue in cues}), frame.log)
+    reader = Reader(
+        frame.reading(replace(general, variables={cue.name: cue for cue in cues})), frame.log
+    )
     return {
         c.name: np.bincount(code_variable(c, reader) + 1, minlength=c.size + 1)[1:].tolist()
         for c in cues

@@ -26,12 +26,16 @@ class AffectModel:
     """Recognises a state such as arousal from cues, and adapts to a context from a few labels.
 
     A frame has the columns `context` and `label`, and may have `sequence` and `time`; every other
-    column is a cue. For the cues in `absence`, an empty cell is evidence.
+    column is a cue. For the cues in `absence`, an empty cell is evidence. `log` holds keys of
+    a network's `log:`, such as `dates`, for reading frames.
     """
 
-    def __init__(self, seed: int = 0, absence: str | Iterable[str] = ()) -> None:
+    def __init__(
+        self, seed: int = 0, absence: str | Iterable[str] = (), log: Mapping[str, Any] | None = None
+    ) -> None:
         check_count("seed", seed, least=0)
         self.seed, self.absence = seed, (absence,) if isinstance(absence, str) else tuple(absence)
+        self.log = dict(log or {})
         self._general: Network | None = None
         self._contexts: dict[str, Context] = {}
         self._latest: str | None = None
@@ -44,7 +48,7 @@ class AffectModel:
 
         `descriptors` says, by context, what each is like, for `blend`.
         """
-        known = Frame(frame)
+        known = Frame(frame, self.log)
         rows = known.contexts(_UNNAMED)
         for name in descriptors or ():
             check_choice("a described context", text_of(name), rows)
@@ -73,7 +77,7 @@ class AffectModel:
         again counts nothing twice.
         """
         check_choice("method", method, METHODS)
-        new, adapted = Frame(frame), self._copy()
+        new, adapted = Frame(frame, self.log), self._copy()
         if not len(new.log):
             raise LogError(f"{new.log.name} has no rows to adapt to.")
         found = (
@@ -174,7 +178,7 @@ class AffectModel:
     def recognise(self, frame: Table) -> dict[str, float]:
         """The probability that these rows are from each known context, highest first."""
         known = {name: each.profile for name, each in self._contexts.items() if each.profile}
-        return matching.likeness(matching.profile_of(self.general, Frame(frame)), known)
+        return matching.likeness(matching.profile_of(self.general, Frame(frame, self.log)), known)
 
     def _parts(self, frame: Frame, context: str | None) -> Iterable[tuple[np.ndarray, Network]]:
         if context is not None and text_of(context) not in (*self._contexts, "auto"):
@@ -196,7 +200,7 @@ class AffectModel:
         recognise it from the cues.
         """
         check_choice("mode", mode, ("smooth", "filter", "path"))
-        rows = Frame(frame)
+        rows = Frame(frame, self.log)
         found = np.empty((len(rows.log), len(self.states)))
         for some, network in self._parts(rows, context) if len(found) else ():
             found[some] = beliefs(network, rows[some], mode)
@@ -213,7 +217,7 @@ class AffectModel:
     def suggest(self, frame: Table, count: int = 25) -> list[int]:
         """The positions of the unlabelled rows of one context that are most worth labelling."""
         check_count("count", count)
-        rows = Frame(frame)
+        rows = Frame(frame, self.log)
         parts = list(self._parts(rows, None))
         if len(parts) != 1:
             raise UserModelError("Give the rows of one context.")
@@ -228,13 +232,15 @@ class AffectModel:
         return head + (f"\n{self._latest}: {self.adaptation}" if self.adaptation else "")
 
     def to_dict(self, arrays: bool = False) -> dict[str, Any]:
-        saved = saving.Saved(self.seed, self.absence, self._latest, self.general, self._contexts)
+        saved = saving.Saved(
+            self.seed, self.absence, self._latest, self.general, self._contexts, self.log
+        )
         return saving.describe(saved, arrays)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "AffectModel":
         saved = saving.read(data)
-        model = cls(saved.seed, saved.absence)
+        model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts
         return model
 

@@ -19,12 +19,14 @@ class Saved(NamedTuple):
     latest: str | None
     general: Network
     contexts: dict[str, Context]
+    log: dict[str, Any]
 
 
 class _ModelKeys(Keys):
     seed: Annotated[int, Field(ge=0)] = 0
     absence: NameList = ()
     latest: Name | None = None
+    log: dict[str, Any] = Field(default_factory=dict)
     general: Any
     contexts: dict[Name, Any]
 
@@ -60,7 +62,7 @@ def describe(saved: Saved, arrays: bool) -> dict[str, Any]:
         }
         for name, (network, profile, descriptors) in saved.contexts.items()
     }
-    keys = {"seed": saved.seed, "absence": list(saved.absence)} | (
+    keys = {"seed": saved.seed, "absence": list(saved.absence), "log": saved.log} | (
         {"latest": saved.latest} if saved.latest else {}
     )
     return {
@@ -86,4 +88,4 @@ def read(data: Mapping[str, Any]) -> Saved:
         ):
             raise NetworkError(f"context {quote(name)}: its transitions are not the shared ones.")
         contexts[name] = Context(network, each.profile, each.descriptors)
-    return Saved(keys.seed, keys.absence, keys.latest, general, contexts)
+    return Saved(keys.seed, keys.absence, keys.latest, general, contexts, keys.log)

@@ -1,15 +1,24 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The commands."""
 
 import json
-import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
 import usermodel as um
 from usermodel.cli import options as opt
+from usermodel.cli.options import with_groups
+from usermodel.cli.resolving import (
+    Given,
+    check_output,
+    destination,
+    log_keys,
+    network_of,
+    report,
+    running_with,
+)
 
 app = typer.Typer(
     name="usermodel",
@@ -20,44 +29,42 @@ app = typer.Typer(
 )
 
 
-def _check_table_output(output: Path | None, *inputs: str) -> None:
-    from usermodel.events.files import check_output
+@app.command()
+@with_groups
+def init(
+    log: opt.LogPath,
+    output: Annotated[str | None, Option("--output", "-o", help="A new .yaml file.")] = None,
+    goal: Annotated[str | None, Option(help="The column that labels the goal.")] = None,
+    *,
+    reading: Given,
+) -> None:
+    """Draft a commented network from a log's columns."""
+    from usermodel.writing import whole_file
 
-    opt.check_destination(output, *inputs)
-    if output:
-        check_output(output)
-
-
-def _check_model_output(output: Path, *inputs: str) -> None:
-    from usermodel.model.network import check_suffix
-
-    check_suffix(output)
-    opt.check_destination(output, *inputs)
-
-
-def _network(source: str) -> Any:
-    """A network, or that of an affect model's latest context."""
-    loaded = um.load(source)
-    return getattr(loaded, "network", loaded)
-
-
-def _write(frame: Any, output: Path | None) -> None:
-    import pyarrow as pa
-
-    from usermodel.events.files import write_csv, write_file
-
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    if output:
-        write_file(table, output)
-        print(f"Wrote {len(table):,} rows to {output}.", file=sys.stderr)
-    elif sys.stdout.isatty():
-        print(frame.to_string(max_rows=20, max_cols=10, float_format="{:.3f}".format))
-        print(f"{len(table):,} rows of {table.num_columns} columns. Use -o FILE to save them.")
-    else:
-        write_csv(table, sys.stdout.buffer)
+    if output and (
+        Path(output).suffix.lower() not in (".yaml", ".yml") or Path(output).expanduser().exists()
+    ):
+        raise um.UserModelError(f"{output}: name a .yaml file that does not exist yet.")
+    text = um.draft(log, goal, **log_keys(reading))
+    if output is None:
+        print(text, end="")
+        return
+    with whole_file(output) as draft:
+        draft.write_text(text, encoding="utf-8")
+    print(f"Wrote {output}. Next: usermodel fit {output} {log} -o model.npz")
 
 
 @app.command()
+@with_groups
+def check(network: opt.NetworkName, log: opt.LogPath, *, reading: Given, facts: Given) -> None:
+    """List every problem that a log has for a network, and how its columns are read."""
+    findings = um.check(network_of(network, reading), log, **facts)
+    print(findings)
+    raise typer.Exit(0 if findings.ok else 1)
+
+
+@app.command()
+@with_groups
 def fit(
     network: opt.NetworkName,
     log: opt.LogPath,
@@ -70,32 +77,24 @@ def fit(
     forget: Annotated[float, Option(help="The share of earlier fits' weight to drop.")] = 0.0,
     hide: opt.Hide = None,
     seed: opt.Seed = 0,
-    on_impossible: opt.OnImpossible = "error",
-    threads: opt.Threads = None,
-    user: opt.UserColumn = None,
-    session: opt.SessionColumn = None,
-    time: opt.TimeColumn = None,
-    timezone: opt.Timezone = None,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
 ) -> None:
     """Learn a network's numbers from a log, and save the fitted network."""
-    _check_model_output(output, network, log)
-    fitted = um.fit(
-        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
-        log,
-        seed=seed,
-        iterations=iterations,
-        tolerance=tolerance,
-        restarts=restarts,
-        forget=forget,
-        hide=hide,
-        on_impossible=on_impossible,
-        threads=threads,
-    )
+    check_output(output, network, log, *facts.values(), model=True)
+    with running_with(running, facts) as options:
+        options |= {"iterations": iterations, "tolerance": tolerance, "restarts": restarts}
+        fitted = um.fit(
+            network_of(network, reading), log, seed=seed, forget=forget, hide=hide, **options
+        )
     fitted.save(output)
     print(f"{fitted.training}\nWrote {output}.")
 
 
 @app.command()
+@with_groups
 def replay(
     network: opt.NetworkName,
     log: opt.LogPath,
@@ -108,35 +107,27 @@ def replay(
     target: Annotated[
         list[str] | None,
         Option(
-            "--target",
-            "--targets",
-            help="A variable to report. Repeat for more. Default: all but actions and cues.",
+            "--target", "--targets", help="A variable to report. Default: all but actions and cues."
         ),
     ] = None,
     decide: Annotated[list[str] | None, Option(help="A decision to add as columns.")] = None,
-    on_impossible: opt.OnImpossible = "error",
-    threads: opt.Threads = None,
-    user: opt.UserColumn = None,
-    session: opt.SessionColumn = None,
-    time: opt.TimeColumn = None,
-    timezone: opt.Timezone = None,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
 ) -> None:
     """Write the beliefs at every event of a log."""
-    _check_table_output(output, network, log)
-    beliefs = um.replay(
-        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
-        log,
-        mode,
-        hide=hide,
-        targets=target or None,
-        decisions=decide,
-        on_impossible=on_impossible,
-        threads=threads,
-    )
-    _write(beliefs, output)
+    check_output(output, network)
+    with running_with(running, facts) as options:
+        options |= {"hide": hide, "targets": target or None, "decisions": decide}
+        result = um.replay(
+            network_of(network, reading), log, mode, output=destination(output), **options
+        )
+    report(result, destination(output))
 
 
 @app.command()
+@with_groups
 def evaluate(
     network: opt.NetworkName,
     log: opt.LogPath,
@@ -150,24 +141,22 @@ def evaluate(
     hide: opt.Hide = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     seed: opt.Seed = 0,
-    on_impossible: opt.OnImpossible = "error",
-    threads: opt.Threads = None,
-    user: opt.UserColumn = None,
-    session: opt.SessionColumn = None,
-    time: opt.TimeColumn = None,
-    timezone: opt.Timezone = None,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
 ) -> None:
     """Score a network's beliefs against a log's labels."""
-    scores = um.evaluate(
-        _network(network).with_log(user=user, session=session, time=time, timezone=timezone),
-        log,
-        target,
-        holdout=holdout,
-        hide=hide,
-        seed=seed,
-        on_impossible=on_impossible,
-        threads=threads,
-    )
+    with running_with(running, facts) as options:
+        scores = um.evaluate(
+            network_of(network, reading),
+            log,
+            target,
+            holdout=holdout,
+            hide=hide,
+            seed=seed,
+            **options,
+        )
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
 
 
@@ -183,15 +172,41 @@ def simulate(
     seed: opt.Seed = 0,
 ) -> None:
     """Draw a log from a network."""
-    _check_table_output(output, network)
-    loaded = _network(network)
-    _write(
-        um.simulate(loaded, users, events, sessions=sessions, gap=gap, seed=seed, hidden=hidden),
-        output,
+    import pyarrow as pa
+
+    from usermodel.offline.gathering import write_one
+
+    check_output(output, network)
+    log = um.simulate(
+        network_of(network, {}), users, events, sessions=sessions, gap=gap, seed=seed, hidden=hidden
+    )
+    where = destination(output)
+    report(
+        write_one(pa.Table.from_pandas(log, preserve_index=False), where) if where else log, where
     )
 
 
 @app.command()
+@with_groups
+def affect(
+    frame: Annotated[str, typer.Argument(help="A table with context, label and cue columns.")],
+    output: opt.ModelOutput,
+    absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+) -> None:
+    """Fit an affect model to known contexts."""
+    from usermodel.affect import AffectModel
+
+    check_output(output, frame, model=True)
+    model = AffectModel(seed, absence or (), log_keys(reading)).fit(frame)
+    model.save(output)
+    print(f"{model}\nWrote {output}.")
+
+
+@app.command()
+@with_groups
 def adapt(
     network: opt.NetworkName,
     log: opt.LogPath,
@@ -202,35 +217,23 @@ def adapt(
     ] = None,
     method: Annotated[str, Option(help="auto, or one of the published methods.")] = "auto",
     seed: opt.Seed = 0,
+    *,
+    reading: Given,
 ) -> None:
     """Tune a network, or add a context to an affect model, from a log with a few labels."""
-    _check_model_output(output, network, log)
+    check_output(output, network, log, model=True)
     model = um.load(network)
     if isinstance(model, um.Network):
-        adapted = um.adapt(model, log, variable or None, method=method, seed=seed)
+        adapted = um.adapt(
+            model.with_log(**log_keys(reading)), log, variable or None, method=method, seed=seed
+        )
     elif variable:
         raise um.UserModelError("An affect model adapts all its cues. Drop --variable.")
     else:
-        model.seed = seed
+        model.seed, model.log = seed, model.log | log_keys(reading)
         adapted = model.adapt(log, method)
     adapted.save(output)
     print(f"{adapted.adaptation}\nWrote {output}.")
-
-
-@app.command()
-def affect(
-    frame: Annotated[str, typer.Argument(help="A table with context, label and cue columns.")],
-    output: opt.ModelOutput,
-    absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
-    seed: opt.Seed = 0,
-) -> None:
-    """Fit an affect model to known contexts."""
-    from usermodel.affect import AffectModel
-
-    _check_model_output(output, frame)
-    model = AffectModel(seed, absence or ()).fit(frame)
-    model.save(output)
-    print(f"{model}\nWrote {output}.")
 
 
 @app.command()
@@ -242,11 +245,11 @@ def show(network: opt.NetworkName) -> None:
 @app.command()
 def convert(
     network: opt.NetworkName,
-    destination: Annotated[Path | None, typer.Argument(help="The same as --output.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="A .yaml or .npz file.")] = None,
+    other: Annotated[str | None, typer.Argument(help="The same as --output.")] = None,
+    output: Annotated[str | None, Option("--output", "-o", help="A .yaml or .npz file.")] = None,
 ) -> None:
     """Save a network in another format, or copy a ready one to edit."""
-    if (path := output or destination) is None:
+    if (path := output or other) is None:
         raise um.UserModelError("Name the file to write, with -o.")
-    opt.check_destination(path, network)
+    check_output(path, network, model=True)
     um.load(network).save(path)

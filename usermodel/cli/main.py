@@ -1,11 +1,19 @@
 """The entry point: it runs a command, and turns errors and warnings into a line or two."""
 
 import os
+import re
 import sys
 import warnings
 
 from usermodel.cli.commands import app
+from usermodel.cli.options import READING
 from usermodel.errors import UserModelError
+
+
+def _in_options(message: str) -> str:
+    """A message with Python's names for options as the command line has them."""
+    message = re.sub(rf"`({'|'.join(READING)})`", r"--\1", message)
+    return message.replace('on_impossible="skip"', "--on-impossible skip")
 
 
 def main() -> None:
@@ -13,7 +21,7 @@ def main() -> None:
     try:
         app()
     except UserModelError as error:
-        sys.exit("error: " + str(error).replace('on_impossible="skip"', "--on-impossible skip"))
+        sys.exit("error: " + _in_options(str(error)))
     except MemoryError:
         sys.exit("error: out of memory. Use a smaller log or network.")
     except BrokenPipeError:

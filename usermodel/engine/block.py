@@ -1,5 +1,6 @@
 """A block of users: their events coded, linked and batched, ready to be swept many times."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +9,26 @@ from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import batching, ordering, situation
 from usermodel.engine.kernels.delivery import take_rows
-from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, LINKS, NEXT_OF_USER
-from usermodel.engine.kernels.sweep import sweep
+from usermodel.engine.kernels.instructions import (
+    LAST_OF_SESSION,
+    LAST_OF_USER,
+    LINKS,
+    NEXT_OF_SESSION,
+    NEXT_OF_USER,
+)
+from usermodel.engine.kernels.sweep import BACKWARD, FORWARD, FORWARD_AGAIN, SPREAD_DOUBT, sweep
 from usermodel.engine.machine import Machine
 from usermodel.engine.parameters import Parameters
 from usermodel.engine.programs import ONE_WAY, Job, Outline, outline
 from usermodel.errors import TooLargeError
-from usermodel.model.limits import MAX_SMOOTHING_BYTES
+from usermodel.model.limits import MAX_USER_BYTES
 
 _MOST_LANES = 128
 _CACHED = 4096  # floats in the largest tensor, over all lanes, that stay near the core
 _WIDEST = 16384  # floats in one lane's tensor, past which its own axes fill the vectors
 _MOVES = 40  # gathered numbers an operation, past which crossing into lanes costs too much
 _LEAST_FILL = 2.5
-_TAPE = 2**25  # floats that a cohort's records may take before lanes are given up
+_TAPE = 2**25  # floats that a cohort's records may take, before it is cut down
 
 
 class Source(NamedTuple):
@@ -85,20 +92,10 @@ class Block:
         self._sizes, self._numbers = sizes // (8 * lanes), numbers
         self.slot, one_way = int(sizes.max()), self.job.task in ONE_WAY
         self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
-        self.record_places, self.tape = batching.place(
-            self.batches,
-            self.links,
-            LAST_OF_USER,
-            np.array([self.slot]) if one_way else np.append(sizes, 0),
-            self.aligned,
-            self.closing() if self.job.plan.live else np.empty(0, np.int64),
-        )
-        if self.tape > MAX_SMOOTHING_BYTES:
-            raise TooLargeError(
-                f"A user with {self.lengths[0]:,} events needs {self.tape / 2**30:.0f} GiB of "
-                f"beliefs at once, and the limit is {MAX_SMOOTHING_BYTES // 2**30} GiB. "
-                "Split the user's events."
-            )
+        pinned = self._plan_legs(sizes)
+        kept = np.array([self.slot]) if one_way else np.append(sizes, 0)
+        placed = batching.place(self.batches, self.links, LAST_OF_USER, kept, self.aligned, pinned)
+        self.record_places, self.tape = placed
         self.message_places, self.mail = self.record_places, 0
         if not one_way:
             slot = np.array([self.slot * (1 + self.job.overlapping)])
@@ -107,6 +104,31 @@ class Block:
                 self.batches, self.links, NEXT_OF_USER, slot, self.aligned, none
             )
             self.message_places, self.mail = placed
+
+    def _plan_legs(self, sizes: np.ndarray) -> np.ndarray:
+        """Set the order of the passes, and return the events whose records must outlast theirs.
+
+        A user too long to hold is cut into segments. Going back, each is run forward again from
+        the few records that cross into it.
+        """
+        cohorts, pinned = self.batches.cohorts, np.empty(0, np.int64)
+        actions = [FORWARD, SPREAD_DOUBT, BACKWARD][: 2 if self.job.task in ONE_WAY else 3]
+        if BACKWARD not in actions or self.lanes > 1 or self.lengths[0] * self.slot <= 8 * _TAPE:
+            spans = np.repeat(np.column_stack([cohorts[:-1], cohorts[1:]]), len(actions), axis=0)
+            self.legs = np.column_stack([spans, np.tile(actions, len(cohorts) - 1)])
+            return self.closing() if self.job.plan.live else pinned
+        segments = np.cumsum(sizes[self._numbers]) // (8 * _TAPE)
+        cuts, count = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)), len(segments)
+        self.batches = self.batches._replace(cohorts=cuts)
+        back = [
+            (*span, action)
+            for span in list(pairwise(cuts))[::-1]
+            for action in (FORWARD_AGAIN, BACKWARD)
+        ]
+        self.legs = np.array([(0, count, FORWARD), (0, count, SPREAD_DOUBT), *back[1:]], np.int64)
+        return np.flatnonzero(
+            segments[self.links[:, [0, NEXT_OF_USER, NEXT_OF_SESSION]].max(axis=1)] > segments
+        )
 
     def record_size(self, event: int) -> int:
         return int(self._sizes[self._numbers[event]])
@@ -122,6 +144,11 @@ class Block:
     ) -> tuple[np.ndarray, ...]:
         """The output, `width` wide; the counts; the records; and which events are doubtful."""
         plan, count = self.job.plan, len(self.rows)
+        if (needed := 8 * int(self.lengths[0]) * (plan.evidence_size + width)) > MAX_USER_BYTES:
+            raise TooLargeError(
+                f"A user's {self.lengths[0]:,} events need {needed / 2**30:.0f} GiB of evidence "
+                f"and results, and the limit is {MAX_USER_BYTES // 2**30} GiB. Ask for less."
+            )
         evidence = machine.rows("evidence", count, plan.evidence_size)
         if supplied is not None:
             take_rows(supplied, self.rows, evidence)
@@ -138,5 +165,5 @@ class Block:
         machine.set(counts=counts, doubtful=doubtful, lanes=self.lanes, message_bytes=self.slot)
         machine.set(codes=self.codes, code_bytes=self.codes.strides[0], links=self.links)
         machine.set(record_places=self.record_places, message_places=self.message_places)
-        sweep(machine.address, self.batches, self.addresses, self.aligned)
+        sweep(machine.address, self.batches, self.addresses, self.aligned, self.legs)
         return output, counts, tape, doubtful

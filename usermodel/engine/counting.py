@@ -72,7 +72,7 @@ def _of_evidence(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
             yield (variable.name, "forgetting"), forgetting_buckets(gaps, stepped, outcomes)
 
 
-def count(passes: Passes, network: Network) -> Statistics:
+def count(passes: Passes, network: Network, again: bool = True) -> Statistics:
     """Run a "count" task. Raises `Impossible` if any event is."""
 
     def consume(swept: Swept) -> tuple[Statistics, np.ndarray, np.ndarray]:
@@ -81,7 +81,7 @@ def count(passes: Passes, network: Network) -> Statistics:
         return Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible
 
     total, flat, impossible = Statistics(0.0, {}), np.zeros(passes.plan.table_size), []
-    for statistics, counts, rows in chain.from_iterable(passes.run(network, consume, again=True)):
+    for statistics, counts, rows in chain.from_iterable(passes.run(network, consume, again)):
         total, flat = total + statistics, flat + counts
         impossible.append(rows)
     check_possible(impossible)

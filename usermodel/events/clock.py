@@ -10,15 +10,27 @@ from usermodel.errors import LogError, quote
 from usermodel.model.schema import LogKeys
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_SPREADSHEET_EPOCH = 25569  # the day that spreadsheets give to 1 January 1970
 LATEST = 2.5e11  # about the year 9892, so that any time has a date
 
 
 def unix_seconds(times: Any, unit: str | None) -> Any:
     """Seconds from a number or an array. Without a unit, each time's size tells it."""
+    if unit == "days":
+        return np.round((times - _SPREADSHEET_EPOCH) * 86400, 3)
     if unit:
         return times / _PER_SECOND[unit]
     size = abs(times)
     return times / 1000.0 ** (np.int8(1) * (size > 1e11) + (size > 1e14) + (size > 1e17))
+
+
+def in_unit(seconds: Any, unit: str | None) -> Any:
+    """The reverse of `unix_seconds`."""
+    return (
+        seconds / 86400 + _SPREADSHEET_EPOCH
+        if unit == "days"
+        else seconds * _PER_SECOND[unit or "s"]
+    )
 
 
 def seconds_of(time: Any, keys: LogKeys) -> float:

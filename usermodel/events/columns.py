@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from usermodel.errors import quote
 from usermodel.events.log import Log
-from usermodel.events.values import NOT_A_NUMBER
+from usermodel.events.values import text_of
 from usermodel.model.kinds.words import tokens
+from usermodel.model.limits import MAX_TEXT
 
 
 class Labels(NamedTuple):
@@ -20,9 +21,6 @@ class Labels(NamedTuple):
 
     def values(self) -> list[Any]:
         return [*self.distinct.to_pylist(), None]
-
-    def first_row(self, number: int) -> int:
-        return int((self.numbers == number).argmax())
 
 
 def is_text(array: pa.Array) -> bool:
@@ -35,8 +33,11 @@ def read_labels(log: Log, column: str) -> Labels:
         return Labels(np.zeros(len(array), np.int32), pa.array([], pa.string()))
     coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
     numbers, distinct = coded.indices.cast(pa.int32()), coded.dictionary
-    if pa.types.is_string_view(distinct.type):
-        distinct = distinct.cast(pa.large_string())
+    if is_text(distinct) and (pc.max(pc.binary_length(distinct)).as_py() or 0) > MAX_TEXT:
+        long = np.append(pc.utf8_length(distinct).to_numpy() > MAX_TEXT, False)
+        if (rows := long[numbers.fill_null(len(distinct)).to_numpy()]).any():
+            problem = f"the text in {quote(column)} is over the limit of {MAX_TEXT:,} characters."
+            raise log.error(rows, f"{problem} Shorten it.")
     return Labels(numbers.fill_null(len(distinct)).to_numpy(), distinct)
 
 
@@ -51,6 +52,15 @@ def read_ids(log: Log, column: str) -> tuple[np.ndarray, np.ndarray]:
     return np.where(rows, np.int32(len(distinct)), numbers), rows
 
 
+def read_users(log: Log, column: str) -> np.ndarray:
+    users, empty = read_ids(log, column)
+    if empty.any():
+        raise log.error(
+            empty, "the user is empty. Give every row a user, or name a fallback column."
+        )
+    return users
+
+
 def trimmed(array: pa.Array, empty: tuple[str, ...] = ("",)) -> pa.Array:
     """Text without outer spaces, and null where it is one of the `empty` words."""
     array = pc.utf8_trim_whitespace(array)
@@ -59,39 +69,37 @@ def trimmed(array: pa.Array, empty: tuple[str, ...] = ("",)) -> pa.Array:
 
 def undictionaried(array: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type):
-        return array.dictionary.cast(pa.large_string()).take(array.indices)
+        return array.dictionary.take(array.indices)
     return array
 
 
-def first_failure(array: pa.Array, target: pa.DataType) -> int:
-    """The first entry that cannot be cast, given that one cannot."""
-    low, high = 0, len(array)
-    while high - low > 1:
-        middle = (low + high) // 2
-        try:
-            array[low:middle].cast(target)
-            low = middle
-        except pa.ArrowException:
-            high = middle
-    return low
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    """Values as text, in which 1.0 is "1"; null where they are empty."""
+    array = undictionaried(array)
+    if pa.types.is_floating(array.type):
+        coded = array.dictionary_encode()
+        array = pa.array(list(map(text_of, coded.dictionary.to_pylist())), pa.string()).take(
+            coded.indices
+        )
+    texts = array.cast(pa.large_string())
+    return pc.if_else(pc.equal(pc.utf8_trim_whitespace(texts), ""), None, texts)
+
+
+def hash_ids(log: Log, column: str, seed: int = 0) -> np.ndarray:
+    """A hash of each row's id, which is the same in every process and for every type of column."""
+    from pandas.util import hash_array
+
+    numbers, distinct = read_labels(log, column)
+    texts = np.append(as_text(distinct).fill_null("").to_numpy(zero_copy_only=False), "")
+    return hash_array(texts, hash_key=f"{seed % 10**16:016}", categorize=False)[numbers]
 
 
 def as_floats(array: pa.Array) -> np.ndarray:
     return np.array(array.cast(pa.float64(), safe=False).fill_null(np.nan))
-
-
-def read_numbers(log: Log, column: str) -> np.ndarray:
-    """Floats, with NaN for an empty cell."""
-    array = undictionaried(log.arrow(column))
-    if pa.types.is_duration(array.type):
-        return array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-    array = trimmed(array, NOT_A_NUMBER) if is_text(array) else array
-    try:
-        return as_floats(array)
-    except pa.ArrowException:
-        row = first_failure(array, pa.float64())
-        problem = f"{quote(array[row].as_py())} in the column {quote(column)} is not a number."
-        raise log.error(row, f"{problem} Write it as in 1234.5, or leave it empty.") from None
 
 
 class Tokens(NamedTuple):

@@ -10,8 +10,9 @@ from usermodel.engine.timeline import by_user
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.calibration import rank_all
-from usermodel.events.columns import Labels, Tokens, read_numbers
+from usermodel.events.columns import Labels, Tokens
 from usermodel.events.log import Log
+from usermodel.events.numbers import read_numbers
 from usermodel.events.reader import Reader
 from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
@@ -33,7 +34,7 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
     values = dict(zip(reader.hard, coded, strict=True))
     for name, columns in reader.soft.items():
         variable = network[name]
-        soft[name] = _likelihoods(variable, log, columns)
+        soft[name] = _likelihoods(variable, log, columns, network.log.decimal)
         given = _given(variable, reader) if name in values else False
         if problem := rules.soft_problem(name, soft[name], given):
             raise log.error(*problem)
@@ -73,7 +74,7 @@ def usable_numbers(variable: Variable, reader: Reader) -> np.ndarray:
         numbers = np.where(rules.outside_range(variable, numbers), np.nan, numbers)
     if (refused := rules.refused_numbers(variable, numbers)).any():
         row = int(refused.argmax())
-        raise reader.log.error(row, rules.number_problem(variable, f"{numbers[row]:g}"))
+        raise reader.log.error(refused, rules.number_problem(variable, f"{numbers[row]:g}"))
     return numbers
 
 
@@ -95,7 +96,7 @@ def _states(variable: Variable, labels: Labels, log: Log) -> np.ndarray:
             states[number] = rules.state_of(variable, value)
         except LogError as error:
             if number in labels.numbers:  # a categorical column may list values that it lacks
-                raise log.error(labels.first_row(number), error) from None
+                raise log.error(labels.numbers == number, error) from None
     return states[labels.numbers]
 
 
@@ -113,7 +114,9 @@ def _given(variable: Variable, reader: Reader) -> np.ndarray:
     return ~np.isnan(raw)
 
 
-def _likelihoods(variable: Variable, log: Log, columns: list[str]) -> np.ndarray:
+def _likelihoods(
+    variable: Variable, log: Log, columns: list[str], decimal: str | None
+) -> np.ndarray:
     states, by_state = variable.states or (), dict[int, str]()
     for column in columns:
         written = column.strip()[len(variable.column or variable.name) + 1 :]
@@ -129,4 +132,6 @@ def _likelihoods(variable: Variable, log: Log, columns: list[str]) -> np.ndarray
             f"{log.name}: soft evidence for {quote(variable.name)} needs a column for every state. "
             f"Add {listing(f'{variable.name}:{name}' for name in lacking)}."
         )
-    return np.column_stack([read_numbers(log, by_state[state]) for state in range(len(states))])
+    return np.column_stack(
+        [read_numbers(log, by_state[state], decimal) for state in range(len(states))]
+    )

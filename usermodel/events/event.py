@@ -13,7 +13,7 @@ from usermodel.engine.parameters import Parameters
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.model.kinds.words import Texts, tokens
-from usermodel.model.names import Names
+from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
@@ -37,7 +37,8 @@ class EventReader:
             self._by_column.setdefault(variable.column or variable.name, []).append(variable)
         self._columns = Names(list(self._by_column))
         self.keys = keys.time, keys.session, keys.id or ""
-        self._keys = {keys.user, *self.keys}
+        self._keys = {*keys.users, *self.keys}
+        self.nested_keys = any("." in key for key in self.keys)
         # Most events name their variables outright, and need no matching.
         self._direct = {
             column
@@ -71,10 +72,18 @@ class EventReader:
             raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
         return values
 
+    def _leads(self, path: str) -> bool:
+        return any(loosen(column).startswith(loosen(path)) for column in self._by_column)
+
     def _take(self, found: Values, key: str, value: Any) -> bool:
         column, state = self._columns.find(key), None
-        if column is None and isinstance(value, Mapping):  # another classifier's probabilities
-            return sum(self._take(found, f"{key}:{name}", each) for name, each in value.items()) > 0
+        if column is None and isinstance(value, Mapping):  # nested fields, or probabilities
+            paths = [
+                (key + mark + str(name), each) for name, each in value.items() for mark in ".:"
+            ]
+            return (
+                sum(self._take(found, path, each) for path, each in paths if self._leads(path)) > 0
+            )
         if column is None and ":" in key:
             name, state = key.split(":", 1)
             column = self._columns.find(name)
@@ -125,6 +134,14 @@ class EventCoder:
                     others[number] = other
             codes[number] = code
         return codes, others
+
+
+def field_of(event: Mapping[str, Any], path: str) -> Any:
+    """The value at a key or a dotted path, or None."""
+    if path in event or "." not in path:
+        return event.get(path)
+    outer, inner = path.split(".", 1)
+    return field_of(event[outer], inner) if isinstance(event.get(outer), Mapping) else None
 
 
 def raw(value: Any) -> Any:

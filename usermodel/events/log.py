@@ -1,7 +1,6 @@
-"""A log from a path or any kind of frame, as Arrow columns; and results back in the same kind."""
+"""A log from files or any kind of frame, as Arrow columns; and results back in the same kind."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -10,40 +9,68 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
-from usermodel.events.files import read_file
+from usermodel.events.files.chunk import Reading
+from usermodel.events.files.stacking import stacked
+from usermodel.events.nested import fields_of
+from usermodel.events.source import Files, files_of, is_path
 from usermodel.events.values import text_of
-from usermodel.model.names import Names
+from usermodel.model.names import Names, loosen
+from usermodel.model.network import Network
+from usermodel.model.schema import LogKeys
 
-Table = Any  # a path, or a pandas, Polars or Arrow table
+Table = Any  # a path, folder or pattern; "-" for standard input; or a pandas, Polars or Arrow table
+
+
+def reading_for(network: Network) -> Reading:
+    keys = network.log
+    columns = [v.column or v.name for v in network.variables.values() if not v.derive]
+    return Reading(keys, (*keys.users, keys.session, keys.time, *filter(None, [keys.id]), *columns))
 
 
 class Log:
-    """Columns by name, converted as they are asked for."""
+    """Columns by name, converted as they are asked for. `rows` numbers the rows in their source."""
 
-    def __init__(self, source: Table) -> None:
-        self.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        self.name = self.path or "the log"
+    def __init__(
+        self, frame: Any, files: Files | None = None, rows: np.ndarray | None = None
+    ) -> None:
+        self.files, self.rows, self.name = files, rows, files.name if files else "the log"
         try:
-            frame = nw.from_native(read_file(self.path) if self.path else source, pass_through=True)
+            frame = nw.from_native(frame, pass_through=True)
         except nw.exceptions.DuplicateError:
             raise LogError(f"{self.name}: two columns have the same name. Rename one.") from None
         self.frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
         if not isinstance(self.frame, nw.DataFrame):
             raise LogError(
-                f"A log is a path or a pandas, Polars or Arrow table, not {type(source).__name__}."
+                f"A log is a path or a pandas, Polars or Arrow table, not {type(frame).__name__}."
             )
         self._index = nw.maybe_get_index(self.frame)
-        if self._index is not None and (
-            levels := set(self._index.names) - {None, *self.frame.columns}
-        ):
-            self.frame = nw.from_native(self.frame.to_native().reset_index(list(levels)))
-        self.columns = [str(name) for name in self.frame.columns]
-        self._names = Names(self.columns)
-        self._rows: np.ndarray | None = None
+        named = [] if self._index is None else self._index.names
+        if levels := [
+            name for name in named if name is not None and name not in self.frame.columns
+        ]:
+            self.frame = nw.from_native(self.frame.to_native().reset_index(levels))
+        self._own = {str(name): name for name in self.frame.columns}
+        self._added: dict[str, pa.Array] = {}
+        self.columns, self._names = list(self._own), Names(list(self._own))
 
     @classmethod
-    def of(cls, source: "Table | Log") -> "Log":
+    def of(cls, source: "Table | Log", reading: Reading | None = None) -> "Log":
+        """The one way in, for a table that fits in memory."""
+        if is_path(source):
+            with files_of(source) as files:
+                return cls.read(files, reading or Reading(LogKeys()))
         return source if isinstance(source, Log) else cls(source)
+
+    @classmethod
+    def read(cls, files: Files, reading: Reading) -> "Log":
+        chunks = [
+            chunk for number in range(len(files.pieces)) for chunk in files.chunks(number, reading)
+        ]
+        return cls(
+            stacked([table for table, _ in chunks]),
+            files,
+            np.concatenate([rows for _, rows in chunks]),
+        )
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -51,8 +78,36 @@ class Log:
     def __getitem__(self, rows: np.ndarray) -> "Log":
         """Some of the rows. Errors still give their places in the whole log."""
         part = copy(self)
-        part.frame, part._rows = self.frame[rows], rows if self._rows is None else self._rows[rows]
+        part.frame, part.rows = self.frame[rows], rows if self.rows is None else self.rows[rows]
+        part._index = None if self._index is None else self._index[rows]
+        part._added = {name: column.take(rows) for name, column in self._added.items()}
         return part
+
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> "Log":
+        """The log with these columns added, or in place of their namesakes."""
+        if not columns:
+            return self
+        wider = copy(self)
+        wider._added = {**self._added, **columns}
+        wider.columns = list(dict.fromkeys([*self._own, *wider._added]))
+        wider._names = Names(wider.columns)
+        return wider
+
+    def with_fields(self, paths: Iterable[str] | None = None) -> "Log":
+        """The log with the nested fields that these dotted paths may lead to; by default, all."""
+        lacking = (
+            None if paths is None else [loosen(p) for p in paths if "." in p and not self.find(p)]
+        )
+        fields: dict[str, pa.Array] = {}
+        for column in self.columns:
+            if lacking is None or any(path.startswith(loosen(column) + ".") for path in lacking):
+                array = self._converted(column)
+                fields |= fields_of(
+                    column, self.given(column).to_list() if array is None else array
+                )
+        return self.with_columns(
+            {name: each for name, each in fields.items() if name not in self.columns}
+        )
 
     def find(self, name: str) -> str | None:
         """The column of this name, or the one that differs only in case and outer spaces."""
@@ -65,41 +120,62 @@ class Log:
 
     def given(self, column: str) -> Any:
         """A column as the frame holds it."""
-        return self.frame.get_column(self.frame.columns[self._names.exact[column]])
+        return (
+            self._added[column]
+            if column in self._added
+            else self.frame.get_column(self._own[column])
+        )
 
-    def arrow(self, column: str) -> pa.Array:
-        series = self.given(column)
+    def _converted(self, column: str) -> pa.Array | None:
+        """The column as one Arrow array, unless it holds mixed objects, UUIDs or the like."""
         try:
-            array = series.to_arrow()
+            array = self._added[column] if column in self._added else self.given(column).to_arrow()
             kind = getattr(array.type, "value_type", array.type)
-            if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-                array = array.cast(pa.large_string())
+            if (
+                pa.types.is_binary(kind)
+                or pa.types.is_large_binary(kind)
+                or pa.types.is_string_view(kind)
+            ):
+                array = array if pa.types.is_nested(array.type) else array.cast(pa.large_string())
             if pa.types.is_float32(array.type):  # 0.1, and not 0.10000000149
                 array = array.cast(pa.string()).cast(pa.float64())
         except (pa.ArrowException, OverflowError, UnicodeError):
-            kind = None
-        if kind is None or isinstance(kind, pa.BaseExtensionType):  # mixed objects, UUIDs, periods
-            array = pa.array(
-                [text_of(each).encode(errors="replace").decode() for each in series.to_list()],
-                pa.string(),
-            )
+            return None
         if isinstance(array, pa.ChunkedArray):
             wide = array.cast(pa.large_string()) if pa.types.is_string(array.type) else array
             array = array.chunk(0) if array.num_chunks == 1 else wide.combine_chunks()
-        if pa.types.is_nested(array.type):
+        return None if isinstance(kind, pa.BaseExtensionType) else array
+
+    def arrow(self, column: str) -> pa.Array:
+        array = self._converted(column)
+        cells = self.given(column).to_list() if array is None else ()
+        if any(isinstance(c, dict | list) for c in cells) or (
+            array is not None and pa.types.is_nested(array.type)
+        ):
             raise LogError(
                 f"{self.name}: the column {quote(column)} holds lists or mappings. Give one value "
                 f"a row, or soft evidence in columns such as {quote(column + ':state')}."
             )
-        return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+        if array is None:
+            return pa.array(
+                [text_of(cell).encode(errors="replace").decode() for cell in cells], pa.string()
+            )
+        return array
+
+    def table(self, columns: Iterable[str]) -> pa.Table:
+        return pa.table({name: self.arrow(name) for name in columns})
 
     def place(self, row: int) -> str:
         """Where a row is: a file's rows count from 1 below the header, and a frame's from 0."""
-        row = int(row if self._rows is None else self._rows[row])
-        return f"{self.path}, row {row + 1}" if self.path else f"row {row} (counting from 0)"
+        row = int(row if self.rows is None else self.rows[row])
+        return self.files.place(row) if self.files else f"row {row} (counting from 0)"
 
-    def error(self, row: int, problem: object) -> LogError:
-        return LogError(f"{self.place(row)}: {problem}")
+    def error(self, rows: Any, problem: object) -> LogError:
+        """An error at the first of some rows, given as a mask or by number. It holds them all."""
+        rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.atleast_1d(rows)
+        error = LogError(f"{self.place(rows[0])}: {problem}")
+        error.rows, error.problem = rows, str(problem)
+        return error
 
     def answer(self, columns: Mapping[str, Any]) -> Table:
         """A table of the kind that came in, or pandas for a path, with a row for each of ours.
@@ -109,13 +185,13 @@ class Log:
         columns = {k: v.to_native() if isinstance(v, nw.Series) else v for k, v in columns.items()}
         if self.frame.implementation.is_polars():
             return nw.get_native_namespace(self.frame).DataFrame(columns)
-        if self.frame.implementation.is_pyarrow() and not self.path:
+        if self.frame.implementation.is_pyarrow() and not self.files:
             return pa.table(columns)
         import pandas as pd
 
         arrays = {
-            name: each.to_pandas() if isinstance(each, pa.Array | pa.ChunkedArray) else each
-            for name, each in columns.items()
+            k: v.to_pandas() if isinstance(v, pa.Array | pa.ChunkedArray) else v
+            for k, v in columns.items()
         }
         index = pd.RangeIndex(len(self))
         arrays = {

@@ -1,8 +1,8 @@
 """A log's columns, matched to a network's variables and read once each."""
 
 import warnings
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,11 @@ import pyarrow as pa
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.timeline import by_user
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.events.columns import Labels, read_ids, read_labels, read_numbers, read_tokens
-from usermodel.events.log import Log, Table
+from usermodel.events.columns import Labels, read_ids, read_labels, read_tokens, read_users
+from usermodel.events.files.chunk import refuse
+from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.numbers import read_numbers
+from usermodel.events.preparing import prepared
 from usermodel.events.times import calendar, read_times
 from usermodel.events.values import LogWarning, derived_states, takes_numbers
 from usermodel.model.network import Network
@@ -24,17 +27,24 @@ KEYS = ("user", "session", "time")
 class Reader:
     """Raw values by variable, before they meet its states. Hidden variables are not read."""
 
-    def __init__(self, network: Network, source: Table | Log, hide: Collection[str] = ()) -> None:
-        self.log, self.keys = Log.of(source), network.log
+    def __init__(
+        self,
+        network: Network,
+        source: Table | Log,
+        hide: Collection[str] = (),
+        report: Callable[[LogError], None] = refuse,
+    ) -> None:
+        self.log, self.keys, self._report = prepared(network, source), network.log, report
         self.key_columns = {key: c for key in (*KEYS, "id") if (c := self._key_column(key))}
+        self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
         self.soft: dict[str, list[str]] = {}
         for variable in network.variables.values():
             self._match(variable, variable.name in hide)
         wanted = [v for v in network.variables.values() if not (v.derive or v.name in hide)]
         if wanted and not (any(self.hard.values()) or self.soft):
-            raise LogError(
-                f"{self.log.name} has no column for any variable ({listing(network.variables)}). "
+            self._lacks(
+                f"column for any variable ({listing(network.variables)}). "
                 f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
             )
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
@@ -46,14 +56,14 @@ class Reader:
             warnings.warn(problem, LogWarning, stacklevel=3)
         self._raw: dict[str, Any] = {}
 
+    def _lacks(self, what: str) -> None:
+        self._report(LogError(f"{self.log.name} has no {what}"))
+
     def _key_column(self, key: str) -> str | None:
-        name = getattr(self.keys, key)
+        name = self.keys.users[0] if key == "user" else getattr(self.keys, key)
         column = self.log.find(name) if name else None
         if column is None and name and key in self.keys.model_fields_set:
-            raise LogError(
-                f"{self.log.name} has no column {quote(name)} for the {key}. "
-                f"{suggest(name, self.log.columns)}"
-            )
+            self._lacks(f"column {quote(name)} for the {key}. {suggest(name, self.log.columns)}")
         return column
 
     def _match(self, variable: Variable, hidden: bool) -> None:
@@ -62,12 +72,18 @@ class Reader:
             "half_life" if variable.half_life != np.inf else "derive" if variable.derive else None
         )
         if timed and "time" not in self.key_columns:
-            raise LogError(
-                f"{self.log.name} has no time column, which the `{timed}` of {name} needs. "
+            self._lacks(
+                f"time column, which the `{timed}` of {name} needs. "
                 "Add one, or name it under `log: {time: ...}`."
             )
-        prefix = f"{source.casefold()}:"
-        soft = [c for c in self.log.columns if c.strip().casefold().startswith(prefix)]
+        prefixes = (f"{source.casefold()}:", f"{source.casefold()}.")
+        soft = [
+            c
+            for c in self.log.columns
+            if c.strip().casefold().startswith(prefixes) and c not in self._named
+        ]
+        if not any(":" in c or variable.names.candidates(c[len(source) + 1 :]) for c in soft):
+            soft = []  # other nested fields, and no soft evidence
         if soft and variable.discrete:
             self.soft[variable.name] = soft
         if variable.derive:
@@ -75,8 +91,8 @@ class Reader:
         elif column := self.log.find(source):
             self.hard[variable.name] = column
         elif variable.missing is not None and not (hidden or soft):
-            raise LogError(
-                f"{self.log.name} has no column {quote(source)}, so every event would count as "
+            self._lacks(
+                f"column {quote(source)}, so every event would count as "
                 f"{quote(variable.missing)}. Add the column, or hide {name}."
             )
 
@@ -90,11 +106,9 @@ class Reader:
     def skeleton(self) -> Evidence:
         """The users, sessions and times, with no values yet."""
         log, columns = self.log, self.key_columns
-        users = np.zeros(len(log), np.int32)
-        if "user" in columns:
-            users, empty = read_ids(log, columns["user"])
-            if empty.any():
-                raise log.error(int(empty.argmax()), "the user is empty. Give every row a user.")
+        users = (
+            read_users(log, columns["user"]) if "user" in columns else np.zeros(len(log), np.int32)
+        )
         sessions = read_ids(log, columns["session"])[0] if "session" in columns else None
         times = read_times(log, columns["time"], self.keys) if "time" in columns else None
         return Evidence(users, sessions, times, {}, {})
@@ -114,7 +128,8 @@ class Reader:
         """The variable's column as floats, `Tokens` or `Labels`, whichever it takes."""
         if variable.name not in self._raw:
             column = self.hard[variable.name]
-            read: Any = read_numbers if takes_numbers(variable) else read_labels
+            numbers = partial(read_numbers, decimal=self.keys.decimal)
+            read: Any = numbers if takes_numbers(variable) else read_labels
             read = read_tokens if variable.kind == "words" else read
             self._raw[variable.name] = read(self.log, column) if column else self._derived(variable)
         return self._raw[variable.name]

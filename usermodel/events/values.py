@@ -81,8 +81,8 @@ def derived_states(variable: Variable) -> list[Any]:
     return [day if variable.names.candidates(day) else n for n, day in enumerate(WEEKDAYS)]
 
 
-def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[int, str] | None:
-    """The first row of likelihoods (event, state) that is not soft evidence, and why."""
+def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[np.ndarray, str] | None:
+    """Rows of likelihoods (event, state) that are not soft evidence, and why."""
     given = ~np.isnan(likelihoods)
     some = given.any(axis=1)
     for wrong, problem in (
@@ -95,7 +95,7 @@ def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[int, st
         (some & hard, "is given beside a value. Give one or the other."),
     ):
         if wrong.any():
-            return int(wrong.argmax()), f"soft evidence for {quote(name)} {problem}"
+            return wrong, f"soft evidence for {quote(name)} {problem}"
     return None
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import LogError, TooLargeError, listing, quote
-from usermodel.events.columns import Labels, Tokens
 from usermodel.events.encoding import usable_numbers
 from usermodel.events.reader import Reader
-from usermodel.events.values import LogWarning, is_empty
+from usermodel.events.values import LogWarning
+from usermodel.learning.survey import CATCH_ALL, Survey
 from usermodel.model.limits import MAX_STATES
 from usermodel.model.names import Names, loosen
 from usermodel.model.nesting import table_shape
@@ -19,14 +19,17 @@ from usermodel.model.network import Network
 from usermodel.model.validation import check_states, place_of
 from usermodel.model.variable import Variable
 
-CATCH_ALL = "(other)"
 _SMALL_VOCABULARY = 500  # up to here, tokens seen only once are kept too
 
 
-def complete(network: Network, reader: Reader) -> Network:
-    """The network with every shape known. Tables that were not written are still absent."""
+def complete(network: Network, reader: Reader, survey: Survey) -> Network:
+    """The network with every shape known. Tables that were not written are still absent.
+
+    `survey` is of the whole log. `reader` may be of a sample, from which edges are taken.
+    """
     network = network.with_variables(
-        _completed(network, each, reader) for each in network.variables.values()
+        _completed(network, each, reader, survey.counts.get(each.name, Counter()))
+        for each in network.variables.values()
     )
     for variable in network.variables.values():
         check_states(variable)
@@ -38,27 +41,29 @@ def complete(network: Network, reader: Reader) -> Network:
     return network
 
 
-def _completed(network: Network, variable: Variable, reader: Reader) -> Variable:
+def _completed(
+    network: Network, variable: Variable, reader: Reader, counts: Counter[str]
+) -> Variable:
     present = variable.name in reader.hard
     if variable.kind == "words" and present and not variable.fixed:
-        return replace(variable, vocabulary=_vocabulary(variable, reader.raw(variable)))
+        return replace(variable, vocabulary=_vocabulary(variable, counts))
     if isinstance(variable.bins, int):
         numbers = usable_numbers(variable, reader) if present else np.empty(0)
         if np.isnan(numbers).all():
             raise _lacks(variable, reader, "bin edges", "Give the edges in `bins`")
         return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
     if variable.discrete and variable.states is None:
-        return _with_states(variable, reader)
+        return _with_states(variable, reader, counts)
     if present and variable.otherwise == CATCH_ALL:
-        _report_new_values(variable, reader)
+        _report_new_values(variable, counts)
     leaf = network.structure.families[network.numbers[variable.name]].leaf
     if variable.table is None and leaf and not (present or variable.name in reader.soft):
         raise _lacks(variable, reader, "table", "Write its table")
     return variable
 
 
-def _report_new_values(variable: Variable, reader: Reader) -> None:
-    if new := [s for s in seen_states(reader.raw(variable)) if not variable.names.candidates(s)]:
+def _report_new_values(variable: Variable, counts: Counter[str]) -> None:
+    if new := [s for s in seen_states(counts) if not variable.names.candidates(s)]:
         warnings.warn(
             f"{quote(variable.name)} keeps the states of its first fit, so {listing(new)} count as "
             f"{quote(CATCH_ALL)}. To learn them, fit the network with no numbers to all the logs.",
@@ -74,9 +79,12 @@ def _lacks(variable: Variable, reader: Reader, what: str, mend: str) -> LogError
     )
 
 
-def _with_states(variable: Variable, reader: Reader) -> Variable:
-    states = seen_states(reader.raw(variable)) if variable.name in reader.hard else []
-    soft = [column.split(":", 1)[1].strip() for column in reader.soft.get(variable.name, ())]
+def _with_states(variable: Variable, reader: Reader, counts: Counter[str]) -> Variable:
+    states = seen_states(counts)
+    soft = [
+        column.strip()[len(variable.column or variable.name) + 1 :].strip()
+        for column in reader.soft.get(variable.name, ())
+    ]
     known = Names(soft)
     states = soft + [state for state in states if not known.candidates(state)]
     if not states:
@@ -95,14 +103,12 @@ def _with_states(variable: Variable, reader: Reader) -> Variable:
     return replace(variable, states=tuple(states), otherwise=otherwise)
 
 
-def seen_states(labels: Labels) -> list[str]:
+def seen_states(counts: Counter[str]) -> list[str]:
     """The distinct values, in order, each in its commonest spelling."""
-    spellings: dict[str, Counter[str]] = {}
-    for value, count in zip(labels.values(), np.bincount(labels.numbers).tolist(), strict=False):
-        if count and not is_empty(value):
-            text = str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-            spellings.setdefault(loosen(text), Counter())[text] += count
-    names = [min(each, key=lambda text: (-each[text], text)) for each in spellings.values()]
+    alike: dict[str, list[str]] = {}
+    for text in counts:
+        alike.setdefault(loosen(text), []).append(text)
+    names = [min(each, key=lambda text: (-counts[text], text)) for each in alike.values()]
     return sorted((name for name in names if name != "*"), key=_natural)
 
 
@@ -125,10 +131,8 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     return (*values[cuts[1:]].tolist(), *unused.tolist())
 
 
-def _vocabulary(variable: Variable, tokens: Tokens) -> tuple[str, ...]:
+def _vocabulary(variable: Variable, counts: Counter[str]) -> tuple[str, ...]:
     """The tokens that the variable has, then the log's new ones that occur at two events."""
-    uses = np.bincount(tokens.texts, minlength=len(tokens.starts) - 1)
-    counts = np.bincount(tokens.numbers, np.repeat(uses, np.diff(tokens.starts)), len(tokens.words))
-    least = 1 if len(variable.vocabulary) + np.count_nonzero(counts) <= _SMALL_VOCABULARY else 2
-    found = (tokens.words[number] for number in np.flatnonzero(counts >= least))
-    return (*variable.vocabulary, *sorted(set(found) - set(variable.vocabulary)))
+    least = 1 if len(variable.vocabulary) + len(counts) <= _SMALL_VOCABULARY else 2
+    found = {token for token, count in counts.items() if count >= least}
+    return (*variable.vocabulary, *sorted(found - set(variable.vocabulary)))

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.counting import count
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.passes import Passes
-from usermodel.engine.sight import Sight
+from usermodel.learning.corpus import InMemory, OnDisk
 from usermodel.learning.priors import Priors
 from usermodel.model.elimination import USER
 from usermodel.model.network import Network
@@ -29,30 +27,32 @@ class Run(NamedTuple):
 
 
 class Learner:
-    """EM on one log. The log is planned and batched once, however many runs follow."""
+    """EM on one log."""
 
-    def __init__(self, priors: Priors, evidence: Evidence, effort: Effort) -> None:
-        self.priors, self.effort, self.events = priors, effort, len(evidence)
-        self.passes = Passes(priors.start, evidence, "count", threads=effort.threads)
-        plan = self.passes.plan
-        families = plan.structure.families
-        labelled = all(plan.sights[variable] == Sight.ALWAYS for variable in plan.structure.inner)
-        self.one_pass = labelled and not plan.soft and not any(f.forgets for f in families)
-        changing = any(f.looks_back == USER and not f.unchanging for f in families)
-        self.approximate = changing and self.passes.overlapping
+    def __init__(self, priors: Priors, log: Evidence | OnDisk, effort: Effort) -> None:
+        self.priors, self.effort = priors, effort
+        self.corpus = (
+            log if isinstance(log, OnDisk) else InMemory(priors.start, log, effort.threads)
+        )
+        self.outline, families = self.corpus.outline, priors.start.structure.families
+        self.one_pass = self.outline.complete and not any(family.forgets for family in families)
+        changing = any(family.looks_back == USER and not family.unchanging for family in families)
+        self.approximate = changing and self.outline.overlapping
 
     def run(self, network: Network, advance: Callable[[float], None] = lambda share: None) -> Run:
         """Climb from this start. Where the E-step is approximate, return the best iterate."""
         iterations, tolerance, _ = self.effort
         curve, best, converged = list[float](), None, False
         while len(curve) < iterations and not converged:
-            statistics = count(self.passes, network)
+            statistics = self.corpus.count(network)
             curve.append(statistics.log_likelihood + self.priors.log_density(network))
             if self.approximate and len(curve) > 1 and curve[-1] >= max(curve[1:]):
                 best = network
             network = self.priors.maximise(network, statistics)
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
-            converged = (self.one_pass and tolerance > 0) or bool(gain < tolerance * self.events)
+            converged = (self.one_pass and tolerance > 0) or bool(
+                gain < tolerance * self.outline.events
+            )
             advance(1 / iterations)
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)

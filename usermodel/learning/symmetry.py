@@ -1,6 +1,6 @@
 """States that nothing yet tells apart: finding them, shaking them, and comparing the outcomes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,37 +15,26 @@ _STICKY = 0.5  # the share of a shaken self-transition that keeps the value
 _SAMPLE = 50_000  # events on which restarts are compared
 
 
-def _unseen_states(network: Network, evidence: Evidence, name: str) -> np.ndarray:
-    variable = network[name]
-    soft = evidence.soft.get(name)
-    unseen = np.full(variable.size, soft is None or not (np.ptp(soft, axis=1) > 0).any())
-    if name in evidence.values:
-        seen = np.bincount(evidence.values[name] + 1, minlength=variable.size + 1)
-        unseen &= (seen[1:] == 0) & (seen[0] > 0)
-    return np.flatnonzero(unseen)
-
-
 def _hidden_causes(network: Network) -> list[str]:
     needed = {name for v in network.variables.values() for name in (*v.parents, *v.previous)}
     return [name for name in network.variables if name in needed]
 
 
-def unlabelled(network: Network, evidence: Evidence) -> tuple[str, ...]:
+def unlabelled(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """The variables that others depend on, but that neither this log nor an earlier one shows."""
     earlier = network.training.unlabelled if network.training else network.variables
     return tuple(
         name
         for name in _hidden_causes(network)
-        if len(_unseen_states(network, evidence, name)) == network[name].size > 1
-        and name in earlier
+        if network[name].size > 1 and not labelled[name].any() and name in earlier
     )
 
 
-def symmetric(network: Network, evidence: Evidence) -> tuple[str, ...]:
+def symmetric(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """The variables with two unlabelled states under which every other table is the same."""
     found = []
     for name in _hidden_causes(network):
-        states = _unseen_states(network, evidence, name)
+        states = np.flatnonzero(~labelled[name])
         if len(states) < 2:
             continue
         effects = [

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from unicodedata import normalize
 
 
 def loosen(name: str) -> str:
-    """A name without its case, its outer spaces and a trailing `.0`."""
-    return name.strip().casefold().removesuffix(".0")
+    """A name without its case, its outer spaces, its Unicode form and a trailing `.0`."""
+    return normalize("NFKC", name).strip().casefold().removesuffix(".0")
 
 
 class Names:

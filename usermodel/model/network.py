@@ -79,7 +79,7 @@ class Network:
             data["description"] = self.description
         if self.session_gap != np.inf:
             data["session_gap"] = write_duration(self.session_gap)
-        if log := self.log.model_dump(exclude_defaults=True):
+        if log := self.log.model_dump(mode="json", exclude_defaults=True):
             data["log"] = log
         data["variables"] = {
             name: describe_variable(variable, self.variables, arrays)
@@ -194,7 +194,7 @@ class Network:
         """A copy in which these variables take the place of their namesakes, unchecked."""
         return replace(self, variables={**self.variables, **{v.name: v for v in variables}})
 
-    def with_log(self, **keys: str | None) -> "Network":
+    def with_log(self, **keys: Any) -> "Network":
         """A copy that reads logs with other `log:` keys, such as `user="visitor_id"`."""
         given = {key: value for key, value in keys.items() if value is not None}
         return (

@@ -1,5 +1,6 @@
 """The keys of the network file and the types of their values."""
 
+import codecs
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -33,6 +34,22 @@ def _fixed(value: Any) -> Any:
 
 def _duration_or_auto(value: Any) -> Any:
     return value if isinstance(value, str) and value == "auto" else read_duration(value)
+
+
+def _delimiter(value: Any) -> str:
+    text = "\t" if value in ("tab", "\\t") else str(value)
+    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
+        raise ValueError("expected one character, such as ; or tab.")
+    return text
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "a".encode(str(value))
+    except LookupError:
+        raise ValueError(f"{quote(value)} is not an encoding. Try utf-8 or cp1250.") from None
+    name = codecs.lookup(str(value)).name
+    return "utf_8" if name.startswith("utf-8") else name
 
 
 Name = Annotated[str, BeforeValidator(_name)]
@@ -84,16 +101,26 @@ class VariableKeys(Keys):
 
 
 class LogKeys(Keys):
-    """Which columns of a log hold the user, session, time and event id, and how time is given."""
+    """Which columns hold the user, session, time and event id, and how a file is written."""
 
     model_config = ConfigDict(frozen=True)
 
-    user: Name = "user"
+    user: Name | Annotated[tuple[Name, ...], Field(min_length=1)] = "user"
     session: Name = "session"
     time: Name = "time"
     id: Name | None = None
-    unit: Literal["s", "ms", "us", "ns"] | None = None
+    unit: Literal["s", "ms", "us", "ns", "days"] | None = None
     timezone: Name = "UTC"
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal[".", ","] | None = None
+    delimiter: Annotated[str, BeforeValidator(_delimiter)] | None = None
+    encoding: Annotated[str, BeforeValidator(_encoding)] | None = None
+    sheet: Name | None = None
+
+    @property
+    def users(self) -> tuple[str, ...]:
+        """The user's column, and then those to fall back on where it is empty."""
+        return (self.user,) if isinstance(self.user, str) else self.user
 
 
 class OptionKeys(Keys):

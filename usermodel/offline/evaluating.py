@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,7 @@ from usermodel.engine.evidence import Evidence
 from usermodel.engine.inference import visit
 from usermodel.engine.passes import Passes, Swept
 from usermodel.engine.timeline import by_session, by_user
-from usermodel.errors import LogError, UserModelError, check_count, quote
-from usermodel.events.columns import read_ids
+from usermodel.events.dataset import MEMORY, Part, Room, open_dataset
 from usermodel.events.encoding import code_variable, encode
 from usermodel.events.log import Log, Table
 from usermodel.events.reader import Reader
@@ -18,7 +19,9 @@ from usermodel.events.skipping import on_possible
 from usermodel.learning.fitting import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES
-from usermodel.results.scores import Outcomes, Scores
+from usermodel.offline.splitting import split, unlabelled
+from usermodel.results.scores import Scores
+from usermodel.results.tally import Tally
 
 _HOLDOUT = 0.2
 _NEW = "\0new"  # stands for any label that only the held-out users have
@@ -34,89 +37,95 @@ def evaluate(
     seed: int = 0,
     on_impossible: str = "error",
     threads: int | None = None,
+    users: Table | None = None,
+    sessions: Table | None = None,
+    memory: int | str = MEMORY,
+    client: Any = None,
+    scratch: Any = None,
 ) -> Scores:
     """Hide `target`, by default the one goal, and score its filtered belief against the log.
 
     An action or a cue is scored by the prediction made before each event. With `holdout`, that
     share of the users is scored, after fitting to the others; a network that has no numbers yet is
-    split like this by default, with 0.2.
+    split like this by default, with 0.2. The other arguments are as in `replay`.
     """
-    target, hidden, log = check_network(network).goal(target), network.named(hide), Log.of(log)
+    target, hidden = check_network(network).goal(target), network.named(hide)
     if holdout is None and any(variable.unknowns for variable in network.variables.values()):
         holdout = _HOLDOUT
     basis = "Not held out: optimistic if the network was fitted to, or tuned on, these users."
-    known, unseen = log, bool(holdout) and not network.training
-    if holdout:
-        known, log, basis = _split(network, log, target, holdout, seed)
-        network = fit(network, known, seed=seed, on_impossible=on_impossible, threads=threads)
-    network.check_fitted()
-    truth = _labels(network, log, target, lenient=bool(holdout))
-    size, ahead = network[target].size, network[target].role in EVIDENCE_ROLES
-    learnt = _labels(network, known, target, lenient=True) if holdout else truth
-    shares = np.bincount(learnt[learnt >= 0], minlength=size + 1) / np.count_nonzero(learnt >= 0)
+    unseen, learnt = bool(holdout) and not network.training, None
+    with open_dataset(network, log, Room(memory, client, scratch), users, sessions) as dataset:
+        network = dataset.network
+        if holdout:
+            known, dataset, words = split(dataset, target, holdout, seed)
+            basis = (
+                "Held out: "
+                if unseen
+                else "Not surely held out, as the network was fitted before: "
+            )
+            basis += words
+            network = fit(network, known, seed=seed, on_impossible=on_impossible, threads=threads)
+            learnt = np.sum(
+                known.map(partial(_count_labels, network=network, target=target)), axis=0
+            )
+        network.check_fitted()
+        job = _Job(network, target, hidden, bool(holdout), on_impossible, threads)
+        tallies, columns = zip(*dataset.map(job.score), strict=True)
+    tally = reduce(Tally.joined, tallies)
+    if not tally.labels.any():
+        raise unlabelled(dataset.name, target)
+    about = {"target": target, "held_out": unseen, "basis": basis, "columns": columns[0]}
+    return Scores.of(tally, tally.labels if learnt is None else learnt, **about)
 
-    column = network[target].column or target
-    giving_away = [v.name for v in network.variables.values() if (v.column or v.name) == column]
-    reader = Reader(network, log, [*hidden, *network.hindsight, *([] if ahead else giving_away)])
 
-    def score(evidence: Evidence, rows: np.ndarray) -> Outcomes:
-        passes = Passes(network, evidence, "predict" if ahead else "filter", [target], threads)
-        labels = truth[rows]
-        seen = _events_seen(network, evidence, target) - ahead
-        columns = (
-            *_judge(passes, network, labels),
-            seen,
-            shares[labels],
-            labels == shares.argmax(),
+class _Job(NamedTuple):
+    network: Network
+    target: str
+    hidden: tuple[str, ...]
+    lenient: bool
+    on_impossible: str
+    threads: int | None
+
+    def score(self, part: Part) -> tuple[Tally, tuple[str, ...]]:
+        """One group's tally, and the columns that it read."""
+        network, target, log = self.network, self.target, part.load()
+        truth, ahead = (
+            _labels(network, log, target, self.lenient),
+            network[target].role in EVIDENCE_ROLES,
         )
-        return Outcomes(*(column[labels >= 0] for column in columns))
+        column = network[target].column or target
+        giving_away = [v.name for v in network.variables.values() if (v.column or v.name) == column]
+        reader = Reader(
+            network, log, [*self.hidden, *network.hindsight, *([] if ahead else giving_away)]
+        )
 
-    outcomes, _ = on_possible(
-        score, network, reader, encode(network, reader, threads), on_impossible
-    )
-    if not len(outcomes.rank):
-        raise LogError(f"{log.name}: every event with a value of {quote(target)} was skipped.")
-    return Scores.of(outcomes, target=target, held_out=unseen, basis=basis, columns=reader.used)
+        def tally(evidence: Evidence, rows: np.ndarray) -> Tally:
+            passes = Passes(
+                network, evidence, "predict" if ahead else "filter", [target], self.threads
+            )
+            labels, seen = truth[rows], _events_seen(network, evidence, target) - ahead
+            judged, scored = _judge(passes, network, labels), labels >= 0
+            return Tally.of(
+                labels[scored], network[target].size + 1, judged[:, scored], seen[scored]
+            )
 
-
-def _split(
-    network: Network, log: Log, target: str, holdout: float, seed: int
-) -> tuple[Log, Log, str]:
-    check_count("seed", seed, least=0)
-    if not 0 < holdout < 1:
-        raise UserModelError(f"holdout is a share of the users, between 0 and 1, not {holdout}.")
-    reader, unit = Reader(network, log), "users"
-    labels = reader.skeleton.users
-    if "user" not in reader.key_columns and reader.skeleton.sessions is not None:
-        labels, unit = reader.skeleton.sessions, "sessions"
-    if not reader.hard.get(target):
-        raise _unlabelled(log, target)
-    labelled = labels[~read_ids(log, str(reader.hard[target]))[1]]
-    users = labelled[np.sort(np.unique(labelled, return_index=True)[1])]
-    if len(users) < 2:
-        raise LogError(f"{log.name}: holding {unit} out needs at least two with a {quote(target)}.")
-    count = int(np.clip(round(holdout * len(users)), 1, len(users) - 1))
-    held = np.isin(labels, np.random.default_rng(seed).permutation(users)[:count])
-    others = len(np.unique(labels)) - count
-    basis = f"Held out: fitted to {others:,} {unit} and scored on {count:,} others."
-    if network.training:
-        basis = basis.replace("Held out", "Not surely held out, as the network was fitted before")
-    return log[np.flatnonzero(~held)], log[np.flatnonzero(held)], basis
+        evidence = encode(network, reader, self.threads)
+        return on_possible(tally, network, reader, evidence, self.on_impossible)[0], reader.used
 
 
 def _labels(network: Network, log: Log, target: str, lenient: bool) -> np.ndarray:
     """The target's states in the log. If `lenient`, an unknown label is one state past the last."""
-    variable, reader = network[target], Reader(network, log, set(network.variables) - {target})
+    variable, reader = network[target], Reader(network, log, report=lambda error: None)
+    if target not in reader.hard:
+        raise unlabelled(log.name, target)
     if lenient and variable.otherwise is None and variable.bins is None:
         variable = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
-    labels = code_variable(variable, reader) if target in reader.hard else np.empty(0)
-    if not (labels >= 0).any():
-        raise _unlabelled(log, target)
-    return labels
+    return code_variable(variable, reader)
 
 
-def _unlabelled(log: Log, target: str) -> LogError:
-    return LogError(f"{log.name} has no column of {quote(target)}'s states to score against.")
+def _count_labels(part: Part, network: Network, target: str) -> np.ndarray:
+    labels = _labels(network, part.load(), target, lenient=True)
+    return np.bincount(labels[labels >= 0], minlength=network[target].size + 1)
 
 
 def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarray:

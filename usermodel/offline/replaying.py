@@ -1,22 +1,29 @@
 """Beliefs at every event of a log."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import Inferred, Marginal, infer
+from usermodel.engine.inference import MOST_COLUMNS, TOP, Inferred, Marginal, infer
 from usermodel.engine.timeline import Timeline, by_session, by_user
 from usermodel.errors import UserModelError, check_choice
+from usermodel.events.columns import is_text
+from usermodel.events.dataset import MEMORY, Room, open_dataset
 from usermodel.events.encoding import encode
-from usermodel.events.log import Table
+from usermodel.events.files.output import Destination, check_output
+from usermodel.events.log import Log, Table
 from usermodel.events.reader import KEYS, Reader
 from usermodel.events.skipping import on_possible
+from usermodel.events.source import inputs_among
 from usermodel.model.network import Network, check_network
+from usermodel.offline.gathering import answer_all, as_arrow, chunks_of, write_all, write_one
 from usermodel.progress import Progress
 from usermodel.threads import spread, thread_count
+from usermodel.writing import check_destination
 
 Mode = Literal["filter", "smooth", "path"]
 Names = str | Iterable[str] | None
@@ -32,6 +39,12 @@ def replay(
     decisions: Names = None,
     on_impossible: str = "error",
     threads: int | None = None,
+    users: Table | None = None,
+    sessions: Table | None = None,
+    output: Destination | None = None,
+    memory: int | str = MEMORY,
+    client: Any = None,
+    scratch: Any = None,
 ) -> Table:
     """Infer each target at every event, and return a row for each row of the log.
 
@@ -40,6 +53,10 @@ def replay(
     `targets` defaults to every goal, profile, context and affect. `decisions` adds the
     best option of each of these, and the options' expected utilities. With `on_impossible="skip"`,
     events of probability zero are passed over and marked in a column `event:skipped`.
+
+    `users` and `sessions` are tables of known facts. With `output`, the rows are written there and
+    their number is returned. Files that would not fit in `memory` are taken by groups of users,
+    through the folder `scratch`; a Dask `client` spreads the groups over its workers.
     """
     check_choice("mode", mode, ("filter", "smooth", "path"))
     check_network(network).check_fitted()
@@ -49,46 +66,77 @@ def replay(
     wanted += tuple(dict.fromkeys(network.decision(name).name for name in chosen))
     if chosen and mode == "path":
         raise UserModelError("Decisions need probabilities. Use the mode filter or smooth.")
-    reader = Reader(network, log, hidden)
-    evidence = encode(network, reader, threads)
-    with Progress("Replaying") as advance:
-        inferred, rows = on_possible(
-            lambda counted, _: infer(network, counted, mode, wanted, threads, advance),
-            network,
-            reader,
-            evidence,
-            on_impossible,
-        )
-    skipped = np.ones(len(evidence), bool)
-    skipped[rows] = False
-    if len(rows) < len(evidence):
-        inferred = _with_skipped(network, evidence, inferred, skipped, mode)
-
-    columns: dict[str, Any] = {
-        key: _as_given(reader, key) for key in KEYS if key in reader.key_columns
-    }
-    for named in spread(
-        lambda name: _target_columns(network, name, inferred.targets[name]),
-        wanted,
-        thread_count(threads) if len(evidence) > 20_000 else 1,
+    if output is not None:
+        check_output(output)
+        check_destination(output, inputs_among([log, users, sessions]))
+    sizes = [
+        len(network.decisions[n].options if n in chosen else network.states(n)) for n in wanted
+    ]
+    width = sum(24 + 8 * (size if size <= MOST_COLUMNS else 4 * TOP) for size in sizes)
+    room = Room(memory, client, scratch)
+    with (
+        open_dataset(network, log, room, users, sessions, width) as dataset,
+        Progress("Replaying") as advance,
     ):
-        columns |= named
-    columns["log_likelihood"] = inferred.log_likelihood
-    if on_impossible == "skip" or network.log.id:
-        columns["event:skipped"] = skipped
-    return reader.log.answer(columns)
+        job = _Job(dataset.network, mode, hidden, wanted, on_impossible, threads)
+        if dataset.folder is None:
+            table = dataset.parts[0].load()
+            columns = job.columns(table, advance)
+            return table.answer(columns) if output is None else write_one(as_arrow(columns), output)
+        paths = answer_all(dataset, job.columns, advance)
+        if output is not None:
+            return write_all(dataset, paths, output)
+        found = pa.concat_tables(chunks_of(dataset, paths))
+    return (
+        found.to_pandas()
+        if dataset.files
+        else Log.of(log).answer(dict(zip(found.column_names, found.columns, strict=True)))
+    )
+
+
+class _Job(NamedTuple):
+    network: Network
+    mode: Mode
+    hidden: tuple[str, ...]
+    wanted: tuple[str, ...]
+    on_impossible: str
+    threads: int | None
+
+    def columns(self, log: Log, advance: Callable[[float], None] | None = None) -> dict[str, Any]:
+        """The results for a log of whole users."""
+        network, mode, hidden, wanted, on_impossible, threads = self
+        reader = Reader(network, log, hidden)
+        evidence = encode(network, reader, threads)
+
+        def work(counted: Evidence, _: np.ndarray) -> Inferred:
+            return infer(network, counted, mode, wanted, threads, advance)
+
+        inferred, rows = on_possible(work, network, reader, evidence, on_impossible)
+        skipped = np.ones(len(evidence), bool)
+        skipped[rows] = False
+        if len(rows) < len(evidence):
+            inferred = _with_skipped(network, evidence, inferred, skipped, mode)
+        columns = {key: _as_given(reader, key) for key in KEYS if key in reader.key_columns}
+        threads = thread_count(threads) if len(evidence) > 20_000 else 1
+        for named in spread(
+            lambda name: _target_columns(network, name, inferred.targets[name]), wanted, threads
+        ):
+            columns |= named
+        columns["log_likelihood"] = inferred.log_likelihood
+        if on_impossible == "skip" or network.log.id:
+            columns["event:skipped"] = skipped
+        return columns
 
 
 def _as_given(reader: Reader, key: str) -> Any:
     """A key's column. In a text file, a time that is written as a number is one."""
-    column = reader.log.given(reader.key_columns[key])
-    if key == "time" and reader.log.path and pa.types.is_string(column.to_native().type):
+    name = reader.key_columns[key]
+    if key == "time" and reader.log.files and is_text(texts := reader.log.arrow(name)):
         for kind in (pa.int64(), pa.float64()):
-            try:
-                return column.to_native().cast(kind)
-            except pa.ArrowInvalid:
-                continue
-    return column
+            with suppress(pa.ArrowInvalid):
+                texts[:1].cast(kind)  # failing on a whole column is slow
+                return texts.cast(kind)
+    return reader.log.given(name)
 
 
 def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from usermodel.engine.kernels.sampling import draw_states
 from usermodel.errors import TooLargeError, check_count
+from usermodel.events.clock import in_unit
 from usermodel.events.encoding import code_variable
 from usermodel.events.log import Table
 from usermodel.events.reader import Reader
@@ -48,9 +49,9 @@ def simulate(
     times = (_START + np.cumsum(gaps, axis=1)).round(3)
     gaps = np.diff(times, prepend=-np.inf).ravel()
     columns: dict[str, Any] = {
-        keys.user: np.repeat(np.arange(1, users + 1), events),
+        keys.users[0]: np.repeat(np.arange(1, users + 1), events),
         keys.session: session.ravel() + 1,
-        keys.time: times.ravel() * {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(keys.unit or "", 1),
+        keys.time: in_unit(times.ravel(), keys.unit),
     }
     if keys.id:
         columns[keys.id] = np.arange(1, users * events + 1)

@@ -5,20 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-LEAST_PROBABILITY = 1e-15  # in the log-loss, so that one certain miss leaves it finite
-_STAGES = np.array([1, 2, 3, 4, 5, 6, 11, 21, 51, 101])
-
-
-class Outcomes(NamedTuple):
-    """For each scored event: the true state's probability and rank from 0, the top probability,
-    how many events had been seen, and the baseline's probability and hit."""
-
-    probability: np.ndarray
-    rank: np.ndarray
-    confidence: np.ndarray
-    seen: np.ndarray
-    baseline_probability: np.ndarray
-    baseline_hit: np.ndarray
+from usermodel.results.tally import STAGES, Tally, surprise
 
 
 class Bin(NamedTuple):
@@ -31,10 +18,6 @@ class Stage(NamedTuple):
     seen: str
     accuracy: float
     events: int
-
-
-def _log_loss(probabilities: np.ndarray) -> float:
-    return float(-np.log(np.clip(probabilities, LEAST_PROBABILITY, 1)).mean()) + 0.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,27 +45,24 @@ class Scores:
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, outcomes: Outcomes, **about: Any) -> "Scores":
-        hit, confidence = outcomes.rank == 0, outcomes.confidence
-        tenths = np.minimum((confidence * 10).astype(int), 9)
-        bins = [
-            Bin(float(confidence[some].mean()), float(hit[some].mean()), int(some.sum()))
-            for some in (tenths == tenth for tenth in np.unique(tenths))
-        ]
-        stages = np.searchsorted(_STAGES, outcomes.seen, side="right")
+    def of(cls, tally: Tally, learnt: np.ndarray, **about: Any) -> "Scores":
+        """`learnt` counts the labels that the baseline goes by."""
+        events, (_, hits, confidence) = int(tally.labels.sum()), tally.by_confidence
         return cls(
-            events=len(hit),
-            accuracy=float(hit.mean()),
-            top3=float((outcomes.rank < 3).mean()),
-            log_loss=_log_loss(outcomes.probability),
-            calibration_error=sum(abs(b.confidence - b.accuracy) * b.events for b in bins)
-            / len(hit),
-            baseline_accuracy=float(outcomes.baseline_hit.mean()),
-            baseline_log_loss=_log_loss(outcomes.baseline_probability),
-            calibration=tuple(bins),
+            events=events,
+            accuracy=float(hits.sum() / events),
+            top3=float(tally.totals[0] / events),
+            log_loss=float(tally.totals[1] / events),
+            calibration_error=float(abs(confidence - hits).sum() / events),
+            baseline_accuracy=float(tally.labels[learnt.argmax()] / events),
+            baseline_log_loss=float(tally.labels @ surprise(learnt / learnt.sum()) / events),
+            calibration=tuple(
+                Bin(c / n, h / n, int(n)) for n, h, c in tally.by_confidence.T.tolist() if n
+            ),
             by_events_seen=tuple(
-                Stage(_stage_name(n), float(hit[stages == n].mean()), int((stages == n).sum()))
-                for n in np.unique(stages)
+                Stage(_stage_name(stage), h / n, int(n))
+                for stage, (n, h) in enumerate(tally.by_stage.T.tolist())
+                if n
             ),
             **about,
         )
@@ -110,7 +90,7 @@ class Scores:
 
 
 def _stage_name(number: int) -> str:
-    if number == len(_STAGES):
-        return f"{_STAGES[-1]}+"
-    low, high = _STAGES[number - 1] if number else 0, _STAGES[number] - 1
+    if number == len(STAGES):
+        return f"{STAGES[-1]}+"
+    low, high = STAGES[number - 1] if number else 0, STAGES[number] - 1
     return str(low) if low == high else f"{low}-{high}"

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import UserModelError
+from usermodel.events.clock import in_unit
 from usermodel.events.event import raw
 from usermodel.events.values import text_of
 from usermodel.model.network import Network
@@ -62,10 +63,13 @@ class Personal:
 
     def tune(self, frame: Any, history: Sequence[Moment], method: str, seed: int) -> Network:
         """The network with its leaves adapted to a frame, or else to a history."""
-        from usermodel.events.log import Log
+        from usermodel.events.log import Log, reading_for
         from usermodel.learning.adapting import adapt
 
-        network, log = self.network, Log(self._table(history) if frame is None else frame)
+        network, log = (
+            self.network,
+            Log.of(self._table(history) if frame is None else frame, reading_for(self.network)),
+        )
         reading = network.with_log(
             session=None if log.find(network.log.session) else log.find("sequence")
         )
@@ -90,8 +94,8 @@ class Personal:
                 rows[-1] |= row
             elif not moment.told:
                 keys = network.log
-                time = moment.time * {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(keys.unit or "", 1)
-                keyed = {keys.user: "user", keys.session: moment.label, keys.time: repr(time)}
+                time = in_unit(moment.time, keys.unit)
+                keyed = {keys.users[0]: "user", keys.session: moment.label, keys.time: repr(time)}
                 rows.append(row | keyed | ({keys.id: ""} if keys.id else {}))
         if not rows:
             raise UserModelError("No events of this user are kept to adapt to. Give a frame.")

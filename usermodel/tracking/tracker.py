@@ -8,6 +8,8 @@ from typing import Any
 
 from usermodel.errors import LogError, UserModelError, check_count
 from usermodel.events.clock import seconds_of
+from usermodel.events.event import field_of
+from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
 from usermodel.tracking import forks
@@ -92,6 +94,8 @@ class Tracker(Questions):
             person = self._people.get(user) or NOBODY
             live = self._personal.live(person.tuned) if person.tuned else self._live
             values, (time_key, session_key, id_key) = live.reader.values(event), live.reader.keys
+            if live.reader.nested_keys:
+                event = {key: field_of(event, key) for key in live.reader.keys}
             time = event.get(time_key) if time is None else time
             session = event.get(session_key) if session is None else session
             id = event.get(id_key) if id is None else id
@@ -126,7 +130,8 @@ class Tracker(Questions):
 
     def _user_and_event(self, row: Any) -> tuple[Any, Event]:
         if isinstance(row, Mapping):
-            return row.get(self.network.log.user), row
+            ids = (field_of(row, column) for column in self.network.log.users)
+            return next((each for each in ids if text_of(each)), None), row
         if isinstance(row, tuple | list) and len(row) == 2:
             return row[0], row[1]
         raise LogError("expected a mapping or a (user, event) pair. For a table, use start_from.")
@@ -148,8 +153,8 @@ class Tracker(Questions):
         with self._people.writing:
             live, person = self._find(user)
             values, (time_key, session_key, _) = live.reader.facts(facts), live.reader.keys
-            time = facts.get(time_key) if time is None else time
-            session = facts.get(session_key) if session is None else session
+            time = field_of(facts, time_key) if time is None else time
+            session = field_of(facts, session_key) if session is None else session
             seconds = None if time is None else check_time(seconds_of(time, live.network.log))
             label = person.session if session is None else label_of(session)
             return Belief(

@@ -60,9 +60,9 @@ def place(
 ) -> tuple[np.ndarray, int]:
     """Where each event leaves what is read over a pair of links, and the bytes that this takes.
 
-    With one size, slots are reused once read, but for the `pinned` events'.
-    With a size for each program and one to spare,
-    everything is kept until its cohort ends. Fills the pair's columns of `aligned`.
+    With one size, slots are reused once read. With a size for each program and one to spare,
+    everything is kept until its cohort ends. The places of `pinned` events are never reused. Fills
+    the pair's columns of `aligned`.
     """
     events, edges, count = batches.events, batches.starts, len(batches.programs)
     backward, reuse = first_link == NEXT_OF_USER, len(sizes) == 1
@@ -77,12 +77,18 @@ def place(
                 readers[owners[links[event, link]]] += 1
     for event in pinned:
         readers[owners[event]] += 1
-    end = most = spare = cohort = 0
+    end = spare = cohort = 0
+    fixed = np.full(count, -1)
+    for event in pinned[: 0 if reuse else len(pinned)]:
+        fixed[owners[event]], end = end, end + sizes[batches.programs[owners[event]]]
+    most = floor = end
     for turn in range(count):
         batch = count - 1 - turn if backward else turn
         if not reuse and batch == batches.cohorts[cohort]:
-            end, cohort = 0, cohort + 1
-        if spare:
+            end, cohort = floor, cohort + 1
+        if fixed[batch] >= 0:
+            start = fixed[batch]
+        elif spare:
             spare -= 1
             start = free[spare]
         else:

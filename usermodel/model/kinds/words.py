@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from usermodel.compiling import kernel
-from usermodel.errors import NetworkError, quote
+from usermodel.errors import NetworkError, TooLargeError, quote
 from usermodel.model.kinds.discrete import Proportions
 from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace, divide_or
+from usermodel.model.limits import MAX_TEXT
 from usermodel.model.nesting import is_list, read_number
 from usermodel.model.variable import Variable
 
@@ -20,15 +22,21 @@ _SAMPLED_WORDS = 4
 _split = re.compile(r"\w+").findall
 
 
+def _words(text: str) -> list[str]:
+    return _split(normalize("NFC", text).casefold())
+
+
 def tokens(text: str) -> list[str]:
     """The distinct case-folded words of a text, and its adjacent pairs."""
-    words = _split(text.casefold())
+    if len(text) > MAX_TEXT:
+        raise TooLargeError(f"a text has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
+    words = _words(text)
     return list(dict.fromkeys([*words, *map(" ".join, pairwise(words))]))
 
 
 def keyword(written: object, where: str) -> str:
     """The token that a written keyword stands for."""
-    words = _split(str(written).casefold())
+    words = _words(str(written))
     if not 1 <= len(words) <= 2:
         raise NetworkError(
             f"{where}: the keyword {quote(written)} could never match. Use one word or two."

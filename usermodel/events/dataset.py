@@ -1,0 +1,181 @@
+"""A log as groups of whole users: one in memory, or many on disk, here or on a cluster."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.errors import UserModelError, quote
+from usermodel.events.files.chunk import ROWS
+from usermodel.events.files.stacking import common_schema
+from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.preparing import SideTable, prepared, side_tables
+from usermodel.events.reader import Reader
+from usermodel.events.settling import doubts_of, settled
+from usermodel.events.source import Files, files_of, is_path
+from usermodel.events.spilling import Group, Spill, spill, spill_piece
+from usermodel.model.network import Network
+from usermodel.workers import run_all, worker_count
+
+Result = TypeVar("Result")
+Select = Callable[[Log], np.ndarray]
+
+MEMORY = "2GB"
+_BASE = 500e6  # bytes that the libraries and the writing of results take
+_ROW = 250  # bytes that a row takes in the engine, beyond its own and its results'
+
+
+class Room(NamedTuple):
+    """Where the work happens: each process's `memory`, a Dask `client`, and a `scratch` folder."""
+
+    memory: int | str = MEMORY
+    client: Any = None
+    scratch: Any = None
+
+    def bytes(self) -> float:
+        """What one group may take."""
+        found = re.fullmatch(
+            r"(\d+\.?\d*)\s*(?:([KMGT])(i?))?B?", str(self.memory).strip(), re.IGNORECASE
+        )
+        if not found or not float(found[1]):
+            raise UserModelError(
+                f"memory cannot be {quote(self.memory)}. Write it as 500MB or 2GB."
+            )
+        total = float(found[1]) * (1024 if found[3] else 1000) ** (
+            " KMGT".index((found[2] or " ").upper())
+        )
+        return max(total - _BASE, total / 4) / 2
+
+
+class Part(NamedTuple):
+    """One group, which any process can load. `number` counts the groups."""
+
+    number: int
+    rows: Log | Group
+    sides: Sequence[SideTable]
+    select: Select | None
+
+    def load(self) -> Log:
+        log = self.rows if isinstance(self.rows, Log) else self.rows.load()
+        for side in self.sides:
+            log = side.fill(log)
+        return log[np.flatnonzero(self.select(log))] if self.select else log
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`network` is the one given, with its `log:` settled. `folder` is None if all is in memory."""
+
+    network: Network
+    name: str
+    parts: tuple[Part, ...]
+    client: Any = None
+    folder: Path | None = None
+    firsts: tuple[int, ...] = ()  # the number of each chunk's first row
+    files: Files | None = None
+
+    def map(
+        self, work: Callable[[Part], Result], advance: Callable[[float], None] | None = None
+    ) -> list[Result]:
+        return run_all(work, self.parts, self.client, advance)
+
+    def only(self, select: Select) -> "Dataset":
+        """The rows for which `select` gives True."""
+        return replace(self, parts=tuple(part._replace(select=select) for part in self.parts))
+
+
+@contextmanager
+def open_dataset(
+    network: Network,
+    source: "Table | Dataset",
+    room: Room,
+    users: Table | None = None,
+    sessions: Table | None = None,
+    results: int = 0,
+) -> Iterator[Dataset]:
+    """The log in as few groups as fit, given that each row's results take `results` bytes."""
+    if isinstance(source, Dataset):
+        yield source
+        return
+    budget, sides = room.bytes(), side_tables(network, users, sessions)
+    with ExitStack() as stack:
+        files = stack.enter_context(files_of(source, room.scratch)) if is_path(source) else None
+        rows = sum(piece.rows for piece in files.pieces) if files else 0
+        size = sum(piece.size for piece in files.pieces) if files else 0
+        if room.client is None and 3 * size + rows * (_ROW + 2 * results) <= budget:
+            log = prepared(network, Log.read(files, reading_for(network)) if files else source)
+            network = settled(network, doubts_of(network, log))
+            yield Dataset(network, log.name, (Part(0, log, sides, None),))
+            return
+        try:
+            folder = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(".usermodel", dir=room.scratch))
+            ).absolute()
+        except OSError as error:
+            raise UserModelError(f"cannot make a scratch folder: {error}. Name another.") from None
+        groups = int(np.clip((3 * size + rows * (_ROW + 2 * results)) / budget, 4, 1024))
+        spills = _spill_all(network, files or Log.of(source), 8 * groups, folder, room.client)
+        network = settled(network, (doubt for each in spills for doubt in each.doubts))
+        schema = common_schema(each.schema for each in spills)
+        seen = {
+            name: pa.nulls(0)
+            for each in spills
+            for name in (*each.columns, *each.schema.names[:-1])
+        }
+        Reader(
+            network, Part(0, Log(pa.table(seen), files), sides, None).load()
+        )  # names what is lacking
+        counts = np.sum([each.counts for each in spills], axis=0)
+        row = 3 * sum(each.size for each in spills) / max(counts.sum(), 1) + _ROW + 2 * results
+        most = min(
+            budget / row, counts.sum() / (2 * worker_count(room.client)) if room.client else np.inf
+        )
+        spills = [each for each in spills if each.first >= 0] or spills[:1]
+        paths = tuple(each.path for each in spills)
+        parts = (
+            Part(n, Group(b, paths, schema, files), sides, None)
+            for n, b in enumerate(_grouped(counts, most))
+        )
+        name = files.name if files else "the log"
+        yield Dataset(
+            network,
+            name,
+            tuple(parts),
+            room.client,
+            folder,
+            tuple(each.first for each in spills),
+            files,
+        )
+
+
+def _spill_all(
+    network: Network, source: Files | Log, buckets: int, folder: Path, client: Any
+) -> list[Spill]:
+    if isinstance(source, Files):
+        work = partial(spill_piece, files=source, network=network, buckets=buckets, folder=folder)
+        return [
+            each for found in run_all(work, range(len(source.pieces)), client) for each in found
+        ]
+    stretches = np.split(np.arange(len(source)), range(ROWS, len(source), ROWS))
+    return [
+        spill(source[rows], network, buckets, folder / f"chunk-{n}.arrow")
+        for n, rows in enumerate(stretches)
+    ]
+
+
+def _grouped(counts: np.ndarray, most: float) -> list[range]:
+    """Runs of buckets with at most `most` rows, unless one bucket has more."""
+    cuts, rows = [0], 0
+    for bucket, count in enumerate(counts):
+        if count and rows and rows + count > most:
+            cuts.append(bucket)
+            rows = 0
+        rows += count
+    return [range(low, high) for low, high in zip(cuts, [*cuts[1:], len(counts)], strict=True)]

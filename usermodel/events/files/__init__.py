@@ -1,0 +1,1 @@
+"""Tables in files: finding, reading and writing them."""

@@ -1,0 +1,78 @@
+"""What a file's reader is told, and what it gives."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usermodel.errors import LogError, quote
+from usermodel.model.names import loosen
+from usermodel.model.schema import LogKeys
+
+ROWS = 2**19  # in a chunk, at most
+
+
+class Chunk(NamedTuple):
+    """Some of a file's rows, with their numbers from 0 below the header."""
+
+    table: pa.Table
+    rows: np.ndarray
+
+
+def refuse(problem: LogError) -> None:
+    raise problem
+
+
+class Reading(NamedTuple):
+    """`names` are the columns that are looked for. `report` hears of each row that is not read."""
+
+    keys: LogKeys
+    names: Collection[str] = ()
+    report: Callable[[LogError], None] = refuse
+
+    def wants(self, column: str) -> bool:
+        """Whether a column is one of the names, soft evidence for one, or nested around one."""
+        column = loosen(column)
+        return any(
+            column == name
+            or column.startswith((f"{name}:", f"{name}."))
+            or name.startswith(f"{column}.")
+            for name in map(loosen, self.names)
+        )
+
+
+def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
+    """Which of a sheet's first rows is the header: the one that names the most wanted columns.
+
+    If none names any, it is the first row that is about as full as any.
+    """
+    named = [sum(reading.wants(cell) for cell in set(row) if cell.strip()) for row in rows]
+    if max(named, default=0):
+        return named.index(max(named))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    enough = min(max(filled, default=0), max(max(filled, default=0) - 1, 3))
+    return next((number for number, count in enumerate(filled) if count >= enough), 0)
+
+
+def column_names(header: Sequence[str], reading: Reading, source: str) -> list[str]:
+    """The header's cells as distinct names. A wanted name may not repeat."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, start=1):
+        name = cell.strip()
+        if name in names and (reading.wants(name) or not reading.names):
+            raise LogError(f"{source}: two columns are called {quote(name)}. Rename one.")
+        names[name if name and name not in names else f"(column {number})"] = None
+    return list(names)
+
+
+def without_empty_rows(table: pa.Table, first: int) -> Chunk:
+    """A table of text as a chunk. In a lone column, only a null is an empty row."""
+    rows, empty = np.arange(first, first + len(table)), np.ones(len(table), bool)
+    for column in table.columns:
+        blank = pc.or_kleene(column.is_null(), pc.equal(pc.utf8_trim_whitespace(column), ""))
+        empty &= (blank if table.num_columns > 1 else column.is_null()).to_numpy()
+        if not empty.any():
+            return Chunk(table, rows)
+    return Chunk(table.filter(~empty), rows[~empty])

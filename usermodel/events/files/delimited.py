@@ -1,0 +1,115 @@
+"""CSV and its kin. Every column is read as text, so that `007` and `NA` stay as they are."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from usermodel.errors import LogError, quote
+from usermodel.events.files.chunk import (
+    Chunk,
+    Reading,
+    column_names,
+    header_row,
+    without_empty_rows,
+)
+from usermodel.events.files.formulas import over_text, unguarded
+from usermodel.events.files.text import encoding_of, open_bytes, open_text, undecodable
+
+_SAMPLE = 2**16  # characters that the delimiter and the header are found in
+_TITLE_ROWS = 30
+_BLOCK = 2**24  # bytes parsed at a time, which no row may pass
+_SNIFF = """SELECT Delimiter FROM sniff_csv(
+    ?, quote = '"', escape = '"', comment = '', all_varchar = true, ignore_errors = true
+)"""
+
+
+def _delimiter(sample: str) -> str:
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+        (path := Path(folder) / "sample.csv").write_text(sample, encoding="utf-8")
+        try:
+            return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
+        except duckdb.Error as error:
+            raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
+
+
+def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
+    encoding = encoding_of(path, reading.keys, source)
+    with open_text(path, encoding) as file:
+        sample = file.read(_SAMPLE) + file.readline(_BLOCK)
+    if not sample.strip():
+        raise LogError(f"{source} is empty. It needs a header row, and a row for each event.")
+    delimiter = reading.keys.delimiter or _delimiter(sample)
+    parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
+    top = [(row, parser.line_num) for row in islice(parser, _TITLE_ROWS)]
+    header, lines = top[header_row([row for row, _ in top], reading)]
+    names = column_names(header, reading, source)
+    spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    ragged: list[Any] = []
+
+    def pass_over(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    options = {
+        "read_options": pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=_BLOCK,
+            skip_rows=lines,
+            column_names=names,
+            encoding="utf8" if encoding == "utf_8" else encoding,
+        ),
+        "parse_options": pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=pass_over,
+        ),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    }
+    count = reported = 0
+    has_rows = any(sample.split("\n", lines)[lines:])
+    with open_bytes(path) as file:
+        try:
+            for batch in pyarrow.csv.open_csv(file, **options) if has_rows else ():
+                table = pa.Table.from_batches([batch])
+                if spaced:
+                    table = over_text(table, pc.utf8_ltrim_whitespace)
+                table, rows = without_empty_rows(over_text(table, unguarded), count)
+                reported = _report(ragged, reported, lines, source, reading)
+                passed = np.array([row.number - lines - 1 for row in ragged], np.int64)
+                rows += np.searchsorted(passed - np.arange(len(passed)), rows, side="right")
+                count += len(batch)
+                yield Chunk(table, rows)
+        except pa.ArrowInvalid as error:
+            raise undecodable(source) if "UTF8" in str(error) else error from None
+    _report(ragged, reported, lines, source, reading)
+    if not count:
+        yield without_empty_rows(pa.table({name: pa.array([], pa.string()) for name in names}), 0)
+
+
+def _report(ragged: list[Any], start: int, lines: int, source: str, reading: Reading) -> int:
+    """Report the rows from `start` that have the wrong number of cells, unless they are blank."""
+    for row in ragged[start:]:
+        if row.text.strip(" \t,;|\xa0"):
+            problem = (
+                f"{quote(row.text)} has {row.actual_columns} cells, but the header has "
+                f"{row.expected_columns}. Remove the row, or quote the cells that hold a delimiter."
+            )
+            reading.report(LogError(f"{source}, row {row.number - lines}: {problem}"))
+    return len(ragged)

@@ -1,0 +1,63 @@
+"""Writing a table, a stretch at a time, whole or not at all."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from usermodel.errors import UserModelError
+from usermodel.events.files.finding import PARQUET
+from usermodel.events.files.formulas import guarded, over_text
+from usermodel.writing import whole_file
+
+Destination = str | os.PathLike[str]
+STANDARD = "-"
+
+
+def is_folder(path: Destination) -> bool:
+    return os.fspath(path).endswith(("/", os.sep))
+
+
+def check_output(path: Destination) -> None:
+    named = str(path).lower().endswith((*PARQUET, ".csv", ".csv.gz"))
+    if not (named or path == STANDARD or is_folder(path)):
+        raise UserModelError(
+            f"{path}: a table is written as .csv, .csv.gz or .parquet, or to a new folder whose "
+            "name ends in /."
+        )
+
+
+def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:
+    """Write one table or more, end to end, and count the rows. "-" is standard output."""
+    rest, suffix, rows = iter(tables), Path(path).suffix.lower(), 0
+    first = next(rest)
+    with ExitStack() as stack:
+        sink: Any = sys.stdout.buffer if path == STANDARD else stack.enter_context(whole_file(path))
+        if suffix in PARQUET:
+            # Probabilities neither repeat nor compress, so trying would only take time.
+            repeating = [
+                field.name for field in first.schema if not pa.types.is_floating(field.type)
+            ]
+            options = {"use_dictionary": repeating, "write_statistics": repeating}
+            compression = {
+                name: "snappy" if name in repeating else "none" for name in first.schema.names
+            }
+            writer = pyarrow.parquet.ParquetWriter(
+                sink, first.schema, compression=compression, **options
+            )
+        else:
+            if suffix == ".gz":
+                sink = stack.enter_context(pa.output_stream(sink, compression="gzip"))
+            writer = pyarrow.csv.CSVWriter(sink, over_text(first[:0], guarded).schema)
+        stack.enter_context(writer)
+        for table in chain([first], rest):
+            writer.write_table(table if suffix in PARQUET else over_text(table, guarded))
+            rows += len(table)
+    return rows

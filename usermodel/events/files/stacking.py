@@ -1,0 +1,43 @@
+"""Putting tables end to end, when their columns may differ in order, spelling or type."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from usermodel.model.names import loosen
+
+
+def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """Every column, by its first spelling. One whose types do not agree becomes text."""
+    names: dict[str, str] = {}
+    types: dict[str, list[pa.DataType]] = {}
+    for schema in schemas:
+        for field in schema:
+            first = names.setdefault(loosen(field.name), field.name)
+            types.setdefault(field.name if first in schema.names else first, []).append(field.type)
+    fields = []
+    for name, kinds in types.items():
+        try:
+            each = [pa.schema([(name, kind)]) for kind in kinds]
+            fields.append(pa.unify_schemas(each, promote_options="permissive").field(0))
+        except pa.ArrowException:
+            fields.append(pa.field(name, pa.large_string()))
+    return pa.schema(fields)
+
+
+def stacked(tables: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.Table:
+    schema = common_schema(table.schema for table in tables) if schema is None else schema
+
+    def fitted(table: pa.Table) -> pa.Table:
+        if table.schema == schema:
+            return table
+        loose = {loosen(name): name for name in table.column_names if name not in schema.names}
+        names = [
+            name if name in table.column_names else loose.get(loosen(name)) for name in schema.names
+        ]
+        columns = [pa.nulls(len(table)) if name is None else table[name] for name in names]
+        return pa.table(
+            [c.cast(kind) for c, kind in zip(columns, schema.types, strict=True)], schema=schema
+        )
+
+    return pa.concat_tables(map(fitted, tables)) if tables else schema.empty_table()

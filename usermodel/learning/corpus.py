@@ -1,0 +1,140 @@
+"""The coded log that EM passes over: in memory, or as groups of users on disk."""
+
+from collections.abc import Mapping
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from usermodel.engine.counting import Statistics, count
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.inference import infer
+from usermodel.engine.passes import Passes
+from usermodel.engine.sight import Sight
+from usermodel.events.dataset import Dataset, Part
+from usermodel.events.encoding import encode
+from usermodel.events.reader import Reader
+from usermodel.events.skipping import on_possible
+from usermodel.model.kinds.words import Texts
+from usermodel.model.network import Network
+from usermodel.writing import whole_file
+
+
+class Outline(NamedTuple):
+    """What EM must know of a whole log. `labelled` says, by variable, which states have a label."""
+
+    events: int
+    complete: bool  # nothing is hidden
+    overlapping: bool
+    labelled: Mapping[str, np.ndarray]
+
+    def joined(self, other: "Outline") -> "Outline":
+        labelled = {name: each | other.labelled[name] for name, each in self.labelled.items()}
+        both = (self.complete and other.complete, self.overlapping or other.overlapping)
+        return Outline(self.events + other.events, *both, labelled)
+
+
+def _labelled(network: Network, evidence: Evidence, name: str) -> np.ndarray:
+    size, soft = network[name].size, evidence.soft.get(name)
+    seen = np.bincount(evidence.values.get(name, np.array([-1])) + 1, minlength=size + 1)
+    informed = soft is not None and (np.ptp(soft, axis=1) > 0).any()
+    return (seen[1:] > 0) | (seen[0] == 0) | informed  # a state that is never hidden needs no label
+
+
+class InMemory:
+    """The log is planned and batched once, however many passes follow."""
+
+    def __init__(self, network: Network, evidence: Evidence, threads: int | None) -> None:
+        self._passes = Passes(network, evidence, "count", threads=threads)
+        plan = self._passes.plan
+        complete = not plan.soft and all(
+            plan.sights[v] == Sight.ALWAYS for v in plan.structure.inner
+        )
+        inner = [plan.structure.families[v].name for v in plan.structure.inner]
+        labelled = {name: _labelled(network, evidence, name) for name in inner}
+        self.outline = Outline(len(evidence), complete, self._passes.overlapping, labelled)
+
+    def count(self, network: Network) -> Statistics:
+        return count(self._passes, network)
+
+
+class OnDisk:
+    """Each group is coded once. A pass adds up the statistics of all of them."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        network: Network,
+        hidden: tuple[str, ...],
+        on_impossible: str,
+        threads: int | None,
+    ) -> None:
+        assert dataset.folder
+        self._dataset, self._threads, self._folder = dataset, threads, dataset.folder
+        options = {"hidden": hidden, "on_impossible": on_impossible, "threads": threads}
+        found = dataset.map(partial(_code, network=network, folder=self._folder, **options))  # type: ignore[arg-type]
+        self.outline = reduce(Outline.joined, (each for each in found if each.events))
+
+    def count(self, network: Network) -> Statistics:
+        work = partial(_count, network=network, folder=self._folder, threads=self._threads)
+        return reduce(Statistics.__add__, self._dataset.map(work))
+
+
+def possible(
+    network: Network, reader: Reader, evidence: Evidence, on_impossible: str, threads: int | None
+) -> Evidence:
+    """The events that count."""
+
+    def checked(counted: Evidence, _: np.ndarray) -> Evidence:
+        infer(network, counted, "filter", (), threads)
+        return counted
+
+    return on_possible(checked, network, reader, evidence, on_impossible)[0]
+
+
+def _code(
+    part: Part,
+    network: Network,
+    folder: Path,
+    hidden: tuple[str, ...],
+    on_impossible: str,
+    threads: int | None,
+) -> Outline:
+    reader = Reader(network, part.load(), hidden)
+    evidence = possible(network, reader, encode(network, reader, threads), on_impossible, threads)
+    arrays: dict[str, Any] = {
+        "users": evidence.users,
+        "sessions": evidence.sessions,
+        "times": evidence.times,
+    }
+    for number, name in enumerate(network.variables):
+        values = evidence.values.get(name)
+        arrays |= (
+            {f"{key}{number}": each for key, each in vars(values).items()}
+            if isinstance(values, Texts)
+            else {f"values{number}": values}
+        )
+        arrays[f"soft{number}"] = evidence.soft.get(name)
+    with (
+        whole_file(folder / f"coded-{part.number}.npz", durable=False) as draft,
+        draft.open("wb") as file,
+    ):
+        np.savez(file, **{key: each for key, each in arrays.items() if each is not None})
+    return InMemory(network, evidence, threads).outline
+
+
+def _count(part: Part, network: Network, folder: Path, threads: int | None) -> Statistics:
+    with np.load(folder / f"coded-{part.number}.npz") as file:
+        arrays, values, soft = dict(file), dict[str, Any](), {}
+    for number, name in enumerate(network.variables):
+        if f"starts{number}" in arrays:
+            values[name] = Texts(
+                *(arrays[f"{key}{number}"] for key in ("starts", "ends", "numbers"))
+            )
+        elif f"values{number}" in arrays:
+            values[name] = arrays[f"values{number}"]
+        if f"soft{number}" in arrays:
+            soft[name] = arrays[f"soft{number}"]
+    evidence = Evidence(arrays["users"], arrays.get("sessions"), arrays.get("times"), values, soft)
+    return count(Passes(network, evidence, "count", threads=threads), network, again=False)

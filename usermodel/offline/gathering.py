@@ -1,0 +1,81 @@
+"""Putting the results of groups of users back in the log's order, and writing them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pyarrow as pa
+
+from usermodel.events.dataset import Dataset, Part
+from usermodel.events.files.output import Destination, is_folder, write_tables
+from usermodel.events.log import Log
+from usermodel.events.spilling import ROW, in_order, read_batches, write_batches
+from usermodel.workers import run_all
+from usermodel.writing import whole_folder
+
+Columns = Mapping[str, Any]
+
+
+def as_arrow(columns: Columns) -> pa.Table:
+    return pa.table(
+        {k: v.to_arrow() if isinstance(v, nw.Series) else v for k, v in columns.items()}
+    )
+
+
+def _answer(
+    part: Part, work: Callable[[Log], Columns], folder: Path, firsts: tuple[int, ...]
+) -> Path:
+    log = part.load()
+    rows, path = np.asarray(log.rows), folder / f"results-{part.number}.arrow"
+    chunks = np.searchsorted(firsts, rows, side="right") - 1  # they rise, as the group was loaded
+    write_batches(
+        path, as_arrow({**work(log), ROW: rows}), np.searchsorted(chunks, range(len(firsts) + 1))
+    )
+    return path
+
+
+def _chunk(number: int, paths: list[Path]) -> pa.Table:
+    return in_order([read_batches(path, [number]) for path in paths])
+
+
+def _write_chunk(number: int, paths: list[Path], folder: Path) -> int:
+    return write_tables([_chunk(number, paths)], folder / f"part-{number:06}.parquet")
+
+
+def answer_all(
+    dataset: Dataset, work: Callable[[Log], Columns], advance: Callable[[float], None]
+) -> list[Path]:
+    """Run the work on each group of a dataset on disk, and leave the results beside it."""
+    assert dataset.folder
+    return dataset.map(
+        partial(_answer, work=work, folder=dataset.folder, firsts=dataset.firsts), advance
+    )
+
+
+def chunks_of(dataset: Dataset, paths: list[Path]) -> Iterator[pa.Table]:
+    return (_chunk(number, paths) for number in range(len(dataset.firsts)))
+
+
+def write_all(dataset: Dataset, paths: list[Path], output: Destination) -> int:
+    """A folder is written by the workers, a file for each chunk. One file is written from here."""
+    if not is_folder(output):
+        return write_tables(chunks_of(dataset, paths), output)
+    with whole_folder(output) as draft:
+        return sum(
+            run_all(
+                partial(_write_chunk, paths=paths, folder=draft),
+                range(len(dataset.firsts)),
+                dataset.client,
+            )
+        )
+
+
+def write_one(table: pa.Table, output: str | os.PathLike[str]) -> int:
+    if not is_folder(output):
+        return write_tables([table], output)
+    with whole_folder(output) as draft:
+        return write_tables([table], draft / "part-000000.parquet")
