@@ -42,7 +42,7 @@ def run_all(
     advance: Callable[[float], None] | None = None,
 ) -> list[Result]:
     """The results in order. Work is run again if a worker dies, so it must be safe to repeat."""
-    items, results, heard = list(items), [], []
+    items, results, heard = list(items), list[Result](), list[Any]()
     if client is None and len(items) == 1:
         return [work(items[0])]
     task = partial(_with_warnings, work)

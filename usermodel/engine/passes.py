@@ -95,6 +95,7 @@ class Passes:
         self._shares = [
             (timeline.starts[some], lengths[some]) for some in self._cut(order, lengths)
         ]
+        self._packed: tuple[Network, Parameters] | None = None
         self._blocks: dict[int, Block] = {}
         self._machines: SimpleQueue[Machine] = SimpleQueue()
 
@@ -127,10 +128,12 @@ class Passes:
     ) -> Iterator[list[Result]]:
         """What `consume` makes of each block, in a worker thread. `again` keeps the blocks.
 
-        `supplied` (row, joint state) is the log-likelihood that the plan expects, if it does.
+        `supplied` (row, joint state) is the likelihood that the plan expects, if it does.
         Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
         """
-        first = Parameters(self.plan, network, self._job.mode)
+        if self._packed is None or self._packed[0] is not network:
+            self._packed = network, Parameters(self.plan, network, self._job.mode)
+        first = self._packed[1]
         in_logs = cache(lambda: Parameters(self.plan, network, LOGS))
 
         def work(number: int) -> list[Result]:

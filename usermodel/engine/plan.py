@@ -59,7 +59,7 @@ class Plan:
     """`soft` variables may have soft evidence. Outputs hold the joint belief of each target.
 
     The events of a `live` plan can force variables to hold their values or to start afresh. The
-    caller supplies a log-likelihood over the joint states of the variables `supplied`.
+    caller supplies a likelihood, at most 1, over the joint states of the variables `supplied`.
     """
 
     structure: Structure
@@ -123,12 +123,6 @@ class Plan:
             for leaf in self._leaves(discrete=False)
         }
 
-    @cached_property
-    def scopes(self) -> list[tuple[Axis, ...]]:
-        """The axes of each log-likelihood that comes with an event; the supplied one first."""
-        supplied = [tuple(map(self.structure.axis, self.supplied))] if self.supplied else []
-        return list(dict.fromkeys([*supplied, *self.computed.values()]))
-
     def _laid_out(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
         """Axes that can be indexed go outermost, which leaves the rest contiguous."""
         ordered = in_memory_order(axes)
@@ -173,7 +167,9 @@ class Plan:
         """The slabs of an event's row of log-likelihoods. Leaves with equal parents share one."""
         shelf, families = Shelf(), self.structure.families
         slabs: dict[tuple[str, object], Slab] = {}
-        for scope in self.scopes:
+        if self.supplied:
+            slabs["supplied", None] = shelf.take(map(self.structure.axis, self.supplied))
+        for scope in dict.fromkeys(self.computed.values()):
             slabs["leaves", scope] = shelf.take(scope)
         for variable in sorted(self.soft):
             slabs["soft", variable] = shelf.take([self.structure.axis(variable)])

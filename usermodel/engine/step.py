@@ -224,7 +224,11 @@ class Step:
             place = self._observed(view(rows, dict(parents), [pick]))
             self.table_uses.append(Use(place, graph.fetch(place)))
             self.factors.append(self.table_uses[-1].factor)
-        for scope in plan.scopes:
+        if plan.supplied:
+            given = graph.fetch(self._observed(stored(EVIDENCE, *plan.evidence["supplied", None])))
+            self.unbounded.append(given if graph.mode == PLAIN else graph.apply(code.LOG, given))
+            self.factors.append(self.unbounded[-1])
+        for scope in dict.fromkeys(plan.computed.values()):
             place = self._observed(stored(EVIDENCE, *plan.evidence["leaves", scope]))
             self.evidence_uses.append(Use(place, self._likelihood(graph.fetch(place))))
             self.factors.append(self.evidence_uses[-1].factor)

@@ -56,10 +56,12 @@ class Log:
     @classmethod
     def of(cls, source: "Table | Log", reading: Reading | None = None) -> "Log":
         """The one way in, for a table that fits in memory."""
+        if isinstance(source, Log):
+            return source
         if is_path(source):
             with files_of(source) as files:
                 return cls.read(files, reading or Reading(LogKeys()))
-        return source if isinstance(source, Log) else cls(source)
+        return cls(source)
 
     @classmethod
     def read(cls, files: Files, reading: Reading) -> "Log":

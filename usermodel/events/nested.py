@@ -12,7 +12,7 @@ from usermodel.events.files.json_lines import flattened
 def fields_of(name: str, column: Any) -> dict[str, pa.Array]:
     """Each nested field, by its dotted path. `column` is an Arrow array or a list of objects."""
     if isinstance(column, pa.Array) and pa.types.is_struct(column.type):
-        found = {}
+        found: dict[str, pa.Array] = {}
         for field, inner in zip(column.type, column.flatten(), strict=True):
             path = f"{name}.{field.name}"
             found |= fields_of(path, inner) if pa.types.is_struct(field.type) else {path: inner}

@@ -38,7 +38,7 @@ def reestimated(
     added = (1 - recipe.trust) * (old.weights if recipe.power is None else recipe.power)
     share = (kept / (kept + added))[:, tuning.leaf_of, None]
     for _ in range(_ROUNDS):
-        counts = tuning.counts(tuning.smooth(tuning.log_likelihoods(candidates), heeded))
+        counts = tuning.counts(tuning.smooth(tuning.likelihoods(candidates), heeded))
         logs = tuning.reestimated(counts, recipe.strength * np.exp(old.logs))
         if not recipe.trust:
             candidates = old._replace(logs=logs, weights=kept + added)
@@ -62,7 +62,7 @@ def relearnt(tuning: Tuning, general: Candidates, recipe: Recipe, heeded: np.nda
     )
     labelled = np.isin(np.arange(len(tuning.labels)), tuning.labelled)
     for turn in range(_RELEARNING_ROUNDS):
-        posterior = tuning.smooth(tuning.log_likelihoods(candidates), heeded)
+        posterior = tuning.smooth(tuning.likelihoods(candidates), heeded)
         if turn == 0:  # the first tables come from the labelled events themselves
             posterior[~labelled] = 0
             posterior[tuning.labelled] *= heeded[:, :, None]
@@ -74,11 +74,12 @@ def balanced(
     tuning: Tuning, candidates: Candidates, shares: np.ndarray, heeded: np.ndarray
 ) -> Candidates:
     """Move each bias, by a bounded amount, towards giving the states these shares of the events."""
-    logs = tuning.log_likelihoods(candidates)
-    bias, repeats = np.zeros_like(candidates.bias), logs.shape[-1] // tuning.states
+    given = tuning.likelihoods(candidates)
+    bias, repeats = np.zeros_like(candidates.bias), given.shape[-1] // tuning.states
     gain = _BALANCING_GAIN * 2 * candidates.weights.mean(axis=1, keepdims=True)
     for _ in range(_BALANCING_ROUNDS):
-        posterior = tuning.smooth(logs + np.repeat(bias, repeats, axis=1), heeded)
+        factors = np.exp(bias - bias.max(axis=1, keepdims=True))
+        posterior = tuning.smooth(given * np.repeat(factors, repeats, axis=1), heeded)
         found = tuning.of_target(posterior.mean(axis=0))
         bias += gain * (shares - found) / np.sqrt(shares * (1 - shares) + 1e-3)
     return candidates._replace(bias=candidates.bias + bias)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from usermodel.compiling import kernel
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.delivery import put_rows
 from usermodel.engine.passes import Passes, Swept, plan_for
@@ -11,7 +12,7 @@ from usermodel.model.network import Network
 
 
 class Population:
-    """`size` copies of a log, each with its own log-likelihood over the variables in `scope`."""
+    """`size` copies of a log, each with its own likelihood over the variables in `scope`."""
 
     def __init__(
         self, network: Network, evidence: Evidence, scope: tuple[str, ...], size: int
@@ -25,13 +26,32 @@ class Population:
         plan = replace(plan, supplied=plan.targets[0])
         self._passes = Passes(network, replace(copies, users=users), "smooth", plan)
 
-    def smooth(self, logs: np.ndarray) -> np.ndarray:
-        """Posteriors from log-likelihoods, both with axes (event, candidate, joint state)."""
-        flat = logs.reshape(-1, logs.shape[-1])
+    def smooth(self, likelihoods: np.ndarray) -> np.ndarray:
+        """Posteriors from likelihoods, both with axes (event, candidate, joint state)."""
+        flat = likelihoods.reshape(-1, likelihoods.shape[-1])
         posterior = np.empty(flat.shape)
 
         def take(swept: Swept) -> None:
             put_rows(swept.output, swept.block.rows, posterior)
 
         list(self._passes.run(self.network, take, again=True, supplied=flat))
-        return posterior.reshape(logs.shape)
+        return posterior.reshape(likelihoods.shape)
+
+
+@kernel
+def products(starts: np.ndarray, values: np.ndarray, table: np.ndarray, states: int) -> np.ndarray:
+    """For each event, the product of its values' rows of the table, up to a factor a candidate.
+
+    An event has `values[starts[event]:starts[event + 1]]`. A row is (candidate, state), flat.
+    """
+    found = np.ones((len(starts) - 1, table.shape[1]))
+    for event in range(len(found)):
+        row = found[event]
+        for position in range(starts[event], starts[event + 1]):
+            factors = table[values[position]]
+            for column in range(len(row)):
+                row[column] *= factors[column]
+            if (position - starts[event]) % 16 == 15:  # many cues could take it to zero
+                for first in range(0, len(row), states):
+                    row[first : first + states] /= max(row[first : first + states].max(), 1e-300)
+    return found

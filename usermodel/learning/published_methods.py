@@ -23,7 +23,7 @@ Random = np.random.Generator
 def _em(tuning: Tuning, start: Candidates, strength: float, labelled: bool) -> Candidates:
     heeded, prior = np.full((len(tuning.labelled), 1), labelled), strength * np.exp(start.logs)
     for _ in range(_ITERATIONS):
-        counts = tuning.counts(tuning.smooth(tuning.log_likelihoods(start), heeded))
+        counts = tuning.counts(tuning.smooth(tuning.likelihoods(start), heeded))
         start = start._replace(logs=tuning.reestimated(counts, prior))
     return start
 
@@ -42,7 +42,7 @@ def through_hmmlearn(tuning: Tuning, start: Candidates, random: Random) -> Evolv
     candidate = _conventional(start)
     peer, prior = hmmlearn_smoother(tuning), _SMOOTHING * np.exp(start.logs)
     for _ in range(_ITERATIONS):
-        posterior = peer(tuning.log_likelihoods(candidate)[:, 0])[:, None]
+        posterior = peer(np.log(np.maximum(tuning.likelihoods(candidate)[:, 0], 1e-300)))[:, None]
         candidate = candidate._replace(logs=tuning.reestimated(tuning.counts(posterior), prior))
     return Evolved(candidate)
 

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.passes import runs_of
-from usermodel.learning.population import Population
+from usermodel.learning.population import Population, products
 from usermodel.model.network import Network
 
-_RULED_OUT = -30.0  # the log-likelihood of a state that a label contradicts
+_RULED_OUT = 1e-13  # the likelihood of a state that a label contradicts
 
 
 class Candidates(NamedTuple):
@@ -136,34 +136,38 @@ class Tuning:
         totals = np.log(np.add.reduceat(np.exp(logs), self.starts, axis=1))
         return logs - totals[:, self.leaf_of], totals
 
-    def log_likelihoods(self, candidates: Candidates) -> np.ndarray:
-        """Axes (event, candidate, joint state)."""
+    def likelihoods(self, candidates: Candidates) -> np.ndarray:
+        """Axes (event, candidate, joint state); each is at most 1."""
         logs, weights, bias = candidates
-        bias = np.repeat(bias, logs.shape[-1] // self.states, axis=1)[:, None]
-        table = np.concatenate([logs * weights[:, self.leaf_of, None], bias], axis=1)
-        flat = table.transpose(1, 0, 2).reshape(table.shape[1], -1)
-        return (self.seen @ flat).reshape(-1, len(logs), logs.shape[-1])
+        bias = np.repeat(
+            bias - bias.max(axis=1, keepdims=True), logs.shape[-1] // self.states, axis=1
+        )
+        table = np.exp(
+            np.concatenate([logs * weights[:, self.leaf_of, None], bias[:, None]], axis=1)
+        )
+        flat = np.ascontiguousarray(table.transpose(1, 0, 2)).reshape(table.shape[1], -1)
+        found = products(self.seen.indptr, self.seen.indices, flat, logs.shape[-1])
+        return found.reshape(-1, len(logs), logs.shape[-1])
 
-    def smooth(self, logs: np.ndarray, heeded: np.ndarray | None = None) -> np.ndarray:
-        """Posteriors from log-likelihoods, with the labels that each candidate has `heeded`.
+    def smooth(self, likelihoods: np.ndarray, heeded: np.ndarray | None = None) -> np.ndarray:
+        """Posteriors from likelihoods, with the labels that each candidate has `heeded`.
 
         `heeded` has axes (label, candidate).
         """
         if heeded is not None:
-            wrong = (
-                np.arange(logs.shape[-1]) * self.states // logs.shape[-1]
-                != self.labels[self.labelled, None]
+            width, likelihoods = likelihoods.shape[-1], likelihoods.copy()
+            wrong = np.arange(width) * self.states // width != self.labels[self.labelled, None]
+            likelihoods[self.labelled] *= np.where(
+                heeded[:, :, None] & wrong[:, None], _RULED_OUT, 1
             )
-            logs = logs.copy()
-            logs[self.labelled] += _RULED_OUT * (heeded[:, :, None] & wrong[:, None])
-        return self._population(logs.shape[1]).smooth(logs)
+        return self._population(likelihoods.shape[1]).smooth(likelihoods)
 
     def of_target(self, posterior: np.ndarray) -> np.ndarray:
         return posterior.reshape(*posterior.shape[:-1], self.states, -1).sum(axis=-1)
 
     def at_labels(self, candidates: Candidates) -> np.ndarray:
         """The target's beliefs (label, candidate, state) from the cues alone."""
-        return self.of_target(self.smooth(self.log_likelihoods(candidates))[self.labelled])
+        return self.of_target(self.smooth(self.likelihoods(candidates))[self.labelled])
 
     def counts(self, posterior: np.ndarray) -> np.ndarray:
         """Expected counts (candidate, value, joint state), each of its whole row."""

@@ -51,8 +51,8 @@ def deliver_top(
 @kernel
 def take_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
     """Copy these rows of `source` to the first columns of `into`."""
-    for event in range(len(rows)):
-        for column in range(source.shape[1]):
+    for column in range(source.shape[1]):
+        for event in range(len(rows)):
             into[event, column] = source[np.uint64(rows[event]), column]
 
 
@@ -60,6 +60,6 @@ def take_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
 def put_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
     """Copy the last columns of `source` to these rows of `into`."""
     skipped = source.shape[1] - into.shape[1]
-    for event in range(len(rows)):
-        for column in range(into.shape[1]):
+    for column in range(into.shape[1]):
+        for event in range(len(rows)):
             into[np.uint64(rows[event]), column] = source[event, skipped + column]
