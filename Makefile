@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard usermodel/engine/kernels/*.py)
 
-.PHONY: demo test bench
+.PHONY: demo test bench browser
 
 demo: .venv/base .venv/kernels
 	$(BIN)/python examples/demo.py
 
-test: .venv/test .venv/kernels
+test: .venv/test .venv/kernels browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -23,6 +23,13 @@ bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/scale.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/exchange.py $(DATA))
+
+# The report's tests need Chromium. It is installed where that takes no password; else they skip.
+browser:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; \
+	fi
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ import usermodel as um
 
 network = um.load("assistant")
 log = pd.read_csv(Path(__file__).with_name("editor_log.csv")).sort_values(["user", "time"])
-beliefs = um.replay(network, log)
+beliefs = um.report(network, log, "report.html")
 
 shown = log[["user", "action", "dwell"]].assign(time=log["time"].str[11:])
 for name in network.reported:
@@ -16,4 +16,4 @@ for name in network.reported:
     shown[name] = beliefs[name] + confidence.map(" {:4.0%}".format)
 
 print(network, end="\n\nThe most probable state after each event:\n\n")
-print(shown.to_string(index=False))
+print(shown.to_string(index=False), end="\n\nOpen report.html to browse it.\n")

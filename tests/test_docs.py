@@ -27,7 +27,8 @@ def test_the_network_in_the_manual_loads(tmp_path):
     um.load(tmp_path / "helper.yaml").check_fitted()
 
 
-def test_the_demo_prints_what_it_inferred(capsys):
+def test_the_demo_prints_what_it_inferred(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples" / "demo.py", run_name="__main__")
     assert re.search(r"ann .* novice .* print .* stuck", capsys.readouterr().out)
 
@@ -51,3 +52,14 @@ def test_the_web_application_remembers_across_a_restart(tmp_path):
         assert client.get("/users/ann").json()["belief"]["goal"] == answer["goal"]
         client.delete("/users/ann")
         assert client.get("/users/ann").json() == {}
+
+
+@pytest.mark.parametrize("name", ["log_to_model", "adapting", "by_hand"])
+def test_the_notebooks_run_and_show_pictures(name, tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "examples" / f"{name}.ipynb", 4)
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)

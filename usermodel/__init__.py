@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from usermodel.events.values import LogWarning as LogWarning
     from usermodel.learning.adapting import adapt as adapt
     from usermodel.learning.fitting import fit as fit
+    from usermodel.learning.structure_search import suggest_arcs as suggest_arcs
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
     from usermodel.offline.checking import check as check
+    from usermodel.offline.choosing import choose_states as choose_states
     from usermodel.offline.drafting import draft as draft
     from usermodel.offline.evaluating import evaluate as evaluate
     from usermodel.offline.replaying import replay as replay
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from usermodel.results.belief import Belief as Belief
     from usermodel.results.scores import Scores as Scores
     from usermodel.tracking.tracker import Tracker as Tracker
+    from usermodel.views.reporting import report as report
 
 __version__ = "0.1.0"
 
@@ -38,6 +41,9 @@ _HOMES = {
     "Tracker": "tracking.tracker",
     "adapt": "learning.adapting",
     "check": "offline.checking",
+    "choose_states": "offline.choosing",
+    "report": "views.reporting",
+    "suggest_arcs": "learning.structure_search",
     "draft": "offline.drafting",
     "evaluate": "offline.evaluating",
     "fit": "learning.fitting",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from usermodel.errors import NetworkError, UserModelError, listing
+from usermodel.interop.formats import FORMATS, read_foreign
 from usermodel.model.network import Network
 from usermodel.model.npz_file import read_npz
 from usermodel.model.yaml_file import read_yaml
@@ -18,7 +19,7 @@ def ready_networks() -> dict[str, Path]:
 
 
 def load(source: str | os.PathLike[str]) -> Any:
-    """Read a `.yaml` or `.npz` file, or a ready network such as `"assistant"`. No code is run.
+    """Read a `.yaml`, `.npz`, BIF, XDSL, XMLBIF or NET file, or a ready network. No code is run.
 
     It gives a `Network`, or the kind of model that saved the file.
     """
@@ -31,6 +32,8 @@ def load(source: str | os.PathLike[str]) -> Any:
             if str(source) not in ready:
                 raise NetworkError(f"no such file. The ready networks are {listing(ready)}.")
             path = ready[str(source)]
+        if form := FORMATS.get(path.suffix.lower()):
+            return read_foreign(path, form)
         read = read_npz if path.suffix.lower() == ".npz" else read_yaml
         data = read(path)
         if isinstance(data, dict) and "affect" in data:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from usermodel.errors import UserModelError
+from usermodel.extras import need
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,12 +20,9 @@ def worker_count(client: Any) -> int:
 
 def connect(address: str) -> Any:
     """A Dask client of the scheduler at this address."""
+    client = need("distributed", "cluster").Client
     try:
-        from distributed import Client
-    except ImportError:
-        raise UserModelError("A cluster needs Dask. Install the extra `cluster`.") from None
-    try:
-        return Client(address, timeout=10)
+        return client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise UserModelError(f"cannot reach the scheduler at {address}: {error}") from None
 

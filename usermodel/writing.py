@@ -49,6 +49,8 @@ def whole_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
 def check_destination(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or that is an input."""
     path = Path(output).expanduser()
+    if output in ("-", os.devnull):
+        return
     if not path.parent.is_dir():
         raise UserModelError(f"{output}: the folder does not exist. Make it first.")
     if path.is_dir() and any(path.iterdir()):

@@ -12,6 +12,7 @@ from usermodel.affect import matching, saving
 from usermodel.affect.contexts import METHODS, Context, adapted_context, beliefs, rows_to_label
 from usermodel.affect.frame import LABEL, Frame
 from usermodel.affect.training import train
+from usermodel.display import shown_by
 from usermodel.errors import LogError, UserModelError, check_choice, check_count, quote, suggest
 from usermodel.events.log import Table
 from usermodel.events.values import text_of
@@ -222,6 +223,8 @@ class AffectModel:
         if len(parts) != 1:
             raise UserModelError("Give the rows of one context.")
         return rows_to_label(parts[0][1], rows, count)
+
+    _repr_html_ = shown_by("affect_html")
 
     def __repr__(self) -> str:
         if self._general is None:

@@ -1,6 +1,8 @@
 """The commands."""
 
 import json
+import os
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +21,8 @@ from usermodel.cli.resolving import (
     report,
     running_with,
 )
+
+NOWHERE = os.devnull
 
 app = typer.Typer(
     name="usermodel",
@@ -111,6 +115,9 @@ def replay(
         ),
     ] = None,
     decide: Annotated[list[str] | None, Option(help="A decision to add as columns.")] = None,
+    page: Annotated[
+        str | None, Option("--report", help="An .html page about the log to write.")
+    ] = None,
     *,
     reading: Given,
     facts: Given,
@@ -120,10 +127,17 @@ def replay(
     check_output(output, network)
     with running_with(running, facts) as options:
         options |= {"hide": hide, "targets": target or None, "decisions": decide}
-        result = um.replay(
-            network_of(network, reading), log, mode, output=destination(output), **options
+        loaded, where = (
+            network_of(network, reading),
+            output or (NOWHERE if page else destination(output)),
         )
-    report(result, destination(output))
+        if page:
+            result = um.report(loaded, log, page, mode, output=where, **options)
+            print(f"Wrote {page}.", file=sys.stderr)
+        else:
+            result = um.replay(loaded, log, mode, output=where, **options)
+    if where != NOWHERE:
+        report(result, where)
 
 
 @app.command()
@@ -246,10 +260,49 @@ def show(network: opt.NetworkName) -> None:
 def convert(
     network: opt.NetworkName,
     other: Annotated[str | None, typer.Argument(help="The same as --output.")] = None,
-    output: Annotated[str | None, Option("--output", "-o", help="A .yaml or .npz file.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", help="A .yaml, .npz, .bif, .xdsl or .bifxml file.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(help="A key or leaf to leave out, if the format cannot hold it.")
+    ] = None,
 ) -> None:
     """Save a network in another format, or copy a ready one to edit."""
+    from usermodel.interop.formats import FORMATS, export
+    from usermodel.writing import check_destination
+
     if (path := output or other) is None:
         raise um.UserModelError("Name the file to write, with -o.")
-    check_output(path, network, model=True)
-    um.load(network).save(path)
+    check_destination(path, [Path(network).expanduser()])
+    if Path(path).suffix.lower() in FORMATS:
+        export(network_of(network, {}), path, " ".join(drop or ()).split())
+    else:
+        um.load(network).save(path)
+
+
+@app.command()
+@with_groups
+def suggest(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: Annotated[
+        str | None, Option("--output", "-o", help="Save the suggested network.")
+    ] = None,
+    states: Annotated[
+        str | None, Option(help="Choose this latent variable's number of states.")
+    ] = None,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+) -> None:
+    """Suggest arcs among the variables that a log shows, or a number of latent states."""
+    check_output(output, network, log, model=True)
+    loaded = network_of(network, reading)
+    found = (
+        um.choose_states(loaded, log, states, seed=seed)
+        if states
+        else um.suggest_arcs(loaded, log, seed=seed)
+    )
+    print(found)
+    if output:
+        found.network.save(output)

@@ -12,7 +12,7 @@ from usermodel.errors import UserModelError
 
 def _in_options(message: str) -> str:
     """A message with Python's names for options as the command line has them."""
-    message = re.sub(rf"`({'|'.join(READING)})`", r"--\1", message)
+    message = re.sub(rf"`({'|'.join([*READING, 'drop'])})`", r"--\1", message)
     return message.replace('on_impossible="skip"', "--on-impossible skip")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from usermodel.engine.passes import runs_of
 from usermodel.errors import UserModelError
+from usermodel.extras import need
 from usermodel.learning.evolution import Evolved, evolve_tables
 from usermodel.learning.tuning import Candidates, Tuning
 
@@ -51,10 +52,6 @@ def hmmlearn_smoother(
     tuning: Tuning, implementation: str = "log"
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from log-likelihoods to posteriors, both (event, state)."""
-    try:
-        from hmmlearn.base import BaseHMM
-    except ImportError:
-        raise UserModelError("This method needs hmmlearn. Install the extra `hmmlearn`.") from None
     state = tuning.network[tuning.target]
     plain = state.previous == (state.name,) and not (
         state.parents or state.forgets or state.steps_on
@@ -66,7 +63,7 @@ def hmmlearn_smoother(
     ):
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
     runs = runs_of(tuning.network, tuning.evidence)[0]
-    peer: Any = BaseHMM(state.size, implementation=implementation)
+    peer: Any = need("hmmlearn.base", "hmmlearn").BaseHMM(state.size, implementation=implementation)
     peer.startprob_, peer.transmat_ = state.table, state.transition
 
     def smooth(logs: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.describing import describe_variable
@@ -119,6 +120,8 @@ class Network:
 
     def __hash__(self) -> int:
         return hash((self.name, *self.variables))
+
+    _repr_html_ = shown_by("network_html")
 
     def __repr__(self) -> str:
         lines = [f"Network {quote(self.name)}", *(f"  {each}" for each in self.variables.values())]

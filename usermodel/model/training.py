@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from usermodel.display import shown_by
+
 
 @dataclass(frozen=True, repr=False)
 class Training:
@@ -20,6 +22,8 @@ class Training:
     restarts: int
     unlabelled: tuple[str, ...]
     agreement: Mapping[str, float]
+
+    _repr_html_ = shown_by("training_html")
 
     def __repr__(self) -> str:
         passes = f"{len(self.curve)} iteration{'s' * (len(self.curve) != 1)}"

@@ -75,7 +75,9 @@ def evaluate(
     if not tally.labels.any():
         raise unlabelled(dataset.name, target)
     about = {"target": target, "held_out": unseen, "basis": basis, "columns": columns[0]}
-    return Scores.of(tally, tally.labels if learnt is None else learnt, **about)
+    return Scores.of(
+        tally, tally.labels if learnt is None else learnt, network.states(target), **about
+    )
 
 
 class _Job(NamedTuple):
@@ -138,8 +140,8 @@ def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarra
 
 
 def _judge(passes: Passes, network: Network, labels: np.ndarray) -> np.ndarray:
-    """Rows of the label's probability, its rank and the top probability. Ties go by state order."""
-    judged = np.empty((3, len(labels)))
+    """Rows of the label's probability, its rank, the top one and its state. Ties go by order."""
+    judged = np.empty((4, len(labels)))
 
     def consume(swept: Swept) -> None:
         beliefs, truth = swept.output[:, 1:], labels[swept.block.rows, None]
@@ -149,7 +151,7 @@ def _judge(passes: Passes, network: Network, labels: np.ndarray) -> np.ndarray:
         )
         rank = np.count_nonzero(np.where(states < truth, beliefs >= given, beliefs > given), axis=1)
         rank[truth[:, 0] > states[-1]] = len(states) + 3
-        judged[:, swept.block.rows] = given[:, 0], rank, beliefs.max(axis=1)
+        judged[:, swept.block.rows] = given[:, 0], rank, beliefs.max(axis=1), beliefs.argmax(axis=1)
 
     visit(passes, network, consume)
     return judged

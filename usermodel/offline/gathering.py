@@ -18,6 +18,7 @@ from usermodel.workers import run_all
 from usermodel.writing import whole_folder
 
 Columns = Mapping[str, Any]
+Work = Callable[[Log], tuple[Columns, Any]]  # a group's results, and anything to bring back
 
 
 def as_arrow(columns: Columns) -> pa.Table:
@@ -26,16 +27,15 @@ def as_arrow(columns: Columns) -> pa.Table:
     )
 
 
-def _answer(
-    part: Part, work: Callable[[Log], Columns], folder: Path, firsts: tuple[int, ...]
-) -> Path:
+def _answer(part: Part, work: Work, folder: Path, firsts: tuple[int, ...]) -> tuple[Path, Any]:
     log = part.load()
+    columns, brought = work(log)
     rows, path = np.asarray(log.rows), folder / f"results-{part.number}.arrow"
     chunks = np.searchsorted(firsts, rows, side="right") - 1  # they rise, as the group was loaded
     write_batches(
-        path, as_arrow({**work(log), ROW: rows}), np.searchsorted(chunks, range(len(firsts) + 1))
+        path, as_arrow({**columns, ROW: rows}), np.searchsorted(chunks, range(len(firsts) + 1))
     )
-    return path
+    return path, brought
 
 
 def _chunk(number: int, paths: list[Path]) -> pa.Table:
@@ -47,13 +47,15 @@ def _write_chunk(number: int, paths: list[Path], folder: Path) -> int:
 
 
 def answer_all(
-    dataset: Dataset, work: Callable[[Log], Columns], advance: Callable[[float], None]
-) -> list[Path]:
+    dataset: Dataset, work: Work, advance: Callable[[float], None]
+) -> tuple[list[Path], list[Any]]:
     """Run the work on each group of a dataset on disk, and leave the results beside it."""
     assert dataset.folder
-    return dataset.map(
+    found = dataset.map(
         partial(_answer, work=work, folder=dataset.folder, firsts=dataset.firsts), advance
     )
+
+    return [path for path, _ in found], [brought for _, brought in found]
 
 
 def chunks_of(dataset: Dataset, paths: list[Path]) -> Iterator[pa.Table]:

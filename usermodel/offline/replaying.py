@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ def replay(
     memory: int | str = MEMORY,
     client: Any = None,
     scratch: Any = None,
+    observer: "Observer | None" = None,
 ) -> Table:
     """Infer each target at every event, and return a row for each row of the log.
 
@@ -58,52 +60,84 @@ def replay(
     their number is returned. Files that would not fit in `memory` are taken by groups of users,
     through the folder `scratch`; a Dask `client` spreads the groups over its workers.
     """
-    check_choice("mode", mode, ("filter", "smooth", "path"))
-    check_network(network).check_fitted()
-    hidden = network.named(hide) + (network.hindsight if mode == "filter" else ())
-    wanted = network.reported if targets is None else network.named(targets)
-    chosen = [decisions] if isinstance(decisions, str) else list(decisions or ())
-    wanted += tuple(dict.fromkeys(network.decision(name).name for name in chosen))
-    if chosen and mode == "path":
-        raise UserModelError("Decisions need probabilities. Use the mode filter or smooth.")
+    job = Job.of(network, mode, hide, targets, decisions)._replace(
+        on_impossible=on_impossible, threads=threads
+    )
     if output is not None:
         check_output(output)
         check_destination(output, inputs_among([log, users, sessions]))
-    sizes = [
-        len(network.decisions[n].options if n in chosen else network.states(n)) for n in wanted
-    ]
-    width = sum(24 + 8 * (size if size <= MOST_COLUMNS else 4 * TOP) for size in sizes)
-    room = Room(memory, client, scratch)
+    room, look = Room(memory, client, scratch), observer.look if observer else None
     with (
-        open_dataset(network, log, room, users, sessions, width) as dataset,
+        open_dataset(network, log, room, users, sessions, job.width()) as dataset,
         Progress("Replaying") as advance,
     ):
-        job = _Job(dataset.network, mode, hidden, wanted, on_impossible, threads)
+        job = job._replace(network=dataset.network)
+        found = observer.found if observer else []
         if dataset.folder is None:
             table = dataset.parts[0].load()
-            columns = job.columns(table, advance)
+            columns, seen = job.answer(table, look, advance)
+            found.append(seen)
             return table.answer(columns) if output is None else write_one(as_arrow(columns), output)
-        paths = answer_all(dataset, job.columns, advance)
+        paths, seen = answer_all(dataset, partial(job.answer, look=look), advance)
+        found += seen
         if output is not None:
             return write_all(dataset, paths, output)
-        found = pa.concat_tables(chunks_of(dataset, paths))
-    return (
-        found.to_pandas()
-        if dataset.files
-        else Log.of(log).answer(dict(zip(found.column_names, found.columns, strict=True)))
-    )
+        whole = pa.concat_tables(chunks_of(dataset, paths))
+    columns = dict(zip(whole.column_names, whole.columns, strict=True))
+    return whole.to_pandas() if dataset.files else Log.of(log).answer(columns)
 
 
-class _Job(NamedTuple):
+class Replayed(NamedTuple):
+    """A log of whole users, with what was inferred at each of its rows."""
+
+    network: Network
+    reader: Reader
+    evidence: Evidence
+    inferred: Inferred
+    skipped: np.ndarray
+
+
+class Observer(NamedTuple):
+    """`look` sees each group where it was replayed, and what it returns is added to `found`."""
+
+    look: Callable[[Replayed], Any]
+    found: list[Any]
+
+
+class Job(NamedTuple):
+    """What `replay` does to each group of users."""
+
     network: Network
     mode: Mode
     hidden: tuple[str, ...]
     wanted: tuple[str, ...]
-    on_impossible: str
-    threads: int | None
+    on_impossible: str = "error"
+    threads: int | None = None
 
-    def columns(self, log: Log, advance: Callable[[float], None] | None = None) -> dict[str, Any]:
-        """The results for a log of whole users."""
+    @classmethod
+    def of(
+        cls, network: Network, mode: Mode, hide: Names, targets: Names, decisions: Names = None
+    ) -> "Job":
+        check_choice("mode", mode, ("filter", "smooth", "path"))
+        check_network(network).check_fitted()
+        hidden = network.named(hide) + (network.hindsight if mode == "filter" else ())
+        wanted = network.reported if targets is None else network.named(targets)
+        chosen = [decisions] if isinstance(decisions, str) else list(decisions or ())
+        if chosen and mode == "path":
+            raise UserModelError("Decisions need probabilities. Use the mode filter or smooth.")
+        return cls(
+            network,
+            mode,
+            hidden,
+            wanted + tuple(dict.fromkeys(network.decision(name).name for name in chosen)),
+        )
+
+    def width(self) -> int:
+        """About the bytes of one row's results."""
+        sizes = (len(_choices(self.network, name)) for name in self.wanted)
+        return sum(24 + 8 * (size if size <= MOST_COLUMNS else 4 * TOP) for size in sizes)
+
+    def run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
         network, mode, hidden, wanted, on_impossible, threads = self
         reader = Reader(network, log, hidden)
         evidence = encode(network, reader, threads)
@@ -116,16 +150,32 @@ class _Job(NamedTuple):
         skipped[rows] = False
         if len(rows) < len(evidence):
             inferred = _with_skipped(network, evidence, inferred, skipped, mode)
+        return Replayed(network, reader, evidence, inferred, skipped)
+
+    def answer(
+        self,
+        log: Log,
+        look: Callable[[Replayed], Any] | None,
+        advance: Callable[[float], None] | None = None,
+    ) -> tuple[dict[str, Any], Any]:
+        """The result's columns, and what `look` makes of the group."""
+        network, reader, _, inferred, skipped = replayed = self.run(log, advance)
         columns = {key: _as_given(reader, key) for key in KEYS if key in reader.key_columns}
-        threads = thread_count(threads) if len(evidence) > 20_000 else 1
+        threads = thread_count(self.threads) if len(log) > 20_000 else 1
         for named in spread(
-            lambda name: _target_columns(network, name, inferred.targets[name]), wanted, threads
+            lambda name: _target_columns(network, name, inferred.targets[name]),
+            self.wanted,
+            threads,
         ):
             columns |= named
         columns["log_likelihood"] = inferred.log_likelihood
-        if on_impossible == "skip" or network.log.id:
+        if self.on_impossible == "skip" or network.log.id:
             columns["event:skipped"] = skipped
-        return columns
+        return columns, look and look(replayed)
+
+
+def _choices(network: Network, name: str) -> tuple[str, ...]:
+    return network.decisions[name].options if name in network.decisions else network.states(name)
 
 
 def _as_given(reader: Reader, key: str) -> Any:
@@ -140,7 +190,7 @@ def _as_given(reader: Reader, key: str) -> Any:
 
 
 def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:
-    states = network.decisions[name].options if name in network.decisions else network.states(name)
+    states = _choices(network, name)
     ranked = [pa.array(states, pa.large_string()).take(each) for each in marginal.states]
     columns = {name: ranked[0]}
     if len(ranked) == 1:

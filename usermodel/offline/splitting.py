@@ -29,16 +29,24 @@ def _side(log: Log, network: Network, seed: int, held: np.ndarray, wanted: bool)
     return np.isin(_hashes(log, network, seed)[0], held) == wanted
 
 
-def _labelled(part: Part, network: Network, target: str, seed: int) -> tuple[np.ndarray, int, str]:
+def _labelled(
+    part: Part, network: Network, target: str | None, seed: int
+) -> tuple[np.ndarray, int, str]:
     log = part.load()
-    (hashes, unit), column = _hashes(log, network, seed), Reader(network, log).hard.get(target)
-    if not column:
+    (hashes, unit), column = (
+        _hashes(log, network, seed),
+        Reader(network, log).hard.get(target or ""),
+    )
+    if target and not column:
         raise unlabelled(log.name, target)
-    return np.unique(hashes[~read_ids(log, column)[1]]), len(np.unique(hashes)), unit
+    labelled = hashes[~read_ids(log, column)[1]] if column else hashes
+    return np.unique(labelled), len(np.unique(hashes)), unit
 
 
-def split(dataset: Dataset, target: str, holdout: float, seed: int) -> tuple[Dataset, Dataset, str]:
-    """The users to fit to, the share of the labelled ones to score, and that in words."""
+def split(
+    dataset: Dataset, target: str | None, holdout: float, seed: int
+) -> tuple[Dataset, Dataset, str]:
+    """The users to fit to, the share of those with any `target` to score, and that in words."""
     check_count("seed", seed, least=0)
     if not 0 < holdout < 1:
         raise UserModelError(f"holdout is a share of the users, between 0 and 1, not {holdout}.")
@@ -49,7 +57,8 @@ def split(dataset: Dataset, target: str, holdout: float, seed: int) -> tuple[Dat
     labelled = np.unique(np.concatenate(hashes))
     if len(labelled) < 2:
         raise LogError(
-            f"{dataset.name}: holding {units[0]} out needs at least two with a {quote(target)}."
+            f"{dataset.name}: holding {units[0]} out needs at least two"
+            + (f" with a {quote(target)}." if target else ".")
         )
     count = int(np.clip(round(holdout * len(labelled)), 1, len(labelled) - 1))
     side = partial(_side, network=dataset.network, seed=seed, held=labelled[:count])

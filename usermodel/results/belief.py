@@ -6,6 +6,7 @@ from typing import Any, Protocol, overload
 
 import numpy as np
 
+from usermodel.display import shown_by
 from usermodel.errors import UserModelError
 from usermodel.model.network import Network
 from usermodel.results.choices import Choice, Selection, choose, select
@@ -47,6 +48,8 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self._source.network else default
+
+    _repr_html_ = shown_by("belief_html")
 
     def __repr__(self) -> str:
         parts = (f"{name}={self.best(name)} {self.array(name).max():.0%}" for name in self)

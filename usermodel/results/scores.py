@@ -5,12 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from usermodel.display import shown_by
 from usermodel.results.tally import STAGES, Tally, surprise
 
 
 class Bin(NamedTuple):
     confidence: float
     accuracy: float
+    events: int
+
+
+class Cell(NamedTuple):
+    true: str
+    predicted: str
     events: int
 
 
@@ -40,14 +47,18 @@ class Scores:
     baseline_log_loss: float
     calibration: tuple[Bin, ...]
     by_events_seen: tuple[Stage, ...]
+    confusion: tuple[Cell, ...]
     held_out: bool
     basis: str
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, tally: Tally, learnt: np.ndarray, **about: Any) -> "Scores":
+    def of(
+        cls, tally: Tally, learnt: np.ndarray, states: tuple[str, ...], **about: Any
+    ) -> "Scores":
         """`learnt` counts the labels that the baseline goes by."""
         events, (_, hits, confidence) = int(tally.labels.sum()), tally.by_confidence
+        names = (*states, "(new)")
         return cls(
             events=events,
             accuracy=float(hits.sum() / events),
@@ -64,12 +75,17 @@ class Scores:
                 for stage, (n, h) in enumerate(tally.by_stage.T.tolist())
                 if n
             ),
+            confusion=tuple(
+                Cell(names[a], names[b], n) for (a, b), n in sorted(tally.confusion.items())
+            ),
             **about,
         )
 
     def to_dict(self) -> dict[str, Any]:
-        tables = ("calibration", "by_events_seen")
+        tables = ("calibration", "by_events_seen", "confusion")
         return asdict(self) | {key: [row._asdict() for row in getattr(self, key)] for key in tables}
+
+    _repr_html_ = shown_by("scores_html")
 
     def __repr__(self) -> str:
         stages = ", ".join(f"{stage.seen}: {stage.accuracy:.3f}" for stage in self.by_events_seen)

@@ -1,5 +1,7 @@
 """Sums over scored events, from which scores come. Those of parts of a log add up."""
 
+import operator
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +19,15 @@ class Tally(NamedTuple):
     totals: np.ndarray  # hits in the top three, and the log-loss
     by_confidence: np.ndarray  # (events or hits or confidence, tenth)
     by_stage: np.ndarray  # (events or hits, stage of events seen)
+    confusion: Counter[tuple[int, int]]  # events by true and predicted state
 
     @classmethod
     def of(cls, labels: np.ndarray, states: int, judged: np.ndarray, seen: np.ndarray) -> "Tally":
-        """`judged` has rows of the label's probability, its rank from 0, and the highest one."""
-        probability, rank, confidence = judged
+        """`judged` has rows of the label's probability, its rank, the highest one and its state."""
+        probability, rank, confidence, best = judged
+        pairs, counts = np.unique(
+            labels.astype(np.int64) * states + best.astype(np.int64), return_counts=True
+        )
         tenths, stages = (
             np.minimum(confidence * 10, 9).astype(int),
             np.searchsorted(STAGES, seen, side="right"),
@@ -35,7 +41,13 @@ class Tally(NamedTuple):
             np.array(
                 [np.bincount(stages, each, len(STAGES) + 1) for each in (None, rank == 0)], float
             ),
+            Counter(
+                {
+                    divmod(pair, states): n
+                    for pair, n in zip(pairs.tolist(), counts.tolist(), strict=True)
+                }
+            ),
         )
 
     def joined(self, other: "Tally") -> "Tally":
-        return Tally(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+        return Tally._make(map(operator.add, self, other))

@@ -1,6 +1,6 @@
 """The questions that a tracker answers. None changes what it holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from usermodel.tracking import foresight, hindsight, surprise
 from usermodel.tracking.exporting import held_on
 from usermodel.tracking.ids import label_of, user_of
 from usermodel.tracking.live import Live
-from usermodel.tracking.memory import People
+from usermodel.tracking.memory import Memory, People
 from usermodel.tracking.person import NOBODY, Moment, Person
 from usermodel.tracking.personal import Personal
 from usermodel.tracking.updating import Updater
@@ -85,6 +85,17 @@ class Questions:
             live, person = self._find(user)
             time = None if at is None else seconds_of(at, live.network.log)
             return foresight.predicted(live, person, variable, steps, time)
+
+    def suppose(self, user: Any, event: Mapping[str, Any], *, time: Any = None) -> Belief:
+        """The belief if the latest session's next event were this one, by default at once."""
+        with self._people.reading:
+            live, person = self._find(user)
+            scratch = Updater(Memory(live.lock), history=0)
+            seconds = max(person.clock, 0.0) if time is None else seconds_of(time, live.network.log)
+            values = live.reader.values(event)
+            return Belief(
+                live, scratch.observe(live, "", person, values, seconds, person.session, b"")
+            )
 
     def surprise(self, user: Any) -> float:
         """How unusual the user's latest events are, in standard errors. Over 4 marks a change."""

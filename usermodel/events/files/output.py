@@ -27,7 +27,7 @@ def is_folder(path: Destination) -> bool:
 
 def check_output(path: Destination) -> None:
     named = str(path).lower().endswith((*PARQUET, ".csv", ".csv.gz"))
-    if not (named or path == STANDARD or is_folder(path)):
+    if not (named or path in (STANDARD, os.devnull) or is_folder(path)):
         raise UserModelError(
             f"{path}: a table is written as .csv, .csv.gz or .parquet, or to a new folder whose "
             "name ends in /."
@@ -36,6 +36,8 @@ def check_output(path: Destination) -> None:
 
 def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:
     """Write one table or more, end to end, and count the rows. "-" is standard output."""
+    if path == os.devnull:
+        return sum(map(len, tables))
     rest, suffix, rows = iter(tables), Path(path).suffix.lower(), 0
     first = next(rest)
     with ExitStack() as stack:

@@ -1,0 +1,45 @@
+"""Refusing, by name, what another library or format cannot hold."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from usermodel.errors import UserModelError, listing
+from usermodel.model.network import Network, check_network
+
+_KEYS = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None, "otherwise": None}
+_KEYS |= dict.fromkeys(("missing", "bins", "calibrate", "range", "column", "derive", "known"))
+
+
+def refuse_losses(
+    network: Network, target: str, drop: Iterable[str] | None, kinds: Collection[str]
+) -> Network:
+    """The network without the keys and leaves named in `drop`, if `target` can hold the rest.
+
+    Others hold one sequence of states. Roles, and how a network was fitted, are not part of that.
+    """
+    check_network(network).check_fitted()
+    dropped = {drop} if isinstance(drop, str) else set(drop or ())
+    variables = [v for v in network.variables.values() if v.name not in dropped]
+    lost = {
+        key: [v.name for v in variables if getattr(v, key) != usual] for key, usual in _KEYS.items()
+    }
+    if {"session", "user"} <= {variable.lasts for variable in variables}:
+        lost["lasts"] = [v.name for v in variables if v.lasts == "session"]
+    lost["decisions"] = list(network.decisions)
+    found = {key: f"`{key}` of {listing(names)}" for key, names in lost.items() if names}
+    found |= {
+        v.name: f"the {v.kind} variable {listing([v.name])}"
+        for v in variables
+        if v.kind not in kinds
+    }
+    found |= {"session_gap": "`session_gap`"} if network.session_gap != np.inf else {}
+    if refused := {key: words for key, words in found.items() if key not in dropped}:
+        raise UserModelError(
+            f"{target} cannot hold {'; '.join(refused.values())}. To convert without them, give "
+            f"`drop` these: {' '.join(refused)}"
+        )
+    needed = {name for variable in variables for name in variable.parents + variable.previous}
+    if inner := dropped & needed:
+        raise UserModelError(f"Only leaves can be dropped, unlike {listing(sorted(inner))}.")
+    return Network({variable.name: variable for variable in variables}, network.name)

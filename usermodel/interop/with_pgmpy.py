@@ -1,0 +1,100 @@
+"""To and from pgmpy. Parents and states are always matched by name."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import NetworkError, check_count, listing, quote
+from usermodel.extras import need
+from usermodel.interop.losses import refuse_losses
+from usermodel.interop.slices import Conditional, Node, at_slice, in_slices, network_from
+from usermodel.model.network import Network
+
+
+def to_pgmpy(
+    network: Network, steps: int | None = None, *, drop: Iterable[str] | None = None
+) -> Any:
+    """A `DynamicBayesianNetwork`; or with `steps`, a `DiscreteBayesianNetwork` of goal_0, goal_1...
+
+    A network in which nothing lasts gives a `DiscreteBayesianNetwork` with its own names. What
+    pgmpy cannot hold is refused, unless its key or leaf is named in `drop`.
+    """
+    network = refuse_losses(network, "pgmpy", drop, ["discrete"])
+    models = need("pgmpy.models", "pgmpy")
+    dynamic = steps is None and any(variable.lasting for variable in network.variables.values())
+    check_count("steps", 1 if steps is None else steps)
+    nodes = {
+        (name, step): at_slice(network, variable, step)
+        for step in range(steps or 1 + dynamic)
+        for name, variable in network.variables.items()
+    }
+    if dynamic:
+        return _filled(models.DynamicBayesianNetwork(), nodes, lambda node: node)
+    return _filled(
+        models.DiscreteBayesianNetwork(),
+        nodes,
+        lambda node: f"{node[0]}_{node[1]}" if steps else node[0],
+    )
+
+
+def _filled(model: Any, nodes: Mapping[Node, Conditional], label: Callable[[Node], Any]) -> Any:
+    import networkx
+
+    factors = need("pgmpy.factors.discrete", "pgmpy")
+    wrap = need("pgmpy.models.DynamicBayesianNetwork", "pgmpy").DynamicNode
+    for node in map(label, nodes):  # the dynamic model's own method adds only first slices
+        networkx.DiGraph.add_node(model, wrap(*node) if isinstance(node, tuple) else node)
+    for node, (states, parents, table) in nodes.items():
+        for parent in parents:
+            model.add_edge(label(parent), label(node))
+        names = {label(each): list(nodes[each].states) for each in (node, *parents)}
+        columns, given = table.reshape(-1, len(states)).T, list(map(label, parents))
+        model.add_cpds(
+            factors.TabularCPD(label(node), len(states), columns, given, table.shape[:-1], names)
+        )
+    return model
+
+
+def from_pgmpy(
+    model: Any, roles: Mapping[str, str] | None = None, *, dynamic: bool | None = None
+) -> Network:
+    """A network from a pgmpy one, whose variables take these `roles`.
+
+    A static model whose names come in pairs such as X_0 and X_1 becomes dynamic, unless `dynamic`
+    is False. pgmpy's slices are the events of one user.
+    """
+    sliced = isinstance(model, need("pgmpy.models", "pgmpy").DynamicBayesianNetwork)
+    tabular = need("pgmpy.factors.discrete", "pgmpy").TabularCPD
+    if not hasattr(model, "cpds") or not all(isinstance(cpd, tabular) for cpd in model.cpds):
+        raise NetworkError(
+            f"only Bayesian networks of TabularCPDs convert, not this {type(model).__name__}."
+        )
+
+    def node(label: Any) -> Any:
+        return (str(label[0]), int(label[1])) if sliced else str(label)
+
+    states = {
+        node(cpd.variable): list(map(str, cpd.state_names[cpd.variable])) for cpd in model.cpds
+    }
+    wanted = {(node(each)[0], 0) if sliced else node(each) for each in model.nodes}
+    if lacking := sorted(wanted - set(states)):
+        raise NetworkError(f"{listing(lacking)} have no table. Add their CPDs.")
+    tables = {}
+    for cpd in model.cpds:
+        table, parents = np.moveaxis(np.asarray(cpd.values, float), 0, -1), cpd.variables[1:]
+        for axis, parent in enumerate(parents):
+            own = states.get(node(parent)) or states[node(parent)[0], 0]
+            listed = list(map(str, cpd.state_names[parent]))
+            if sorted(listed) == sorted(own):
+                table = table.take([listed.index(state) for state in own], axis)
+            elif listed != list(map(str, range(len(own)))):
+                raise NetworkError(
+                    f"the table of {quote(cpd.variable)} has unknown states of {quote(parent)}."
+                )
+        tables[node(cpd.variable)] = Conditional(
+            tuple(states[node(cpd.variable)]), tuple(map(node, parents)), table
+        )
+    return network_from(
+        tables if sliced else in_slices(tables, dynamic), model.name or "network", roles
+    )

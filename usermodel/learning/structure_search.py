@@ -1,0 +1,125 @@
+"""Suggesting arcs within and across events, by pgmpy's hill climbing on the BIC score."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.timeline import by_session, by_user
+from usermodel.errors import LogError, check_count, listing
+from usermodel.events.encoding import encode
+from usermodel.events.log import Table
+from usermodel.events.reader import Reader
+from usermodel.extras import need
+from usermodel.learning.completing import complete
+from usermodel.learning.survey import Survey
+from usermodel.model.network import Network, check_network
+from usermodel.model.variable import EVIDENCE_ROLES, Variable
+
+Arc = tuple[str, str]
+_ROWS = 100_000
+_LEAST_ROWS = 50
+
+
+@dataclass(frozen=True, repr=False)
+class Arcs:
+    """Parent-child pairs `within` an event and `across` two, and a `network` of them, to fit."""
+
+    within: tuple[Arc, ...]
+    across: tuple[Arc, ...]
+    network: Network
+
+    def __repr__(self) -> str:
+        lines = [f"{parent} -> {child}" for parent, child in self.within]
+        return "\n".join(lines + [f"previous {a} -> {b}" for a, b in self.across]) or "No arcs."
+
+
+def suggest_arcs(
+    network: Network,
+    log: Table,
+    variables: Iterable[str] | None = None,
+    *,
+    most_parents: int = 3,
+    seed: int = 0,
+) -> Arcs:
+    """Search among the network's discrete variables that the log shows, or among `variables`.
+
+    It uses pairs of events in one session at which all of them are observed. Actions and cues are
+    not tried as parents, within an event, of the other roles. Arcs from other variables stay.
+    """
+    check_count("most_parents", most_parents)
+    reader = Reader(check_network(network), log)
+    settled = complete(network, reader, Survey.of(network, reader))
+    evidence = encode(settled, reader)
+    shown = [
+        name
+        for name in evidence.values
+        if network[name].discrete and evidence.present(settled[name]).any()
+    ]
+    names = shown if variables is None else list(network.named(variables))
+    if hidden := [name for name in names if name not in shown]:
+        raise LogError(
+            f"Arcs are searched among discrete, observed variables, unlike {listing(hidden)}."
+        )
+    before = by_session(evidence, by_user(evidence), network.session_gap).before()
+    whole = np.all([evidence.values[name] >= 0 for name in names], axis=0) & (len(names) > 0)
+    rows = np.flatnonzero(whole & (before >= 0) & np.broadcast_to(whole, before.shape)[before])
+    if len(rows) < _LEAST_ROWS:
+        raise LogError(
+            f"Only {len(rows)} pairs of events show all {listing(names)}. Name fewer `variables`."
+        )
+    rows = np.random.default_rng(seed).permutation(rows)[:_ROWS]
+    columns = {
+        f"{age}{n}": evidence.values[name][at]
+        for age, at in (("old", before[rows]), ("new", rows))
+        for n, name in enumerate(names)
+    }
+    signs = [network[name].role in EVIDENCE_ROLES for name in names]
+    edges = sorted(
+        (a[:3], names[int(a[3:])], names[int(b[3:])])
+        for a, b in _climb(columns, signs, most_parents)
+    )
+    within, across = (
+        tuple((a, b) for each, a, b in edges if each == age) for age in ("new", "old")
+    )
+    rewired = [_rewired(network[name], names, within, across) for name in names]
+    drafted = replace(network.with_variables(rewired), training=None, adaptation=None)
+    return Arcs(within, across, Network.from_dict(drafted.to_dict(arrays=True)))
+
+
+def _climb(columns: dict[str, np.ndarray], signs: list[bool], most_parents: int) -> Any:
+    import pandas as pd
+
+    discovery = need("pgmpy.causal_discovery", "pgmpy")
+    forbidden = [(a, b) for a in columns for b in columns if b.startswith("old") and a != b]
+    pairs = [(a, b) for a in range(len(signs)) for b in range(len(signs))]
+    forbidden += [(f"new{a}", f"new{b}") for a, b in pairs if signs[a] and not signs[b]]
+    search = discovery.HillClimbSearch(
+        scoring_method="bic-d",
+        max_indegree=most_parents,
+        expert_knowledge=discovery.ExpertKnowledge(forbidden_edges=forbidden),
+        return_type="dag",
+        show_progress=False,
+    )
+    return search.fit(pd.DataFrame(columns).astype("category")).causal_graph_.edges
+
+
+def _rewired(
+    variable: Variable, names: list[str], within: tuple[Arc, ...], across: tuple[Arc, ...]
+) -> Variable:
+    def parents(old: tuple[str, ...], arcs: tuple[Arc, ...]) -> tuple[str, ...]:
+        return (
+            *(name for name in old if name not in names),
+            *(a for a, b in arcs if b == variable.name),
+        )
+
+    previous = parents(variable.previous, across)
+    if variable.unchanging and variable.name in previous:  # it was written as never changing
+        previous = ()
+    lasts = variable.lasts if variable.lasting or not previous else "session"
+    changes: dict[str, Any] = {"table": None, "transition": None, "counts": {}, "fixed": ()}
+    if previous:
+        changes |= {"keep": 1.0, "auto": tuple(key for key in variable.auto if key != "keep")}
+    now = parents(variable.parents, within)
+    return replace(variable, parents=now, previous=previous, lasts=lasts, weight=1.0, **changes)

@@ -1,0 +1,110 @@
+"""Contexts side by side, and the progress of their evolution."""
+
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import UserModelError, check_choice
+from usermodel.model.network import Network
+from usermodel.views.palette import BLUE
+from usermodel.views.style import Axes, axes_for, text
+
+_MOST_CUES, _MOST_CONTEXTS, _MOST_CELLS = 10, 5, 12
+
+
+def _networks(model: Any, contexts: Iterable[str] | None) -> dict[str, Network]:
+    if isinstance(model, Mapping):
+        return dict(model)
+    latest = [name for name in model.contexts if model.network_for(name) is model.network]
+    names = list(contexts or latest or model.contexts[: _MOST_CONTEXTS - 1])
+    for name in names:
+        check_choice("a context", name, model.contexts)
+    return {"(general)": model.general} | {name: model.network_for(name) for name in names}
+
+
+def plot_contexts(
+    model: Any,
+    contexts: Iterable[str] | None = None,
+    cues: Iterable[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Observation probabilities before and after adapting: a column a context, and a band a cue.
+
+    `model` is an affect model, whose general network is shown beside `contexts`, or a mapping from
+    titles to networks. By default the cues are those that differ most.
+    """
+    networks = _networks(model, contexts)
+    tables: dict[str, dict[str, Any]] = {}
+    for title, network in networks.items():
+        for name, variable in network.variables.items():
+            if variable.discrete and variable.parents and variable.role in ("action", "cue"):
+                tables.setdefault(name, {})[title] = np.reshape(
+                    np.asarray(variable.table), (-1, variable.size)
+                )
+    for name in (cues := list(cues or ())):
+        check_choice("a cue", name, tables)
+    if not tables:
+        raise UserModelError("These networks have no discrete actions or cues to compare.")
+    shown = (
+        cues
+        or sorted(tables, key=lambda name: -_difference(list(tables[name].values())))[:_MOST_CUES]
+    )
+    heights = [min(max(len(each) for each in tables[name].values()), _MOST_CELLS) for name in shown]
+    ax = axes_for(ax, 3.4 + 1.9 * len(networks), 1 + 0.2 * (sum(heights) + len(shown)))
+    top, labels = 0.0, {}
+    for name, height in zip(shown, heights, strict=True):
+        highest = max(each.max() for each in tables[name].values())
+        for left, title in enumerate(networks):
+            if title in tables[name]:
+                extent = (left + 0.03, left + 0.97, top + height, top)
+                ax.imshow(
+                    tables[name][title][:height],
+                    cmap="Blues",
+                    vmin=0,
+                    vmax=highest,
+                    extent=extent,
+                    aspect="auto",
+                    interpolation="nearest",
+                )
+                ax.text(
+                    left + 0.97,
+                    top - 0.1,
+                    f"weight {networks[title][name].weight:.2f}",
+                    size=6.5,
+                    ha="right",
+                )
+        network = networks[next(iter(tables[name]))]
+        for row, states in zip(
+            range(height), product(*map(network.states, network[name].parents)), strict=False
+        ):
+            labels[top + row + 0.5] = f"{text(name, 22)} | {text(', '.join(states), 22)}"
+        top += height + 0.9
+    ax.set_yticks(list(labels), list(labels.values()), size=8)
+    ax.set_xticks(np.arange(len(networks)) + 0.5, list(map(text, networks)))
+    ax.set(
+        xlim=(0, len(networks)),
+        ylim=(top - 0.7, -1),
+        xlabel="each cue's states, left to right; darker is likelier",
+    )
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _difference(tables: list[np.ndarray]) -> float:
+    alike = [table for table in tables if table.shape == tables[0].shape]
+    return float(np.ptp(alike, axis=0).sum(axis=1).mean()) if len(alike) > 1 else np.inf
+
+
+def plot_evolution(adapted: Any, ax: Axes | None = None) -> Axes:
+    """The best loss in each generation, for an adapted network or affect model."""
+    adaptation = adapted.adaptation
+    if adaptation is None or not adaptation.progress:
+        raise UserModelError("Nothing was evolved: that takes labels, and a method that evolves.")
+    ax = axes_for(ax, 5, 3)
+    ax.step(range(len(adaptation.progress)), adaptation.progress, where="post", color=BLUE)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set(xlabel="generation", ylabel="best loss on the labels", title=text(adaptation.chosen))
+    return ax

@@ -1,0 +1,100 @@
+"""The network over two events, coloured by role."""
+
+from collections import Counter
+
+import numpy as np
+
+from usermodel.model.network import Network, check_network
+from usermodel.model.validation import parents_first
+from usermodel.views.palette import BY_ROLE, GREY, VERMILION
+from usermodel.views.style import Axes, axes_for, text
+
+_ROW = 7  # variables side by side, at most
+
+
+def _places(network: Network) -> dict[str, tuple[float, float]]:
+    """(Across, down) for each variable: below its parents, and near them."""
+    depth: dict[str, int] = {}
+    for name in parents_first(network.variables):
+        depth[name] = max((depth[parent] + 1 for parent in network[name].parents), default=0)
+    places: dict[str, tuple[float, float]] = {}
+    widest, down = min(max(Counter(depth.values()).values()), _ROW), 0.0
+    for level in range(max(depth.values()) + 1):
+        names = [name for name in network.variables if depth[name] == level]
+        names.sort(key=lambda name: np.mean([places[p][0] for p in network[name].parents] or [0]))
+        for row in np.array_split(np.array(names, object), -(-len(names) // _ROW)):
+            places |= {name: ((n + 0.5) * widest / len(row), down) for n, name in enumerate(row)}
+            down += 1
+    return places
+
+
+def plot_network(network: Network, ax: Axes | None = None) -> Axes:
+    """Arcs within an event are grey. Those from the previous are red, and dashed if only kept."""
+    places = _places(check_network(network))
+    width, height = np.max(list(places.values()), axis=0) + np.array([0.9, 1])
+    steps = 2 if any(variable.lasting for variable in network.variables.values()) else 1
+    ax, boxes = axes_for(ax, min(max(1.2 * width * steps, 5.5), 17), 0.9 + 0.85 * height), {}
+    for step in range(steps):
+        for name, (across, down) in places.items():
+            variable = network[name]
+            detail = (
+                f"{variable.size} states"
+                if variable.states
+                else "states open"
+                if variable.discrete
+                else variable.kind
+            )
+            box = {
+                "boxstyle": "round,pad=0.3",
+                "fc": BY_ROLE[variable.role],
+                "ec": "black",
+                "lw": 0.6,
+            }
+            label = f"{text(name, 15)}\n{variable.role}" + f"\n{detail}" * (step == steps - 1)
+            boxes[name, step] = ax.text(
+                across + step * width,
+                down,
+                label,
+                ha="center",
+                va="center",
+                size=7.5,
+                bbox=box,
+                zorder=3,
+            )
+
+    def arrow(
+        source: tuple[str, int], target: tuple[str, int], colour: str, bend: float, style: str = "-"
+    ) -> None:
+        ends = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[target].get_bbox_patch()}
+        look = {
+            "arrowstyle": "-|>",
+            "color": colour,
+            "ls": style,
+            "lw": 1,
+            "connectionstyle": f"arc3,rad={bend}",
+        }
+        ax.annotate(
+            "",
+            boxes[target].get_position(),
+            boxes[source].get_position(),
+            arrowprops=look | ends,
+            zorder=4,
+        )
+
+    for name, variable in network.variables.items():
+        for step, parent in (
+            (step, parent) for step in range(steps) for parent in variable.parents
+        ):
+            arrow(
+                (parent, step), (name, step), GREY, 0.25 * (places[name][1] - places[parent][1] > 1)
+            )
+        for source in variable.previous or variable.remembers:
+            arrow(
+                (source, 0), (name, 1), VERMILION, -0.6 / width, "-" if variable.previous else "--"
+            )
+    for step, title in enumerate(("previous event", "this event") if steps == 2 else ()):
+        ax.text((step + 0.5) * width - 0.2, -0.85, title, ha="center", size=9, color="#444444")
+    ax.set(xlim=(-0.1, steps * width - 0.3), ylim=(height - 0.4, -1.1 if steps == 2 else -0.6))
+    ax.set_title(text(network.name, 60))
+    ax.set_axis_off()
+    return ax

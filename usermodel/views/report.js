@@ -1,0 +1,144 @@
+"use strict";
+const LEFT = 190, ROW = 17, MOST_BANDS = 12, MOST_ACTIONS = 8;
+const byId = (id) => document.getElementById(id);
+const number = (value) => value.toLocaleString("en");
+
+function add(parent, tag, text = "") {
+  const element = parent.appendChild(document.createElement(tag));
+  element.textContent = text;
+  return element;
+}
+
+function runningTotals(steps) {
+  let total = 0;
+  return steps.map((step) => (total += step));
+}
+
+function commonest(pairs, count) {
+  const totals = new Map();
+  for (const [key, amount] of pairs) totals.set(key, (totals.get(key) || 0) + amount);
+  return [...totals].filter((pair) => pair[1] > 0).sort((a, b) => b[1] - a[1]).slice(0, count).map((pair) => pair[0]);
+}
+
+// A row is a heading, or a label with bars [from, to, height], each between 0 and 1.
+function draw(canvas, rows, ticks) {
+  const width = canvas.clientWidth, height = rows.length * ROW + 24, scale = devicePixelRatio;
+  Object.assign(canvas, { width: width * scale, height: height * scale });
+  const pen = canvas.getContext("2d"), span = width - LEFT;
+  pen.scale(scale, scale);
+  rows.forEach(({ heading, label, colour, bars }, index) => {
+    const floor = (index + 1) * ROW, text = heading ?? label;
+    Object.assign(pen, { fillStyle: "#1c1c1c", textAlign: bars ? "right" : "left", font: `${bars ? "" : "bold "}12px system-ui, sans-serif` });
+    pen.fillText(bars && text.length > 28 ? `${text.slice(0, 14)}…${text.slice(-13)}` : text, bars ? LEFT - 6 : LEFT, floor - 4);
+    if (!bars) return;
+    pen.fillStyle = "#f2f2f2";
+    pen.fillRect(LEFT, floor - ROW + 2, span, ROW - 2);
+    pen.fillStyle = colour;
+    for (const [from, to, size] of bars) {
+      const left = Math.floor(from * span);
+      pen.fillRect(LEFT + left, floor, Math.max(Math.floor(to * span) - left, 1), -size * (ROW - 2));
+    }
+  });
+  Object.assign(pen, { fillStyle: "#555", font: "12px system-ui, sans-serif" });
+  for (const [at, text] of ticks) {
+    pen.textAlign = at < 0.1 ? "left" : at > 0.9 ? "right" : "center";
+    pen.fillRect(LEFT + Math.min(at * span, span - 1), height - 23, 1, 4);
+    pen.fillText(text, LEFT + at * span, height - 6);
+  }
+}
+
+function show(data) {
+  const states = new Map(data.states), targets = data.likeliest.map((pair) => pair[0]);
+  const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone: data.zone });
+  const when = (value) => (data.timed ? clock.format(value * 1000) : `event ${number(value + 1)}`);
+  const counts = { events: 0, users: 0, sessions: 0, ...data.counts };
+  document.title = byId("title").textContent = data.title;
+  const mean = data.log_likelihood / Math.max(counts.events - (counts.skipped || 0), 1);
+  for (const [label, value] of [...Object.entries(counts), ["log-likelihood an event", mean], ["mode", data.mode]]) {
+    if (label === "skipped" && !value) continue;
+    const card = add(byId("summary"), "div");
+    add(card, "b", number(value));
+    card.append(label);
+  }
+  for (const [name, top] of data.likeliest) {
+    const shares = top.filter((pair) => pair[1]).map(([state, events]) => `${states.get(name)[state]} ${Math.round((100 * events) / counts.events)}%`);
+    add(byId("likeliest"), "p", `Most probable ${name}, by share of events: ${shares.join(", ")}`);
+  }
+
+  function drawOverTime() {
+    if (!targets.length || !data.overTime.length) return;
+    const buckets = data.overTime.map((cell) => cell[0]), first = Math.min(...buckets), count = Math.max(...buckets) - first + 1;
+    const highest = Math.max(...data.overTime.map((cell) => cell[2]));
+    const rows = commonest(data.overTime.map((cell) => cell.slice(1)), 40).map((state) => ({
+      label: states.get(targets[0])[state],
+      colour: data.colours[0],
+      bars: data.overTime.filter((cell) => cell[1] === state).map(([bucket, , events]) => [(bucket - first) / count, (bucket - first + 0.9) / count, Math.sqrt(events / highest)]),
+    }));
+    byId("over-time-title").textContent = `${targets[0]} over time`;
+    byId("over-time-note").textContent = `Events by most probable state, on a square-root scale up to ${number(highest)} a bar.`;
+    draw(byId("over-time"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(Math.round((first + at * count) * data.step))]));
+  }
+
+  function drawTimeline() {
+    const line = data.timelines[byId("user").value], session = byId("session").value;
+    if (!line) return;
+    const lefts = runningTotals(line.steps), pauses = new Set(line.pauses);
+    const times = line.times ? runningTotals(line.times) : lefts.map((_, event) => event + line.events - lefts.length);
+    const events = [...lefts.keys()].filter((event) => session === "" || line.sessions[event] === Number(session));
+    const right = (event) => (pauses.has(event) || event + 1 === lefts.length ? lefts[event] + 8 : lefts[event + 1]);
+    const start = lefts[events[0]], span = right(events.at(-1)) - start || 1;
+    const bar = (event, size) => [(lefts[event] - start) / span, (right(event) - start) / span, size];
+    const tick = (event) => [bar(event)[0], bar(event)[0], 1];
+    const chance = (name, event, state) => line.beliefs[name][0].reduce((sum, rank, at) => sum + (rank[event] === state) * line.beliefs[name][1][at][event], 0);
+    const rows = [];
+    targets.forEach((name, index) => {
+      const [ranks, percents] = line.beliefs[name];
+      rows.push({ heading: name });
+      for (const state of commonest(ranks.flatMap((rank, at) => events.map((event) => [rank[event], percents[at][event]])), MOST_BANDS))
+        rows.push({ label: states.get(name)[state], colour: data.colours[index % 6], bars: events.map((event) => bar(event, chance(name, event, state) / 100)) });
+    });
+    if (data.action) {
+      rows.push({ heading: data.action });
+      for (const action of commonest(events.map((event) => [line.actions[event], line.actions[event] >= 0]), MOST_ACTIONS))
+        rows.push({ label: states.get(data.action)[action], colour: "#333", bars: events.filter((event) => line.actions[event] === action).map(tick) });
+    }
+    const surprises = events.map((event) => line.surprise[event]), low = Math.min(...surprises), high = Math.max(...surprises), seen = new Set();
+    rows.push({ heading: "events" }, { label: `surprise, to ${high} nats`, colour: "#555", bars: events.map((event) => bar(event, (line.surprise[event] - low) / (high - low || 1))) });
+    rows.push({ label: "a session starts", colour: data.colours[5], bars: events.filter((event) => !seen.has(line.sessions[event]) && seen.add(line.sessions[event])).map(tick) });
+    const eventAt = (at) => events.findLast((event) => lefts[event] <= start + at * span) ?? events[0];
+    draw(byId("timeline"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(times[eventAt(at)])]));
+    const cut = line.events > lefts.length ? ` These are the last ${number(lefts.length)} of ${number(line.events)} events.` : "";
+    byId("timeline-note").textContent = `${number(data.timelines.length)} of ${number(counts.users)} users have a timeline. Bands show the three likeliest states at each event, and long pauses are cut short.${cut}`;
+    byId("timeline").onpointermove = (pointer) => {
+      const event = eventAt((pointer.offsetX - LEFT) / (pointer.target.clientWidth - LEFT));
+      const beliefs = targets.map((name) => `${name}: ${states.get(name)[line.beliefs[name][0][0][event]]} ${line.beliefs[name][1][0][event]}%`);
+      const action = line.actions[event] >= 0 ? [states.get(data.action)[line.actions[event]]] : [];
+      byId("detail").textContent = [when(times[event]), ...action, ...beliefs, `surprise ${line.surprise[event]}`].join(" · ");
+    };
+  }
+
+  function chooseUser(index, session = "") {
+    byId("user").value = index;
+    byId("session").replaceChildren(new Option("all", ""));
+    Object.entries(data.timelines[index]?.labels ?? {}).forEach(([key, label], turn) => byId("session").add(new Option(label || `number ${turn + 1}`, key)));
+    byId("session").value = session;
+    drawTimeline();
+  }
+
+  data.timelines.forEach((line, index) => byId("user").add(new Option(`${line.user || "the user"} (${number(line.events)} events)`, index)));
+  for (const each of data.surprising) {
+    const row = add(byId("surprising"), "tr"), index = data.timelines.findIndex((line) => line.user === each.user);
+    for (const cell of [each.user, each.session, data.timed ? when(each.time) : "", each.events, each.surprise]) add(row, "td", cell);
+    if (index < 0 || !(each.number in data.timelines[index].labels)) continue;
+    Object.assign(add(add(row, "td"), "a", "show"), { href: "#timelines", onclick: () => chooseUser(index, each.number) });
+  }
+  byId("user").onchange = () => chooseUser(byId("user").value);
+  byId("session").onchange = drawTimeline;
+  onresize = () => (drawOverTime(), drawTimeline());
+  drawOverTime();
+  chooseUser(0);
+  document.body.dataset.ready = "yes";
+}
+
+const packed = Uint8Array.from(atob(byId("data").textContent), (letter) => letter.charCodeAt(0));
+new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json().then(show);

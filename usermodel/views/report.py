@@ -1,0 +1,51 @@
+"""One self-contained page about a replayed log."""
+
+import gzip
+import json
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import reduce
+from hashlib import sha256
+from importlib import resources
+from pathlib import Path
+
+from usermodel.model.network import Network
+from usermodel.views.digest import Digest
+from usermodel.views.palette import COLOURS
+
+
+def page(digests: Sequence[Digest], network: Network, source: str, mode: str) -> str:
+    """Users' text goes in only as packed data, which the page's script sets as text."""
+    digest = reduce(Digest.__add__, digests)
+    names = [*digest.likeliest, *filter(None, [digest.action])]
+    data = {
+        "title": f"{Path(source).name} through {network.name}",
+        "mode": mode,
+        "zone": network.log.timezone,
+        "colours": COLOURS,
+        "states": [[name, network.states(name)] for name in names],
+        "likeliest": [[name, each.most_common(5)] for name, each in digest.likeliest.items()],
+        "overTime": [[*key, events] for key, events in digest.over_time.items()],
+    } | {
+        key: getattr(digest, key)
+        for key in (
+            "counts",
+            "log_likelihood",
+            "step",
+            "surprising",
+            "timelines",
+            "action",
+            "timed",
+        )
+    }
+    packed = b64encode(gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0))
+    html, script = (
+        resources.files("usermodel.views").joinpath(f"report.{kind}").read_text("utf-8")
+        for kind in ("html", "js")
+    )
+    digest_of_script = b64encode(sha256(script.encode()).digest()).decode()
+    return (
+        html.replace("@HASH@", digest_of_script)
+        .replace("@SCRIPT@", script)
+        .replace("@DATA@", packed.decode())
+    )

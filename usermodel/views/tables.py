@@ -1,0 +1,131 @@
+"""Tables as heat maps, and what each state stands for."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import UserModelError, check_choice, check_count, quote
+from usermodel.model.kinds import KINDS
+from usermodel.model.network import Network, check_network
+from usermodel.views.palette import BLUE
+from usermodel.views.style import Axes, axes_for, heat_map, text
+
+_MOST_ROWS, _MOST_COLUMNS = 60, 60
+
+
+def plot_table(
+    network: Network, variable: str, part: str = "table", ax: Axes | None = None
+) -> Axes:
+    """A `table` or `transition`, with a row for each state of its parents.
+
+    Of a large one it shows the first rows and the columns that vary most, and says so.
+    """
+    check_network(network).check_fitted()
+    own = network[variable]
+    check_choice("part", part, own.parts)
+    given, table = own.given(part), getattr(own, part)
+    table = table.reshape(-1, table.shape[-1])
+    combinations = zip(range(_MOST_ROWS), product(*map(network.states, given)), strict=False)
+    rows = [", ".join(states) for _, states in combinations]
+    names = own.states or own.vocabulary or list(KINDS[own.kind].write_row(own, table[0]))
+    shown = np.sort(
+        np.argsort(-table[: len(rows)].std(axis=0) - 1e-9 * table[0], kind="stable")[:_MOST_COLUMNS]
+    )
+    values = table[: len(rows), shown]
+    if own.discrete or own.kind == "words":
+        ax = heat_map(
+            ax,
+            values,
+            rows,
+            [names[n] for n in shown],
+            "probability" if own.discrete else "likelihood",
+        )
+    else:
+        ax = axes_for(ax, 6, 1.2 + 0.25 * len(rows))
+        spread = values[:, 1] if values.shape[1] > 1 else values[:, 0] ** 0.5
+        ax.errorbar(values[:, 0], range(len(rows)), xerr=spread, fmt="o", color=BLUE)
+        ax.set_yticks(range(len(rows)), [text(row, 44) for row in rows])
+        ax.set(
+            ylim=(len(rows) - 0.5, -0.5),
+            xlabel="mean and sd" + " of log(1 + value)" * (own.kind == "lognormal"),
+        )
+    cut = [
+        f"{a} of {b:,} {what}"
+        for a, b, what in zip(values.shape, table.shape, ("rows", "columns"), strict=True)
+        if a < b
+    ]
+    ax.set_title(f"{text(variable)}: {part}" + f" ({', '.join(cut)})" * bool(cut))
+    labels = [f"previous {name}" for name in given[: len(given) - len(own.parents)]] + list(
+        own.parents
+    )
+    ax.set_ylabel(text(", ".join(labels), 60))
+    return ax
+
+
+def top_values(
+    network: Network, variable: str | None = None, count: int = 5
+) -> dict[str, dict[str, list[str]]]:
+    """By state and by child: the words or states that most mark it out from the other states.
+
+    A child's other parents are averaged over, by the events behind each row if it was fitted.
+    """
+    name = check_network(network).goal(variable)
+    network.check_fitted()
+    check_count("count", count)
+    found: dict[str, dict[str, list[str]]] = {state: {} for state in network.states(name)}
+    for child in network.variables.values():
+        names = child.states or child.vocabulary
+        if name not in child.parents or not names:
+            continue
+        part = (
+            "transition"
+            if child.previous and child.counts.get("transition") is not None
+            else "table"
+        )
+        table: Any = getattr(child, part)
+        axis = len(child.given(part)) - len(child.parents) + child.parents.index(name)
+        counts = np.moveaxis(
+            table * (np.asarray(child.counts.get(part, 1.0)) + 1e-9)[..., None], axis, 0
+        )
+        counts = counts.reshape(len(found), -1, len(names)).sum(axis=1)
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+        marks = shares * np.log(
+            np.maximum(shares, 1e-300) / np.maximum(shares.mean(axis=0), 1e-300)
+        )
+        for state, row in zip(found, marks, strict=True):
+            found[state][child.name] = [
+                names[n] for n in np.argsort(-row, kind="stable")[:count] if row[n] > 0
+            ]
+    if not next(iter(found.values())):
+        raise UserModelError(f"{quote(name)} has no child with states or words.")
+    return found
+
+
+def plot_top(
+    network: Network, variable: str | None = None, count: int = 5, ax: Axes | None = None
+) -> Axes:
+    """The top words, actions and outcomes of each state of a variable, by default the goal."""
+    found = dict(list(top_values(network, variable, count).items())[:_MOST_ROWS])
+    children = list(next(iter(found.values())))
+    cells = [
+        [", ".join(text(each, 24) for each in row[child]) for child in children]
+        for row in found.values()
+    ]
+    widths = np.array(
+        [max(len(child), *(len(row[n]) for row in cells)) + 4 for n, child in enumerate(children)]
+    )
+    ax, lefts = (
+        axes_for(ax, 2.2 + 0.062 * widths.sum(), 0.9 + 0.23 * len(found)),
+        np.cumsum(widths) - widths,
+    )
+    for down, row in enumerate(cells):
+        ax.axhspan(down - 0.5, down + 0.5, color="#F2F2F2" if down % 2 else "white", lw=0)
+        for left, cell in zip(lefts, row, strict=True):
+            ax.text(left + 1, down, cell, va="center", size=8)
+    ax.set_yticks(range(len(found)), list(map(text, found)), size=8.5)
+    ax.set_xticks(lefts + 1, list(map(text, children)), ha="left", weight="bold")
+    ax.set(xlim=(0, widths.sum()), ylim=(len(found) - 0.5, -0.5))
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    return ax

@@ -1,0 +1,169 @@
+"""One user's beliefs over time, and what moved a belief."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from usermodel.errors import LogError, UserModelError, quote, suggest
+from usermodel.events.columns import as_text
+from usermodel.events.log import Table
+from usermodel.events.reader import Reader
+from usermodel.events.values import text_of
+from usermodel.model.network import Network, check_network
+from usermodel.offline.replaying import Job, Mode, Names
+from usermodel.tracking.hindsight import Reason
+from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
+from usermodel.views.style import Axes, axes_for, text
+from usermodel.views.trace import Trace, places
+
+_MOST_BANDS, _MOST_ACTIONS = 12, 8
+
+
+class _Rows:
+    """Stacks labelled rows of height 1 down the axes."""
+
+    def __init__(self, ax: Axes, starts: np.ndarray, ends: np.ndarray) -> None:
+        self.ax, self.starts, self.edges = ax, starts, np.column_stack([starts, ends, ends]).ravel()
+        self.labels: dict[float, str] = {}
+        self.down = 0.0
+
+    def heading(self, title: str) -> None:
+        self.down += 1.1
+        self.ax.text(0, self.down - 0.25, title, size=8.5, weight="bold")
+
+    def band(self, label: str, heights: np.ndarray, colour: str) -> None:
+        floor, steps = self.down + 0.95, np.column_stack([heights, heights, 0 * heights]).ravel()
+        self.ax.axhspan(floor - 0.9, floor, color="#F2F2F2", lw=0, zorder=0)
+        self.ax.fill_between(
+            self.edges, floor, floor - 0.9 * steps, color=colour, lw=0, step="post"
+        )
+        self._label(label, 1)
+
+    def ticks(self, label: str, at: np.ndarray, colour: str) -> None:
+        self.ax.vlines(self.starts[at], self.down + 0.1, self.down + 0.6, color=colour, lw=0.8)
+        self._label(label, 0.7)
+
+    def _label(self, label: str, height: float) -> None:
+        self.labels[self.down + height / 2], self.down = label, self.down + height
+
+
+def _one_user(network: Network, log: Table, user: Any) -> Any:
+    reader = Reader(check_network(network), log)
+    if not len(reader.log):
+        raise LogError(f"{reader.log.name} has no rows to draw.")
+    if "user" not in reader.key_columns:
+        return reader.log
+    users = (
+        as_text(reader.log.arrow(reader.key_columns["user"]))
+        .fill_null("")
+        .to_numpy(zero_copy_only=False)
+    )
+    if not len(rows := np.flatnonzero(users == (users[0] if user is None else text_of(user)))):
+        raise LogError(
+            f"{reader.log.name} has no user {quote(user)}. {suggest(user, users[:1000])}"
+        )
+    return reader.log[rows]
+
+
+def plot_timeline(
+    network: Network,
+    log: Table,
+    user: Any = None,
+    *,
+    mode: Mode = "filter",
+    hide: Names = None,
+    targets: Names = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A band for each state's probability, and rows for the actions, sessions and surprise.
+
+    The user is by default the log's first. Time is real, but long pauses are cut short.
+    """
+    trace = Trace.of(Job.of(network, mode, hide, targets).run(_one_user(network, log, user)))
+    rows = trace.users.rows
+    times = None if trace.times is None else trace.times[rows]
+    starts, ends = places(times, len(rows))
+    bands = sum(min(network[name].size, _MOST_BANDS) + 1 for name in trace.targets)
+    ax = axes_for(
+        ax, 11, 1.3 + 0.21 * (bands + 4 + 0.7 * min(len(set(trace.actions)), _MOST_ACTIONS + 1))
+    )
+    stack = _Rows(ax, starts, ends)
+    for number, name in enumerate(trace.targets):
+        states, probabilities = trace.top(name, rows, _MOST_BANDS)
+        shown = _commonest(states.ravel(), _MOST_BANDS, probabilities.ravel())
+        cut = f" (the likeliest {len(shown)} of {network[name].size:,})" * (
+            len(shown) == _MOST_BANDS < network[name].size
+        )
+        stack.heading(text(name) + cut)
+        for state in sorted(shown):
+            stack.band(
+                text(network.states(name)[state]),
+                (probabilities * (states == state)).sum(axis=0),
+                COLOURS[number % 6],
+            )
+    if trace.action:
+        actions = trace.actions[rows]
+        stack.heading(text(trace.action))
+        for action in (shown := _commonest(actions[actions >= 0], _MOST_ACTIONS)):
+            stack.ticks(text(network.states(trace.action)[action]), actions == action, "#333333")
+        if (others := (actions >= 0) & ~np.isin(actions, shown)).any():
+            stack.ticks(f"{len(set(actions[others]))} others", others, GREY)
+    surprise, sessions = trace.surprise[rows], trace.sessions[rows]
+    stack.heading("events")
+    stack.band(
+        f"surprise, to {surprise.max():.1f} nats",
+        (surprise - surprise.min()) / (np.ptp(surprise) or 1),
+        "#555555",
+    )
+    stack.ticks("a session starts", np.unique(sessions, return_index=True)[1], VERMILION)
+    ax.set_yticks(list(stack.labels), list(stack.labels.values()), size=8)
+    at = np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], 7)))
+    ax.set_xticks(
+        starts[at],
+        at + 1 if times is None else [_when(times[n], network.log.timezone) for n in at],
+        size=8,
+    )
+    ax.set(xlim=(0, ends[-1]), ylim=(stack.down + 0.2, 0), xlabel="event" if times is None else "")
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    who = text(trace.ids("user", rows[:1])[0], 50)
+    ax.set_title(f"{len(rows):,} events" + (f" of user {who}" if who else ""))
+    return ax
+
+
+def _commonest(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> list[int]:
+    distinct, numbers = np.unique(values, return_inverse=True)
+    return distinct[np.argsort(-np.bincount(numbers, weights), kind="stable")[:count]].tolist()
+
+
+def _when(seconds: float, zone: str) -> str:
+    return datetime.fromtimestamp(max(seconds, -6e10), ZoneInfo(zone)).strftime(
+        "%H:%M:%S\n%Y-%m-%d"
+    )
+
+
+def plot_why(
+    reasons: Iterable[Reason], event: int | None = None, count: int = 12, ax: Axes | None = None
+) -> Axes:
+    """Arrows for what `Tracker.why` gives: at one `event`, such as -1 for the latest, or at all."""
+    shown: Sequence[Reason] = [each for each in reasons if event in (None, each.event)][:count]
+    if not shown:
+        raise UserModelError("There is no kept evidence to draw.")
+    ax = axes_for(ax, 7.5, 1.1 + 0.3 * len(shown))
+    for down, reason in enumerate(shown):
+        colour, head = (BLUE, ">") if reason.shift >= 0 else (VERMILION, "<")
+        ax.plot([reason.before, reason.after], [down, down], color=colour, lw=2.5)
+        ax.plot(reason.after, down, head, color=colour, ms=8)
+        ax.text(1.03, down, f"{reason.shift:+.2f}", va="center", size=9)
+    values = [f"{r.value:.4g}" if isinstance(r.value, float) else r.value for r in shown]
+    labels = [
+        f"{text(r.variable)} = {text(v)}" + f"  (event {r.event})" * (event is None)
+        for r, v in zip(shown, values, strict=True)
+    ]
+    ax.set_yticks(range(len(shown)), labels, size=9)
+    ax.set(xlim=(-0.02, 1.12), ylim=(len(shown) - 0.5, -0.5), xticks=np.linspace(0, 1, 6))
+    ax.set_xlabel(f"P({text(shown[0].state)}), without the evidence and with it")
+    return ax

@@ -1,0 +1,82 @@
+"""Beliefs about a log in the form that timelines and reports draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine.inference import Marginal
+from usermodel.engine.timeline import Timeline, by_session, by_user
+from usermodel.events.columns import as_text
+from usermodel.events.reader import Reader
+from usermodel.model.network import Network
+from usermodel.offline.replaying import Replayed
+
+
+class Trace(NamedTuple):
+    """Arrays by the log's row. `sessions` numbers each row's session; `actions` is -1 if unseen."""
+
+    network: Network
+    reader: Reader
+    users: Timeline
+    sessions: np.ndarray
+    times: np.ndarray | None
+    action: str | None
+    actions: np.ndarray
+    surprise: np.ndarray
+    targets: dict[str, Marginal]
+
+    @classmethod
+    def of(cls, replayed: Replayed) -> "Trace":
+        network, evidence = replayed.network, replayed.evidence
+        users, sessions = by_user(evidence), np.empty(len(evidence), np.int64)
+        runs = by_session(evidence, users, network.session_gap)
+        sessions[runs.rows] = np.repeat(np.arange(len(runs.starts) - 1), np.diff(runs.starts))
+        action = next(
+            (n for n in evidence.values if network[n].role == "action" and network[n].discrete),
+            None,
+        )
+        actions = evidence.values[action] if action else np.full(len(evidence), -1)
+        targets = {
+            name: each for name, each in replayed.inferred.targets.items() if name in network
+        }
+        surprise = 0.0 - replayed.inferred.log_likelihood
+        return cls(
+            network,
+            replayed.reader,
+            users,
+            sessions,
+            evidence.times,
+            action,
+            actions,
+            surprise,
+            targets,
+        )
+
+    def ids(self, key: str, rows: np.ndarray) -> list[str]:
+        """The users or sessions of these rows, as text."""
+        column = self.reader.key_columns.get(key)
+        return (
+            as_text(self.reader.log.arrow(column).take(rows)).fill_null("").to_pylist()
+            if column
+            else [""] * len(rows)
+        )
+
+    def top(self, name: str, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The most probable states at these rows, and their probabilities; both (rank, row)."""
+        states, probabilities = (each[:, rows] for each in self.targets[name])
+        if not len(probabilities):  # on a path
+            return states, np.ones(states.shape)
+        ranked = np.argsort(-probabilities, axis=0, kind="stable")[:count]
+        return ranked if len(states) == 1 else states[:count], np.take_along_axis(
+            probabilities, ranked, 0
+        )
+
+
+def places(times: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each of one user's events starts and ends, in real time with long pauses cut short."""
+    gaps = np.diff(times) if times is not None else np.ones(max(count - 1, 0))
+    usual = float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0
+    starts = np.append(0, np.cumsum(np.minimum(gaps, max(8, count / 40) * usual)))
+    return starts, starts + np.append(
+        np.where(gaps > max(8, count / 40) * usual, usual, gaps), usual
+    )
