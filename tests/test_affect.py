@@ -251,10 +251,59 @@ def test_any_network_adapts_only_the_tables_named(variables):
         (lambda model: AffectModel().fit(NEW.drop(columns="label")), "column `label`"),
         (lambda model: model.adapt(NEW, "cascade"), 'Did you mean "cascaded"'),
         (lambda model: model.adapt(NEW.assign(label="tens")), 'row 0 .*Did you mean "tense"'),
-        (lambda model: model.predict(NEW[["time"]]), "no column for any"),
+        (lambda model: model.predict(NEW[["time"]]), "nothing to go by"),
         (lambda model: model.predict(NEW, context="p99"), "not a known context"),
     ],
 )
 def test_bad_input_is_named(general, call, message):
     with pytest.raises(um.UserModelError, match=message):
         call(general)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 19, 22])
+def test_a_frame_too_short_to_show_two_states_keeps_the_general_model(general, rows):
+    start = NEW[NEW["label"] == "calm"][:rows]
+    adapted = general.adapt(start.assign(time=np.arange(rows) * 10.0))
+    np.testing.assert_allclose(adapted.predict_proba(NEW), general.predict_proba(NEW))
+
+
+def test_cues_under_other_names_are_not_passed_over(general):
+    with pytest.raises(um.LogError, match="nothing to go by"):
+        general.predict(NEW.rename(columns=lambda name: name.replace("cue", "sensor")))
+    with pytest.warns(UserWarning, match=r"cue0.*pulse"):
+        general.predict(NEW.rename(columns={"cue0": "pulse"}))
+    with pytest.raises(um.LogError, match="holds labels"):
+        general.adapt(few_labels(NEW).rename(columns={"label": "labels"}))
+
+
+def test_a_junk_cell_does_not_turn_numbers_into_categories():
+    frame = people(2).assign(
+        cue0=lambda f: f["cue0"].round().astype(str).where(f.index != 3, "err")
+    )
+    with pytest.raises(um.LogError, match="err"):
+        AffectModel().fit(frame)
+
+
+@pytest.mark.parametrize("values", [["hum", "shout"], [False, True], [3, 8]])
+def test_a_known_cue_learns_new_values(values):
+    def showing(frame, shown):
+        return frame.assign(face=np.array(shown)[(frame["label"] == "tense").astype(int)])
+
+    known, new = showing(people(3), [0, 1]), showing(person(7, effects=(0, 0, 0, 0)), values)
+    assert error(AffectModel().fit(known).adapt(few_labels(new)), new) < 0.05
+
+
+@pytest.mark.parametrize("labels", [(False, True), (0.5, 1.0), (0, 1), ("007", "7")])
+def test_labels_come_back_as_they_were_given(labels):
+    frame = people(2).assign(label=lambda f: np.array(labels)[(f["label"] == "tense").astype(int)])
+    assert error(AffectModel().fit(frame), frame) < 0.3
+
+
+def test_sensor_windows_do_not_step_the_goal(general):
+    clicks = pd.DataFrame({"time": [0, 100], "action": ["preview", "undo"]})
+    windows = pd.DataFrame({"time": range(1, 100), "cue0": 0.5})
+    host = um.load("assistant")
+    joined = um.replay(join(host, general), pd.concat([clicks, windows]), targets="goal")
+    assert joined["goal:print"].iloc[1] == pytest.approx(
+        um.replay(host, clicks)["goal:print"][1], 0.01
+    )

@@ -81,3 +81,8 @@ def test_an_affect_model_from_fit_to_replay(run):
     assert "Adapted with 25 labels" in run("adapt general.npz new.csv -o adapted.npz")[1]
     assert run("replay adapted.npz new.csv --hide label --mode smooth -o out.csv")[0] == 0
     assert list(pd.read_csv("out.csv")["label"]) == list(um.load("adapted.npz").predict("new.csv"))
+    assert "each with its own network" in run("replay adapted.npz known.csv")[0]
+    assert run("predict adapted.npz known.csv -o out.csv")[0] == 0
+    assert list(pd.read_csv("out.csv")["label"]) == list(
+        um.load("adapted.npz").predict("known.csv")
+    )

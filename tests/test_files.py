@@ -329,3 +329,77 @@ def test_a_draft_fits_as_it_is(labelled, saved):
         "User ID",
     )
     assert len(um.fit(network, path, iterations=3)["goal"].states) == (3 if labelled else 4)
+
+
+@pytest.mark.parametrize("delimiter", ";\t|")
+@pytest.mark.parametrize("title", ["Export\n", "Export for Acme, 2024\n\n"])
+def test_a_title_above_any_delimiter(title, delimiter, tmp_path):
+    (tmp_path / "log.csv").write_text(title + CLEAN.to_csv(index=False, sep=delimiter), "utf-8")
+    assert_clean(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("notes", [{5: '"oops'}, {5: '"oops', 40: '5" disk'}, {5: '"a', 6: 'b"c'}])
+def test_a_stray_quote_swallows_no_rows(notes, tmp_path):
+    rows = [f"u,{row},None,{notes.get(row, 'fine')}\n" for row in range(50)]
+    (tmp_path / "log.csv").write_text("user,time,sign,note\n" + "".join(rows))
+    with pytest.raises(um.LogError, match="line 7: a quote opens"):
+        um.replay(NETWORK, tmp_path / "log.csv")
+
+
+def test_quoted_cells_may_hold_lines_and_delimiters(tmp_path):
+    CLEAN.assign(note='a,b,c,d\n"e",f,g,h,i').to_csv(tmp_path / "log.csv", index=False)
+    assert_clean(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": "1KB"}])
+def test_partitioned_parquet_keeps_its_keys(options, tmp_path):
+    CLEAN.to_parquet(tmp_path / "log", partition_cols=["user"])
+    beliefs = um.replay(NETWORK, tmp_path / "log", **options)
+    assert sorted(beliefs["user"]) == sorted(CLEAN["user"])
+    assert beliefs["log_likelihood"].sum() == pytest.approx(EXPECTED["log_likelihood"].sum())
+
+
+def test_a_folder_names_the_files_that_it_does_not_read(tmp_path):
+    for name in ("a.csv", "b.txt", "_c.csv", "_SUCCESS"):
+        (tmp_path / name).write_text(TEXT, "utf-8")
+    with pytest.warns(UserWarning, match=r'"_c.csv".*"b.txt" are not read'):
+        assert_clean(tmp_path)
+
+
+def test_an_output_may_not_match_the_input_pattern(tmp_path):
+    (tmp_path / "a.csv").write_text(TEXT, "utf-8")
+    with pytest.raises(um.UserModelError, match="would be read"):
+        um.replay(NETWORK, tmp_path / "*.csv", output=tmp_path / "out.csv")
+
+
+def test_json_spellings_of_a_field_are_one(tmp_path):
+    events = [{"p.n": "a"}, {"p": {"n": "b"}}, {"P.N": "b"}]
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, events)))
+    network = network_of(mood=MOOD, sign=SIGN | {"column": "p.n"})
+    expected = um.replay(network, pd.DataFrame({"p.n": list("abb")}))
+    pd.testing.assert_frame_equal(um.replay(network, tmp_path / "log.jsonl"), expected)
+
+
+def test_json_by_columns_is_not_one_event(tmp_path):
+    CLEAN.astype(str).to_json(tmp_path / "log.json")
+    with pytest.raises(um.LogError, match="holds columns"):
+        um.replay(NETWORK, tmp_path / "log.json")
+
+
+def test_short_years_first_are_ambiguous_until_declared():
+    log = CLEAN.assign(time=[stamp.strftime("%y-%m-%d %H:%M:%S") for stamp in STAMPS])
+    with pytest.raises(um.LogError, match="day-first or year-first"):
+        um.replay(NETWORK, log)
+    assert_clean(log, NETWORK.with_log(dates="year-first"))
+    assert_clean(CLEAN.assign(time=[stamp.strftime("%Y%m%d%H%M") for stamp in STAMPS]))
+
+
+def test_an_accent_far_into_a_windows_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("usermodel.events.files.text._SAMPLE", 64)
+    (tmp_path / "log.csv").write_text(TEXT, "cp1252")
+    assert_clean(tmp_path / "log.csv")
+
+
+def test_a_side_table_that_matches_nobody_is_reported():
+    with pytest.warns(UserWarning, match="side table"):
+        assert_clean(CLEAN, users=pd.DataFrame({"user": ["bob"], "mood": ["calm"]}))

@@ -56,7 +56,8 @@ def check_destination(output: str | os.PathLike[str], inputs: Iterable[Path]) ->
     if path.is_dir() and any(path.iterdir()):
         raise UserModelError(f"{output} is a folder that is not empty. Write somewhere else.")
     for source in inputs:
-        if source.is_dir() and source.resolve() in path.resolve().parents:
+        matched = not source.exists() and path.absolute().match(str(source.absolute()))
+        if matched or (source.is_dir() and source.resolve() in path.resolve().parents):
             raise UserModelError(f"{output} would be read as part of {source}. Write elsewhere.")
         if path.exists() and source.exists() and path.samefile(source):
             raise UserModelError(f"{output} is also an input. Write to another file.")

@@ -1,5 +1,6 @@
 """One context of an affect model: adapting to it, and reading its rows."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,13 +13,16 @@ from usermodel.affect.matching import Profile
 from usermodel.affect.training import LONG_GAP, without_lacking
 from usermodel.engine.inference import infer
 from usermodel.engine.passes import runs_of
+from usermodel.errors import LogError, listing, quote
 from usermodel.events.encoding import encode
 from usermodel.events.reader import Reader
 from usermodel.events.skipping import on_possible
+from usermodel.events.values import LogWarning
 from usermodel.learning import published_methods
 from usermodel.learning.adapting import adapt, with_own_edges
 from usermodel.learning.tuning import Tuning
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 METHODS = ("auto", *published_methods.METHODS, "transfer_best")
 
@@ -29,17 +33,31 @@ class Context(NamedTuple):
     descriptors: dict[str, Any]
 
 
+def _with_states_of(own: Variable, old: Variable) -> Variable:
+    """A known cue with this context's new values too, which say nothing yet."""
+    new = [state for state in own.states or () if not old.names.candidates(state)]
+    if not new:
+        return old
+    table = np.pad(np.asarray(old.table), ((0, 0), (0, len(new))), constant_values=1 / old.size)
+    table /= table.sum(axis=1, keepdims=True)
+    return replace(old, states=(*(old.states or ()), *new), table=table, counts={})
+
+
 def _start(general: Network, frame: Frame, absence: Collection[str]) -> Network:
     """The general network with this frame's cues, of which a new one says nothing yet."""
     network = without_lacking(general, frame)
-    known = {
-        frame.log.find(variable.column or name) for name, variable in network.variables.items()
-    }
+    known = {frame.log.find(v.column or v.name): v for v in network.variables.values()}
     weight = np.mean([general[name].weight or 0 for name in list(general.variables)[1:]])
-    for column in (column for column in frame.cues if column not in known):
-        if cue := frame.cue(column, absence, relative=False):
+    for column in frame.cues:
+        old = known.get(column)
+        if (old and old.bins is not None) or not (cue := frame.cue(column, absence, False)):
+            continue
+        if old and cue.bins is None:
+            cue = _with_states_of(cue, old)
+        else:
             table = np.full((general[LABEL].size, cue.size), 1 / cue.size)
-            network = network.with_variables([replace(cue, table=table, weight=float(weight))])
+            cue = replace(cue, name=(old or cue).name, table=table, weight=float(weight))
+        network = network.with_variables([cue])
     gap = LONG_GAP * usual_gap(network, Reader(frame.reading(network), frame.log).skeleton)
     return replace(
         network, session_gap=max(network.session_gap, gap) if gap < np.inf else network.session_gap
@@ -75,6 +93,11 @@ def adapted_context(
     absence: Collection[str],
     seed: int,
 ) -> Network:
+    for column in frame.cues if LABEL not in frame.keys else ():
+        if column not in general and set(frame.labels(column)) == set(general.states(LABEL)) != {
+            *"01"
+        }:
+            raise LogError(f"{quote(column)} holds labels. Name it `label`.")
     start = _start(general, frame, absence)
     if method == "transfer_best":
         start = _best_match(start, others.values(), frame)
@@ -89,9 +112,22 @@ def adapted_context(
     return replace(network, log=general.log, adaptation=report)
 
 
+def network_reading(network: Network, frame: Frame) -> Network:
+    """The network with the cues that the frame has. A cue under another name is not passed over."""
+    kept = without_lacking(network, frame)
+    used = {frame.log.find(v.column or v.name) for v in kept.variables.values()}
+    lacking, unused = network.variables.keys() - kept.variables, set(frame.cues) - used
+    problem = f"{frame.log.name} lacks the cues {listing(sorted(lacking))}"
+    if len(kept.variables) == 1:
+        raise LogError(f"{problem}, so there is nothing to go by.")
+    if lacking and unused:
+        warnings.warn(f"{problem}, and {listing(sorted(unused))} are unused.", LogWarning, 2)
+    return frame.reading(kept)
+
+
 def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
     """Probabilities (row, state) from the cues alone; on a path, 0 or 1."""
-    network = frame.reading(without_lacking(network, frame) if frame.cues else network)
+    network = network_reading(network, frame)
     reader = Reader(network, frame.log, hide=[LABEL])
     inferred, _ = on_possible(
         lambda evidence, _: infer(network, evidence, mode, [LABEL]),
@@ -106,7 +142,6 @@ def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
 
 def rows_to_label(network: Network, frame: Frame, count: int) -> list[int]:
     """Rows that are in doubt and far from any label, chosen one after another."""
-    network = frame.reading(without_lacking(network, frame))
     evidence = encode(network, Reader(network, frame.log))
     found = infer(network, evidence, "smooth", [LABEL]).targets[LABEL].probabilities
     order = runs_of(network, evidence)[0].rows

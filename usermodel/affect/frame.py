@@ -1,5 +1,6 @@
 """An affect frame: its contexts, sequences and labels, and the kind of cue in each other column."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,8 +13,8 @@ from usermodel.events.calibration import rank_edges
 from usermodel.events.columns import read_labels
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
-from usermodel.events.numbers import read_numbers
-from usermodel.events.values import text_of
+from usermodel.events.numbers import numbers_if_any
+from usermodel.events.values import LogWarning, text_of
 from usermodel.learning.completing import seen_states
 from usermodel.learning.survey import CATCH_ALL, spellings
 from usermodel.model.network import Network
@@ -23,6 +24,7 @@ from usermodel.model.variable import Variable
 LABEL, ABSENT = "label", "(absent)"
 BINS = 8
 _KEYS = ("context", LABEL, "sequence", "time", "user", "session")
+_NAMELESS = ("(column", "Unnamed: ")
 _MOST_STATES = 100
 
 
@@ -45,7 +47,7 @@ class Frame:
         self.log = Log.of(source, Reading(keys, (*names.values(), *keys.users)))
         self.keys = {key: column for key, name in names.items() if (column := self.log.find(name))}
         taken = {*self.keys.values(), *map(self.log.find, (*keys.users, keys.id or ""))}
-        self.cues = [c for c in self.log.columns if c not in taken and not c.startswith("(column")]
+        self.cues = [c for c in self.log.columns if c not in taken and not c.startswith(_NAMELESS)]
 
     def contexts(self, default: str) -> dict[str, np.ndarray]:
         """The rows of each context, in order of first appearance."""
@@ -66,12 +68,9 @@ class Frame:
         """The network, set to read this frame's sequences."""
         return network.with_log(**{"session": self.keys.get("sequence"), **self.options})
 
-    def labels(self) -> list[str]:
-        return (
-            seen_states(spellings(read_labels(self.log, self.keys[LABEL])))
-            if LABEL in self.keys
-            else []
-        )
+    def labels(self, column: str | None = None) -> list[str]:
+        column = column or self.keys.get(LABEL)
+        return seen_states(spellings(read_labels(self.log, column))) if column else []
 
     def cue(self, column: str, absence: Collection[str], relative: bool) -> Variable | None:
         """A cue with its states, but no table; None if the column is empty.
@@ -82,12 +81,18 @@ class Frame:
         labels = read_labels(self.log, column)
         outline = Variable(column.replace(":", "_"), "cue", parents=(LABEL,))
         outline = replace(outline, column=column if ":" in column else None)
-        try:
-            numbers = read_numbers(self.log, column, self.options.get("decimal"))
-        except LogError:
-            numbers = np.empty(0)
-            if pa.types.is_temporal(labels.distinct.type) or len(labels.distinct) > _MOST_STATES:
-                raise
+        if pa.types.is_temporal(labels.distinct.type):
+            raise LogError(f"{quote(column)} holds times, which are no cue. Name it `time`.")
+        numbers = numbers_if_any(self.log, column, self.options.get("decimal"))
+        if numbers is None and len(labels.distinct) > _MOST_STATES:
+            raise LogError(
+                f"{quote(column)} has over {_MOST_STATES} values that are not numbers, so it is "
+                "no cue. Drop the column, or name it `time` if it holds times."
+            )
+        numbers = np.empty(0) if numbers is None else numbers
+        if len(numbers) > 20 and np.mean(np.diff(numbers) > 0) > 0.95:
+            problem = f"The cue {quote(column)} only rises. Drop it if it is a time or an index."
+            warnings.warn(problem, LogWarning, stacklevel=2)
         seen = numbers[np.isfinite(numbers)]
         binary = np.isin(seen, (0, 1)).all()
         states = (

@@ -1,6 +1,7 @@
 """The affect model: one HMM for each context, over shared transitions."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
@@ -9,13 +10,28 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.affect import matching, saving
-from usermodel.affect.contexts import METHODS, Context, adapted_context, beliefs, rows_to_label
+from usermodel.affect.contexts import (
+    METHODS,
+    Context,
+    adapted_context,
+    beliefs,
+    network_reading,
+    rows_to_label,
+)
 from usermodel.affect.frame import LABEL, Frame
 from usermodel.affect.training import train
 from usermodel.display import shown_by
-from usermodel.errors import LogError, UserModelError, check_choice, check_count, quote, suggest
+from usermodel.errors import (
+    LogError,
+    UserModelError,
+    check_choice,
+    check_count,
+    listing,
+    quote,
+    suggest,
+)
 from usermodel.events.log import Table
-from usermodel.events.values import text_of
+from usermodel.events.values import LogWarning, text_of
 from usermodel.model.network import Network, save_data
 from usermodel.model.schema import Adaptation
 
@@ -51,8 +67,10 @@ class AffectModel:
         """
         known = Frame(frame, self.log)
         rows = known.contexts(_UNNAMED)
-        for name in descriptors or ():
+        for name, each in (descriptors or {}).items():
             check_choice("a described context", text_of(name), rows)
+            if not isinstance(each, Mapping):
+                raise UserModelError(f"Describe {quote(name)} by a mapping, such as {{'age': 30}}.")
         described = {text_of(name): dict(each) for name, each in (descriptors or {}).items()}
         general, networks = train(known, rows, self.absence, self.seed)
         self._general, self._latest, self._adapted_on = general, None, None
@@ -107,7 +125,8 @@ class AffectModel:
                 "There are no rows to correct: they are not saved. Call adapt first."
             )
         frame, method = self._adapted_on
-        if not 0 <= row < len(frame.log):
+        check_count("row", row, least=0)
+        if row >= len(frame.log):
             raise UserModelError(f"There is no row {row}: the context has {len(frame.log):,}.")
         columns = {name: frame.log.arrow(name) for name in frame.log.columns}
         old = (
@@ -125,6 +144,8 @@ class AffectModel:
         described = {name: each for name, each in self._contexts.items() if each.descriptors}
         if not (described and descriptors):
             raise UserModelError("Blending needs descriptors, of this context and of known ones.")
+        if text_of(context) in self._contexts and self._contexts[text_of(context)].profile:
+            raise UserModelError(f"{quote(context)} is already fitted. Give the blend a new name.")
         weights = matching.similarities(
             descriptors, {k: v.descriptors for k, v in described.items()}
         )
@@ -158,6 +179,17 @@ class AffectModel:
         known = self._contexts.get(text_of(context))
         return known.network if known else self.general
 
+    def reading(self, frame: Table) -> Network:
+        """The network with which `replay` answers as `predict` does, for one context's frame."""
+        rows = Frame(frame, self.log)
+        parts = list(self._parts(rows, None))
+        if len(parts) != 1:
+            raise UserModelError(
+                f"{rows.log.name} has {len(parts)} contexts, each with its own network. Give the "
+                "rows of one, or use `predict`."
+            )
+        return network_reading(parts[0][1], rows)
+
     @property
     def contexts(self) -> tuple[str, ...]:
         return tuple(self._contexts)
@@ -186,7 +218,11 @@ class AffectModel:
             raise UserModelError(
                 f"{quote(context)} is not a known context. {suggest(context, self._contexts)}"
             )
-        for name, rows in frame.contexts(self._latest or _UNNAMED).items():
+        found = frame.contexts(self._latest or _UNNAMED)
+        if context is None and self._latest and not found.keys() & self._contexts.keys():
+            problem = f"{listing(found)} are unknown contexts, and get the general model."
+            warnings.warn(f"{problem} To use the adapted one, name it in `context`.", LogWarning, 3)
+        for name, rows in found.items():
             recognised = context == "auto" and context not in self._contexts
             name = next(iter(self.recognise(frame.log[rows]))) if recognised else context or name
             yield rows, self.network_for(name)
@@ -219,10 +255,7 @@ class AffectModel:
         """The positions of the unlabelled rows of one context that are most worth labelling."""
         check_count("count", count)
         rows = Frame(frame, self.log)
-        parts = list(self._parts(rows, None))
-        if len(parts) != 1:
-            raise UserModelError("Give the rows of one context.")
-        return rows_to_label(parts[0][1], rows, count)
+        return rows_to_label(self.reading(rows.log), rows, count)
 
     _repr_html_ = shown_by("affect_html")
 

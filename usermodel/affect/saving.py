@@ -1,6 +1,7 @@
 """An affect model as plain data: the general network and each context's, in one file."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field
 from usermodel.affect.contexts import Context
 from usermodel.affect.frame import LABEL
 from usermodel.errors import NetworkError, quote
+from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_format
 from usermodel.model.schema import FORMAT, Keys, Name, NameList, read_keys
 
@@ -38,11 +40,15 @@ class _ContextKeys(Keys):
 
 
 def labels_of(states: Sequence[str]) -> np.ndarray:
-    """The states as labels: whole numbers if that is what they all are, and otherwise text."""
-    whole = all(
-        s.removeprefix("-").isdecimal() and len(s) < 18 and str(int(s)) == s for s in states
-    )
-    return np.array(states).astype(np.int64 if whole else object)
+    """The states as labels: booleans or numbers if that is what they all are, and else text."""
+    if set(states) <= {"False", "True"}:
+        return np.array(states) == "True"
+    for kind in (np.int64, np.float64):
+        with suppress(ValueError, OverflowError):
+            numbers = np.array([kind(state) for state in states])
+            if list(map(text_of, numbers.tolist())) == list(states):
+                return numbers
+    return np.array(states, object)
 
 
 def _descriptor(value: Any) -> float | str:

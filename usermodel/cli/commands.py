@@ -62,7 +62,7 @@ def init(
 @with_groups
 def check(network: opt.NetworkName, log: opt.LogPath, *, reading: Given, facts: Given) -> None:
     """List every problem that a log has for a network, and how its columns are read."""
-    findings = um.check(network_of(network, reading), log, **facts)
+    findings = um.check(network_of(network, reading, log), log, **facts)
     print(findings)
     raise typer.Exit(0 if findings.ok else 1)
 
@@ -91,7 +91,7 @@ def fit(
     with running_with(running, facts) as options:
         options |= {"iterations": iterations, "tolerance": tolerance, "restarts": restarts}
         fitted = um.fit(
-            network_of(network, reading), log, seed=seed, forget=forget, hide=hide, **options
+            network_of(network, reading, log), log, seed=seed, forget=forget, hide=hide, **options
         )
     fitted.save(output)
     print(f"{fitted.training}\nWrote {output}.")
@@ -128,7 +128,7 @@ def replay(
     with running_with(running, facts) as options:
         options |= {"hide": hide, "targets": target or None, "decisions": decide}
         loaded, where = (
-            network_of(network, reading),
+            network_of(network, reading, log),
             output or (NOWHERE if page else destination(output)),
         )
         if page:
@@ -163,7 +163,7 @@ def evaluate(
     """Score a network's beliefs against a log's labels."""
     with running_with(running, facts) as options:
         scores = um.evaluate(
-            network_of(network, reading),
+            network_of(network, reading, log),
             log,
             target,
             holdout=holdout,
@@ -251,6 +251,33 @@ def adapt(
 
 
 @app.command()
+@with_groups
+def predict(
+    model: Annotated[str, typer.Argument(help="An affect model.")],
+    log: opt.LogPath,
+    output: opt.TableOutput = None,
+    mode: Literal["smooth", "filter", "path"] = "smooth",
+    *,
+    reading: Given,
+) -> None:
+    """Write an affect model's label for each row, by the row's context."""
+    import pyarrow as pa
+
+    from usermodel.events.files.output import write_tables
+
+    check_output(output, model, log)
+    loaded = um.load(model)
+    if isinstance(loaded, um.Network):
+        raise um.UserModelError(f"{model} is a network. Use `usermodel replay`.")
+    loaded.log |= log_keys(reading)
+    found, states = loaded.predict_proba(log, mode), loaded.states
+    columns = {f"label:{state}": found[:, number] for number, state in enumerate(states)}
+    table = pa.table({"label": pa.array(states).take(found.argmax(axis=1))} | columns)
+    where = destination(output)
+    report(write_tables([table], where) if where else table.to_pandas(), where)
+
+
+@app.command()
 def show(network: opt.NetworkName) -> None:
     """Check a network, and print its variables and how it was fitted."""
     print(um.load(network))
@@ -297,7 +324,7 @@ def suggest(
 ) -> None:
     """Suggest arcs among the variables that a log shows, or a number of latent states."""
     check_output(output, network, log, model=True)
-    loaded = network_of(network, reading)
+    loaded = network_of(network, reading, log)
     found = (
         um.choose_states(loaded, log, states, seed=seed)
         if states

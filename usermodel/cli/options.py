@@ -40,7 +40,10 @@ READING: Group = {
     "id": (str, "A column of event ids, whose repeats count once."),
     "unit": (Literal["s", "ms", "us", "ns", "days"], "Of numeric times; days are a spreadsheet's."),
     "timezone": (str, "The zone of times that name none. Default: UTC."),
-    "dates": (Literal["day-first", "month-first"], "The order in dates such as 01/02/2024."),
+    "dates": (
+        Literal["day-first", "month-first", "year-first"],
+        "The order in dates such as 01/02/2024.",
+    ),
     "decimal": (Literal[".", ","], "The decimal mark."),
     "delimiter": (str, "What separates a row's cells, such as ; or tab."),
     "encoding": (str, "Of a text file that is not UTF-8, UTF-16 or Windows-1252."),

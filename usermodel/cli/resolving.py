@@ -16,10 +16,17 @@ def log_keys(reading: Given) -> Given:
     return reading | ({"user": users[0]} if len(users) == 1 else {})
 
 
-def network_of(source: str, reading: Given) -> Any:
-    """A network, or that of an affect model's latest context."""
+def network_of(source: str, reading: Given, log: str | None = None) -> Any:
+    """A network, or that of an affect model for the one context in `log`, or else its latest."""
     loaded = um.load(source)
-    return getattr(loaded, "network", loaded).with_log(**log_keys(reading))
+    if isinstance(loaded, um.Network):
+        return loaded.with_log(**log_keys(reading))
+    if log is None:
+        return loaded.network.with_log(**log_keys(reading))
+    if log == "-":
+        raise um.UserModelError("An affect model reads a file. Use `usermodel predict` in a pipe.")
+    loaded.log |= log_keys(reading)
+    return loaded.reading(log)
 
 
 @contextmanager

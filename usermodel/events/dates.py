@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from usermodel.events.columns import as_floats
 
-ORDERS = ("day-first", "month-first")
+ORDERS = ("day-first", "month-first", "year-first")
 _PARTS = (
     r"^(?P<before>.*?)(?:(?:[T\s,:_]+|\s+at\s+)"
     r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
@@ -24,7 +24,12 @@ _PARTS = (
 _NUMERIC = re.compile(
     r"(\d{1,4})\s*[-/.]\s*(\d{1,2})\s*[-/.]\s*(\d{1,4})\.?|(\d{4})(\d\d)(\d\d)", re.ASCII
 )
+_SHORT_ISO = re.compile(r"\d\d-\d\d-\d\d")
 _EPOCH = date(1970, 1, 1).toordinal()
+
+
+def _whole_year(year: str) -> str:
+    return year if len(year) != 2 else ("20" if year < "69" else "19") + year
 
 
 def _day(text: str, order: str) -> float:
@@ -34,10 +39,11 @@ def _day(text: str, order: str) -> float:
     try:
         if numeric := _NUMERIC.fullmatch(text.strip()):
             first, second, third = (part for part in numeric.groups() if part)
-            if len(first) != 4:
+            if len(first) != 4 and order == "year-first":
+                first = _whole_year(first) if _SHORT_ISO.fullmatch(text.strip()) else ""
+            elif len(first) != 4:
                 day, month = (first, second) if order == "day-first" else (second, first)
-                century = "" if len(third) != 2 else "20" if third < "69" else "19"
-                first, second, third = century + third, month, day
+                first, second, third = _whole_year(third), month, day
             return (
                 date(int(first), int(second), int(third)).toordinal() - _EPOCH
                 if len(first) == 4
@@ -61,6 +67,7 @@ class WrittenTimes:
     """`readings` holds, for each order of day and month, the local seconds; NaN where it fails."""
 
     def __init__(self, texts: pa.Array) -> None:
+        texts = pc.replace_substring_regex(texts, r"^(\d{8}T?\d\d)(\d\d)$", r"\1\200")
         compact = r"^(\d{8})T?(\d\d)(\d\d)(\d\d)"
         parts = pc.extract_regex(pc.replace_substring_regex(texts, compact, r"\1 \2:\3:\4"), _PARTS)
         self._parts = {
@@ -95,8 +102,8 @@ class WrittenTimes:
 
     def orders(self) -> set[str] | None:
         """The orders that the most dates fit; None if the order makes no difference."""
-        first, second = self.readings.values()
-        if np.array_equal(first, second, equal_nan=True):
+        first, *others = self.readings.values()
+        if all(np.array_equal(first, other, equal_nan=True) for other in others):
             return None
         fits = {order: np.count_nonzero(~np.isnan(each)) for order, each in self.readings.items()}
         return {order for order, count in fits.items() if count == max(fits.values())}

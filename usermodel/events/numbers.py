@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usermodel.errors import quote
+from usermodel.errors import LogError, quote
 from usermodel.events.columns import as_floats, is_text, matches, trimmed, undictionaried
 from usermodel.events.log import Log
 from usermodel.events.values import NOT_A_NUMBER
@@ -56,3 +56,16 @@ def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarra
         raise log.error(wrong, f"{problem} Write it as in 1234{mark}5, or leave it empty.")
     bare = pc.replace_substring_regex(array, rf"[{_OTHER[mark]} \x{{a0}}\x{{202f}}]", "")
     return as_floats(pc.replace_substring(bare, ",", "."))
+
+
+def numbers_if_any(log: Log, column: str, decimal: str | None) -> np.ndarray | None:
+    """None for a column of other things. Numbers with a few faults among them are an error."""
+    try:
+        return read_numbers(log, column, decimal)
+    except LogError as error:
+        filled = len(log) - log.arrow(column).null_count
+        if len(() if error.rows is None else error.rows) < 0.1 * filled or "`decimal`" in str(
+            error
+        ):
+            raise
+        return None

@@ -1,5 +1,6 @@
 """The columns that a log does not hold outright: nested fields, fallback ids and side tables."""
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events.columns import as_text
 from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.values import LogWarning
 from usermodel.model.network import Network
 
 
@@ -66,6 +68,10 @@ class SideTable(NamedTuple):
                 f"({listing(network.variables)})."
             )
         ids = _joined([table.arrow(column) for column in by.values()])
+        if ids.null_count:
+            raise table.error(
+                ids.is_null().to_numpy(zero_copy_only=False), f"the {per} is empty. Name it."
+            )
         firsts = pc.index_in(ids, ids).fill_null(-1).to_numpy()
         if (repeated := (firsts != np.arange(len(ids))) & (firsts >= 0)).any():
             raise table.error(
@@ -82,6 +88,9 @@ class SideTable(NamedTuple):
                 "to match facts by."
             )
         rows = pc.index_in(_joined([log.arrow(str(c)) for c in columns]), self.ids, skip_nulls=True)
+        if len(rows) and rows.null_count == len(rows):
+            problem = f"No {listing(self.keys)} of these {len(rows):,} events is in the side table."
+            warnings.warn(f"{log.name}: {problem}", LogWarning, stacklevel=2)
         added = {}
         for name in self.facts.column_names:
             facts, own = self.facts[name].combine_chunks().take(rows), log.find(name)

@@ -16,7 +16,7 @@ from usermodel.events.values import LogWarning
 from usermodel.model.schema import LogKeys
 
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
-_COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{6})?$"
+_COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?$"
 _SERIALS = 32_874, 54_789  # the days that a spreadsheet gives to 1990 and to 2050
 _ISO = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
@@ -128,9 +128,11 @@ def _from_text(log: Log, array: pa.Array, keys: LogKeys) -> np.ndarray:
             wrong, f"{problem}. Write it as 2024-03-01 14:30:00+02:00, or as Unix time."
         )
     if len(orders) > 1:
-        doubtful = np.not_equal(*written.readings.values())
-        problem = f"{quote(array[doubtful.argmax()])} and the rest could have day or month first."
-        raise log.error(doubtful, f"{problem} Set `dates` to day-first or month-first.")
+        doubtful = np.any([written.readings[order] != local for order in orders], axis=0)
+        fitting = [order for order in ORDERS if order in orders]
+        firsts = " or ".join(order.removesuffix("-first") for order in fitting)
+        problem = f"{quote(array[doubtful.argmax()])} and the rest could have {firsts} first."
+        raise log.error(doubtful, f"{problem} Set `dates` to {' or '.join(fitting)}.")
     seconds = local - offsets
     for zone, rows in zones.items():
         rows = rows & np.isnan(offsets)

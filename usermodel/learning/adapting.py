@@ -26,6 +26,7 @@ from usermodel.model.variable import EVIDENCE_ROLES
 
 _MOST_FLOATS = 2**27  # in one population's log-likelihoods
 _LEAST_NUMBERS = 20  # of a cue, to take a context's own edges from
+_LONG_ENOUGH = 100  # rows
 
 
 def adapt(
@@ -73,6 +74,9 @@ def adapt(
             _reestimated(local, evidence, others),
             int(evidence.present(network[name]).sum()),
         )
+        if method == "auto" and _too_short(network, evidence, names, name):
+            report = Adaptation(method=method, chosen="general", labels=labels)
+            return replace(network, adaptation=report)
         if not leaves:
             if method not in ("auto", "map"):
                 raise UserModelError(
@@ -99,6 +103,22 @@ def adapt(
 
     evidence = usually if local is network else encode(local, reader)
     return on_possible(tune, local, reader, evidence, on_impossible)[0]
+
+
+def _too_short(network: Network, evidence: Evidence, names: Sequence[str], target: str) -> bool:
+    """Whether the log may show only one state, so that ranks within it would say nothing.
+
+    It must have labels of two states, or be as long as a usual stay in each state in turn.
+    """
+    variable = network[target]
+    if not any(network[name].calibrate for name in names):
+        return False
+    labels = evidence.values.get(target, np.empty(0))
+    stays = np.full(variable.size, float(variable.keep or 0))
+    if variable.previous == (target,) and not variable.parents:
+        stays *= np.diagonal(np.asarray(variable.transition))
+    cycle = min(np.sum(1 / np.maximum(1 - stays, 1e-9)), _LONG_ENOUGH)
+    return len(evidence) < max(_LEAST_NUMBERS, cycle * (len(set(labels[labels >= 0])) < 2))
 
 
 def with_own_edges(network: Network, reader: Reader, names: Iterable[str]) -> Network:

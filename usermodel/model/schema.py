@@ -111,7 +111,7 @@ class LogKeys(Keys):
     id: Name | None = None
     unit: Literal["s", "ms", "us", "ns", "days"] | None = None
     timezone: Name = "UTC"
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
     decimal: Literal[".", ","] | None = None
     delimiter: Annotated[str, BeforeValidator(_delimiter)] | None = None
     encoding: Annotated[str, BeforeValidator(_encoding)] | None = None

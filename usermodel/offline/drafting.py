@@ -10,10 +10,10 @@ from usermodel.errors import LogError, UserModelError, listing, quote, suggest
 from usermodel.events.columns import read_ids, read_labels
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
-from usermodel.events.numbers import read_numbers
+from usermodel.events.numbers import numbers_if_any
 from usermodel.events.times import read_times
 from usermodel.learning.survey import spellings
-from usermodel.model.schema import LogKeys
+from usermodel.model.schema import LogKeys, read_keys
 from usermodel.model.validation import RESERVED
 
 # Usual names of columns, best first, without case or punctuation.
@@ -58,7 +58,7 @@ def draft(source: Table, goal: str | None = None, **options: object) -> str:
     With no column for the goal, it has a few latent states for `fit` to find.
     """
     given = {key: value for key, value in options.items() if value}
-    log = Log.of(source, Reading(LogKeys.model_validate(given))).with_fields()
+    log = Log.of(source, Reading(read_keys(LogKeys, given, "log"))).with_fields()
     columns = [
         c for c in log.columns if not any(other.startswith(f"{c}.") for other in log.columns)
     ]
@@ -149,14 +149,7 @@ def _cue(log: Log, column: str, name: str, acts: bool, keys: LogKeys) -> str:
         return f"  # {_text(column)} is left out: it has {reason}."
     lines = [f"  {_text(name)}:", f"    role: {'action' if acts else 'cue'}"]
     lines += [f"    column: {_text(column)}"] * (name != column)
-    try:
-        numbers = read_numbers(log, column, keys.decimal)
-    except LogError as error:
-        if len(error.rows if error.rows is not None else ()) < 0.1 * total or "`decimal`" in str(
-            error
-        ):
-            raise  # numbers with a few faults
-        numbers = None
+    numbers = numbers_if_any(log, column, keys.decimal)
     named_id = re.search(r"(^|[\W_])(id|ID|Id)$|[a-z]Id$", column)
     if numbers is not None and distinct > 2 * _BINS and not (acts or named_id):
         low, middle, high = np.quantile(numbers[np.isfinite(numbers)], [0, 0.5, 1])

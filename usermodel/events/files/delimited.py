@@ -2,7 +2,6 @@
 
 import csv
 import io
-import tempfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,26 +20,12 @@ from usermodel.events.files.chunk import (
     header_row,
     without_empty_rows,
 )
+from usermodel.events.files.dialect import TITLE_ROWS, check_quotes, delimiter_of, may_hold_rows
 from usermodel.events.files.formulas import over_text, unguarded
 from usermodel.events.files.text import encoding_of, open_bytes, open_text, undecodable
 
 _SAMPLE = 2**16  # characters that the delimiter and the header are found in
-_TITLE_ROWS = 30
 _BLOCK = 2**24  # bytes parsed at a time, which no row may pass
-_SNIFF = """SELECT Delimiter FROM sniff_csv(
-    ?, quote = '"', escape = '"', comment = '', all_varchar = true, ignore_errors = true
-)"""
-
-
-def _delimiter(sample: str) -> str:
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
-        (path := Path(folder) / "sample.csv").write_text(sample, encoding="utf-8")
-        try:
-            return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
-        except duckdb.Error as error:
-            raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
 
 
 def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
@@ -49,9 +34,9 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
         sample = file.read(_SAMPLE) + file.readline(_BLOCK)
     if not sample.strip():
         raise LogError(f"{source} is empty. It needs a header row, and a row for each event.")
-    delimiter = reading.keys.delimiter or _delimiter(sample)
+    delimiter = reading.keys.delimiter or delimiter_of(sample, reading)
     parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
-    top = [(row, parser.line_num) for row in islice(parser, _TITLE_ROWS)]
+    top = [(row, parser.line_num) for row in islice(parser, TITLE_ROWS)]
     header, lines = top[header_row([row for row, _ in top], reading)]
     names = column_names(header, reading, source)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
@@ -82,11 +67,14 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
             quoted_strings_can_be_null=False,
         ),
     }
-    count = reported = 0
+    count, reported, quotes_checked = 0, 0, False
     has_rows = any(sample.split("\n", lines)[lines:])
     with open_bytes(path) as file:
         try:
             for batch in pyarrow.csv.open_csv(file, **options) if has_rows else ():
+                if not quotes_checked and (quotes_checked := may_hold_rows(batch, delimiter)):
+                    with open_text(path, encoding) as text:
+                        check_quotes(text, delimiter, source)
                 table = pa.Table.from_batches([batch])
                 if spaced:
                     table = over_text(table, pc.utf8_ltrim_whitespace)

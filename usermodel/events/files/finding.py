@@ -3,22 +3,25 @@
 import csv
 import glob
 import os
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from usermodel.errors import LogError
+from usermodel.errors import LogError, listing
 from usermodel.events.files.chunk import ROWS, Chunk, Reading
 from usermodel.events.files.delimited import read_delimited
 from usermodel.events.files.json_lines import read_json_lines
 from usermodel.events.files.text import undecodable
 from usermodel.events.files.workbook import read_workbook
+from usermodel.events.values import LogWarning
 
 PARQUET = (".parquet", ".pq")
 _READERS = {
@@ -26,6 +29,7 @@ _READERS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json_lines),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), read_workbook),
 }
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PIECE = 4 * ROWS  # rows of a Parquet file
 
 
@@ -44,18 +48,30 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def _tables_in(folder: Path) -> list[Path]:
+    """Hidden files and markers such as _SUCCESS are no part of a log; others are read or named."""
+    tables, others = [], []
+    for path in sorted(each for each in folder.rglob("*") if each.is_file()):
+        starts = {
+            part[:2] if part[0] == "~" else part[0] for part in path.relative_to(folder).parts
+        }
+        if _suffix(path) in (*PARQUET, *_READERS) and not starts & {".", "_", "~$"}:
+            tables.append(path)
+        elif path.suffix and not starts & {".", "~$"}:
+            others.append(str(path.relative_to(folder)))
+    if tables and others:
+        problem = f"{folder}: {listing(others)} are not read. Give a pattern to choose the files."
+        warnings.warn(problem, LogWarning, stacklevel=2)
+    return tables
+
+
 def find_files(source: str | os.PathLike[str]) -> dict[Path, str]:
     """The files that a source stands for, in order of name, each with what to call it."""
     path = Path(source).expanduser()
     if path.is_file():
         return {path.absolute(): os.fspath(source)}
     if path.is_dir():
-        found = [each for each in path.rglob("*") if _suffix(each) in (*PARQUET, *_READERS)]
-        found = [
-            f
-            for f in found
-            if not any(p.startswith((".", "_", "~$")) for p in f.relative_to(path).parts)
-        ]
+        found = _tables_in(path)
     else:
         found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     if not (files := {each.absolute(): str(each) for each in sorted(found) if each.is_file()}):
@@ -83,6 +99,8 @@ def _named_errors(name: str) -> Iterator[None]:
 
 
 def pieces_of(path: Path, name: str) -> Iterator[Piece]:
+    if path.suffix.lower() in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar"):
+        raise LogError(f"{name}: of packed files, only .gz is read. Unpack it first.")
     with _named_errors(name):
         if _suffix(path) not in PARQUET:
             size = path.stat().st_size * (8 if path.suffix.lower() == ".gz" else 1)
@@ -103,7 +121,21 @@ def pieces_of(path: Path, name: str) -> Iterator[Piece]:
 
 
 def read_piece(piece: Piece, reading: Reading) -> Iterator[Chunk]:
-    """At least one chunk, though it may have no rows."""
+    """At least one chunk, though it may have no rows. A folder named key=value adds a column."""
+    folders = (part.split("=", 1) for part in Path(piece.name).parent.parts if "=" in part[1:])
+    partition = {
+        unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in folders
+    }
+    for table, rows in _chunks(piece, reading):
+        for key, value in partition.items():
+            if key not in table.column_names:
+                table = table.append_column(
+                    key, pa.repeat(pa.scalar(value, pa.string()), len(rows))
+                )
+        yield Chunk(table, rows)
+
+
+def _chunks(piece: Piece, reading: Reading) -> Iterator[Chunk]:
     with _named_errors(piece.name):
         if piece.groups is None:
             yield from _READERS.get(_suffix(piece.path), read_delimited)(

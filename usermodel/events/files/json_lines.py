@@ -1,5 +1,6 @@
 """JSON Lines, and JSON arrays of objects. Nested fields become text columns with dotted names."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from usermodel.errors import LogError, TooLargeError, quote
 from usermodel.events.files.chunk import Chunk, Reading
 from usermodel.events.files.text import encoding_of, open_text
+from usermodel.model.names import loosen
 
 _LINES = 2**16  # at a time
 _MOST_FIELDS, _DEEPEST = 2000, 16
@@ -40,16 +42,30 @@ def flattened(
         if keys
         else None
     )
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for number, key in enumerate(keys):
-        column = columns[prefix + key] = pc.list_element(values, number)
+        column = pc.list_element(values, number)
+        found = {prefix + key: column}
         if depth < _DEEPEST and pc.any(pc.starts_with(column, "{")).as_py():
-            nested = _are_objects(connection, column)
-            columns[prefix + key] = pc.if_else(nested, None, column)
-            if columns[prefix + key].null_count == len(column):
-                del columns[prefix + key]
-            columns |= flattened(connection, column, f"{prefix}{key}.", depth + 1)
+            plain = pc.if_else(_are_objects(connection, column), None, column)
+            found = {prefix + key: plain} if plain.null_count < len(column) else {}
+            found |= flattened(connection, column, f"{prefix}{key}.", depth + 1)
+        for name, each in found.items():
+            _add(columns, name, each)
     return columns
+
+
+def _add(columns: dict[str, pa.Array], name: str, column: pa.Array) -> None:
+    """Two spellings of a name are one field, unless some object has both."""
+    for other, earlier in columns.items():
+        if loosen(other) == loosen(name):
+            both = pc.coalesce(earlier, column)
+            if other == name or both.null_count == earlier.null_count + column.null_count - len(
+                both
+            ):
+                columns[other] = both
+                return
+    columns[name] = column
 
 
 def _are_objects(connection: Any, texts: pa.Array) -> pa.Array:
@@ -80,11 +96,16 @@ def read_json_lines(path: Path, source: str, reading: Reading) -> Iterator[Chunk
             good = _are_objects(connection, texts).to_numpy(zero_copy_only=False)
             for row in np.flatnonzero(~good):
                 if text := texts[row].as_py():
-                    problem = f"{quote(text)} is not a JSON object. Mend or remove the line."
+                    problem = f"{quote(text)} is not a JSON object. Give one a line, or one array."
                     reading.report(LogError(f"{source}, row {first + row + 1}: {problem}"))
             columns = flattened(connection, texts.filter(good)) or {
                 "(column 1)": pa.nulls(good.sum())
             }
+            if good.sum() == 1 and all(re.search(r"\.\d+$", name) for name in columns):
+                raise LogError(
+                    f"{source} holds columns, not events. From pandas, save it with "
+                    'orient="records".'
+                )
             yield Chunk(pa.table(columns), first + np.flatnonzero(good))
             first += len(lines) or 1
     if not first:

@@ -23,6 +23,8 @@ def encoding_of(path: Path, keys: LogKeys, source: str) -> str:
 
     with open_bytes(path) as file:
         sample = file.read(_SAMPLE)
+        while sample.isascii() and b"\0" not in sample and (more := file.read(_SAMPLE)):
+            sample = more  # plain ASCII fits several encodings
     if len(sample) == _SAMPLE:  # end on a whole character
         sample = sample[: next((n for n in range(_SAMPLE - 2, 0, -2) if sample[n] < 128), 0)]
     found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1e3, preemptive_behaviour=False)

@@ -1,0 +1,63 @@
+"""A delimited file's delimiter, and the stray quotes that would swallow its rows."""
+
+import csv
+import re
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usermodel.errors import LogError
+from usermodel.events.files.chunk import Reading
+
+TITLE_ROWS = 30
+_SNIFF = """SELECT Delimiter FROM sniff_csv(
+    ?, quote = '', escape = '', comment = '', all_varchar = true, ignore_errors = true
+)"""
+
+
+def delimiter_of(sample: str, reading: Reading) -> str:
+    """DuckDB's choice. Titles and stray quotes mislead it, so it is shown neither."""
+    import duckdb
+
+    lines = sample.split("\n", TITLE_ROWS)
+    cells = [re.findall(r'[^,;|\t"]+', line) for line in lines[:TITLE_ROWS]]
+    marks = [(sum(map(reading.wants, row)), min(len(row), 3)) for row in cells]
+    table = re.sub(r'"[^"]*"|"', "x", "\n".join(lines[marks.index(max(marks)) :]))
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+        (path := Path(folder) / "sample.csv").write_text(table, encoding="utf-8")
+        try:
+            return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
+        except duckdb.Error as error:
+            raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
+
+
+def may_hold_rows(batch: pa.RecordBatch, delimiter: str) -> bool:
+    """Whether some cell has a line end and a row's worth of delimiters."""
+    for column in batch.columns:
+        text = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+        if b"\n" in text or b"\r" in text:
+            broken = column.filter(pc.match_substring_regex(column, "[\r\n]"))
+            if (pc.max(pc.count_substring(broken, delimiter)).as_py() or 0) >= len(
+                batch.schema
+            ) - 1:
+                return True
+    return False
+
+
+def check_quotes(file: IO[str], delimiter: str, source: str) -> None:
+    """Refuse a quoted cell of several lines that does not end as a cell should."""
+    parser = csv.reader(file, delimiter=delimiter, strict=True)
+    while True:
+        line = parser.line_num + 1
+        try:
+            if next(parser, None) is None:
+                return
+        except csv.Error:
+            if parser.line_num > line:
+                raise LogError(
+                    f"{source}, line {line}: a quote opens here and takes in the rows after it. "
+                    "Close it, or remove it."
+                ) from None
