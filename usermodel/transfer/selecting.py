@@ -1,0 +1,163 @@
+"""Ensembles that pick a member, for the new context or for each row."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from usermodel.errors import check_choice, check_count
+from usermodel.transfer.base import Probabilistic
+from usermodel.transfer.measures import importance_weights
+from usermodel.transfer.members import Model, Rows, Vote, best_of, fit_of, shares, train
+from usermodel.transfer.retraining import WithEstimator, pooled
+from usermodel.transfer.spaces import Space
+from usermodel.transfer.weighing import Groups, members_of
+
+
+def _per_context(estimator: Any, known: Rows) -> Vote:
+    members = [train(estimator, context) for context in known.by_context()]
+    return Vote(members, np.ones(len(members)))
+
+
+class _Local(NamedTuple):
+    members: Sequence[Model]
+    space: Space | None  # None compares rows by the members' outputs
+    neighbours: Any = None
+    right: Any = None  # (member, labelled row)
+
+    def views(self, X: Any) -> tuple[np.ndarray, Any]:
+        chances = np.array([member(X) for member in self.members])
+        return chances, np.hstack(list(chances)) if self.space is None else self.space(X)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        chances, places = self.views(X)
+        near = self.neighbours.kneighbors(places, return_distance=False)
+        return chances[self.right[:, near].mean(axis=2).argmax(axis=0), np.arange(len(near))]
+
+
+class DynamicSelection(Probabilistic):
+    """For each row, the known context's model that is best on the nearest new labels.
+
+    Nearness is `by` the "cues", or by the models' "outputs".
+    """
+
+    _sparse = True
+
+    def __init__(self, estimator: Any = None, neighbours: int = 7, by: str = "cues") -> None:
+        self.estimator, self.neighbours, self.by = estimator, neighbours, by
+
+    def _general(self, known: Rows) -> Model:
+        check_choice("by", self.by, ("cues", "outputs"))
+        return _per_context(self.estimator, known)
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        local = _Local(self.general_.members, Space.of(rows) if self.by == "cues" else None)
+        chances, places = local.views(few.X)
+        neighbours = NearestNeighbors(n_neighbors=min(self.neighbours, few.size)).fit(places)
+        return local._replace(neighbours=neighbours, right=chances[:, np.arange(few.size), few.y])
+
+
+class _Cascade(NamedTuple):
+    members: Sequence[Model]
+    skill: np.ndarray  # (member, class)
+
+    @classmethod
+    def of(cls, members: Sequence[Model], rows: Rows) -> "_Cascade":
+        """A member's skill at a class is its F1 score, on the rows that it can judge."""
+        chances, truth = np.array([each(rows.X) for each in members]), np.eye(rows.classes)[rows.y]
+        there = chances.any(axis=2, keepdims=True)
+        said = np.eye(rows.classes)[chances.argmax(axis=2)] * there
+        return cls(
+            members, 2 * (said * truth).sum(axis=1) / ((said + truth * there).sum(axis=1) + 1)
+        )
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        chances, rows = np.array([member(X) for member in self.members]), np.arange(len(X))
+        there = chances.any(axis=2)
+        found = np.tensordot(self.skill.mean(axis=1) ** 2, chances, 1)  # if no specialist claims it
+        for each in np.argsort(-self.skill.max(axis=0)):  # the hardest class has the last word
+            opinion = chances[(there * (1 + self.skill[:, each, None])).argmax(axis=0), rows]
+            found = np.where((opinion.argmax(axis=1) == each)[:, None], opinion, found)
+        return found
+
+
+class Specialists(Probabilistic):
+    """Each class has as its specialist the best of the `groups` of cues that a row does not lack.
+
+    The specialist of the hardest class is asked first. NaN is a missing cue.
+    """
+
+    _missing = True
+
+    def __init__(self, estimator: Any = None, groups: Groups = None) -> None:
+        self.estimator, self.groups = estimator, groups
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = self.groups is None  # one cue decides each row
+        return tags
+
+    def _general(self, known: Rows) -> Model:
+        return _Cascade.of(members_of(self.estimator, self.groups, known), known)
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        return _Cascade.of(self.general_.members, few)
+
+
+class SampleSelecting(WithEstimator):
+    """Retrains on the new labels and on those known rows that help most on held-out labels.
+
+    It tries all, none, each context's, those near the old boundary, and those like the new rows.
+    """
+
+    _sparse = _keeps_rows = True
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        known = self.known_
+        sure, like = self.general_(known.X).max(axis=1), importance_weights(known.X, rows)
+        choices = {"all": sure >= 0, "none": sure < 0}
+        choices["near the boundary"] = sure <= np.quantile(sure, 0.25)
+        choices["like the new rows"] = like >= np.quantile(like, 0.75)
+        for number, name in enumerate(self.contexts_ if len(self.contexts_) > 1 else ()):
+            choices[f"context {name}"] = known.contexts == number
+        ways: dict[str, Any] = {
+            name: partial(pooled, self.estimator, known.take(chosen), np.ones(chosen.sum()))
+            for name, chosen in choices.items()
+        }
+        self.chosen_, model = best_of(ways, few)
+        return model
+
+
+class StackedEnsemble(Probabilistic):
+    """The best of a list of ways that grows by one for every `step` labels.
+
+    In order: the known contexts' vote; the best of them; that together with a model of the new
+    labels; that model alone.
+    """
+
+    _sparse = True
+
+    def __init__(self, estimator: Any = None, step: int = 5) -> None:
+        self.estimator, self.step = estimator, step
+
+    def _general(self, known: Rows) -> Model:
+        return _per_context(self.estimator, known)
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        check_count("step", self.step)
+
+        def best(some: Rows) -> Model:
+            chances = shares(np.array([member(some.X) for member in self.general_.members]))
+            return self.general_.members[fit_of(chances, some.y).argmax()]
+
+        ways: dict[str, Any] = {
+            "vote": lambda some: self.general_,
+            "best context": best,
+            "best context and own": lambda some: Vote([best(some), ways["own"](some)], [1, 1]),
+            "own": partial(train, self.estimator),
+        }
+        self.members_ = list(ways)[: 1 + (few.size - 1) // self.step]
+        self.chosen_, model = best_of({name: ways[name] for name in self.members_}, few)
+        return model

@@ -1,0 +1,118 @@
+"""What changed between two contexts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
+
+from usermodel.errors import UserModelError
+from usermodel.transfer import significance
+from usermodel.transfer.samples import Cue, cue_of, from_arrays, from_frame
+
+_KINDS = ("none", "covariate", "response", "complete")
+_LEAST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class CueShift:
+    """Divergences of the target from the source, in bits, and the ways in which the cue changed."""
+
+    kl: float
+    js: float
+    p_value: float
+    changes: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Shift:
+    """`p_response` is None if labels are too few to tell; `kind` then speaks of the cues alone."""
+
+    kind: str
+    p_covariate: float
+    p_response: float | None
+    cues: dict[str, CueShift]
+
+    def changed(self, way: str) -> list[str]:
+        """The cues that changed in "meaning", "influence", "accuracy" or "availability"."""
+        return [name for name, cue in self.cues.items() if way in cue.changes]
+
+    def __repr__(self) -> str:
+        response = "too few labels" if self.p_response is None else f"p = {self.p_response:.2g}"
+        head = f"Shift: {self.kind} (cues: p = {self.p_covariate:.2g}; response: {response})"
+        ranked = sorted(self.cues.items(), key=lambda pair: (not pair[1].changes, -pair[1].js))
+        lines = [f"  {n}: JS {cue.js:.3f} {', '.join(cue.changes)}".rstrip() for n, cue in ranked]
+        return "\n".join([head, *lines[:12]])
+
+
+def _divergences(cue: Cue, new: np.ndarray) -> tuple[float, float]:
+    """A missing value is a state of its own. For KL, each state gets half a row more."""
+    codes = np.unique(cue.bins, return_inverse=True)[1]
+    old, now = (np.bincount(codes[rows], minlength=codes.max() + 1) for rows in (~new, new))
+    js = jensenshannon(old, now, base=2) ** 2
+    return float(stats.entropy(now + 0.5, old + 0.5, base=2)), float(np.nan_to_num(js))
+
+
+def _link_changes(cue: Cue, truth: np.ndarray, new: np.ndarray, alpha: float) -> list[str]:
+    """A link with the label that reversed is a new meaning; any other change, accuracy."""
+    (old, old_variance), (now, variance) = (
+        significance.associations(cue, truth, rows) for rows in (~new, new)
+    )
+    bar = stats.norm.isf(alpha / (2 * len(old)))
+    differs = abs(now - old) > bar * np.sqrt(old_variance + variance)
+    clear = (abs(old) > 2.5 * np.sqrt(old_variance)) & (abs(now) > 2.5 * np.sqrt(variance))
+    return (
+        ["meaning"]
+        if (differs & clear & (old * now < 0)).any()
+        else ["accuracy"] * bool(differs.any())
+    )
+
+
+def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
+    """Compare `X_source, y_source, X_target, y_target`, or two affect frames.
+
+    The kind is "covariate" if the cues' distribution changed, "response" if the label's given the
+    cues did, "complete" if both did, and else "none". Unshifted samples get another kind at most
+    `alpha` of the time. A label of None or NaN is unknown, and so is a `y` of None.
+    """
+    if len(samples) not in (2, 4) or not 0 < alpha < 1:
+        raise UserModelError(
+            "Give X_source, y_source, X_target and y_target, or two affect frames; and an alpha "
+            "between 0 and 1."
+        )
+    pairs = (samples[:2], samples[2:])
+    source, target = (
+        map(from_frame, samples) if len(samples) == 2 else (from_arrays(*p) for p in pairs)
+    )
+    if min(len(source[0]), len(target[0])) < _LEAST_ROWS or not {*source[0]} & {*target[0]}:
+        raise UserModelError(f"Each sample needs {_LEAST_ROWS} rows, and they need a common cue.")
+    table, labels = (
+        pd.concat(each, ignore_index=True) for each in zip(source, target, strict=True)
+    )
+    new, cues = np.arange(len(table)) >= len(source[0]), {n: cue_of(table[n]) for n in table}
+    lacking = {n: significance.shares_differ(cue.bins < 0, new) for n, cue in cues.items()}
+    moved = {n: significance.values_differ(cue, new) for n, cue in cues.items()}
+    tested = [*moved.values(), *(lacking[n] for n, cue in cues.items() if (cue.bins < 0).any())]
+    joint = significance.jointly_differ(np.hstack([cue.signs for cue in cues.values()]), new, seed)
+    p_covariate = significance.least_of([significance.least_of(tested), joint])
+
+    level, known = alpha / len(cues), labels.notna().to_numpy()
+    changes = {name: ["availability"] * (lacking[name] < level) for name in cues}
+    p_response = None
+    if min((known & new).sum(), (known & ~new).sum()) >= _LEAST_ROWS and labels.nunique() > 1:
+        truth = pd.get_dummies(labels[known]).to_numpy(float)
+        labelled = [Cue(cue.bins[known], cue.signs[known], cue.ordered) for cue in cues.values()]
+        p_response, influences = significance.responses_differ(labelled, truth, new[known], seed)
+        for name, cue, influence in zip(cues, labelled, influences, strict=True):
+            found = _link_changes(cue, truth, new[known], level)
+            changes[name] += found + ["influence"] * (influence < level and found != ["meaning"])
+    responds = p_response is not None and p_response < alpha / 2
+    described = {
+        name: CueShift(*_divergences(cue, new), moved[name], tuple(changes[name]))
+        for name, cue in cues.items()
+    }
+    return Shift(
+        _KINDS[(p_covariate < alpha / 2) + 2 * responds], p_covariate, p_response, described
+    )

@@ -1,0 +1,134 @@
+"""Ensembles that weigh their members for the new context."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.stats import entropy
+from sklearn.ensemble import AdaBoostClassifier
+
+from usermodel.errors import UserModelError, check_choice, check_count
+from usermodel.transfer.base import Probabilistic
+from usermodel.transfer.members import Member, Model, Rows, Vote, shares, train
+
+Groups = Sequence[Sequence[int]] | None
+
+
+def members_of(estimator: Any, groups: Groups, rows: Rows) -> list[Member]:
+    """A member for each group of cues' positions; by default, for each cue."""
+    count = rows.X.shape[1]
+    groups = [[cue] for cue in range(count)] if groups is None else groups
+    if not len(groups) or not all(len(group) and {*group} <= {*range(count)} for group in groups):
+        raise UserModelError(f"Each of `groups` must list positions of cues, below {count}.")
+    return [train(estimator, rows, columns=list(group)) for group in groups]
+
+
+class WeightedEnsemble(Probabilistic):
+    """A member for each of the `groups` of cues, trained once, and weighed for each context.
+
+    `weighting` is by "accuracy" above chance on the new labels, by low "entropy", which needs none,
+    or as "factors" whose weights are fitted together. A member that lacks a cue sits the row out.
+    """
+
+    _missing = True
+
+    def __init__(
+        self, estimator: Any = None, groups: Groups = None, weighting: str = "accuracy"
+    ) -> None:
+        self.estimator, self.groups, self.weighting = estimator, groups, weighting
+
+    @property
+    def _needs_labels(self) -> bool:  # type: ignore[override]
+        return self.weighting != "entropy"
+
+    def _general(self, known: Rows) -> Model:
+        check_choice("weighting", self.weighting, ("accuracy", "entropy", "factors"))
+        members = members_of(self.estimator, self.groups, known)
+        return Vote(members, np.ones(len(members)))
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        X = rows if self.weighting == "entropy" else few.X
+        chances, even = (
+            shares(np.array([each(X) for each in self.general_.members])),
+            1 / few.classes,
+        )
+        if self.weighting == "entropy":
+            weights = np.log(few.classes) - entropy(chances, axis=2).mean(axis=1)
+        elif self.weighting == "accuracy":
+            weights = (chances.argmax(axis=2) == few.y).mean(axis=1) - even
+        else:
+            wanted = np.eye(few.classes)[few.y].ravel() - even
+            weights = nnls(chances.reshape(len(chances), -1).T - even, wanted)[0]
+        self.weights_ = shares(np.maximum(weights, 0))
+        return Vote(self.general_.members, self.weights_)
+
+
+class DiversityEnsemble(Probabilistic):
+    """Members trained on resamples of the new labels, twice: first to find wrong labels.
+
+    A label is wrong, and listed in `removed_`, if nine tenths of the members that did not see it
+    disagree with it.
+    """
+
+    _sparse = True
+
+    def __init__(self, estimator: Any = None, members: int = 25, seed: int = 0) -> None:
+        self.estimator, self.members, self.seed = estimator, members, seed
+
+    def _resampled(self, rows: Rows) -> tuple[list[Member], np.ndarray]:
+        random = np.random.default_rng(self.seed)
+        seen = random.random((self.members, rows.size)) < 0.6
+        return [train(self.estimator, rows.take(each)) for each in seen], seen
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        check_count("members", self.members)
+        members, seen = self._resampled(few)
+        against = np.array([member(few.X).argmax(axis=1) != few.y for member in members])
+        wrong = (against & ~seen).sum(axis=0) > 0.9 * (~seen).sum(axis=0)
+        wrong &= np.bincount(few.y, ~wrong)[few.y] > 1  # no class is emptied
+        self.removed_ = np.flatnonzero(wrong)
+        return Vote(self._resampled(few.take(~wrong))[0], np.ones(self.members))
+
+
+class _Ballot(NamedTuple):
+    member: Model
+
+    def __call__(self, X: Any) -> np.ndarray:
+        scores = self.member(X)
+        return np.eye(scores.shape[1])[scores.argmax(axis=1)]
+
+
+class BoostedPool(Probabilistic):
+    """Boosts each known context, pools the weak classifiers, and boosts among them on new labels.
+
+    Nothing is trained in `adapt`. `estimator` is the weak one; by default, a stump.
+    """
+
+    def __init__(self, estimator: Any = None, rounds: int = 30, seed: int = 0) -> None:
+        self.estimator, self.rounds, self.seed = estimator, rounds, seed
+
+    def _general(self, known: Rows) -> Model:
+        booster = AdaBoostClassifier(self.estimator, n_estimators=self.rounds)
+        booster.set_params(random_state=self.seed)
+        members, weights = [], []
+        for context in known.by_context():
+            boosted = train(booster, context).classifier
+            weak = getattr(boosted, "estimators_", [boosted])
+            members += [_Ballot(Member(each, range(known.classes))) for each in weak]
+            weights += list(shares(getattr(boosted, "estimator_weights_", np.ones(1))[: len(weak)]))
+        return Vote(members, weights)
+
+    def _adapted(self, few: Rows, rows: Any) -> Model:
+        wrong = np.array(
+            [member(few.X).argmax(axis=1) != few.y for member in self.general_.members]
+        )
+        weights, importance = 1e-3 * np.array(self.general_.weights), np.ones(few.size)
+        for _ in range(self.rounds):
+            errors = wrong @ shares(importance)
+            best, error = errors.argmin(), np.clip(errors.min(), 0.5 / few.size, 1 - 1e-9)
+            if (say := np.log(max(few.classes - 1, 1) * (1 - error) / error)) <= 0:
+                break
+            weights[best] += say
+            importance = shares(importance * np.exp(say * wrong[best]))
+        return Vote(self.general_.members, weights)
