@@ -86,3 +86,15 @@ def test_an_affect_model_from_fit_to_replay(run):
     assert list(pd.read_csv("out.csv")["label"]) == list(
         um.load("adapted.npz").predict("known.csv")
     )
+
+
+def test_recommending_from_ratings_and_from_a_saved_model(run):
+    rows = [
+        (u, item, 3 + (item == "a") - (item == "b"), "home") for u in range(9) for item in "abc"
+    ]
+    pd.DataFrame(rows, columns=["user", "item", "rating", "place"]).to_csv("r.csv", index=False)
+    assert "RMSE" in run("recommend r.csv")[1]
+    assert run("recommend r.csv -o r.npz")[0] == 0
+    printed = run("recommend r.npz --user new --context place=home")[1]
+    assert [line.strip('"')[0] for line in printed.splitlines()[1:]] == list("acb")
+    assert "is a recommender" in run("replay r.npz r.csv")[0]

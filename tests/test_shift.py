@@ -104,3 +104,16 @@ def test_advice_follows_the_task_and_can_be_imported():
     assert "missing cues" in transfer.advise("availability")[0].reason
     assert traits[transfer.advise(time="instant")[0].name]["trains classifiers"] == "no"
     assert all(callable(pkgutil.resolve_name(advice.path)) for advice in transfer.advise())
+
+
+def test_numbers_as_text_are_numbers_and_odd_labels_are_refused():
+    (X, y), (X_new, y_new) = sample(0), sample(1)
+    assert diagnose_shift(X.astype(str), None, (X_new + 5).astype(str), None).kind == "covariate"
+    with pytest.raises(ValueError, match="Give classes"):
+        diagnose_shift(X, X["a"], X_new, X_new["a"])
+    with pytest.raises(ValueError, match="no value in common"):
+        diagnose_shift(X, y.astype(bool), X_new, y_new)
+    weights = transfer.importance_weights(X, X_new.assign(a=X_new["a"] + 1))
+    np.testing.assert_allclose(
+        transfer.importance_weights(X, (X_new.assign(a=X_new["a"] + 1)).iloc[:, ::-1]), weights
+    )

@@ -216,3 +216,26 @@ def test_unknown_and_absent_labels_are_refused():
         general.adapt(MEANS, [0, 1, 7])
     with pytest.raises(um.UserModelError, match="needs some labelled"):
         general.adapt(unlabelled=MEANS)
+
+
+@pytest.mark.parametrize("where", ["known", "unlabelled", "a sparse column"])
+def test_outsized_values_do_not_flatten_the_other_cues(where):
+    (X, y), (X_new, y_new) = (
+        blobs(0),
+        blobs(1, means=MEANS[::-1] if where == "unlabelled" else MEANS),
+    )
+    if where == "a sparse column":
+        lengths = np.random.default_rng(0).normal(5000, 1000, (300, 1))
+        X, X_new = (sparse.csr_array(np.hstack([each, lengths])) for each in (X, X_new))
+    else:
+        (X if where == "known" else X_new)[-1] = 9999
+    new = t.Adapter().fit(X, y).adapt(X_new[:15], y_new[:15], unlabelled=X_new[15:])
+    assert new.score(X_new, y_new) > 0.9
+
+
+def test_labels_of_one_class_and_changed_shares_do_no_harm():
+    general, (X, y) = t.Adapter().fit(*blobs(0, noise=1.2)), blobs(1, 900, noise=1.2)
+    assert general.adapt(X[:30:3], y[:30:3], unlabelled=X).score(X, y) > general.score(X, y) - 0.02
+    skewed = (y == 0) | (np.arange(900) < 30)
+    X, y = X[skewed], y[skewed]
+    assert general.adapt(unlabelled=X).score(X, y) > general.score(X, y) - 0.03

@@ -40,6 +40,10 @@ def load(source: str | os.PathLike[str]) -> Any:
             from usermodel.affect import AffectModel
 
             return AffectModel.from_dict(data)
+        if isinstance(data, dict) and "recommender" in data:
+            from usermodel.recommend import Recommender
+
+            return Recommender.from_dict(data)
         return Network.from_dict(data)
     except OSError as error:
         raise NetworkError(f"{source}: cannot read: {error.strerror or error}.") from None

@@ -241,6 +241,10 @@ def adapt(
         adapted = um.adapt(
             model.with_log(**log_keys(reading)), log, variable or None, method=method, seed=seed
         )
+    elif not hasattr(model, "adaptation"):  # a recommender
+        model.adapt(log).save(output)
+        print(f"Wrote {output}.")
+        return
     elif variable:
         raise um.UserModelError("An affect model adapts all its cues. Drop --variable.")
     else:
@@ -267,14 +271,52 @@ def predict(
 
     check_output(output, model, log)
     loaded = um.load(model)
-    if isinstance(loaded, um.Network):
-        raise um.UserModelError(f"{model} is a network. Use `usermodel replay`.")
+    if not hasattr(loaded, "predict_proba"):
+        raise um.UserModelError(f"{model} is no affect model. Use `replay` or `recommend`.")
     loaded.log |= log_keys(reading)
     found, states = loaded.predict_proba(log, mode), loaded.states
     columns = {f"label:{state}": found[:, number] for number, state in enumerate(states)}
     table = pa.table({"label": pa.array(states).take(found.argmax(axis=1))} | columns)
     where = destination(output)
     report(write_tables([table], where) if where else table.to_pandas(), where)
+
+
+@app.command()
+def recommend(
+    source: Annotated[str, typer.Argument(help="A table of ratings, or a saved recommender.")],
+    user: Annotated[
+        list[str] | None, Option(help="Whom to recommend to; several: a group.")
+    ] = None,
+    context: Annotated[list[str] | None, Option(help="NAME=VALUE, such as time=weekend.")] = None,
+    count: Annotated[int, Option("--count", "-n", help="How many items.")] = 10,
+    method: Annotated[str, Option(help="How to model the ratings.")] = "auto",
+    output: Annotated[str | None, Option("--output", "-o", help="Save it as .npz.")] = None,
+    seed: opt.Seed = 0,
+) -> None:
+    """List the best items for a user. With no user or output, score held-out ratings."""
+    import pyarrow as pa
+
+    from usermodel.events.files.output import write_tables
+    from usermodel.recommend import Recommender, evaluate
+
+    check_output(output, source, model=True)
+    if not all("=" in each for each in context or ()):
+        raise um.UserModelError("Write each --context as NAME=VALUE.")
+    saved = source.lower().endswith(".npz")
+    if not (user or output or saved):
+        print(evaluate(source, method, seed=seed))
+        return
+    model = um.load(source) if saved else Recommender(method, seed=seed).fit(source)
+    if not isinstance(model, Recommender):
+        raise um.UserModelError(f"{source} is not a recommender.")
+    if output:
+        model.save(output)
+    if not user:
+        print(model)
+        return
+    top = model.top_for_group(user, dict(each.split("=", 1) for each in context or ()), count)
+    columns = {"item": [each.item for each in top], "score": [round(each.score, 4) for each in top]}
+    write_tables([pa.table(columns)], "-")
 
 
 @app.command()

@@ -21,6 +21,8 @@ def network_of(source: str, reading: Given, log: str | None = None) -> Any:
     loaded = um.load(source)
     if isinstance(loaded, um.Network):
         return loaded.with_log(**log_keys(reading))
+    if not hasattr(loaded, "reading"):
+        raise um.UserModelError(f"{source} is a recommender. Use `usermodel recommend`.")
     if log is None:
         return loaded.network.with_log(**log_keys(reading))
     if log == "-":

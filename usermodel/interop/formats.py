@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from usermodel.errors import NetworkError, UserModelError, listing
+from usermodel.errors import NetworkError, UserModelError, check_choice, listing
 from usermodel.extras import need
 from usermodel.interop.losses import refuse_losses
 from usermodel.interop.slices import at_slice
@@ -61,6 +61,7 @@ def export(
     network: Network, path: str | os.PathLike[str], drop: Iterable[str] | None = None
 ) -> None:
     """A dynamic network is written as two slices, X_0 and X_1. The file is read back to check."""
+    check_choice(f"{path}: the suffix", Path(path).suffix.lower(), FORMATS)
     form = FORMATS[Path(path).suffix.lower()]
     if form == "NET":
         raise UserModelError(f"{path}: pgmpy rounds the numbers of a NET file. Use .bif or .xdsl.")

@@ -11,13 +11,13 @@ from sklearn.utils import gen_batches
 
 from usermodel.errors import check_count
 from usermodel.transfer.base import Probabilistic
-from usermodel.transfer.members import Model, Rows, folds, stacked
+from usermodel.transfer.members import Model, Rows, folds, shares, stacked
 from usermodel.transfer.spaces import MOST_ROWS, Regression, Space, likeness, targets
 
 _NOISE = 0.3  # of a label
 _SHARPNESSES = np.geomspace(1 / 8, 8, 13)  # from scores to log-probabilities
 _USUAL_SHARPNESS = 8.0
-_ROUNDS = 8
+_ROUNDS, _MOST_LABELS = 8, 4000
 _SOFTNESS = 0.5  # weights follow this power of the held-out likelihood
 _STARTS = {
     "labels alone": (0.0, 0.0),
@@ -59,6 +59,15 @@ class _Known(NamedTuple):
     pooled: Regression
     aligned: Regression
     shares: np.ndarray
+    means: np.ndarray  # (class, cue), in `space`
+
+    def drift(self, X: Any) -> float:
+        """From 0 to 1: how much of these rows' move is not a mere change in the classes' shares."""
+        Z = self.space(X)
+        found = np.bincount(self.pooled(Z[:MOST_ROWS]).argmax(axis=1), minlength=len(self.shares))
+        mean = np.asarray(Z[:MOST_ROWS].mean(axis=0)).ravel()
+        left, whole = (np.sum((mean - s @ self.means) ** 2) for s in (shares(found), self.shares))
+        return float(min(1, 3 * left / max(whole, 1e-12)))
 
     def scores(self, X: Any, own: Space) -> np.ndarray:
         return np.stack([self.pooled(self.space(X)), self.aligned(own(X))])
@@ -94,9 +103,14 @@ class _Context:
     """A new context's rows, of which the first are labelled, with what all candidates share."""
 
     def __init__(self, known: _Known, rows: Any, y: np.ndarray, space: Space) -> None:
-        self.y, self.shares, self.anchors = y, known.shares, space(rows)
+        self.y, self.anchors = y, space(rows)
         self.priors, self.kernel = known.scores(rows, space), likeness(self.anchors, self.anchors)
         self.wanted = targets(y, len(known.shares))
+        counts = np.bincount(y, minlength=len(known.shares))
+        # Equal counts were chosen by class, so they say nothing of the shares.
+        self.shares = shares(counts * (np.ptp(counts) > 0) + 2 * len(counts) * known.shares)
+        self.importance = np.ones(len(y)) if np.ptp(counts) else len(counts) * known.shares[y]
+        self.unseen = known.shares[counts == 0].sum()
         self.guessing = len(self.kernel) > 2 * len(y)
         if self.guessing:
             self.inverse = np.linalg.inv(self.kernel + _NOISE * np.eye(len(self.kernel)))
@@ -106,10 +120,10 @@ class _Context:
         count, nothing = len(self.y), np.zeros_like(self.priors[0])
         yield _Candidate("known", (1, 0), nothing, self.priors[0, :count])
         yield _Candidate("aligned", (0, 1), nothing, self.priors[1, :count])
-        among = self.kernel[np.ix_(shown, shown)] + _NOISE * np.eye(len(shown))
+        among = np.linalg.inv(self.kernel[np.ix_(shown, shown)] + _NOISE * np.eye(len(shown)))
         for name, trust in _STARTS.items():
             prior, duals = np.tensordot(trust, self.priors, 1), nothing.copy()
-            duals[shown] = np.linalg.solve(among, self.wanted[shown] - prior[shown])
+            duals[shown] = among @ (self.wanted[shown] - prior[shown])
             scores = prior + self.kernel[:, shown] @ duals[shown]
             yield _Candidate(name, trust, duals, scores[:count])
             if self.guessing:
@@ -121,9 +135,8 @@ class _Context:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Refit to guessed labels, each row's next guess coming from the other rows alone."""
         scores, classes = first, len(self.shares)
-        usual = np.bincount(self.y[shown], minlength=classes) + 2 * classes * self.shares
         for _ in range(_ROUNDS):
-            wanted = _balanced(scores, usual / usual.sum()) - 1 / classes
+            wanted = _balanced(scores, self.shares) - 1 / classes
             wanted[shown] = self.wanted[shown]
             duals = self.inverse @ (wanted - prior)
             scores = (first + wanted - duals / np.diagonal(self.inverse)[:, None]) / 2
@@ -139,13 +152,15 @@ def _balanced(scores: np.ndarray, usual: np.ndarray) -> np.ndarray:
     return guesses
 
 
-def _sharpened(scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sharpened(
+    scores: np.ndarray, y: np.ndarray, importance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For scores (candidate, row, class): the best factor for each, and its log-likelihood."""
     spreads = np.maximum(scores.std(axis=(1, 2)), 1e-3)
     factors = _SHARPNESSES[:, None] / spreads
     logs = log_softmax(factors[..., None, None] * scores, axis=-1)
     right = np.exp(logs[:, :, np.arange(len(y)), y])
-    fits = np.log(0.98 * right + 0.02 / scores.shape[-1]).sum(axis=-1)
+    fits = np.log(0.98 * right + 0.02 / scores.shape[-1]) @ importance
     fits -= np.log(_SHARPNESSES)[:, None] ** 2
     return _SHARPNESSES[fits.argmax(axis=0)] / spreads, fits.max(axis=0)
 
@@ -169,23 +184,31 @@ class Adapter(Probabilistic):
             parts = [Space.of(each.X, space)(each.X) for each in known.by_context()]
             ordered = known.take(np.argsort(known.contexts, kind="stable"))
             aligned = Regression.of(stacked(parts), ordered, random)
-        self._known_ = _Known(space, pooled, aligned, np.bincount(known.y) / known.size)
+        members = np.eye(known.classes)[known.y]
+        means = (space(known.X).T @ members / members.sum(axis=0)).T
+        self._known_ = _Known(space, pooled, aligned, members.mean(axis=0), means)
         return _Blend(self._known_, np.array([_USUAL_SHARPNESS, 0]), space)
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
         known, space = self._known_, Space.of(rows, self._known_.space)
         if not few.size:
-            self.choice_ = Choice({"known": 0.5, "aligned": 0.5}, {}, None)
-            return _Blend(known, np.full(2, _USUAL_SHARPNESS / 2), space)
-        others = few.size + np.random.default_rng(self.seed).permutation(rows.shape[0] - few.size)
-        kept = np.append(np.arange(few.size), others[: max(MOST_ROWS - few.size, 0)])
+            aligned = known.drift(rows) / 2
+            self.choice_ = Choice({"known": 1 - aligned, "aligned": aligned}, {}, None)
+            return _Blend(known, _USUAL_SHARPNESS * np.array([1 - aligned, aligned]), space)
+        random = np.random.default_rng(self.seed)
+        others = few.size + random.permutation(rows.shape[0] - few.size)
+        labelled = np.sort(random.permutation(few.size)[:_MOST_LABELS])
+        few, kept = few.take(labelled), np.append(labelled, others[: max(MOST_ROWS - few.size, 0)])
         context = _Context(known, rows[kept], few.y, space)
         candidates = list(context.candidates(np.arange(few.size)))
         unseen = np.zeros((len(candidates), few.size, few.classes))
-        for held in folds(few.y, 10):
+        for held in folds(few.y, 10 if few.size < 500 else 3):
             for number, each in enumerate(context.candidates(np.flatnonzero(~held))):
                 unseen[number, held] = each.scores[held]
-        sharpness, fits = _sharpened(unseen, few.y)
+        sharpness, fits = _sharpened(unseen, few.y, context.importance)
+        # The labels cannot show how a candidate fails the classes that they lack.
+        blind = 2 * few.size * min(context.unseen / (1 - context.unseen), 1.5)
+        fits -= blind * np.array([1 - sum(each.trust) for each in candidates])
         weights = softmax(_SOFTNESS * fits)
         factors, names = weights * sharpness, [each.name for each in candidates]
         right = (unseen.argmax(axis=-1) == few.y).mean(axis=1)

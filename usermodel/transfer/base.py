@@ -81,7 +81,7 @@ class Transfer(ClassifierMixin, BaseEstimator):
         if new := [label for label in dict.fromkeys(y) if label not in numbers]:
             raise UserModelError(
                 f"The labels {listing(new)} are not among the known {listing(self.classes_)}. "
-                "Fit with some rows of every class."
+                "Give labels of the same type, and fit with some rows of every class."
             )
         rows = X if unlabelled is None else stacked([X, unlabelled])
         if not len(y) and (self._needs_labels or not rows.shape[0]):

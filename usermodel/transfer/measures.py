@@ -19,6 +19,10 @@ def importance_weights(X_source: Any, X_target: Any) -> np.ndarray:
 
     They are the odds of a logistic regression that tells the two apart, cut off at 20.
     """
+    if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
+        if set(X_source.columns) != set(X_target.columns):
+            raise UserModelError("The source and the target have different columns.")
+        X_target = X_target[list(X_source.columns)]
     parts = [check_array(X, accept_sparse="csr") for X in (X_source, X_target)]
     rows, count = stacked(parts), parts[0].shape[0]
     rows, new = Space.of(rows)(rows), np.arange(rows.shape[0]) >= count

@@ -1,5 +1,6 @@
 """Two samples to compare, from arrays or affect frames, as numbers with named cues."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ class Cue(NamedTuple):
 def cue_of(values: pd.Series) -> Cue:
     """Numbers are signed by their rank, and anything else by each common state."""
     there = values.notna().to_numpy()
+    with suppress(ValueError, TypeError):  # times, and numbers held as text
+        values = pd.to_numeric(values).where(there)
     if pd.api.types.is_numeric_dtype(values):
         ranks = (values.rank().to_numpy(float, na_value=0) - 0.5) / max(there.sum(), 1)
         few = values.nunique() <= _MOST_STATES
@@ -43,6 +46,8 @@ def from_arrays(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
     X = X.toarray() if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X
     cues = pd.DataFrame(X).infer_objects().reset_index(drop=True).rename(columns=str)
     labels = pd.Series([None] * len(cues) if y is None else list(y), dtype=object)
+    if cues.columns.has_duplicates:
+        raise UserModelError("Two columns have the same name. Rename one.")
     if len(labels) != len(cues):
         raise UserModelError(f"There are {len(cues):,} rows, but {len(labels):,} labels.")
     return cues, labels.map(text_of, na_action="ignore")

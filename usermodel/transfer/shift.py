@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
-from usermodel.errors import UserModelError
+from usermodel.errors import UserModelError, listing
 from usermodel.transfer import significance
 from usermodel.transfer.samples import Cue, cue_of, from_arrays, from_frame
 
@@ -77,7 +77,8 @@ def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
     cues did, "complete" if both did, and else "none". Unshifted samples get another kind at most
     `alpha` of the time. A label of None or NaN is unknown, and so is a `y` of None.
     """
-    if len(samples) not in (2, 4) or not 0 < alpha < 1:
+    arrays = len(samples) == 2 and isinstance(samples[0], np.ndarray | list)
+    if len(samples) not in (2, 4) or arrays or not 0 < alpha < 1:
         raise UserModelError(
             "Give X_source, y_source, X_target and y_target, or two affect frames; and an alpha "
             "between 0 and 1."
@@ -92,6 +93,14 @@ def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
         pd.concat(each, ignore_index=True) for each in zip(source, target, strict=True)
     )
     new, cues = np.arange(len(table)) >= len(source[0]), {n: cue_of(table[n]) for n in table}
+    old_labels, new_labels = ({*each[1].dropna()} for each in (source, target))
+    if labels.nunique() > max(20, labels.count() / 4):
+        raise UserModelError("Nearly every label is different. Give classes, not numbers or ids.")
+    if min(len(old_labels), len(new_labels)) > 1 and not old_labels & new_labels:
+        raise UserModelError(
+            f"The labels {listing(sorted(old_labels))} and {listing(sorted(new_labels))} have no "
+            "value in common. Write them alike."
+        )
     lacking = {n: significance.shares_differ(cue.bins < 0, new) for n, cue in cues.items()}
     moved = {n: significance.values_differ(cue, new) for n, cue in cues.items()}
     tested = [*moved.values(), *(lacking[n] for n, cue in cues.items() if (cue.bins < 0).any())]

@@ -16,8 +16,25 @@ _WIDEST = 8  # a cue's range, in units of its scale: it keeps a rare cue from ru
 _STEADY = 5, 30  # rows that the known contexts' centre and scale are worth in a new one
 
 
+def _outsized(X: Any) -> np.ndarray:
+    """For sparse rows: what brings each column's entries down to twice the usual size, at most."""
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    sizes = np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / np.maximum(counts, 1))
+    return np.maximum(sizes / (2 * np.median(sizes[sizes > 0])), 1) if sizes.any() else sizes + 1
+
+
+def _without_outliers(X: np.ndarray) -> np.ndarray:
+    """Values are held to half a range beyond all but the outer hundredths."""
+    low, high = (
+        np.quantile(X, [0.01], 0, method="higher"),
+        np.quantile(X, [0.99], 0, method="lower"),
+    )
+    room = np.where(high > low, (high - low) / 2, np.inf)
+    return np.clip(X, low - room, high + room)
+
+
 class Space(NamedTuple):
-    """Cues centred and scaled, so that rows are about one long. Sparse rows are only normalised."""
+    """Cues centred and scaled, so that rows are about one long. Sparse rows are not centred."""
 
     centre: Any = 0.0
     scale: Any = 1.0
@@ -26,7 +43,8 @@ class Space(NamedTuple):
     def of(cls, X: Any, usual: "Space | None" = None) -> "Space":
         """With few rows, it stays near the `usual` space."""
         if sparse.issparse(X):
-            return cls()
+            return usual or cls(0.0, _outsized(X))
+        X = _without_outliers(X)
         centre, scale = X.mean(axis=0), np.maximum(X.std(axis=0), np.ptp(X, axis=0) / _WIDEST)
         if usual is None:
             return cls(centre, np.where(scale > 1e-12 * abs(centre), scale, 1))
@@ -34,8 +52,10 @@ class Space(NamedTuple):
         return cls(centre + near * (usual.centre - centre), scale + alike * (usual.scale - scale))
 
     def __call__(self, X: Any) -> Any:
-        X = X if sparse.issparse(X) else (X - self.centre) / self.scale
-        return normalize(X) if sparse.issparse(X) or X.shape[1] >= _WIDE else X / X.shape[1] ** 0.5
+        if sparse.issparse(X):
+            return normalize(sparse.csr_array(X.multiply(1 / self.scale)))
+        X = np.clip((X - self.centre) / self.scale, -_WIDEST, _WIDEST)
+        return normalize(X) if X.shape[1] >= _WIDE else X / X.shape[1] ** 0.5
 
 
 def likeness(X: Any, Y: Any) -> np.ndarray:

@@ -1,0 +1,44 @@
+"""One number for each combination of some columns' codes."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM
+
+
+@cache
+def _multiplier(column: int) -> np.int64:
+    """Fixed for good, since saved models hold the keys. An item counts once, so that the keys of
+    one combination's items lie together.
+    """
+    mixed = pow(0x9E3779B97F4A7C15, column + 2, 2**64 - 59) | 1
+    return np.int64(1 if column == ITEM else mixed - 2**64 * (mixed >= 2**63))
+
+
+def keys_of(codes: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's key, and whether it has one: that takes its ids, and some of its contexts."""
+    keys, there = np.zeros(len(codes), np.int64), np.ones(len(codes), bool)
+    for column in columns:
+        keys += (codes[:, column] + np.int64(1)) * _multiplier(column)
+        there &= column >= FIRST_CONTEXT or codes[:, column] >= 0
+    contexts = [column for column in columns if column >= FIRST_CONTEXT]
+    return keys, there & (not contexts or (codes[:, contexts] >= 0).any(axis=1))
+
+
+def levels_of(codes: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted keys that occur, and each row's place among them, or -1."""
+    keys, there = keys_of(codes, columns)
+    levels = np.full(len(codes), -1, np.int32)
+    distinct, levels[there] = np.unique(keys[there], return_inverse=True)
+    return distinct, levels
+
+
+def places_of(known: np.ndarray, codes: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    """Each row's place among sorted keys, or -1."""
+    keys, there = keys_of(codes, columns)
+    if not len(known):
+        return np.full(len(codes), -1)
+    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(there & (known[places] == keys), places, -1)

@@ -1,0 +1,127 @@
+"""The model behind mixed effects, biased and tensor factorisation, CAMF and FMs.
+
+A rating is a mean, plus an effect for each of some crosses of columns, plus products of factors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from usermodel.recommend.crosses import keys_of, levels_of, places_of
+from usermodel.recommend.ratings import ITEM, USER, Ratings
+
+_BATCH = 2**14
+
+
+class Effect(NamedTuple):
+    """`variance` is that of an unseen level's value, and `doubts` that of each seen one's."""
+
+    columns: Sequence[int]
+    keys: np.ndarray
+    values: np.ndarray
+    doubts: np.ndarray
+    variance: float
+
+    def at(self, codes: np.ndarray) -> np.ndarray:
+        places = places_of(self.keys, codes, self.columns)
+        return np.where(places >= 0, self.values[places], 0) if len(self.keys) else 0.0 * places
+
+    def add_to(self, scores: np.ndarray, situations: np.ndarray, chances: np.ndarray) -> None:
+        """Add each item's mean effect over the situations."""
+        if ITEM not in self.columns:
+            scores += self.at(situations) @ chances
+            return
+        firsts, there = keys_of(
+            np.where(np.arange(len(situations.T)) == ITEM, 0, situations), self.columns
+        )
+        distinct, numbers = np.unique(firsts[there], return_inverse=True)
+        for first, chance in zip(distinct, np.bincount(numbers, chances[there]), strict=True):
+            some = slice(*np.searchsorted(self.keys, [first, first + len(scores)]))
+            scores[self.keys[some] - first] += chance * self.values[some]
+
+
+class Factors(NamedTuple):
+    """`vectors` holds, for the user, the item and any contexts, (level, factor of every kept draw).
+
+    Its last level is zero, and stands for the unknown. Factors multiply in pairs, or all at once in
+    a `tensor`. The sum of their products is multiplied by `scale`. `spread` is a factor's variance.
+    """
+
+    mean: float
+    noise: float
+    effects: Sequence[Effect]
+    vectors: Sequence[np.ndarray]
+    tensor: bool
+    scale: float
+    spread: float
+
+    def _facing(self, codes: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """What the user's or the item's vector is multiplied by, and the products without it."""
+        places = [place for place in range(len(self.vectors)) if place != column]
+        other, *contexts = (self.vectors[place][codes[:, place]] for place in places)
+        rest = np.zeros(len(codes))
+        for context in contexts:
+            if self.tensor:
+                other = other * (1 + context)
+            else:
+                rest, other = rest + np.einsum("rf,rf->r", other, context), other + context
+        return self.scale * other, self.scale * rest
+
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        found = sum((each.at(codes) for each in self.effects), np.full(len(codes), self.mean))
+        for start in range(0, len(codes), _BATCH):
+            some = codes[start : start + _BATCH]
+            facing, rest = self._facing(some, ITEM)
+            items = self.vectors[ITEM][some[:, ITEM]]
+            found[start : start + _BATCH] += np.einsum("rf,rf->r", facing, items) + rest
+        return found
+
+    def every_item(self, situations: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        facing, rest = self._facing(situations, ITEM)
+        products = self.vectors[ITEM][:-1] @ (chances @ facing).astype(np.float32)
+        scores = products + np.float64(self.mean + chances @ rest)
+        for effect in self.effects:
+            effect.add_to(scores, situations, chances)
+        return scores
+
+    def with_rows(self, new: Ratings, sizes: Sequence[int]) -> "Factors":
+        """The model after these ratings too: each effect, and each new user's vector, moves as far
+        as its doubt allows. It is one ridge regression on what the model gets wrong.
+        """
+        old_users = len(self.vectors[USER]) - 1
+        padded = [
+            np.pad(each, ((0, size + 1 - len(each)), (0, 0))) if size >= len(each) else each
+            for each, size in zip(self.vectors, sizes, strict=False)
+        ]
+        model, rows = self._replace(vectors=padded), np.arange(len(new.values))
+        designs, effects = [], []
+        for effect in self.effects:
+            keys = np.union1d(effect.keys, levels_of(new.codes, effect.columns)[0])
+            values, doubts = np.zeros(len(keys)), np.full(len(keys), effect.variance)
+            old, places = (
+                np.searchsorted(keys, effect.keys),
+                places_of(keys, new.codes, effect.columns),
+            )
+            values[old], doubts[old], there = effect.values, effect.doubts, places >= 0
+            effects.append(effect._replace(keys=keys, values=values, doubts=doubts))
+            cells = np.sqrt(doubts[places[there]]), (rows[there], places[there])
+            designs.append(sparse.csr_array(cells, (len(rows), len(keys))))
+        fresh, width = new.codes[:, USER] >= old_users, padded[USER].shape[1]
+        spread, users = np.sqrt(self.spread / self.scale), new.codes[fresh, USER] - old_users
+        places = users[:, None] * width + np.arange(width)
+        facing = spread * model._facing(new.codes[fresh], USER)[0]
+        cells = facing.ravel(), (np.repeat(rows[fresh], width), places.ravel())
+        designs.append(sparse.csr_array(cells, (len(rows), (sizes[USER] - old_users) * width)))
+        design, wrong = sparse.hstack(designs, "csr"), new.values - model.predict(new.codes)
+        used, steps = np.unique(design.indices), np.zeros(design.shape[1])
+        steps[used] = lsqr(design[:, used], wrong, np.sqrt(self.noise))[0]
+        *moves, moved = np.split(steps, np.cumsum([len(effect.keys) for effect in effects]))
+        if fresh.any():
+            padded[USER][old_users:-1] = spread * moved.reshape(-1, width)
+        pairs = zip(effects, moves, strict=True)
+        return model._replace(
+            effects=[e._replace(values=e.values + np.sqrt(e.doubts) * move) for e, move in pairs]
+        )
