@@ -24,6 +24,7 @@ bench: .venv/bench .venv/kernels
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/exchange.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/retrieval.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/recommend.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/transfer.py $(DATA))
 

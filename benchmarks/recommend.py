@@ -33,7 +33,9 @@ def myfm(known, test):
     coder = OneHotEncoder(handle_unknown="ignore")
     X = coder.fit_transform(known.drop(columns="rating").astype(str))
     groups = [len(each) for each in coder.categories_]
-    model = MyFMRegressor(rank=10).fit(X, known["rating"], n_iter=300, group_shapes=groups)
+    model = MyFMRegressor(rank=10).fit(
+        X, known["rating"].to_numpy(float, copy=True), n_iter=300, group_shapes=groups
+    )
     found = model.predict(coder.transform(test.drop(columns="rating").astype(str)))
     return found.clip(known["rating"].min(), known["rating"].max())
 

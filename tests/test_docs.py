@@ -54,7 +54,7 @@ def test_the_web_application_remembers_across_a_restart(tmp_path):
         assert client.get("/users/ann").json() == {}
 
 
-@pytest.mark.parametrize("name", ["log_to_model", "adapting", "by_hand"])
+@pytest.mark.parametrize("name", ["log_to_model", "adapting", "by_hand", "image_search"])
 def test_the_notebooks_run_and_show_pictures(name, tmp_path):
     import nbclient
     import nbformat

@@ -3,6 +3,7 @@
 import os
 from importlib import resources
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from usermodel.errors import NetworkError, UserModelError, listing
@@ -10,6 +11,12 @@ from usermodel.interop.formats import FORMATS, read_foreign
 from usermodel.model.network import Network
 from usermodel.model.npz_file import read_npz
 from usermodel.model.yaml_file import read_yaml
+
+_OTHER_MODELS = {  # by their key in a file; imported only when one is met
+    "affect": "usermodel.affect:AffectModel",
+    "recommender": "usermodel.recommend:Recommender",
+    "collection": "usermodel.retrieval:Collection",
+}
 
 
 def ready_networks() -> dict[str, Path]:
@@ -36,14 +43,8 @@ def load(source: str | os.PathLike[str]) -> Any:
             return read_foreign(path, form)
         read = read_npz if path.suffix.lower() == ".npz" else read_yaml
         data = read(path)
-        if isinstance(data, dict) and "affect" in data:
-            from usermodel.affect import AffectModel
-
-            return AffectModel.from_dict(data)
-        if isinstance(data, dict) and "recommender" in data:
-            from usermodel.recommend import Recommender
-
-            return Recommender.from_dict(data)
+        for key in _OTHER_MODELS.keys() & (data if isinstance(data, dict) else ()):
+            return resolve_name(_OTHER_MODELS[key]).from_dict(data)
         return Network.from_dict(data)
     except OSError as error:
         raise NetworkError(f"{source}: cannot read: {error.strerror or error}.") from None

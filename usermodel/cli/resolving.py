@@ -22,7 +22,7 @@ def network_of(source: str, reading: Given, log: str | None = None) -> Any:
     if isinstance(loaded, um.Network):
         return loaded.with_log(**log_keys(reading))
     if not hasattr(loaded, "reading"):
-        raise um.UserModelError(f"{source} is a recommender. Use `usermodel recommend`.")
+        raise um.UserModelError(f"{source} is a {type(loaded).__name__.lower()}, not a network.")
     if log is None:
         return loaded.network.with_log(**log_keys(reading))
     if log == "-":

@@ -17,6 +17,7 @@ _HOMES = {
     "plot_contexts": "contexts",
     "plot_evolution": "contexts",
     "WhatIf": "what_if",
+    "browse": "browsing",
 }
 __all__ = list(_HOMES)
 

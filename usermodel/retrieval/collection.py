@@ -1,0 +1,161 @@
+"""A collection of images, indexed for searching."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import NetworkError, UserModelError, listing
+from usermodel.extras import need
+from usermodel.model.network import check_format, save_data
+from usermodel.model.schema import FORMAT
+from usermodel.progress import Progress
+from usermodel.retrieval.descriptors import Box, index_file, opened, regions_of
+from usermodel.retrieval.gathering import Gathering
+from usermodel.retrieval.search import Search, floored
+from usermodel.retrieval.space import Space
+from usermodel.retrieval.tags import Tags
+
+_OBJECT = 0.08  # the distance between regions over which an object's pull falls by e
+_MANY = 100  # files, from which starting processes pays
+
+
+def _text(tags: Any) -> str:
+    return tags if isinstance(tags, str) else " ".join(map(str, tags)) if np.iterable(tags) else ""
+
+
+class Collection:
+    """Images are row numbers of `features`: a matrix, or a mapping from names to several.
+
+    `tags` has a text, or a list of words, for each image.
+    """
+
+    def __init__(self, features: Any, tags: Sequence[Any] | None = None) -> None:
+        self.space = Space(features if isinstance(features, Mapping) else {"features": features})
+        if tags is not None and len(tags) != len(self):
+            raise UserModelError(f"There are {len(self):,} images, but tags for {len(tags):,}.")
+        self.tags = Tags([""] * len(self) if tags is None else list(map(_text, tags)))
+        self.folder, self.names, self.skipped = "", list[str](), dict[str, str]()
+        self._regions: np.ndarray | None = None
+
+    @classmethod
+    def from_folder(
+        cls, folder: str | os.PathLike[str], tags: Mapping[str, Any] | None = None
+    ) -> "Collection":
+        """Every image under the folder, in order of `names`; `skipped` says why any file is not.
+
+        `tags` goes by those names, which are paths within the folder.
+        """
+        from joblib import Parallel, delayed
+
+        root = Path(folder).expanduser().resolve()
+        found = [path.relative_to(root) for path in root.rglob("*") if path.is_file()]
+        names = sorted(p.as_posix() for p in found if not any(s[0] == "." for s in p.parts))
+        if strays := sorted({*(tags or ())} - {*names}):
+            raise UserModelError(f"{folder} has no {listing(strays)}, which have tags.")
+        run = Parallel(-1 if len(names) > _MANY else 1, return_as="generator")
+        indexed, skipped = dict[str, Any](), dict[str, Any]()
+        with Progress("Indexing") as advance:
+            results = run(delayed(index_file)(root / name) for name in names)
+            for name, result in zip(names, results, strict=True):
+                (skipped if isinstance(result, str) else indexed)[name] = result
+                advance(1 / len(names))
+        if not indexed:
+            raise UserModelError(
+                f"{folder} is no folder of images. {next(iter(skipped.values()), '')}"
+            )
+        wholes, regions = zip(*indexed.values(), strict=True)
+        groups = {group: [each[group] for each in wholes] for group in wholes[0]}
+        collection = cls(groups, [(tags or {}).get(name) for name in indexed])
+        collection.folder, collection.names, collection.skipped = str(root), list(indexed), skipped
+        collection._regions = np.array(regions)
+        return collection
+
+    def __len__(self) -> int:
+        return self.space.size
+
+    def __repr__(self) -> str:
+        lines = [f"Collection of {len(self):,} images, by {', '.join(self.space.groups)}"]
+        return "\n".join(lines + [f"  skipped: {why}" for why in list(self.skipped.values())[:10]])
+
+    def image(self, image: int, side: int = 512) -> Any:
+        """The picture, through Pillow."""
+        if not self.names:
+            raise UserModelError("This collection has only features. Make it with from_folder.")
+        need("PIL", "images")
+        return opened(Path(self.folder, self.names[self.space.rows([image])[0]]), side)
+
+    def _prior(
+        self, words: str, earlier: Iterable[Iterable[int]], about: Iterable[int]
+    ) -> np.ndarray:
+        """Images that were relevant together with those it is `about`, or at all, are likelier."""
+        prior, known = self.tags.prior({words: 1}), self.space.rows(about)
+        for images in map(self.space.rows, earlier):
+            prior[images] *= 20 if np.isin(known, images).any() else 1 if len(known) else 2
+        return prior / prior.sum()
+
+    def search(
+        self, words: str = "", *, example: int | None = None, threshold: float = 0.95, seed: int = 0
+    ) -> Search:
+        """Start a search for one image, perhaps from keywords or from an example."""
+        search = Search(self.space, self.tags.prior({words: 1}), threshold, seed)
+        if example is not None:
+            search.like(example)
+        return search
+
+    def gather(
+        self,
+        examples: int | Iterable[int] = (),
+        words: str = "",
+        *,
+        method: str = "auto",
+        earlier: Iterable[Iterable[int]] = (),
+        seed: int = 0,
+    ) -> Gathering:
+        """Start a search for a set. `earlier` has the `relevant` images of other searches."""
+        rows = self.space.rows(examples)
+        gathering = Gathering(self.space, method, self._prior(words, earlier, rows), seed)
+        gathering.mark(rows)
+        return gathering
+
+    def mark_objects(self, search: Search | Gathering, image: int, boxes: Sequence[Box]) -> None:
+        """Tell a search that what it seeks has things like all of these regions of an image.
+
+        A box is (left, top, right, bottom), in shares of the width and height.
+        """
+        picture, corners = self.image(image), np.array(boxes, float)
+        fits = corners.ndim == 2 and corners.shape[1] == 4 and len(corners)
+        if not (
+            fits and (abs(corners - 0.5) <= 0.5).all() and (corners[:, :2] < corners[:, 2:]).all()
+        ):
+            raise UserModelError("Give a list of boxes (left, top, right, bottom), from 0 to 1.")
+        regions, logs = np.asarray(self._regions, np.float32), np.zeros(len(self))
+        for wanted in regions_of(picture, list(corners)):
+            logs -= np.linalg.norm(regions - wanted, axis=2).min(axis=1) / _OBJECT
+        logs[image] = np.partition(logs, -min(2, len(logs)))[-min(2, len(logs))]
+        if isinstance(search, Search):
+            search.weigh(floored(logs), np.empty(0, int))
+        else:
+            search.prior = search.prior * floored(logs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the index, without the images, to a `.npz` file that `usermodel.load` opens."""
+        if not os.fspath(path).lower().endswith(".npz"):
+            raise UserModelError(f"{path}: a collection is saved as .npz. Change the name.")
+        keys = {"groups": list(self.space.groups.items()), "tags": self.tags.texts}
+        files = [self.folder, self.names, list(self.skipped.items()), self._regions]
+        save_data(lambda _: {"format": FORMAT, "collection": keys | {"files": files}}, path)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Collection":
+        check_format(data)
+        try:
+            keys = data["collection"]
+            loaded = cls(dict(keys["groups"]), keys["tags"])
+            loaded.folder, loaded.names, skipped, loaded._regions = keys["files"]
+            loaded.skipped = dict(skipped)
+        except (ValueError, LookupError, TypeError):
+            raise NetworkError("not a collection saved by usermodel, or a damaged one.") from None
+        return loaded

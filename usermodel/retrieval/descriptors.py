@@ -1,0 +1,108 @@
+"""Colour, texture and shape of an image, and of its regions."""
+
+import warnings
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import TooLargeError, UserModelError
+from usermodel.extras import need
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the image
+MOST_PIXELS, _SIDE = 100_000_000, 128
+REGIONS = [(0, 0, 1, 1), *((x, y, x + 0.5, y + 0.5) for x, y in product((0, 0.25, 0.5), repeat=2))]
+
+
+def opened(path: Path, side: int = 4 * _SIDE) -> Any:
+    """Upright, in colour, on white, and at most `side` long."""
+    pillow, operations = need("PIL.Image", "images"), need("PIL.ImageOps", "images")
+    try:
+        with warnings.catch_warnings(action="ignore"), pillow.open(path) as file:
+            if file.width * file.height > MOST_PIXELS:
+                raise TooLargeError(f"{path} has over {MOST_PIXELS:,} pixels, which is the limit.")
+            file.draft("RGB", (side, side))
+            image = operations.exif_transpose(file)
+            if image.mode.startswith("I"):  # 16 bits of grey, which Pillow would cut off at 255
+                image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("RGBA")
+    except pillow.DecompressionBombError:
+        raise TooLargeError(
+            f"{path} has over {MOST_PIXELS:,} pixels, which is the limit."
+        ) from None
+    except TooLargeError:
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UserModelError(f"{path} cannot be read as an image: {error}") from None
+    image.thumbnail((side, side))
+    return pillow.alpha_composite(pillow.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
+def _roots(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Square roots of a histogram, between which the usual distance is Hellinger's."""
+    counts = np.bincount(codes.ravel(), None if weights is None else weights.ravel(), size)
+    return np.sqrt(counts / max(counts.sum(), 1e-9))
+
+
+def _colours(hsv: np.ndarray, hues: int, others: int) -> np.ndarray:
+    bins = np.moveaxis(hsv.astype(int) * [hues, others, others] // 256, -1, 0)
+    return np.ravel_multi_index(tuple(bins), (hues, others, others))
+
+
+def _patterns(grey: np.ndarray, radius: int = 1) -> np.ndarray:
+    feature = need("skimage.feature", "images")
+    return feature.local_binary_pattern(grey, 8, radius, "nri_uniform").astype(int)
+
+
+def _cut(array: np.ndarray, box: Box) -> np.ndarray:
+    height, width = array.shape
+    left, top, right, bottom = np.multiply(box, [width, height] * 2).astype(int)
+    return array[top : max(bottom, top + 1), left : max(right, left + 1)]
+
+
+def regions_of(image: Any, boxes: list[Any]) -> np.ndarray:
+    """Coarse colour and texture, for each box."""
+    square = image.resize((_SIDE, _SIDE))
+    colours = _colours(np.asarray(square.convert("HSV")), 8, 3)
+    patterns = _patterns(np.asarray(square.convert("L")))
+    found = [np.append(_roots(_cut(colours, b), 72), _roots(_cut(patterns, b), 59)) for b in boxes]
+    return np.array(found, np.float16)
+
+
+def describe(image: Any) -> dict[str, np.ndarray]:
+    filters, small = need("skimage.filters", "images"), image.copy()
+    small.thumbnail((2 * _SIDE, 2 * _SIDE))
+    square = image.resize((_SIDE, _SIDE))
+    greys = [np.asarray(square.convert("L").reduce(factor)) for factor in (1, 2)]
+    coarse = _colours(np.asarray(square.convert("HSV")), 8, 3)
+    parts = [(0, 0, 1, 0.33), (0, 0.67, 1, 1), (0.25, 0.25, 0.75, 0.75)]
+    across, down = filters.sobel_v(greys[0]), filters.sobel_h(greys[0])
+    edges, angles = np.hypot(across, down), np.arctan2(down, across)
+    directions = np.round(angles / np.pi * 12).astype(int) % 12
+    strengths = np.digitize(edges, np.geomspace(0.004, 0.5, 7))
+    thirds = np.arange(_SIDE) * 3 // _SIDE
+    cells = 3 * thirds[:, None] + thirds
+    return {
+        "colour": _roots(_colours(np.asarray(small.convert("HSV")), 16, 4), 256),
+        "layout": np.concatenate([_roots(_cut(coarse, box), 72) for box in parts]),
+        "texture": np.concatenate([_roots(_patterns(g, r), 59) for g in greys for r in (1, 2)]),
+        "shape": np.concatenate(
+            [
+                _roots(8 * directions + strengths, 96),
+                _roots(12 * cells + directions, 108, edges) * 0.7,
+                _roots(8 * cells + strengths, 72) * 0.7,
+            ]
+        ),
+    }
+
+
+def index_file(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray] | str:
+    """The image's descriptors and its regions', or the reason that it has none."""
+    try:
+        image = opened(path)
+    except ImportError:
+        raise
+    except UserModelError as error:
+        return str(error)
+    return describe(image), regions_of(image, REGIONS)

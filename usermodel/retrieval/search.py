@@ -1,0 +1,134 @@
+"""The search for one image, by Bayes' rule over the whole history, as in PicHunter."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from usermodel.errors import UserModelError, check_choice, check_count
+from usermodel.retrieval.displays import largest, most_telling
+from usermodel.retrieval.space import Space
+
+_TEMPERATURES = np.geomspace(0.02, 0.3, 6).astype(np.float32)  # in usual distances
+_SLIP = 0.01  # the chance of a pick at random
+_EXAMPLE = 0.1  # the distance over which an example's pull falls by e
+
+
+class _State(NamedTuple):
+    likelihood: np.ndarray  # of the history, up to a factor: (view, temperature, target)
+    shown: np.ndarray
+    accepted: int | None = None
+
+
+class Search:
+    """A probability for each image that it is the target, jointly with how the person picks.
+
+    A pick is a soft choice of the shown image nearest the target, by one view, at one temperature.
+    A display that is answered without `accept` did not hold the target.
+    """
+
+    def __init__(self, space: Space, prior: np.ndarray, threshold: float, seed: int) -> None:
+        check_count("seed", seed, least=0)
+        if not 0 < threshold <= 1:
+            raise UserModelError(f"threshold must be above 0 and at most 1, not {threshold}.")
+        self._space, self.prior, self.threshold, self._seed = space, prior, threshold, seed
+        shape = len(space.views), len(_TEMPERATURES), space.size
+        self._states = [_State(np.ones(shape, np.float32), np.empty(0, int))]
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """By image. They are all 0 once every image has been turned down."""
+        state = self._states[-1]
+        if state.accepted is not None:
+            return 1.0 * (np.arange(self._space.size) == state.accepted)
+        found = state.likelihood.sum(axis=(0, 1)) * self.prior
+        return found / (found.sum() or 1)
+
+    def _habits(self) -> np.ndarray:
+        found = self._states[-1].likelihood @ self.prior.astype(np.float32) + 1e-37
+        return found / found.sum()
+
+    @property
+    def goes_by(self) -> dict[str, float]:
+        """The probability that the person compares images by each view."""
+        return dict(zip(self._space.views, self._habits().sum(axis=1).tolist(), strict=True))
+
+    @property
+    def temperature(self) -> float:
+        """How sloppy the person is, from 0.02 to 0.3 of the usual distance between images."""
+        return float(np.exp(self._habits().sum(axis=0) @ np.log(_TEMPERATURES)))
+
+    @property
+    def found(self) -> int | None:
+        """The accepted image, or one whose probability has reached the threshold."""
+        chances = self.probabilities
+        return int(chances.argmax()) if chances.max() >= self.threshold else None
+
+    @property
+    def done(self) -> bool:
+        return self.found is not None or not self.probabilities.any()
+
+    def ranking(self) -> np.ndarray:
+        """Every image, the most probable first."""
+        return np.argsort(-self.probabilities, kind="stable")
+
+    def display(self, count: int = 4, by: str = "entropy") -> list[int]:
+        """The images that cut the expected "entropy" most, or those of highest "probability"."""
+        check_count("count", count)
+        check_choice("by", by, ("entropy", "probability"))
+        chances = self.probabilities
+        if by == "entropy" and np.count_nonzero(chances) > count:
+            start = np.random.default_rng([self._seed, len(self._states)]).random()
+            views = self._habits().sum(axis=1)
+            view = int(views.argmax()) if views.max() > 0.4 else -1
+            shown = most_telling(self._space, chances, count, view, self.temperature, start)
+        else:
+            shown = largest(chances, count)
+        self._states[-1] = self._states[-1]._replace(shown=shown[chances[shown] > 0])
+        return self._states[-1].shown.tolist()
+
+    def weigh(self, factors: np.ndarray, without: np.ndarray) -> None:
+        """Take likelihoods of each image as a step of the history, and rule some images out."""
+        likelihood = np.maximum(self._states[-1].likelihood * factors, 1e-30)
+        likelihood *= self._states[-1].likelihood > 0
+        likelihood[..., without] = 0
+        likelihood /= likelihood.max() or 1
+        self._states.append(_State(likelihood, np.empty(0, int)))
+
+    def pick(self, images: int | Iterable[int] = ()) -> None:
+        """Answer the display with the images most like the target: one, several or none."""
+        picked, shown = self._space.rows(images), self._states[-1].shown
+        if not len(shown) or not np.isin(picked, shown).all():
+            raise UserModelError(f"Pick from the latest display, which is {shown.tolist()}.")
+        chosen, factors = np.isin(shown, picked), np.ones(1, np.float32)
+        if chosen.any() and not chosen.all():
+            distances = np.sqrt(self._space.squared(shown))[:, None]
+            nearer = distances.min(axis=2, keepdims=True) - distances
+            pulls = np.exp(np.maximum(nearer / _TEMPERATURES[:, None, None], -60))
+            passed = pulls[:, :, ~chosen].sum(axis=2, keepdims=True)
+            chances = pulls[:, :, chosen] / (pulls[:, :, chosen] + passed)
+            factors = ((1 - _SLIP) * chances + _SLIP / len(shown)).prod(axis=2)
+        self.weigh(factors, shown)
+
+    def like(self, example: int) -> None:
+        """Take an image as an example of the target, which it is not itself."""
+        rows = self._space.rows(example)
+        distances = np.sqrt(self._space.squared(rows)).min(axis=1)
+        distances[:, rows] = distances.max()
+        self.weigh(floored(-distances / _EXAMPLE)[:, None], rows)
+
+    def accept(self, image: int) -> None:
+        (row,) = self._space.rows([image])
+        self._states.append(self._states[-1]._replace(accepted=int(row)))
+
+    def undo(self) -> None:
+        """Take back the latest pick, example, object or acceptance."""
+        if len(self._states) == 1:
+            raise UserModelError("There is nothing to undo.")
+        self._states.pop()
+
+
+def floored(logs: np.ndarray) -> np.ndarray:
+    """Likelihoods with a mean of 1, of which a twentieth is left to chance."""
+    return (0.05 + 0.95 * logs.shape[-1] * softmax(logs, axis=-1)).astype(np.float32)
