@@ -67,7 +67,9 @@ class Collection:
                 f"{folder} is no folder of images. {next(iter(skipped.values()), '')}"
             )
         wholes, regions = zip(*indexed.values(), strict=True)
-        groups = {group: [each[group] for each in wholes] for group in wholes[0]}
+        groups = {group: np.array([each[group] for each in wholes]) for group in wholes[0]}
+        for each in (groups["texture"], groups["shape"]):  # whose rare bins say as much as any
+            each /= each.std(axis=0) + 0.1 * each.std(axis=0).mean() + 1e-9
         collection = cls(groups, [(tags or {}).get(name) for name in indexed])
         collection.folder, collection.names, collection.skipped = str(root), list(indexed), skipped
         collection._regions = np.array(regions)

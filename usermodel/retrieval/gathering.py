@@ -11,7 +11,6 @@ from usermodel.retrieval.space import Space
 METHODS = ("query_vector", "reweighting", "svm")
 _BACKGROUND, _FAINT = 100, 0.1  # random images, and the weight with which they are irrelevant
 _SHARPNESS = 1.0
-_LEADING, _NEIGHBOURS = 300, 8
 
 
 class Gathering:
@@ -93,11 +92,6 @@ class Gathering:
             1 + len(self.marks)
         )
         order = np.argsort(-scores, kind="stable")
-        top = order[:_LEADING]
-        if self.method == "auto" and self.relevant:  # like images should rank alike
-            near = np.argsort(self._space.squared(top, top)[-1], axis=1)[:, :_NEIGHBOURS]
-            scores = scores[top] + scores[top][near].mean(axis=1)
-            order[:_LEADING] = top[np.argsort(-scores, kind="stable")]
         return order[~np.isin(order, list(self.marks))]
 
     def display(self, count: int = 20) -> list[int]:
