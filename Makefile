@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard usermodel/engine/kernels/*.py)
 
-.PHONY: demo test bench browser
+.PHONY: demo test bench browser installed
 
 demo: .venv/base .venv/kernels
 	$(BIN)/python examples/demo.py
@@ -12,6 +12,10 @@ test: .venv/test .venv/kernels browser
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+# A wheel and the git URL, in a clean environment.
+installed:
+	PYTHON=$(PYTHON) tests/installed.sh
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run.
 bench: .venv/bench .venv/kernels

@@ -1,14 +1,34 @@
 """The one set of numba options that every kernel is compiled with."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math: zero probabilities are minus infinity in logs, and must stay so.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Notice(event.Listener):
+    """Explains the one long wait, once, to someone at a terminal."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("usermodel.")
+        if ours and not self.said and sys.stderr is not None and sys.stderr.isatty():
+            self.said = True
+            print("usermodel is compiling its kernels, which it then keeps.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Function, nogil: bool = True) -> Function:

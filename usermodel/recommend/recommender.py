@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from usermodel.errors import LogError, UserModelError, check_choice, check_count
+from usermodel.errors import LogError, NetworkError, UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
-from usermodel.model.network import save_data
+from usermodel.model.network import check_format, save_data
 from usermodel.recommend import groups, saving
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors
@@ -169,7 +169,12 @@ class Recommender:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recommender":
-        fitted, vocabulary, added = saving.read(data)
-        loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
-        loaded._fitted = fitted
-        return loaded._with(vocabulary, added)
+        check_format(data)
+        try:
+            fitted, vocabulary, added = saving.read(data)
+            loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
+            loaded._fitted = fitted
+            loaded._with(vocabulary, added).top(None)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            raise NetworkError("not a recommender saved by usermodel, or a damaged one.") from None
+        return loaded

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.errors import NetworkError
-from usermodel.model.network import check_format
 from usermodel.model.schema import FORMAT
 from usermodel.recommend.factors import Effect, Factors
 from usermodel.recommend.methods import METHODS, trained
@@ -42,24 +40,20 @@ def describe(fitted: Fitted, vocabulary: Vocabulary, added: Ratings) -> dict[str
 
 
 def read(data: Mapping[str, Any]) -> tuple[Fitted, Vocabulary, Ratings]:
-    check_format(data)
-    try:
-        keys = data["recommender"]
-        names, sizes = dict(keys["grown"]), keys["vocabulary"]
-        old = Vocabulary({c: names[c][:size] for c, size in zip(names, sizes, strict=True)})
-        method, ratings = METHODS[METHODS.index(keys["method"])], Ratings(*keys["ratings"])
-        fitted = Fitted(method, int(keys["seed"]), bool(keys["implicit"]), old, ratings, None)
-        grown, added = Vocabulary(names), Ratings(*keys["added"])
-        for (codes, values), known in ((ratings, old), (added, grown)):
-            within = (codes < known.sizes).all() and (codes[:, :2] >= 0).all()
-            if not within or len(codes) != len(values) or codes.dtype != np.int32:
-                raise ValueError
-        if keys["model"] is None:
-            model = fitted.model_of(ratings, old)
-        else:
-            model = Factors(*keys["model"])
-            model = model._replace(effects=[Effect(*each) for each in model.effects])
-        model.predict(ratings.codes[:1])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise NetworkError("not a recommender saved by usermodel, or a damaged one.") from None
+    """Damaged data raises whatever it meets."""
+    keys = data["recommender"]
+    names, sizes = dict(keys["grown"]), keys["vocabulary"]
+    old = Vocabulary({c: names[c][:size] for c, size in zip(names, sizes, strict=True)})
+    method, ratings = METHODS[METHODS.index(keys["method"])], Ratings(*keys["ratings"])
+    fitted = Fitted(method, int(keys["seed"]), bool(keys["implicit"]), old, ratings, None)
+    grown, added = Vocabulary(names), Ratings(*keys["added"])
+    for (codes, values), known in ((ratings, old), (added, grown)):
+        within = (codes < known.sizes).all() and (codes[:, :2] >= 0).all()
+        if not within or len(codes) != len(values) or codes.dtype != np.int32:
+            raise ValueError
+    if keys["model"] is None:
+        model = fitted.model_of(ratings, old)
+    else:
+        model = Factors(*keys["model"])
+        model = model._replace(effects=[Effect(*each) for each in model.effects])
     return fitted._replace(model=model), grown, added

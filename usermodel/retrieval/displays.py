@@ -29,7 +29,7 @@ def most_telling(
     pool = np.append(top[chances[top] > 0], np.setdiff1d(spread, top))
     distances = np.sqrt(space.squared(pool, targets)[view])
     pulls = np.exp(np.maximum((distances.min(axis=0) - distances) / temperature, -60), dtype=float)
-    ending = chances[pool] * (entr(chances).sum() + 1)
+    ending = chances[pool] * (entr(chances.astype(np.float32)).sum() + 1)
     shown, weights = list(range(min(count, len(pool)))), counts / _TARGETS
     for slot in list(range(len(shown))) * _PASSES:
         others = shown[:slot] + shown[slot + 1 :]

@@ -91,7 +91,7 @@ class Search:
     def weigh(self, factors: np.ndarray, without: np.ndarray) -> None:
         """Take likelihoods of each image as a step of the history, and rule some images out."""
         likelihood = np.maximum(self._states[-1].likelihood * factors, 1e-30)
-        likelihood *= self._states[-1].likelihood > 0
+        likelihood[..., self._states[-1].likelihood[0, 0] == 0] = 0
         likelihood[..., without] = 0
         likelihood /= likelihood.max() or 1
         self._states.append(_State(likelihood, np.empty(0, int)))
