@@ -23,7 +23,6 @@ bench: .venv/bench .venv/kernels
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/tracking.py
-	$(BIN)/python benchmarks/evolution.py
 	$(BIN)/python benchmarks/scale.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
@@ -31,6 +30,7 @@ bench: .venv/bench .venv/kernels
 	$(if $(DATA),$(BIN)/python benchmarks/retrieval.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/recommend.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/transfer.py $(DATA))
+	$(BIN)/python benchmarks/evolution.py
 
 # The report's tests need Chromium. It is installed where that takes no password; else they skip.
 browser:
