@@ -265,6 +265,13 @@ def save_data(describe: Callable[[bool], Any], path: str | os.PathLike[str]) -> 
         (write_npz if arrays else write_yaml)(describe(arrays), draft)
 
 
+def save_arrays(data: Mapping[str, Any], path: str | os.PathLike[str], kind: str) -> None:
+    """Write a kind of model that has no YAML form."""
+    if not os.fspath(path).lower().endswith(".npz"):
+        raise UserModelError(f"{path}: a {kind} is saved as .npz. Change the name.")
+    save_data(lambda _: data, path)
+
+
 def check_suffix(path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise UserModelError(f"{path}: a network is saved as .yaml or .npz. Change the name.")

@@ -11,12 +11,13 @@ import pyarrow as pa
 from usermodel.errors import LogError, NetworkError, UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
-from usermodel.model.network import check_format, save_data
+from usermodel.model.network import check_format, save_arrays
 from usermodel.recommend import groups, saving
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.methods import METHODS, every_item
 from usermodel.recommend.ratings import ITEM, USER, Ratings, Vocabulary, open_ratings, values_of
+from usermodel.results.ranking import largest
 
 
 class Recommendation(NamedTuple):
@@ -96,8 +97,7 @@ class Recommender:
         for user in (self._vocabulary.code(USER, user) for user in without):
             rated = slice(*np.searchsorted(self._seen, [user << 32, (user + 1) << 32]))
             scores[self._seen[rated] & 0xFFFFFFFF] = -np.inf
-        best = np.argpartition(-scores, min(n, len(scores)) - 1)[:n]
-        best = best[np.lexsort([best, -scores[best]])]
+        best = largest(scores, n)
         return best[scores[best] > -np.inf]
 
     def _named(self, items: np.ndarray, scores: np.ndarray) -> list[Recommendation]:
@@ -162,10 +162,8 @@ class Recommender:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.npz` file, with the ratings in it, which `usermodel.load` opens."""
-        general = self._general
-        if not os.fspath(path).lower().endswith(".npz"):
-            raise UserModelError(f"{path}: a recommender is saved as .npz. Change the name.")
-        save_data(lambda _: saving.describe(general, self._vocabulary, self._added), path)
+        data = saving.describe(self._general, self._vocabulary, self._added)
+        save_arrays(data, path, "recommender")
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recommender":

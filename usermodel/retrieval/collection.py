@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, UserModelError, listing
-from usermodel.extras import need
-from usermodel.model.network import check_format, save_data
+from usermodel.model.network import check_format, save_arrays
 from usermodel.model.schema import FORMAT
 from usermodel.progress import Progress
 from usermodel.retrieval.descriptors import Box, index_file, opened, regions_of
@@ -86,7 +85,6 @@ class Collection:
         """The picture, through Pillow."""
         if not self.names:
             raise UserModelError("This collection has only features. Make it with from_folder.")
-        need("PIL", "images")
         return opened(Path(self.folder, self.names[self.space.rows([image])[0]]), side)
 
     def _prior(
@@ -144,11 +142,9 @@ class Collection:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index, without the images, to a `.npz` file that `usermodel.load` opens."""
-        if not os.fspath(path).lower().endswith(".npz"):
-            raise UserModelError(f"{path}: a collection is saved as .npz. Change the name.")
         keys = {"groups": list(self.space.groups.items()), "tags": self.tags.texts}
         files = [self.folder, self.names, list(self.skipped.items()), self._regions]
-        save_data(lambda _: {"format": FORMAT, "collection": keys | {"files": files}}, path)
+        save_arrays({"format": FORMAT, "collection": keys | {"files": files}}, path, "collection")
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Collection":

@@ -21,7 +21,7 @@ def opened(path: Path, side: int = 4 * _SIDE) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"), pillow.open(path) as file:
             if file.width * file.height > MOST_PIXELS:
-                raise TooLargeError(f"{path} has over {MOST_PIXELS:,} pixels, which is the limit.")
+                raise pillow.DecompressionBombError
             file.draft("RGB", (side, side))
             image = operations.exif_transpose(file)
             if image.mode.startswith("I"):  # 16 bits of grey, which Pillow would cut off at 255
@@ -31,8 +31,6 @@ def opened(path: Path, side: int = 4 * _SIDE) -> Any:
         raise TooLargeError(
             f"{path} has over {MOST_PIXELS:,} pixels, which is the limit."
         ) from None
-    except TooLargeError:
-        raise
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise UserModelError(f"{path} cannot be read as an image: {error}") from None
     image.thumbnail((side, side))

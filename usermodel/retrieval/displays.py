@@ -3,14 +3,10 @@
 import numpy as np
 from scipy.special import entr
 
+from usermodel.results.ranking import largest
 from usermodel.retrieval.space import Space
 
 _TARGETS, _CANDIDATES, _PASSES = 400, 120, 2
-
-
-def largest(scores: np.ndarray, count: int) -> np.ndarray:
-    best = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
-    return best[np.lexsort([best, -scores[best]])]
 
 
 def most_telling(

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from usermodel.errors import UserModelError, check_choice, check_count
-from usermodel.retrieval.displays import largest, most_telling
+from usermodel.results.ranking import largest
+from usermodel.retrieval.displays import most_telling
 from usermodel.retrieval.space import Space
 
 _TEMPERATURES = np.geomspace(0.02, 0.3, 6).astype(np.float32)  # in usual distances
