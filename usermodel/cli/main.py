@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 
-from usermodel.cli.commands import app
+from usermodel.cli.app import app
 from usermodel.cli.options import READING
 from usermodel.errors import UserModelError
 

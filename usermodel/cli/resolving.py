@@ -1,6 +1,5 @@
-"""From a command's words to networks, clients and outputs. Imports wait, so that help is quick."""
+"""From a command's words to networks and clients. Imports wait, so that help is quick."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -40,28 +39,3 @@ def running_with(running: Given, facts: Given) -> Iterator[Given]:
     address = options.pop("scheduler", None)
     with connect(address) if address else nullcontext() as client:
         yield options | {"client": client}
-
-
-def check_output(output: str | None, *inputs: str, model: bool = False) -> None:
-    from usermodel.events.files.output import check_output as check_table
-    from usermodel.events.source import inputs_among
-    from usermodel.model.network import check_suffix
-    from usermodel.writing import check_destination
-
-    if output:
-        (check_suffix if model else check_table)(output)
-        check_destination(output, inputs_among(inputs))
-
-
-def destination(output: str | None) -> str | None:
-    """Where a table goes: None is the terminal, which shows only some of it."""
-    return output or (None if sys.stdout.isatty() else "-")
-
-
-def report(result: Any, output: str | None) -> None:
-    """Say how many rows were written, or show a frame that was not."""
-    if output is None:
-        print(result.to_string(max_rows=20, max_cols=10, float_format="{:.3f}".format))
-        print(f"{len(result):,} rows of {len(result.columns)} columns. Use -o FILE to save them.")
-    elif output != "-":
-        print(f"Wrote {result:,} rows to {output}.", file=sys.stderr)

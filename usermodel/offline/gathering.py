@@ -1,6 +1,5 @@
 """Putting the results of groups of users back in the log's order, and writing them."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -74,10 +73,3 @@ def write_all(dataset: Dataset, paths: list[Path], output: Destination) -> int:
                 dataset.client,
             )
         )
-
-
-def write_one(table: pa.Table, output: str | os.PathLike[str]) -> int:
-    if not is_folder(output):
-        return write_tables([table], output)
-    with whole_folder(output) as draft:
-        return write_tables([table], draft / "part-000000.parquet")

@@ -15,13 +15,13 @@ from usermodel.errors import UserModelError, check_choice
 from usermodel.events.columns import is_text
 from usermodel.events.dataset import MEMORY, Room, open_dataset
 from usermodel.events.encoding import encode
-from usermodel.events.files.output import Destination, check_output
+from usermodel.events.files.output import Destination, check_output, write_table
 from usermodel.events.log import Log, Table
 from usermodel.events.reader import KEYS, Reader
 from usermodel.events.skipping import on_possible
 from usermodel.events.source import inputs_among
 from usermodel.model.network import Network, check_network
-from usermodel.offline.gathering import answer_all, as_arrow, chunks_of, write_all, write_one
+from usermodel.offline.gathering import answer_all, as_arrow, chunks_of, write_all
 from usermodel.progress import Progress
 from usermodel.threads import spread, thread_count
 from usermodel.writing import check_destination
@@ -77,7 +77,9 @@ def replay(
             table = dataset.parts[0].load()
             columns, seen = job.answer(table, look, advance)
             found.append(seen)
-            return table.answer(columns) if output is None else write_one(as_arrow(columns), output)
+            return (
+                table.answer(columns) if output is None else write_table(as_arrow(columns), output)
+            )
         paths, seen = answer_all(dataset, partial(job.answer, look=look), advance)
         found += seen
         if output is not None:

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from usermodel.errors import UserModelError
 from usermodel.events.files.finding import PARQUET
 from usermodel.events.files.formulas import guarded, over_text
-from usermodel.writing import whole_file
+from usermodel.writing import whole_file, whole_folder
 
 Destination = str | os.PathLike[str]
 STANDARD = "-"
@@ -32,6 +32,14 @@ def check_output(path: Destination) -> None:
             f"{path}: a table is written as .csv, .csv.gz or .parquet, or to a new folder whose "
             "name ends in /."
         )
+
+
+def write_table(table: pa.Table, path: Destination) -> int:
+    """Write a table to a file, or as the one file of a new folder, and count the rows."""
+    if not is_folder(path):
+        return write_tables([table], path)
+    with whole_folder(path) as draft:
+        return write_tables([table], draft / "part-000000.parquet")
 
 
 def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:

@@ -1,0 +1,35 @@
+"""The commands, in the order and the groups that `--help` shows."""
+
+from collections.abc import Callable
+
+import typer
+
+from usermodel.cli import affect, learning, logs, models, recommending, replaying
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "From a log to beliefs": [
+        logs.init,
+        logs.check,
+        learning.fit,
+        learning.evaluate,
+        replaying.replay,
+    ],
+    "Networks": [models.show, models.convert, learning.suggest, logs.simulate],
+    "Adapting to people and contexts": [
+        affect.affect,
+        learning.adapt,
+        affect.predict,
+        recommending.recommend,
+    ],
+}
+
+app = typer.Typer(
+    name="usermodel",
+    help="Infer people's goals, profiles and contexts from logs of their actions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)

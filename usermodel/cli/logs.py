@@ -1,0 +1,65 @@
+"""The commands that look at a log, or make one up."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import usermodel as um
+from usermodel.cli import options as opt
+from usermodel.cli.options import with_groups
+from usermodel.cli.output import check_output, deliver
+from usermodel.cli.resolving import Given, log_keys, network_of
+
+
+@with_groups
+def init(
+    log: opt.LogPath,
+    output: Annotated[str | None, Option("--output", "-o", help="A new .yaml file.")] = None,
+    goal: Annotated[str | None, Option(help="The column that labels the goal.")] = None,
+    *,
+    reading: Given,
+) -> None:
+    """Draft a commented network from a log's columns."""
+    from usermodel.writing import whole_file
+
+    if output and (
+        Path(output).suffix.lower() not in (".yaml", ".yml") or Path(output).expanduser().exists()
+    ):
+        raise um.UserModelError(f"{output}: name a .yaml file that does not exist yet.")
+    text = um.draft(log, goal, **log_keys(reading))
+    if output is None:
+        print(text, end="")
+        return
+    with whole_file(output) as draft:
+        draft.write_text(text, encoding="utf-8")
+    print(f"Wrote {output}. Next: usermodel fit {output} {log} -o model.npz")
+
+
+@with_groups
+def check(network: opt.NetworkName, log: opt.LogPath, *, reading: Given, facts: Given) -> None:
+    """List every problem that a log has for a network, and how its columns are read."""
+    findings = um.check(network_of(network, reading, log), log, **facts)
+    print(findings)
+    raise typer.Exit(0 if findings.ok else 1)
+
+
+def simulate(
+    network: opt.NetworkName,
+    output: opt.TableOutput = None,
+    users: Annotated[int, Option(help="How many users.")] = 100,
+    events: Annotated[int, Option(help="Events for each user.")] = 50,
+    sessions: Annotated[int, Option(help="Sessions for each user.")] = 1,
+    gap: Annotated[str, Option(help="The mean time between events.")] = "30s",
+    hidden: Annotated[bool, Option("--hidden", help="Add the true hidden values.")] = False,
+    seed: opt.Seed = 0,
+) -> None:
+    """Draw a log from a network."""
+    import pyarrow as pa
+
+    check_output(output, network)
+    log = um.simulate(
+        network_of(network, {}), users, events, sessions=sessions, gap=gap, seed=seed, hidden=hidden
+    )
+    deliver(pa.Table.from_pandas(log, preserve_index=False), output)

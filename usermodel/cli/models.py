@@ -1,0 +1,39 @@
+"""The commands that need only a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import usermodel as um
+from usermodel.cli import options as opt
+from usermodel.cli.resolving import network_of
+
+
+def show(network: opt.NetworkName) -> None:
+    """Check a network, and print its variables and how it was fitted."""
+    print(um.load(network))
+
+
+def convert(
+    network: opt.NetworkName,
+    other: Annotated[str | None, typer.Argument(help="The same as --output.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", help="A .yaml, .npz, .bif, .xdsl or .bifxml file.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(help="A key or leaf to leave out, if the format cannot hold it.")
+    ] = None,
+) -> None:
+    """Save a network in another format, or copy a ready one to edit."""
+    from usermodel.interop.formats import FORMATS, export
+    from usermodel.writing import check_destination
+
+    if (path := output or other) is None:
+        raise um.UserModelError("Name the file to write, with -o.")
+    check_destination(path, [Path(network).expanduser()])
+    if Path(path).suffix.lower() in FORMATS:
+        export(network_of(network, {}), path, " ".join(drop or ()).split())
+    else:
+        um.load(network).save(path)

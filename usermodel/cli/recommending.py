@@ -1,0 +1,47 @@
+"""The command that recommends."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import usermodel as um
+from usermodel.cli import options as opt
+from usermodel.cli.output import check_output
+
+
+def recommend(
+    source: Annotated[str, typer.Argument(help="A table of ratings, or a saved recommender.")],
+    user: Annotated[
+        list[str] | None, Option(help="Whom to recommend to; several: a group.")
+    ] = None,
+    context: Annotated[list[str] | None, Option(help="NAME=VALUE, such as time=weekend.")] = None,
+    count: Annotated[int, Option("--count", "-n", help="How many items.")] = 10,
+    method: Annotated[str, Option(help="How to model the ratings.")] = "auto",
+    output: Annotated[str | None, Option("--output", "-o", help="Save it as .npz.")] = None,
+    seed: opt.Seed = 0,
+) -> None:
+    """List the best items for a user. With no user or output, score held-out ratings."""
+    import pyarrow as pa
+
+    from usermodel.events.files.output import write_tables
+    from usermodel.recommend import Recommender, evaluate
+
+    check_output(output, source, model=True)
+    if not all("=" in each for each in context or ()):
+        raise um.UserModelError("Write each --context as NAME=VALUE.")
+    saved = source.lower().endswith(".npz")
+    if not (user or output or saved):
+        print(evaluate(source, method, seed=seed))
+        return
+    model = um.load(source) if saved else Recommender(method, seed=seed).fit(source)
+    if not isinstance(model, Recommender):
+        raise um.UserModelError(f"{source} is not a recommender.")
+    if output:
+        model.save(output)
+    if not user:
+        print(model)
+        return
+    top = model.top_for_group(user, dict(each.split("=", 1) for each in context or ()), count)
+    columns = {"item": [each.item for each in top], "score": [round(each.score, 4) for each in top]}
+    write_tables([pa.table(columns)], "-")
