@@ -108,6 +108,8 @@ def test_what_cannot_be_held_is_refused_until_it_is_dropped(tmp_path):
         export(network, tmp_path / "network.bif")
     assert not list(tmp_path.iterdir())
     assert len(to_pgmpy(network, 2, drop=["half_life", "pulse"])) == 4
+    with pytest.raises(um.UserModelError, match=r'`drop` cannot be "sing". Did you mean "sign"'):
+        to_pgmpy(network, 2, drop=["half_life", "pulse", "sing"])
 
 
 def test_names_that_a_format_would_change_are_refused(tmp_path):

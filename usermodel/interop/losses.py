@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from usermodel.errors import UserModelError, listing
+from usermodel.errors import UserModelError, check_choice, listing
 from usermodel.model.network import Network, check_network
 
 _KEYS = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None, "otherwise": None}
@@ -20,6 +20,10 @@ def refuse_losses(
     """
     check_network(network).check_fitted()
     dropped = {drop} if isinstance(drop, str) else set(drop or ())
+    for name in sorted(dropped, key=str):
+        check_choice(
+            "`drop`", name, [*network.variables, *_KEYS, "lasts", "decisions", "session_gap"]
+        )
     variables = [v for v in network.variables.values() if v.name not in dropped]
     lost = {
         key: [v.name for v in variables if getattr(v, key) != usual] for key, usual in _KEYS.items()
