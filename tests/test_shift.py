@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from affect_data import few_labels, person
+from scipy import sparse, stats
 
 from usermodel import transfer
-from usermodel.transfer import diagnose_shift
+from usermodel.transfer import diagnose_shift, significance
 
 # The worked examples of "Distribution-Based Categorization of Classifier Transfer Learning", as
 # joint probabilities (label, x). The first target follows from the source's posteriors.
@@ -70,6 +71,37 @@ def test_each_cues_change_is_named():
     assert (found.changed("meaning"), found.changed("availability")) == (["a"], ["c"])
     assert found.changed("accuracy") == ["b"]
     assert "d" not in found.changed("influence")
+
+
+def documents(seed, common=0.02, telling=(0.05, 0.6)):
+    """Rare words, of which one tells the class."""
+    random, y = np.random.default_rng(seed), np.arange(200) % 2
+    chances = np.full((200, 200), 0.02)
+    chances[:, 170], chances[:, 190] = common, np.take(telling, y)
+    return sparse.csr_array(random.random(chances.shape) < chances, dtype=float), y
+
+
+def test_changes_in_sparse_words_are_found():
+    assert diagnose_shift(documents(0)[0], None, documents(1)[0], None).kind == "none"
+    found = diagnose_shift(*documents(0), *documents(1, common=0.17, telling=(0.6, 0.05)))
+    assert (found.kind, found.changed("meaning")) == ("complete", ["190"])
+    assert found.cues["170"].p_value < 0.05 / 200
+
+
+def test_a_cue_that_few_rows_have_raises_no_alarm():
+    (X, _), (X_new, _) = sample(0, rows=40), sample(1, rows=40)
+    rare, rare_new = (pd.Series([1.0, 2, 3, 4]) + more for more in (0, 4))
+    found = diagnose_shift(X.assign(e=rare), None, X_new.assign(e=rare_new), None)
+    assert found.cues["e"].p_value == pytest.approx(2 / 70)  # of the ways to take 4 of 8
+    assert found.kind == "none"
+
+
+def test_links_are_rank_correlations_over_the_rows_that_have_the_cue():
+    X, y = sample(0, rows=60)
+    X = X.round().mask(np.random.default_rng(0).random(X.shape) < 0.3)
+    found, _ = significance.associations(X.to_numpy(), np.eye(2)[y])
+    expected = [stats.spearmanr(X[name], y, nan_policy="omit").statistic for name in X]
+    np.testing.assert_allclose(np.tanh(found), np.outer(expected, [-1, 1]))
 
 
 def test_a_change_of_influence():

@@ -74,7 +74,7 @@ class _Known(NamedTuple):
 
 
 class _Blend(NamedTuple):
-    """Log-probabilities: some of each known model's scores, and a kernel on the new rows."""
+    """Probabilities, from some of each known model's scores and a kernel on the new rows."""
 
     known: _Known
     trust: np.ndarray

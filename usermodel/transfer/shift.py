@@ -47,27 +47,38 @@ class Shift:
         return "\n".join([head, *lines[:12]])
 
 
-def _divergences(cue: Cue, new: np.ndarray) -> tuple[float, float]:
-    """A missing value is a state of its own. For KL, each state gets half a row more."""
-    codes = np.unique(cue.bins, return_inverse=True)[1]
-    old, now = (np.bincount(codes[rows], minlength=codes.max() + 1) for rows in (~new, new))
-    js = jensenshannon(old, now, base=2) ** 2
-    return float(stats.entropy(now + 0.5, old + 0.5, base=2)), float(np.nan_to_num(js))
+def _divergences(cues: list[Cue], new: np.ndarray) -> list[list[float]]:
+    """Each cue's KL and JS. A missing value is a state. For KL, each state gets half a row more."""
+    codes = np.array([cue.bins for cue in cues]) + 1
+    width = codes.max() + 1
+    codes += width * np.arange(len(cues))[:, None]
+    old, now = (
+        np.bincount(codes[:, rows].ravel(), minlength=width * len(cues)).reshape(-1, width)
+        for rows in (~new, new)
+    )
+    half = 0.5 * (old + now > 0)
+    kl = stats.entropy(now + half, old + half, base=2, axis=1)
+    js = np.nan_to_num(jensenshannon(old, now, base=2, axis=1) ** 2)
+    return np.column_stack([kl, js]).tolist()
 
 
-def _link_changes(cue: Cue, truth: np.ndarray, new: np.ndarray, alpha: float) -> list[str]:
+def _link_changes(
+    cues: list[Cue], truth: np.ndarray, new: np.ndarray, alpha: float
+) -> list[list[str]]:
     """A link with the label that reversed is a new meaning; any other change, accuracy."""
+    signs = np.hstack([np.where(cue.bins[:, None] < 0, np.nan, cue.signs) for cue in cues])
+    widths = np.array([cue.signs.shape[1] for cue in cues])
     (old, old_variance), (now, variance) = (
-        significance.associations(cue, truth, rows) for rows in (~new, new)
+        significance.associations(signs[rows], truth[rows]) for rows in (~new, new)
     )
-    bar = stats.norm.isf(alpha / (2 * len(old)))
-    differs = abs(now - old) > bar * np.sqrt(old_variance + variance)
+    bars = stats.norm.isf(alpha / (2 * widths * truth.shape[1])).repeat(widths)[:, None]
+    differs = abs(now - old) > bars * np.sqrt(old_variance + variance)
     clear = (abs(old) > 2.5 * np.sqrt(old_variance)) & (abs(now) > 2.5 * np.sqrt(variance))
-    return (
-        ["meaning"]
-        if (differs & clear & (old * now < 0)).any()
-        else ["accuracy"] * bool(differs.any())
+    flipped, changed = (
+        np.logical_or.reduceat(each.any(axis=1), widths.cumsum() - widths).tolist()
+        for each in (differs & clear & (old * now < 0), differs)
     )
+    return [["meaning"] if f else ["accuracy"] * c for f, c in zip(flipped, changed, strict=True)]
 
 
 def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
@@ -114,13 +125,13 @@ def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
         truth = pd.get_dummies(labels[known]).to_numpy(float)
         labelled = [Cue(cue.bins[known], cue.signs[known], cue.ordered) for cue in cues.values()]
         p_response, influences = significance.responses_differ(labelled, truth, new[known], seed)
-        for name, cue, influence in zip(cues, labelled, influences, strict=True):
-            found = _link_changes(cue, truth, new[known], level)
+        links = _link_changes(labelled, truth, new[known], level)
+        for name, found, influence in zip(cues, links, influences, strict=True):
             changes[name] += found + ["influence"] * (influence < level and found != ["meaning"])
     responds = p_response is not None and p_response < alpha / 2
     described = {
-        name: CueShift(*_divergences(cue, new), moved[name], tuple(changes[name]))
-        for name, cue in cues.items()
+        name: CueShift(kl, js, moved[name], tuple(changes[name]))
+        for name, (kl, js) in zip(cues, _divergences(list(cues.values()), new), strict=True)
     }
     return Shift(
         _KINDS[(p_covariate < alpha / 2) + 2 * responds], p_covariate, p_response, described

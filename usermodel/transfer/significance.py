@@ -1,6 +1,9 @@
 """Whether cues, or labels given cues, differ between two samples. `new` marks the second."""
 
+from functools import lru_cache
+
 import numpy as np
+import pandas as pd
 from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
@@ -8,7 +11,7 @@ from sklearn.linear_model import RidgeCV
 from usermodel.transfer.members import folds
 from usermodel.transfer.samples import Cue
 
-_TREES = 40
+_TREES, _MOST_SIGNS = 40, 128
 
 
 def least_of(p_values: list[float]) -> float:
@@ -27,28 +30,52 @@ def mean_is_zero(terms: np.ndarray) -> float:
     return float(stats.chi2.sf(sums @ inverse @ sums, rank)) if rank else 1.0
 
 
-def values_differ(cue: Cue, new: np.ndarray) -> float:
-    there = cue.bins >= 0
-    if len(set(new[there])) < 2 or len(set(cue.bins[there])) < 2:
+def _numbers_differ(values: np.ndarray, new: np.ndarray) -> float:
+    """By Kolmogorov and Smirnov, whose formula for many rows raises false alarms on few."""
+    fewest = min(new.sum(), (~new).sum())
+    if fewest < 4 or not np.ptp(values):
         return 1.0
-    if cue.ordered:
-        old_values, new_values = cue.signs[there & ~new, 0], cue.signs[there & new, 0]
-        return float(stats.ks_2samp(old_values, new_values, method="asymp").pvalue)
-    return least_of([shares_differ(each > 0, new[there]) for each in cue.signs[there].T])
+    method = "auto" if fewest < 50 else "asymp"
+    return float(stats.ks_2samp(values[~new], values[new], method=method).pvalue)
+
+
+def values_differ(cue: Cue, new: np.ndarray) -> float:
+    signs, new = cue.signs[cue.bins >= 0], new[cue.bins >= 0]
+    if new.all() or not new.any():
+        return 1.0
+    if not cue.ordered:
+        return least_of([shares_differ(each > 0, new) for each in signs.T])
+    values = signs[:, 0]
+    if (usual := values == np.median(values)).mean() <= 0.5:
+        return _numbers_differ(values, new)
+    # A value that most rows have, such as a word's count of 0, would hide a change in the others.
+    return least_of([shares_differ(usual, new), _numbers_differ(values[~usual], new[~usual])])
+
+
+@lru_cache(maxsize=4096)  # rare cues have the same few tables
+def _fisher(*counts: int) -> float:
+    return float(stats.fisher_exact(np.reshape(counts, (2, 2))).pvalue)
 
 
 def shares_differ(marked: np.ndarray, new: np.ndarray) -> float:
-    table = np.bincount(2 * new + marked, minlength=4).reshape(2, 2)
-    return float(stats.fisher_exact(table).pvalue)
+    return _fisher(*np.bincount(2 * new + marked, minlength=4).tolist())
+
+
+def _standard(columns: np.ndarray) -> np.ndarray:
+    return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-9)
 
 
 def _predicted(signs: np.ndarray, wanted: np.ndarray, at: np.ndarray, seed: int) -> np.ndarray:
-    """A linear fit, and a forest on what it leaves."""
+    """A linear fit, and a forest on what it leaves, from the signs that correlate most."""
     linear = RidgeCV(alphas=np.geomspace(0.01, 1000, 6)).fit(signs, wanted)
     left = wanted - linear.predict(signs).reshape(wanted.shape)
     forest = ExtraTreesRegressor(_TREES, min_samples_leaf=8, max_features=0.5, random_state=seed)
-    forest.fit(signs, left if left.shape[1] > 1 else left[:, 0])
-    return linear.predict(at).reshape(len(at), -1) + forest.predict(at).reshape(len(at), -1)
+    links = abs(_standard(signs).T @ _standard(wanted)).max(axis=1)
+    best = np.sort(np.argsort(-links, kind="stable")[:_MOST_SIGNS])
+    forest.fit(signs[:, best], left if left.shape[1] > 1 else left[:, 0])
+    return linear.predict(at).reshape(len(at), -1) + forest.predict(at[:, best]).reshape(
+        len(at), -1
+    )
 
 
 def _is_predictable(signs: np.ndarray, wanted: np.ndarray, seed: int) -> float:
@@ -88,14 +115,13 @@ def responses_differ(
     return least_of(overall), each
 
 
-def associations(cue: Cue, truth: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fisher's z of each sign's correlation with each class, in these rows, and its variance."""
-    rows = rows & (cue.bins >= 0)
-    signs, classes, count = cue.signs[rows], truth[rows], rows.sum()
-    if count < 8:
-        return np.zeros(signs.shape[1] * truth.shape[1]), np.array(np.inf)
-    signs = stats.rankdata(signs, axis=0)
-    first, second = (
-        (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-9) for x in (signs, classes)
-    )
-    return np.arctanh(np.clip(first.T @ second / count, -0.99, 0.99)).ravel(), 1.06 / (count - 3)
+def associations(signs: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fisher's z of the rank correlations (sign, class), and its variance. NaN is missing."""
+    there, ranks = ~np.isnan(signs), pd.DataFrame(signs).rank().to_numpy()
+    counts = there.sum(axis=0)[:, None]
+    centred = np.where(there, ranks - (counts.T + 1) / 2, 0)
+    totals = there.T @ truth
+    spreads = (centred**2).sum(axis=0)[:, None] * totals * (1 - totals / np.maximum(counts, 1))
+    correlations = centred.T @ truth / np.maximum(np.sqrt(spreads), 1e-9)
+    variances = np.where(counts < 8, np.inf, 1.06 / np.maximum(counts - 3, 1))
+    return np.arctanh(np.clip(correlations, -0.99, 0.99)), variances
