@@ -1,6 +1,7 @@
 """A collection of images, indexed for searching."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,33 @@ from usermodel.errors import NetworkError, UserModelError, listing
 from usermodel.model.network import check_format, save_arrays
 from usermodel.model.schema import FORMAT
 from usermodel.progress import Progress
-from usermodel.retrieval.descriptors import Box, index_file, opened, regions_of
+from usermodel.retrieval.descriptors import Box, Square, index_file, opened
 from usermodel.retrieval.gathering import Gathering
 from usermodel.retrieval.search import Search, floored
 from usermodel.retrieval.space import Space
-from usermodel.retrieval.tags import Tags
+from usermodel.retrieval.tags import Tags, phrase
 
 _OBJECT = 0.08  # the distance between regions over which an object's pull falls by e
 _MANY = 100  # files, from which starting processes pays
 
 
-def _text(tags: Any) -> str:
-    return tags if isinstance(tags, str) else " ".join(map(str, tags)) if np.iterable(tags) else ""
+def _spelling(name: Any) -> str:
+    """Systems differ in how they write accents and the folders of a path."""
+    return unicodedata.normalize("NFC", Path(str(name).replace("\\", "/")).as_posix())
+
+
+def _tags_by_name(tags: Any, names: list[str], folder: Any) -> dict[str, str]:
+    if not hasattr(tags, "items") or hasattr(tags, "columns"):
+        raise UserModelError(
+            "tags must map the images' names to their words. From a file, give for example "
+            "pandas.read_csv(path, index_col=0)['tags']."
+        )
+    found = {_spelling(name): list[Any]() for name in names}
+    if strays := [name for name, _ in tags.items() if _spelling(name) not in found]:
+        raise UserModelError(f"{folder} has no {listing(strays)}, which have tags.")
+    for name, words in tags.items():
+        found[_spelling(name)].append(words)
+    return {name: phrase(found[_spelling(name)]) for name in names}
 
 
 class Collection:
@@ -33,9 +49,11 @@ class Collection:
 
     def __init__(self, features: Any, tags: Sequence[Any] | None = None) -> None:
         self.space = Space(features if isinstance(features, Mapping) else {"features": features})
+        if isinstance(tags, str | os.PathLike | Mapping) or hasattr(tags, "columns"):
+            raise UserModelError("tags must be a list, with the words of each image in turn.")
         if tags is not None and len(tags) != len(self):
             raise UserModelError(f"There are {len(self):,} images, but tags for {len(tags):,}.")
-        self.tags = Tags([""] * len(self) if tags is None else list(map(_text, tags)))
+        self.tags = Tags([""] * len(self) if tags is None else list(map(phrase, tags)))
         self.folder, self.names, self.skipped = "", list[str](), dict[str, str]()
         self._regions: np.ndarray | None = None
 
@@ -50,10 +68,9 @@ class Collection:
         from joblib import Parallel, delayed
 
         root = Path(folder).expanduser().resolve()
-        found = [path.relative_to(root) for path in root.rglob("*") if path.is_file()]
+        found = [p.relative_to(root) for p in root.rglob("*") if p.is_file() or p.is_symlink()]
         names = sorted(p.as_posix() for p in found if not any(s[0] == "." for s in p.parts))
-        if strays := sorted({*(tags or ())} - {*names}):
-            raise UserModelError(f"{folder} has no {listing(strays)}, which have tags.")
+        texts = _tags_by_name({} if tags is None else tags, names, folder)
         run = Parallel(-1 if len(names) > _MANY else 1, return_as="generator")
         indexed, skipped = dict[str, Any](), dict[str, Any]()
         with Progress("Indexing") as advance:
@@ -69,7 +86,7 @@ class Collection:
         groups = {group: np.array([each[group] for each in wholes]) for group in wholes[0]}
         for each in (groups["texture"], groups["shape"]):  # whose rare bins say as much as any
             each /= each.std(axis=0) + 0.1 * each.std(axis=0).mean() + 1e-9
-        collection = cls(groups, [(tags or {}).get(name) for name in indexed])
+        collection = cls(groups, [texts[name] for name in indexed])
         collection.folder, collection.names, collection.skipped = str(root), list(indexed), skipped
         collection._regions = np.array(regions)
         return collection
@@ -91,16 +108,17 @@ class Collection:
         self, words: str, earlier: Iterable[Iterable[int]], about: Iterable[int]
     ) -> np.ndarray:
         """Images that were relevant together with those it is `about`, or at all, are likelier."""
-        prior, known = self.tags.prior({words: 1}), self.space.rows(about)
+        factors, known = np.ones(len(self)), self.space.rows(about)
         for images in map(self.space.rows, earlier):
-            prior[images] *= 20 if np.isin(known, images).any() else 1 if len(known) else 2
+            factors[images] += 19 if np.isin(known, images).any() else 0 if len(known) else 1
+        prior = self.tags.prior({phrase(words): 1}) * factors
         return prior / prior.sum()
 
     def search(
         self, words: str = "", *, example: int | None = None, threshold: float = 0.95, seed: int = 0
     ) -> Search:
         """Start a search for one image, perhaps from keywords or from an example."""
-        search = Search(self.space, self.tags.prior({words: 1}), threshold, seed)
+        search = Search(self.space, self.tags.prior({phrase(words): 1}), threshold, seed)
         if example is not None:
             search.like(example)
         return search
@@ -125,20 +143,21 @@ class Collection:
 
         A box is (left, top, right, bottom), in shares of the width and height.
         """
-        picture, corners = self.image(image), np.array(boxes, float)
-        fits = corners.ndim == 2 and corners.shape[1] == 4 and len(corners)
-        if not (
-            fits and (abs(corners - 0.5) <= 0.5).all() and (corners[:, :2] < corners[:, 2:]).all()
-        ):
+        picture = self.image(image)
+        if search.space is not self.space:
+            raise UserModelError("That search is of another collection.")
+        try:
+            corners = np.array(boxes, float)
+            fits = corners.shape[1:] == (4,) and len(corners) and (abs(corners - 0.5) <= 0.5).all()
+        except (ValueError, TypeError):
+            fits = False
+        if not (fits and (corners[:, :2] < corners[:, 2:]).all()):
             raise UserModelError("Give a list of boxes (left, top, right, bottom), from 0 to 1.")
         regions, logs = np.asarray(self._regions, np.float32), np.zeros(len(self))
-        for wanted in regions_of(picture, list(corners)):
+        for wanted in Square.of(picture).regions(list(corners)):
             logs -= np.linalg.norm(regions - wanted, axis=2).min(axis=1) / _OBJECT
         logs[image] = np.partition(logs, -min(2, len(logs)))[-min(2, len(logs))]
-        if isinstance(search, Search):
-            search.weigh(floored(logs), np.empty(0, int))
-        else:
-            search.prior = search.prior * floored(logs)
+        search.weigh(floored(logs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index, without the images, to a `.npz` file that `usermodel.load` opens."""

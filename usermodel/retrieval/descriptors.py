@@ -3,7 +3,7 @@
 import warnings
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,14 @@ MOST_PIXELS, _SIDE = 100_000_000, 128
 REGIONS = [(0, 0, 1, 1), *((x, y, x + 0.5, y + 0.5) for x, y in product((0, 0.25, 0.5), repeat=2))]
 
 
+def _eight_bits(grey: np.ndarray) -> np.ndarray:
+    """Deep greys, which Pillow would cut off at 255. In 32 bits, white has no set value."""
+    values = np.nan_to_num(grey.astype(np.float32), posinf=0).clip(0)
+    whites = [65535] if grey.itemsize == 2 else [1, 255, 65535]
+    white = next((each for each in whites if values.max() <= 1.5 * each), values.max())
+    return np.round(values.clip(0, white) * (255 / white)).astype(np.uint8)
+
+
 def opened(path: Path, side: int = 4 * _SIDE) -> Any:
     """Upright, in colour, on white, and at most `side` long."""
     pillow, operations = need("PIL.Image", "images"), need("PIL.ImageOps", "images")
@@ -24,14 +32,14 @@ def opened(path: Path, side: int = 4 * _SIDE) -> Any:
                 raise pillow.DecompressionBombError
             file.draft("RGB", (side, side))
             image = operations.exif_transpose(file)
-            if image.mode.startswith("I"):  # 16 bits of grey, which Pillow would cut off at 255
-                image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            if image.mode[0] in "IF":
+                image = pillow.fromarray(_eight_bits(np.asarray(image)))
             image = image.convert("RGBA")
     except pillow.DecompressionBombError:
         raise TooLargeError(
             f"{path} has over {MOST_PIXELS:,} pixels, which is the limit."
         ) from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except Exception as error:  # each of Pillow's decoders meets damage with its own kind
         raise UserModelError(f"{path} cannot be read as an image: {error}") from None
     image.thumbnail((side, side))
     return pillow.alpha_composite(pillow.new("RGBA", image.size, "white"), image).convert("RGB")
@@ -59,23 +67,33 @@ def _cut(array: np.ndarray, box: Box) -> np.ndarray:
     return array[top : max(bottom, top + 1), left : max(right, left + 1)]
 
 
-def regions_of(image: Any, boxes: list[Any]) -> np.ndarray:
-    """Coarse colour and texture, for each box."""
-    square = image.resize((_SIDE, _SIDE))
-    colours = _colours(np.asarray(square.convert("HSV")), 8, 3)
-    patterns = _patterns(np.asarray(square.convert("L")))
-    found = [np.append(_roots(_cut(colours, b), 72), _roots(_cut(patterns, b), 59)) for b in boxes]
-    return np.array(found, np.float16)
+class Square(NamedTuple):
+    """An image at a standard size: each pixel's grey, and codes of its colour and pattern."""
+
+    grey: Any
+    colours: np.ndarray
+    patterns: np.ndarray
+
+    @classmethod
+    def of(cls, image: Any) -> "Square":
+        square = image.resize((_SIDE, _SIDE))
+        grey, hsv = square.convert("L"), np.asarray(square.convert("HSV"))
+        return cls(grey, _colours(hsv, 8, 3), _patterns(np.asarray(grey)))
+
+    def regions(self, boxes: list[Any]) -> np.ndarray:
+        """Coarse colour and texture, for each box."""
+        codes = (self.colours, 72), (self.patterns, 59)
+        found = [np.hstack([_roots(_cut(each, b), size) for each, size in codes]) for b in boxes]
+        return np.array(found, np.float16)
 
 
-def describe(image: Any) -> dict[str, np.ndarray]:
+def _describe(image: Any, square: Square) -> dict[str, np.ndarray]:
     filters, small = need("skimage.filters", "images"), image.copy()
     small.thumbnail((2 * _SIDE, 2 * _SIDE))
-    square = image.resize((_SIDE, _SIDE))
-    greys = [np.asarray(square.convert("L").reduce(factor)) for factor in (1, 2)]
-    coarse = _colours(np.asarray(square.convert("HSV")), 8, 3)
+    grey, half = np.asarray(square.grey), np.asarray(square.grey.reduce(2))
+    patterns = [square.patterns, _patterns(grey, 2), _patterns(half), _patterns(half, 2)]
     parts = [(0, 0, 1, 0.33), (0, 0.67, 1, 1), (0.25, 0.25, 0.75, 0.75)]
-    across, down = filters.sobel_v(greys[0]), filters.sobel_h(greys[0])
+    across, down = filters.sobel_v(grey), filters.sobel_h(grey)
     edges, angles = np.hypot(across, down), np.arctan2(down, across)
     directions = np.round(angles / np.pi * 12).astype(int) % 12
     strengths = np.digitize(edges, np.geomspace(0.004, 0.5, 7))
@@ -83,8 +101,8 @@ def describe(image: Any) -> dict[str, np.ndarray]:
     cells = 3 * thirds[:, None] + thirds
     return {
         "colour": _roots(_colours(np.asarray(small.convert("HSV")), 16, 4), 256),
-        "layout": np.concatenate([_roots(_cut(coarse, box), 72) for box in parts]),
-        "texture": np.concatenate([_roots(_patterns(g, r), 59) for g in greys for r in (1, 2)]),
+        "layout": np.concatenate([_roots(_cut(square.colours, box), 72) for box in parts]),
+        "texture": np.concatenate([_roots(each, 59) for each in patterns]),
         "shape": np.concatenate(
             [
                 _roots(8 * directions + strengths, 96),
@@ -103,4 +121,5 @@ def index_file(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray] | str:
         raise
     except UserModelError as error:
         return str(error)
-    return describe(image), regions_of(image, REGIONS)
+    square = Square.of(image)
+    return _describe(image, square), square.regions(REGIONS)

@@ -13,14 +13,20 @@ _BACKGROUND, _FAINT = 100, 0.1  # random images, and the weight with which they 
 _SHARPNESS = 1.0
 
 
+def _standard(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean()) / (scores.std() or 1)
+
+
 class Gathering:
     """`method` is one of `METHODS`, or "auto": a blend, by how each foretold the marks."""
 
     def __init__(self, space: Space, method: str, prior: np.ndarray, seed: int) -> None:
+        check_count("seed", seed, least=0)
         check_choice("method", method, ("auto", *METHODS))
-        self._space, self.method, self.prior = space, method, prior
+        self.space, self.method, self.prior = space, method, prior
         self.marks: dict[int, bool] = {}
-        self._random = np.random.default_rng(seed).permutation(space.size)[:_BACKGROUND]
+        self._shuffled = np.random.default_rng(seed).permutation(space.size)
+        self._random = self._shuffled[:_BACKGROUND]
         self._scores, self._merit = np.zeros((len(METHODS), space.size)), np.array([0.0, 0, 3])
 
     @property
@@ -34,33 +40,41 @@ class Gathering:
         )
         return dict(zip(METHODS, found.tolist(), strict=True))
 
+    def weigh(self, factors: np.ndarray) -> None:
+        """Take likelihoods that each image is relevant."""
+        self.prior = self.prior * factors
+
     def mark(self, relevant: Iterable[int] = (), irrelevant: Iterable[int] = ()) -> None:
         """A later mark of an image replaces the earlier."""
-        good, bad = self._space.rows(relevant), self._space.rows(irrelevant)
+        good, bad = self.space.rows(relevant), self.space.rows(irrelevant)
         if both := sorted({*good.tolist()} & {*bad.tolist()}):
             raise UserModelError(f"The images {both} are marked both relevant and irrelevant.")
         new_good, new_bad = (rows[~np.isin(rows, list(self.marks))] for rows in (good, bad))
-        if len(new_good) and len(new_bad):
+        if len(new_good) and len(new_bad) and self.relevant:
             order = self._scores[:, new_good, None] > self._scores[:, None, new_bad]
             self._merit += min(len(new_good), len(new_bad)) * order.mean(axis=(1, 2))
         self.marks |= dict.fromkeys(good.tolist(), True) | dict.fromkeys(bad.tolist(), False)
-        self._scores[:] = 0
-        for number, name in enumerate(METHODS if self.relevant else ()):
+        good, bad = (
+            np.array(self.relevant, int),
+            np.array([image for image, each in self.marks.items() if not each], int),
+        )
+        if not len(good):  # so nothing is known but what to keep away from
+            self._scores[:] = _standard(self.space.squared(bad)[-1].min(axis=0, initial=1))
+            return
+        for number, name in enumerate(METHODS):
             if self.method in ("auto", name):
-                bad = np.array([image for image, each in self.marks.items() if not each], int)
-                scores = getattr(self, f"_{name}")(np.array(self.relevant), bad)
-                self._scores[number] = (scores - scores.mean()) / (scores.std() or 1)
+                self._scores[number] = _standard(getattr(self, f"_{name}")(good, bad))
 
     def _query_vector(self, good: np.ndarray, bad: np.ndarray) -> np.ndarray:
         """Rocchio's: towards the relevant images, and a little away from the others."""
-        found = self._space.squared(np.append(good, bad))[-1]
+        found = self.space.squared(np.append(good, bad))[-1]
         away = found[len(good) :].mean(axis=0) if len(bad) else 0
         return 0.25 * away - found[: len(good)].mean(axis=0)
 
     def _reweighting(self, good: np.ndarray, bad: np.ndarray) -> np.ndarray:
         """A feature counts by how much less it varies among the relevant images than in general."""
-        scores = np.zeros(self._space.size)
-        for each in self._space.groups.values():
+        scores = np.zeros(self.space.size)
+        for each in self.space.groups.values():
             usual = each[self._random].var(axis=0) + 1e-9
             weights = (len(good) + 2) / (len(good) * each[good].var(axis=0) / usual + 2)
             scores += each @ (2 * weights * each[good].mean(axis=0))
@@ -72,11 +86,11 @@ class Gathering:
 
         rows = np.concatenate([good, bad, np.setdiff1d(self._random, list(self.marks))])
         if len(rows) == len(good):
-            return np.zeros(self._space.size)
+            return np.zeros(self.space.size)
         places = np.arange(len(rows))
 
         def kernel(some: np.ndarray, others: np.ndarray | slice) -> np.ndarray:
-            return np.exp(-_SHARPNESS * self._space.squared(some, others)).mean(axis=0)
+            return np.exp(-_SHARPNESS * self.space.squared(some, others)).mean(axis=0)
 
         weights = np.where(places < len(self.marks), 10, _FAINT)
         svm = SVC(kernel="precomputed").fit(kernel(rows, rows), places < len(good), weights)
@@ -87,11 +101,11 @@ class Gathering:
         )
 
     def ranking(self) -> np.ndarray:
-        """The images that have no mark, the best first."""
+        """The images that have no mark, the best first, and equals in a random order."""
         scores = list(self.weights.values()) @ self._scores + np.log(self.prior) / (
             1 + len(self.marks)
         )
-        order = np.argsort(-scores, kind="stable")
+        order = self._shuffled[np.argsort(-scores[self._shuffled], kind="stable")]
         return order[~np.isin(order, list(self.marks))]
 
     def display(self, count: int = 20) -> list[int]:

@@ -1,25 +1,36 @@
 """A search that a user model drives."""
 
+import re
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from usermodel.errors import UserModelError
 from usermodel.results.belief import Belief
+from usermodel.retrieval import retracting
 from usermodel.retrieval.collection import Collection
 from usermodel.retrieval.search import Search
+from usermodel.retrieval.tags import phrase, stem
 
 _OWN_WORDS = 0.7  # the share of the prior that the person's own words get, if they match any tag
 _SUBJECTS = "about_goal"
+
+
+class _Told(NamedTuple):
+    """How things stood before a step went to the tracker."""
+
+    receipt: retracting.Receipt
+    belief: Belief
+    said: str
+    prior: np.ndarray
 
 
 class GuidedSearch(Search):
     """One session of a user of a `Tracker`, whose network is `image_search` or has its names.
 
     The belief in the goal sets the prior over images, through each goal's keywords and the tags.
-    `undo` takes a pick back from the search, but not from the tracker.
     """
 
     def __init__(
@@ -45,19 +56,46 @@ class GuidedSearch(Search):
         ):
             best = np.argsort(-row[: len(subjects.vocabulary)], kind="stable")[:8]
             self._keywords[state] = " ".join(subjects.vocabulary[n] for n in best if row[n] > 2)
-        self.say(words)
+        variables = tracker.network.variables.values()
+        known = [word for each in variables if each.kind == "words" for word in each.vocabulary]
+        self._spellings = {stem(word): word for word in known} | {word: word for word in known}
+        self._told: dict[int, _Told] = {}
+        words = phrase(words)
+        self.belief: Belief = self._observe("say" if words else None, words=words)[0]
+        self._add_words(words)
 
-    def _observe(self, **event: Any) -> None:
-        event |= {"goal": self._goal}
-        self.belief: Belief = self._tracker.observe(self._user, event, session=self._session)
+    def _spelt(self, text: str) -> str:
+        """With each word in the singular or the plural, whichever the network knows."""
+        find = self._spellings.get
+        return re.sub(r"\w+", lambda w: find(w[0]) or find(stem(w[0]), w[0]), text.casefold())
+
+    def _observe(self, action: str | None, **texts: str) -> tuple[Belief, retracting.Receipt]:
+        event = {name: self._spelt(text) or None for name, text in texts.items()}
+        event |= {"action": action, "goal": self._goal}
+        return retracting.observe(self._tracker, self._user, event, self._session)
+
+    def _report(self, action: str | None, **texts: str) -> None:
+        """Tell the tracker of the step just taken. If it refuses, the step is not taken."""
+        try:
+            belief, receipt = self._observe(action, **texts)
+        except BaseException:
+            super().undo()
+            raise
+        self._told[len(self._states)] = _Told(receipt, self.belief, self._said, self.prior)
+        self.belief = belief
 
     def say(self, words: str) -> None:
         """Take more of the person's words. Picks count in the search itself, so only words and the
         belief at that moment set the prior.
         """
-        self._observe(action="say" if words else None, words=words or None)
+        words = phrase(words)
+        self._step(self._states[-1])
+        self._report("say" if words else None, words=words)
+        self._add_words(words)
+
+    def _add_words(self, words: str) -> None:
         self._said, queries = f"{self._said} {words}".strip(), dict[str, float]()
-        own = _OWN_WORDS * bool(np.ptp(self._tags.matching([self._said])))
+        own = _OWN_WORDS * bool(np.ptp(self._tags.matching(self._said)))
         for goal, chance in self.belief["goal"].items():
             queries[self._keywords[goal]] = (
                 queries.get(self._keywords[goal], 0) + (1 - own) * chance
@@ -76,11 +114,21 @@ class GuidedSearch(Search):
         return self.belief.decide("presentation")
 
     def pick(self, images: int | Iterable[int] = ()) -> None:
-        rows = self._space.rows(images)
+        rows = self.space.rows(images)
         super().pick(rows)
-        tags = " ".join(self._tags.texts[row] for row in rows).strip()
-        self._observe(action="pick" if len(rows) else "pass", picked=tags or None)
+        tags = phrase(self._tags.texts[row] for row in rows)
+        self._report("pick" if len(rows) else "pass", picked=tags)
 
     def accept(self, image: int) -> None:
         super().accept(image)
-        self._observe(action="accept", picked=self._tags.texts[image] or None)
+        self._report("accept", picked=self._tags.texts[image])
+
+    def undo(self) -> None:
+        """Take back the latest step, which may be words.
+
+        The tracker forgets it too, unless something else has changed its user since.
+        """
+        if told := self._told.get(len(self._states)):
+            retracting.retract(self._tracker, told.receipt)
+            _, self.belief, self._said, self.prior = self._told.pop(len(self._states))
+        super().undo()

@@ -33,7 +33,7 @@ class Search:
         check_count("seed", seed, least=0)
         if not 0 < threshold <= 1:
             raise UserModelError(f"threshold must be above 0 and at most 1, not {threshold}.")
-        self._space, self.prior, self.threshold, self._seed = space, prior, threshold, seed
+        self.space, self.prior, self.threshold, self._seed = space, prior, threshold, seed
         shape = len(space.views), len(_TEMPERATURES), space.size
         self._states = [_State(np.ones(shape, np.float32), np.empty(0, int))]
 
@@ -42,7 +42,7 @@ class Search:
         """By image. They are all 0 once every image has been turned down."""
         state = self._states[-1]
         if state.accepted is not None:
-            return 1.0 * (np.arange(self._space.size) == state.accepted)
+            return 1.0 * (np.arange(self.space.size) == state.accepted)
         found = state.likelihood.sum(axis=(0, 1)) * self.prior
         return found / (found.sum() or 1)
 
@@ -53,12 +53,16 @@ class Search:
     @property
     def goes_by(self) -> dict[str, float]:
         """The probability that the person compares images by each view."""
-        return dict(zip(self._space.views, self._habits().sum(axis=1).tolist(), strict=True))
+        return dict(zip(self.space.views, self._habits().sum(axis=1).tolist(), strict=True))
 
     @property
     def temperature(self) -> float:
         """How sloppy the person is, from 0.02 to 0.3 of the usual distance between images."""
         return float(np.exp(self._habits().sum(axis=0) @ np.log(_TEMPERATURES)))
+
+    @property
+    def accepted(self) -> int | None:
+        return self._states[-1].accepted
 
     @property
     def found(self) -> int | None:
@@ -83,28 +87,39 @@ class Search:
             start = np.random.default_rng([self._seed, len(self._states)]).random()
             views = self._habits().sum(axis=1)
             view = int(views.argmax()) if views.max() > 0.4 else -1
-            shown = most_telling(self._space, chances, count, view, self.temperature, start)
+            shown = most_telling(self.space, chances, count, view, self.temperature, start)
         else:
             shown = largest(chances, count)
         self._states[-1] = self._states[-1]._replace(shown=shown[chances[shown] > 0])
         return self._states[-1].shown.tolist()
 
-    def weigh(self, factors: np.ndarray, without: np.ndarray) -> None:
-        """Take likelihoods of each image as a step of the history, and rule some images out."""
-        likelihood = np.maximum(self._states[-1].likelihood * factors, 1e-30)
-        likelihood[..., self._states[-1].likelihood[0, 0] == 0] = 0
-        likelihood[..., without] = 0
+    def _step(self, state: _State) -> None:
+        """Add to the history, which `undo` takes from."""
+        if self.accepted is not None:
+            raise UserModelError(f"The search ended with image {self.accepted}. To go on, undo.")
+        self._states.append(state)
+
+    def weigh(self, factors: np.ndarray, without: Iterable[int] = ()) -> None:
+        """Take likelihoods of each image as a step of the history, and rule some images out.
+
+        The display can still be answered, unless all of it is ruled out.
+        """
+        last, rows = self._states[-1], self.space.rows(without)
+        likelihood = np.maximum(last.likelihood * factors, 1e-30)
+        likelihood[..., last.likelihood[0, 0] == 0] = 0
+        likelihood[..., rows] = 0
         likelihood /= likelihood.max() or 1
-        self._states.append(_State(likelihood, np.empty(0, int)))
+        answered = not likelihood[0, 0, last.shown].any()
+        self._step(_State(likelihood, last.shown[:0] if answered else last.shown))
 
     def pick(self, images: int | Iterable[int] = ()) -> None:
         """Answer the display with the images most like the target: one, several or none."""
-        picked, shown = self._space.rows(images), self._states[-1].shown
+        picked, shown = self.space.rows(images), self._states[-1].shown
         if not len(shown) or not np.isin(picked, shown).all():
             raise UserModelError(f"Pick from the latest display, which is {shown.tolist()}.")
         chosen, factors = np.isin(shown, picked), np.ones(1, np.float32)
         if chosen.any() and not chosen.all():
-            distances = np.sqrt(self._space.squared(shown))[:, None]
+            distances = np.sqrt(self.space.squared(shown))[:, None]
             nearer = distances.min(axis=2, keepdims=True) - distances
             pulls = np.exp(np.maximum(nearer / _TEMPERATURES[:, None, None], -60))
             passed = pulls[:, :, ~chosen].sum(axis=2, keepdims=True)
@@ -114,17 +129,18 @@ class Search:
 
     def like(self, example: int) -> None:
         """Take an image as an example of the target, which it is not itself."""
-        rows = self._space.rows(example)
-        distances = np.sqrt(self._space.squared(rows)).min(axis=1)
+        if not len(rows := self.space.rows(example)):
+            return
+        distances = np.sqrt(self.space.squared(rows)).min(axis=1)
         distances[:, rows] = distances.max()
         self.weigh(floored(-distances / _EXAMPLE)[:, None], rows)
 
     def accept(self, image: int) -> None:
-        (row,) = self._space.rows([image])
-        self._states.append(self._states[-1]._replace(accepted=int(row)))
+        (row,) = self.space.rows([image])
+        self._step(self._states[-1]._replace(accepted=int(row)))
 
     def undo(self) -> None:
-        """Take back the latest pick, example, object or acceptance."""
+        """Take back the latest step, such as a pick, an example, objects or an acceptance."""
         if len(self._states) == 1:
             raise UserModelError("There is nothing to undo.")
         self._states.pop()

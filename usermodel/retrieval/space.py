@@ -4,10 +4,50 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from usermodel.errors import UserModelError, quote
+from usermodel.errors import TooLargeError, UserModelError, quote
 
-ALL = "all"
+ALL, MOST_CELLS = "all", 500_000_000
+_SAMPLE = 500  # rows, of which the median is taken
+_STRAY = 20  # times the usual distance from the middle, past which a row does not set the scale
+
+
+def _numbers(name: str, features: Any) -> np.ndarray:
+    """A copy, as precise as the features are."""
+    if sparse.issparse(features):
+        if np.prod(features.shape, dtype=float) > MOST_CELLS:
+            raise TooLargeError(
+                f"{quote(name)} is held with its zeros, and would pass the limit of {MOST_CELLS:,} "
+                "numbers. Give it fewer columns, as TruncatedSVD does."
+            )
+        features = features.toarray()
+    try:
+        found = np.asarray(features)
+        found = found.astype(np.float32 if np.can_cast(found.dtype, np.float32) else float)
+    except (ValueError, TypeError):
+        found = np.empty(0)
+    if found.ndim != 2 or not found.size:
+        raise UserModelError(f"{quote(name)} must be numbers, with a row for each image.")
+    if (wrong := ~np.isfinite(found).all(axis=1)).any():
+        raise UserModelError(f"{quote(name)}, row {wrong.argmax()}: a number is not finite.")
+    return found
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("if,if->i", rows, rows, dtype=float))
+
+
+def _scaled(found: np.ndarray) -> np.ndarray:
+    """Centred and scaled, by neither stray rows nor a row that most images share, such as zeros."""
+    found -= np.median(found[:: len(found) // _SAMPLE + 1], axis=0)
+    if (lengths := _lengths(found)).any():
+        usual = lengths < _STRAY * np.median(lengths[lengths > 0])
+        if not np.median(lengths) and np.count_nonzero(lengths) > 2:
+            usual &= lengths > 0
+        found -= found.mean(axis=0, dtype=float, where=usual[:, None])
+        found /= np.sqrt(2 * np.median(_lengths(found)[usual] ** 2)) or lengths.max()
+    return found.clip(-1e12, 1e12, out=found).astype(np.float32, copy=False)  # squares stay finite
 
 
 class Space:
@@ -17,25 +57,12 @@ class Space:
     """
 
     def __init__(self, groups: Mapping[str, Any]) -> None:
-        self.groups = {str(name): self._scaled(name, each) for name, each in groups.items()}
+        self.groups = {str(name): _scaled(_numbers(name, each)) for name, each in groups.items()}
         if len({len(each) for each in self.groups.values()}) != 1:
             raise UserModelError("Give some groups of features, each with a row for every image.")
         self._norms = [np.einsum("if,if->i", each, each) for each in self.groups.values()]
-        self.views, self.size = [*self.groups, *[ALL] * (len(groups) > 1)], len(self._norms[0])
-
-    @staticmethod
-    def _scaled(name: str, features: Any) -> np.ndarray:
-        try:
-            found = np.array(features, np.float32)
-        except (ValueError, TypeError):
-            found = np.empty(0, np.float32)
-        if found.ndim != 2 or not found.size:
-            raise UserModelError(f"{quote(name)} must be numbers, with a row for each image.")
-        if (wrong := ~np.isfinite(found).all(axis=1)).any():
-            raise UserModelError(f"{quote(name)}, row {wrong.argmax()}: a number is not finite.")
-        found -= found.mean(axis=0, dtype=float).astype(np.float32)
-        found /= np.sqrt(2 * np.median(np.einsum("if,if->i", found, found))) or 1
-        return found
+        together = " + ".join(self.groups) if ALL in self.groups else ALL
+        self.views, self.size = [*self.groups, *[together] * (len(groups) > 1)], len(self._norms[0])
 
     def squared(self, some: Sequence[int] | np.ndarray, others: Any = slice(None)) -> np.ndarray:
         """Squared distances (view, one of `some`, one of `others`)."""
@@ -47,7 +74,11 @@ class Space:
 
     def rows(self, images: Any) -> np.ndarray:
         """Images as distinct row numbers."""
-        rows = np.atleast_1d(images if np.isscalar(images) else list(images))
-        if rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= self.size):
-            raise UserModelError(f"Images are row numbers from 0 to {self.size - 1}, not {images}.")
-        return np.array(list(dict.fromkeys(rows.tolist())), int)
+        rows = list(images) if np.iterable(images) else [images]
+        for row in rows:
+            whole = hasattr(row, "__index__") and np.ndim(row) == 0 and not isinstance(row, bool)
+            if not (whole and 0 <= row < self.size):
+                raise UserModelError(
+                    f"Images are row numbers from 0 to {self.size - 1}, not {quote(row)}."
+                )
+        return np.array(list(dict.fromkeys(map(int, rows))), int)

@@ -30,16 +30,18 @@ def browse(collection: Any, search: Any, count: int = 4) -> Any:
         caption = f"{collection.names[image]} {collection.tags.texts[image]}"
         parts = [widgets.Image(value=picture.getvalue(), format="png")]
         parts += [widgets.HTML(escape(caption))] * (style == "with captions")
-        if not search.done:
+        if search.accepted is None:
             parts.append(button("Closest", lambda: search.pick(image)))
             parts.append(button("This is it", lambda: search.accept(image)))
         return widgets.VBox(parts)
 
     def refresh() -> None:
-        found = search.found
-        row.children = list(map(card, search.display(count) if found is None else [found]))
-        none.disabled, undo.disabled = search.done, not sum(steps)
-        status.value = "Found." if found is not None else f"After {sum(steps)} answers."
+        ended, found = search.accepted is not None, search.found is not None
+        shown = search.display(1, "probability") if found else search.display(count)
+        row.children = list(map(card, shown))
+        none.disabled, undo.disabled = ended or not shown, not sum(steps)
+        progress = f"After {sum(steps)} answers." if shown else "No images are left."
+        status.value = "Found." if ended else "Is it this one?" if found else progress
 
     none, undo = button("None", search.pick), button("Undo", search.undo, -1)
     refresh()
