@@ -96,6 +96,13 @@ def test_a_cue_that_few_rows_have_raises_no_alarm():
     assert found.kind == "none"
 
 
+@pytest.mark.filterwarnings("error")
+def test_small_samples_that_interleave_are_alike():
+    for rows in range(8, 20):
+        X = 2.0 * np.arange(rows)[:, None]
+        assert diagnose_shift(X, None, X + 1, None).cues["0"].p_value == pytest.approx(1)
+
+
 def test_links_are_rank_correlations_over_the_rows_that_have_the_cue():
     X, y = sample(0, rows=60)
     X = X.round().mask(np.random.default_rng(0).random(X.shape) < 0.3)

@@ -1,5 +1,6 @@
 """Whether cues, or labels given cues, differ between two samples. `new` marks the second."""
 
+import warnings
 from functools import lru_cache
 
 import numpy as np
@@ -36,7 +37,9 @@ def _numbers_differ(values: np.ndarray, new: np.ndarray) -> float:
     if fewest < 4 or not np.ptp(values):
         return 1.0
     method = "auto" if fewest < 50 else "asymp"
-    return float(stats.ks_2samp(values[~new], values[new], method=method).pvalue)
+    # SciPy warns, and takes the formula, where the exact sum is rounded to just over 1.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return float(stats.ks_2samp(values[~new], values[new], method=method).pvalue)
 
 
 def values_differ(cue: Cue, new: np.ndarray) -> float:
