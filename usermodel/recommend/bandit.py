@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterable
+from numbers import Real
 
 import numpy as np
 from scipy.special import xlogy
 
-from usermodel.errors import UserModelError, quote, suggest
+from usermodel.errors import UserModelError, check_count, quote, suggest
 
 _WINDOW = 500  # of an option's latest rewards, in which a change is sought
 _EXPLORE = (
@@ -31,6 +32,7 @@ class Bandit:
     def __init__(
         self, options: Iterable[Hashable], threshold: float | None = 9.0, seed: int = 0
     ) -> None:
+        check_count("seed", seed, least=0)
         self.options, self.threshold = list(dict.fromkeys(options)), threshold
         if not self.options:
             raise UserModelError("A bandit needs some options.")
@@ -50,8 +52,8 @@ class Bandit:
             raise UserModelError(
                 f"{quote(option)} is not an option. {suggest(option, map(str, self.options))}"
             )
-        if not 0 <= reward <= 1:
-            raise UserModelError(f"A reward is from 0 to 1, not {reward}.")
+        if not isinstance(reward, Real | np.bool_) or not 0 <= float(reward) <= 1:
+            raise UserModelError(f"A reward is from 0 to 1, not {reward!r}.")
         number, self._step = self._numbers[option], self._step + 1
         self._tallies[number] += reward, 1 - reward
         self._recent[number].append((self._step, float(reward)))

@@ -35,10 +35,15 @@ def levels_of(codes: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np
     return distinct, levels
 
 
+def places_in(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each key's place among sorted ones, or -1."""
+    if not len(known):
+        return np.full(len(keys), -1)
+    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(known[places] == keys, places, -1)
+
+
 def places_of(known: np.ndarray, codes: np.ndarray, columns: Sequence[int]) -> np.ndarray:
     """Each row's place among sorted keys, or -1."""
     keys, there = keys_of(codes, columns)
-    if not len(known):
-        return np.full(len(codes), -1)
-    places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-    return np.where(there & (known[places] == keys), places, -1)
+    return np.where(there, places_in(known, keys), -1)

@@ -11,15 +11,16 @@ from usermodel.events.log import Log, Table
 from usermodel.events.times import read_times
 from usermodel.model.schema import LogKeys
 from usermodel.recommend.crosses import levels_of
-from usermodel.recommend.ratings import ITEM, USER, Vocabulary, open_ratings, values_of
+from usermodel.recommend.ratings import ITEM, USER, are_uses, open_ratings, values_of
 from usermodel.recommend.recommender import Recommender
+from usermodel.recommend.vocabulary import Vocabulary
 
 _MOST_LISTS = 1000
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`context_helps` if it lowers the error by two standard errors, taken over users."""
+    """`context_helps` if it lowers the error by two standard errors, over users and over rows."""
 
     rmse: float
     mae: float
@@ -68,12 +69,13 @@ def evaluate(
     """Hold out ratings by "row", by user-item "pair", or the latest by "time".
 
     Lists of `n` are scored for up to 1,000 users' situations. An item is liked if its held-out
-    rating is at least the mean. For implicit feedback, errors are on uses and on random items.
+    rating is at least the mean. Lists leave out what the user has rated, unless most held-out rows
+    repeat a known pair. For implicit feedback, errors are on uses and on random items.
     """
     check_choice("split", split, ("row", "pair", "time"))
     check_count("n", n)
     model, log = Recommender(method, context=context, seed=seed), open_ratings(ratings)
-    vocabulary = Vocabulary.for_log(log, model.context).grown(log)
+    vocabulary = Vocabulary.for_log(log, model.context)
     values, codes, names = values_of(log), vocabulary.encode(log), vocabulary.names
     held = _held_out(log, codes, split, float(np.clip(holdout, 0, 1)), seed)
     if held.all() or not held.any() or not 0 < holdout < 1:
@@ -82,21 +84,26 @@ def evaluate(
     blind = Recommender("no_context" if method == "auto" else method, context=[], seed=seed)
     models, random = (model.fit(known), blind.fit(known)), np.random.default_rng(seed)
     errors, users = np.array([m.predict(test) - values[held] for m in models]), codes[held, USER]
-    if not log.find("rating"):
+    if are_uses(values):
         others = random.choice(names["item"], len(test))
         unused = test.with_columns({str(log.find("item")): pa.array(others)})
         errors, users = np.hstack([errors, [m.predict(unused) for m in models]]), np.tile(users, 2)
     gains = errors[1] ** 2 - errors[0] ** 2
-    doubt = np.linalg.norm(np.bincount(users, gains - gains.mean()))
+    spread = gains - gains.mean()  # summed by user, it vanishes where the users are few
+    doubt = max(np.linalg.norm(np.bincount(users, spread)), np.linalg.norm(spread))
 
+    pairs = levels_of(codes, (USER, ITEM))[1]
+    again = np.isin(pairs, pairs[~held])
+    seen = bool(again[held].mean() > 0.5)
+    good = values >= min(values[~held].mean(), values[~held].max())  # a mean can round upwards
     liked: dict[tuple[int, ...], set[str]] = {}
-    for user, item, *situation in codes[held & (values >= values[~held].mean())].tolist():
+    for user, item, *situation in codes[held & good & (seen | ~again)].tolist():
         liked.setdefault((user, *situation), set()).add(names["item"][item])
     lists, keys = [], list(liked)
     for key in (keys[number] for number in random.permutation(len(keys))[:_MOST_LISTS]):
         given = zip(vocabulary.columns[2:], key[1:], strict=True)
         situation = {column: names[column][code] for column, code in given if code >= 0}
-        top = model.top(names["user"][key[0]], situation, n, seen=split != "pair")
+        top = model.top(names["user"][key[0]], situation, n, seen=seen)
         lists.append(ranking_scores([each.item for each in top], liked[key], n))
     precision, recall, ndcg = np.mean(lists or [(0, 0, 0)], axis=0).tolist()
     rmse, without = np.sqrt((errors**2).mean(axis=1)).tolist()

@@ -29,6 +29,16 @@ class Effect(NamedTuple):
         places = places_of(self.keys, codes, self.columns)
         return np.where(places >= 0, self.values[places], 0) if len(self.keys) else 0.0 * places
 
+    def with_levels(self, codes: np.ndarray) -> "Effect":
+        """A copy that has these rows' levels too."""
+        new = levels_of(codes[places_of(self.keys, codes, self.columns) < 0], self.columns)[0]
+        places = np.searchsorted(self.keys, new)
+        return self._replace(
+            keys=np.insert(self.keys, places, new),
+            values=np.insert(self.values, places, 0),
+            doubts=np.insert(self.doubts, places, self.variance),
+        )
+
     def add_to(self, scores: np.ndarray, situations: np.ndarray, chances: np.ndarray) -> None:
         """Add each item's mean effect over the situations."""
         if ITEM not in self.columns:
@@ -97,18 +107,14 @@ class Factors(NamedTuple):
             for each, size in zip(self.vectors, sizes, strict=False)
         ]
         model, rows = self._replace(vectors=padded), np.arange(len(new.values))
-        designs, effects = [], []
-        for effect in self.effects:
-            keys = np.union1d(effect.keys, levels_of(new.codes, effect.columns)[0])
-            values, doubts = np.zeros(len(keys)), np.full(len(keys), effect.variance)
-            old, places = (
-                np.searchsorted(keys, effect.keys),
-                places_of(keys, new.codes, effect.columns),
-            )
-            values[old], doubts[old], there = effect.values, effect.doubts, places >= 0
-            effects.append(effect._replace(keys=keys, values=values, doubts=doubts))
-            cells = np.sqrt(doubts[places[there]]), (rows[there], places[there])
-            designs.append(sparse.csr_array(cells, (len(rows), len(keys))))
+        effects, designs, touched = [each.with_levels(new.codes) for each in self.effects], [], []
+        for effect in effects:
+            places = places_of(effect.keys, new.codes, effect.columns)
+            there = places >= 0
+            levels, columns = np.unique(places[there], return_inverse=True)
+            cells = np.sqrt(effect.doubts[places[there]]), (rows[there], columns)
+            designs.append(sparse.csr_array(cells, (len(rows), len(levels))))
+            touched.append(levels)
         fresh, width = new.codes[:, USER] >= old_users, padded[USER].shape[1]
         spread, users = np.sqrt(self.spread / self.scale), new.codes[fresh, USER] - old_users
         places = users[:, None] * width + np.arange(width)
@@ -116,12 +122,10 @@ class Factors(NamedTuple):
         cells = facing.ravel(), (np.repeat(rows[fresh], width), places.ravel())
         designs.append(sparse.csr_array(cells, (len(rows), (sizes[USER] - old_users) * width)))
         design, wrong = sparse.hstack(designs, "csr"), new.values - model.predict(new.codes)
-        used, steps = np.unique(design.indices), np.zeros(design.shape[1])
-        steps[used] = lsqr(design[:, used], wrong, np.sqrt(self.noise))[0]
-        *moves, moved = np.split(steps, np.cumsum([len(effect.keys) for effect in effects]))
+        steps = lsqr(design, wrong, np.sqrt(self.noise))[0]
+        *moves, moved = np.split(steps, np.cumsum([len(levels) for levels in touched]))
         if fresh.any():
             padded[USER][old_users:-1] = spread * moved.reshape(-1, width)
-        pairs = zip(effects, moves, strict=True)
-        return model._replace(
-            effects=[e._replace(values=e.values + np.sqrt(e.doubts) * move) for e, move in pairs]
-        )
+        for effect, levels, move in zip(effects, touched, moves, strict=True):
+            effect.values[levels] += np.sqrt(effect.doubts[levels]) * move
+        return model._replace(effects=effects)

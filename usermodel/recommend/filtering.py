@@ -1,12 +1,12 @@
 """Methods that use context before or after a model that ignores it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from usermodel.recommend.crosses import levels_of, places_of
+from usermodel.recommend.crosses import levels_of, places_in, places_of
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM, USER, Ratings
 from usermodel.recommend.sampling import forms, sample
@@ -18,25 +18,47 @@ def plain(ratings: Ratings, sizes: Sequence[int], seed: int) -> Factors:
     return sample(forms(len(sizes))["biased_mf"], ratings, sizes, seed, sweeps=60)
 
 
+def _rows_by_level(levels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    order = np.argsort(levels, stable=True)
+    distinct, starts = np.unique(levels[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
+
+
+class _Part:
+    """A model of some of the ratings, with room for their users and items alone."""
+
+    def __init__(self, ratings: Ratings, seed: int) -> None:
+        self.ids = [np.unique(ratings.codes[:, column]) for column in (USER, ITEM)]
+        own = Ratings(self._own(ratings.codes), ratings.values)
+        self.model = plain(own, list(map(len, self.ids)), seed)
+
+    def _own(self, codes: np.ndarray) -> np.ndarray:
+        return np.column_stack([places_in(self.ids[c], codes[:, c]) for c in (USER, ITEM)])
+
+    def predict(self, codes: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        own = self._own(codes)
+        return np.where((own >= 0).all(axis=1), self.model.predict(own), otherwise)
+
+
 class _Filtered:
     """A model of the ratings that share the context in some columns, or else of them all."""
 
     def __init__(
-        self, columns: Sequence[int], general: Factors, ratings: Ratings, *settings: Any
+        self, columns: Sequence[int], general: Factors, ratings: Ratings, seed: int
     ) -> None:
-        self.columns, self.general, self.parts = columns, general, {}
+        self.columns, self.general = columns, general
         self.keys, levels = levels_of(ratings.codes, columns)
-        for level in np.flatnonzero(np.bincount(levels + 1)[1:] >= _LEAST_ROWS) if columns else ():
-            some = ratings.take(levels == level)
-            self.parts[level] = plain(some, *settings), some.codes
+        self.parts = {
+            level: _Part(ratings.take(rows), seed)
+            for level, rows in _rows_by_level(levels)
+            if columns and level >= 0 and len(rows) >= _LEAST_ROWS
+        }
 
     def predict(self, codes: np.ndarray) -> np.ndarray:
-        found, levels = self.general.predict(codes), places_of(self.keys, codes, self.columns)
-        for level in self.parts.keys() & set(levels):
-            model, known = self.parts[level]
-            seen = (np.isin(codes[:, column], known[:, column]) for column in (USER, ITEM))
-            rows = (levels == level) & np.logical_and(*seen)
-            found[rows] = model.predict(codes[rows])
+        found = self.general.predict(codes)
+        for level, rows in _rows_by_level(places_of(self.keys, codes, self.columns)):
+            if level in self.parts:
+                found[rows] = self.parts[level].predict(codes[rows], found[rows])
         return found
 
 
@@ -51,7 +73,7 @@ class Prefilter:
 
         def members(some: Ratings, numbers: Any) -> dict[int, _Filtered]:
             general = plain(some, sizes, seed)
-            return {n: _Filtered(options[n], general, some, sizes, seed) for n in numbers}
+            return {n: _Filtered(options[n], general, some, seed) for n in numbers}
 
         self.keys, levels = levels_of(ratings.codes, contexts)
         self.chosen = np.zeros(len(self.keys) + 1, int)  # by situation; the last is for any other
@@ -111,21 +133,30 @@ class Splitting:
     def _conditions(ratings: Ratings, column: int, sizes: Sequence[int]) -> np.ndarray:
         """By id: the context column and value of the best t-test under 0.05, or a column of 0."""
         ids, values = ratings.codes[:, column], ratings.values
-        best, least = np.zeros((sizes[column] + 1, 2), int), np.full(sizes[column], 0.05)
+        best, least = np.zeros((sizes[column] + 1, 2), int), np.full(sizes[column], np.log(0.05))
 
-        def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            n, sums, squares = (np.bincount(ids, rows * values**k, len(least)) for k in range(3))
-            variance = (squares - sums**2 / np.maximum(n, 1)) / np.maximum(n - 1, 1)
-            return sums / np.maximum(n, 1), np.sqrt(abs(variance) + 0.01 * values.var() + 1e-12), n
+        powers, floor = [values**k for k in range(3)], 0.01 * values.var() + 1e-12
+        totals = np.array([np.bincount(ids, each, len(least)) for each in powers])
+
+        def moments(n: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, ...]:
+            return sums / n, np.sqrt(abs(squares - sums**2 / n) / (n - 1) + floor), n
 
         for context in range(FIRST_CONTEXT, len(sizes)):
-            for value in np.flatnonzero(np.bincount(ratings.codes[:, context] + 1)[1:] >= 3):
-                inside = ratings.codes[:, context] == value
-                first, second = moments(inside), moments(~inside)
-                enough = np.flatnonzero(np.minimum(first[2], second[2]) >= 3)
-                p = stats.ttest_ind_from_stats(*(each[enough] for each in (*first, *second))).pvalue
-                better = p < least[enough]
-                best[enough[better]], least[enough[better]] = (context, value), p[better]
+            levels = levels_of(ratings.codes, (column, context))[1]
+            distinct, rows = np.unique(levels, return_index=True)
+            owners, conditions = ratings.codes[rows[distinct >= 0]].T[[column, context]]
+            inside = np.array([np.bincount(levels + 1, each)[1:] for each in powers])
+            outside = totals[:, owners] - inside
+            enough = np.minimum(inside[0], outside[0]) >= 3
+            owners, conditions = owners[enough], conditions[enough]
+            both = *moments(*inside[:, enough]), *moments(*outside[:, enough])
+            p = stats.ttest_ind_from_stats(*both).pvalue
+            surprise = np.log(p + 1e-300).round(6)  # so that a condition and its opposite tie
+            order = np.lexsort([conditions, surprise])
+            firsts = order[np.unique(owners[order], return_index=True)[1]]
+            better = firsts[surprise[firsts] < least[owners[firsts]]]
+            best[owners[better], 0], best[owners[better], 1] = context, conditions[better]
+            least[owners[better]] = surprise[better]
         return best
 
     def _split(self, codes: np.ndarray) -> np.ndarray:

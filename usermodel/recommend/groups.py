@@ -1,10 +1,25 @@
 """One ranking for several people."""
 
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Any
+
 import numpy as np
 from scipy.optimize import nnls
 from scipy.stats import rankdata
 
+from usermodel.errors import UserModelError
+
 STRATEGIES = ("average", "least_misery", "voting")
+
+
+def shares_of(users: Any) -> np.ndarray:
+    """Each member's influence: as mapped, or equal for a list."""
+    if isinstance(users, Collection) and not isinstance(users, str):
+        shares: list[Any] = list(users.values()) if isinstance(users, Mapping) else [1] * len(users)
+        if all(isinstance(s, Real) and 0 <= float(s) < np.inf for s in shares) and any(shares):
+            return np.array(shares, float)
+    raise UserModelError("Give a list of users, or map each to an influence of 0 or more.")
 
 
 def combined(scores: np.ndarray, strategy: str, influence: np.ndarray) -> np.ndarray:

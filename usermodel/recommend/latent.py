@@ -5,6 +5,7 @@ from typing import Any
 from usermodel.errors import check_count
 from usermodel.events.log import Table
 from usermodel.learning.fitting import fit
+from usermodel.learning.survey import CATCH_ALL
 from usermodel.model.network import Network
 from usermodel.recommend.recommender import Recommendation
 
@@ -27,4 +28,4 @@ def next_items(tracker: Any, user: Any, n: int = 10) -> list[Recommendation]:
     """The likeliest next actions under a tracker's live belief, with their probabilities."""
     check_count("n", n)
     chances = sorted(tracker.predict(user).items(), key=lambda pair: -pair[1])
-    return [Recommendation(*pair) for pair in chances[:n]]
+    return [Recommendation(*pair) for pair in chances if pair[0] != CATCH_ALL][:n]

@@ -1,15 +1,50 @@
 """A person's preferences in a context that they have never been in, from others who have."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype, is_any_real_numeric_dtype
+from scipy.spatial.distance import cdist
 
-from usermodel.errors import UserModelError, check_choice, listing
+from usermodel.errors import UserModelError, check_choice, check_count, listing, quote
+from usermodel.events.columns import as_text, is_text
+from usermodel.events.log import Log, Table
+from usermodel.events.numbers import numbers_if_any, read_numbers
+from usermodel.events.values import text_of
 from usermodel.learning.evolution import evolve
+from usermodel.recommend.ratings import ROW_NUMBERS
 
 STRATEGIES = ("as_before", "majority", "shift", "similar", "evolved")
 _MOST_PEOPLE = 300  # that the similarity is evolved on and the strategies are judged by
+_MOST_GAPS = 2**22  # that are held at once in predicting
+
+
+def _settings(log: Log, columns: Iterable[str]) -> pd.DataFrame:
+    """A file's columns come as text, so its numbers are found here."""
+    found = {}
+    for name in columns:
+        cells = log.arrow(name)
+        numbers = numbers_if_any(log, name, None) if log.files and is_text(cells) else None
+        cells = as_text(cells) if is_text(cells) else cells
+        found[name] = column = cells.to_pandas() if numbers is None else pd.Series(numbers)
+        if (wrong := (column.isna() | column.isin([np.inf, -np.inf])).to_numpy()).any():
+            raise log.error(wrong, f"{quote(name)} is empty or infinite. Fill it, or drop the row.")
+    return pd.DataFrame(found)
+
+
+def _community(table: Table) -> pd.DataFrame:
+    """Every column but an index."""
+    log = Log.of(table)
+    names = map(str, table.columns) if isinstance(table, pd.DataFrame) else log.columns
+    return _settings(log, [name for name in names if not name.startswith(ROW_NUMBERS)])
+
+
+def _column(cells: np.ndarray) -> pa.Array:
+    """A setting that is a number for some and a word for others comes back as text."""
+    return pa.array(list(map(text_of, cells)) if infer_dtype(cells).startswith("mixed") else cells)
 
 
 class PreferenceTransfer:
@@ -21,12 +56,11 @@ class PreferenceTransfer:
 
     def __init__(self, method: str = "ensemble", seed: int = 0) -> None:
         check_choice("method", method, ("ensemble", *STRATEGIES))
+        check_count("seed", seed, least=0)
         self.method, self.seed, self.chosen = method, seed, dict[Any, str]()
 
     def _coded(self, frame: pd.DataFrame) -> dict[Any, np.ndarray]:
         """By setting: a column of numbers, or a column for each value."""
-        if empty := list(frame.columns[frame.isna().any()]):
-            raise UserModelError(f"{listing(empty)} have empty cells. Fill them, or drop the rows.")
         return {
             name: (frame[[name]].to_numpy(object) == self._values[name]) * 1.0
             if name in self._values
@@ -37,7 +71,7 @@ class PreferenceTransfer:
     def _gaps(self, people: dict[Any, np.ndarray]) -> np.ndarray:
         """Squared distances (person, member, setting), in each setting's own variance."""
         gaps = [
-            ((people[name][:, None] - known) ** 2).sum(axis=2) / (known.var(axis=0).sum() or 1)
+            cdist(people[name], known, "sqeuclidean") / (known.var(axis=0).sum() or 1)
             for name, known in self._before.items()
         ]
         return np.stack(gaps, axis=2)
@@ -59,13 +93,13 @@ class PreferenceTransfer:
             return even @ after
         return people[name] + (even @ (after - self._before[name]) if way == "shift" else 0)
 
-    def fit(self, before: Any, after: Any) -> "PreferenceTransfer":
-        before, after = pd.DataFrame(before), pd.DataFrame(after)
+    def fit(self, before: Table, after: Table) -> "PreferenceTransfer":
+        before, after = _community(before), _community(after)
         if len(before) != len(after) or len(before) < 2 or before.empty or after.empty:
             raise UserModelError("Give the same two or more people before and after.")
         both = pd.concat([before, after])
-        texts = [n for n in both if not pd.api.types.is_any_real_numeric_dtype(both[n])]
-        self._values = {name: both[name].dropna().unique().astype(object) for name in texts}
+        texts = [n for n in both if not is_any_real_numeric_dtype(both[n])]
+        self._values = {name: np.asarray(both[name].dropna().unique(), object) for name in texts}
         self._before, self._after = self._coded(before), self._coded(after)
         self._steps: dict[Any, np.ndarray] = {}
         random, self.chosen = np.random.default_rng(self.seed), {}
@@ -91,16 +125,27 @@ class PreferenceTransfer:
             self.chosen[name] = best if self.method == "ensemble" else self.method
         return self
 
-    def predict(self, before: Any) -> pd.DataFrame:
-        """Each person's settings in the new context."""
-        if not self.chosen:
-            raise UserModelError("It is not fitted yet. Call fit first.")
-        frame, found = pd.DataFrame(before), {}
-        if lacking := [name for name in self._before if name not in frame]:
-            raise UserModelError(f"The settings {listing(lacking)} are missing.")
-        gaps = self._gaps(people := self._coded(frame[list(self._before)]))
+    def _foretold(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+        gaps, found = self._gaps(people := self._coded(frame)), {}
         for name, way in self.chosen.items():
             guess = self._guess(way, name, people, gaps, np.ones(gaps.shape[:2], bool))
             text = name in self._values
             found[name] = self._values[name][guess.argmax(axis=1)] if text else guess[:, 0]
-        return pd.DataFrame(found, frame.index)
+            if text and name in people and way in ("as_before", "shift"):  # keep a value nobody had
+                found[name] = np.where(people[name].any(axis=1), found[name], frame[name])
+        return found
+
+    def predict(self, before: Table) -> Table:
+        """Each person's settings in the new context, in the kind of table that was given."""
+        if not self.chosen:
+            raise UserModelError("It is not fitted yet. Call fit first.")
+        log = Log.of(before)
+        if lacking := [name for name in self._before if name not in log.columns]:
+            raise UserModelError(f"The settings {listing(lacking)} are missing.")
+        frame = _settings(log, self._before)
+        for name in self._before.keys() - self._values.keys():
+            frame[name] = read_numbers(log, name)
+        step = _MOST_GAPS // sum(map(len, self._before.values())) + 1
+        parts = [self._foretold(frame[n : n + step]) for n in range(0, len(frame) or 1, step)]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in self.chosen}
+        return log.answer({name: _column(each) for name, each in found.items()})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from usermodel.errors import LogError, NetworkError, UserModelError, check_choice, check_count
+from usermodel.errors import NetworkError, UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
 from usermodel.model.network import check_format, save_arrays
@@ -16,7 +16,8 @@ from usermodel.recommend import groups, saving
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.methods import METHODS, every_item
-from usermodel.recommend.ratings import ITEM, USER, Ratings, Vocabulary, open_ratings, values_of
+from usermodel.recommend.ratings import ITEM, USER, Ratings, are_uses, open_ratings, values_of
+from usermodel.recommend.vocabulary import Vocabulary
 from usermodel.results.ranking import largest
 
 
@@ -25,10 +26,15 @@ class Recommendation(NamedTuple):
     score: float
 
 
+def _sorted_pairs(ratings: Ratings) -> np.ndarray:
+    """A number for each row's user and item, with a user's together."""
+    return np.sort(ratings.codes[:, USER].astype(np.int64) << 32 | ratings.codes[:, ITEM])
+
+
 class Recommender:
     """Predicts ratings from the columns `user`, `item` and `rating`; any other is context.
 
-    `context` names the context columns instead. With no `rating`, each row is a use of its item.
+    `context` names the context columns instead. With no `rating`, or all 1, each row is a use.
     """
 
     def __init__(
@@ -49,23 +55,27 @@ class Recommender:
 
     def fit(self, ratings: Table | Log) -> "Recommender":
         log = open_ratings(ratings)
-        values, implicit = values_of(log), not log.find("rating")
-        vocabulary = Vocabulary.for_log(log, self.context).grown(log)
+        values, vocabulary = values_of(log), Vocabulary.for_log(log, self.context)
         known = Ratings(vocabulary.encode(log), values)
-        fitted = saving.Fitted(self.method, self.seed, implicit, vocabulary, known, None)
-        self._fitted = fitted._replace(model=fitted.model_of(known, vocabulary))
+        fitted = saving.Fitted(self.method, self.seed, are_uses(values), vocabulary, known, None)
+        self._start(fitted._replace(model=fitted.model_of(known, vocabulary)))
         return self._with(vocabulary, known.take(slice(0)))
+
+    def _start(self, fitted: saving.Fitted) -> None:
+        """Keep what every adapted recommender shares."""
+        values = fitted.ratings.values
+        self._fitted, self._fitted_pairs = fitted, _sorted_pairs(fitted.ratings)
+        self._fitted_range = (0, 1) if fitted.implicit else (values.min(), values.max())
 
     def _with(self, vocabulary: Vocabulary, added: Ratings) -> "Recommender":
         general, sizes = self._general, vocabulary.sizes
         self._vocabulary, self._added, self._model = vocabulary, added, general.model
-        every = general.ratings.joined(added)
         if len(added.values) and isinstance(general.model, Factors):
             self._model = general.model.with_rows(general.examples(added, sizes[ITEM]), sizes)
-        elif len(added.values):
-            self._model = general.model_of(every, vocabulary)
-        self._range = (0, 1) if general.implicit else (every.values.min(), every.values.max())
-        self._seen = np.sort(every.codes[:, USER].astype(np.int64) << 32 | every.codes[:, ITEM])
+        elif len(added.values) or general.model is None:
+            self._model = general.model_of(general.ratings.joined(added), vocabulary)
+        values = np.append(added.values, self._fitted_range)
+        self._range, self._added_pairs = (values.min(), values.max()), _sorted_pairs(added)
         return self
 
     def adapt(self, ratings: Table) -> "Recommender":
@@ -73,10 +83,11 @@ class Recommender:
 
         A rating replaces any that an earlier `adapt` gave for the same user, item and context.
         """
-        general, log = self._general, open_ratings(ratings)
-        if general.implicit == bool(log.find("rating")):
-            raise LogError(f"{log.name} needs a column `rating` if and only if `fit` had one.")
+        implicit = self._general.implicit
+        log = open_ratings(ratings, ("user", "item") if implicit else ("user", "item", "rating"))
         values, vocabulary = values_of(log), self._vocabulary.grown(log)
+        if implicit and (wrong := ~np.isin(values, (0, 1))).any():
+            raise log.error(wrong, "the recommender was fitted on uses, so a rating is 0 or 1.")
         new, old = Ratings(vocabulary.encode(log), values), self._added
         olds, news = (keys_of(each.codes, range(len(vocabulary.sizes)))[0] for each in (old, new))
         return copy(self)._with(vocabulary, old.take(~np.isin(olds, news)).joined(new))
@@ -95,8 +106,9 @@ class Recommender:
     def _best(self, scores: np.ndarray, without: Iterable[Any], n: int) -> np.ndarray:
         check_count("n", n)
         for user in (self._vocabulary.code(USER, user) for user in without):
-            rated = slice(*np.searchsorted(self._seen, [user << 32, (user + 1) << 32]))
-            scores[self._seen[rated] & 0xFFFFFFFF] = -np.inf
+            for pairs in (self._fitted_pairs, self._added_pairs):
+                rated = slice(*np.searchsorted(pairs, [user << 32, (user + 1) << 32]))
+                scores[pairs[rated] & 0xFFFFFFFF] = -np.inf
         best = largest(scores, n)
         return best[scores[best] > -np.inf]
 
@@ -131,11 +143,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """By "average", "least_misery" or "voting". `users` may map each to their influence."""
         check_choice("strategy", strategy, groups.STRATEGIES)
-        shares = np.array(
-            list(users.values()) if isinstance(users, Mapping) else [1.0] * len(users)
-        )
-        if isinstance(users, str) or not (shares >= 0).all() or not shares.sum() > 0:
-            raise UserModelError("Give a list of users, or map each to an influence of 0 or more.")
+        shares = groups.shares_of(users)
         scores = groups.combined(
             np.array([self._scores(u, context) for u in users]), strategy, shares
         )
@@ -145,9 +153,8 @@ class Recommender:
 
     def influence(self, users: Sequence[Any], together: Table) -> dict[Any, float]:
         """Each member's share in the group's own ratings: `item`, `rating` and any contexts."""
-        log = Log.of(together)
-        if not log.find("rating") or not len(users):
-            raise LogError(f"{log.name} needs the group's `rating` of each `item`, and some users.")
+        groups.shares_of(users)
+        log = open_ratings(together, ("item", "rating"))
         column = log.find("user") or "user"
         each = [log.with_columns({column: pa.repeat(text_of(user), len(log))}) for user in users]
         shares = groups.influence_of(np.array(list(map(self.predict, each))), values_of(log))
@@ -171,7 +178,7 @@ class Recommender:
         try:
             fitted, vocabulary, added = saving.read(data)
             loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
-            loaded._fitted = fitted
+            loaded._start(fitted)
             loaded._with(vocabulary, added).top(None)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise NetworkError("not a recommender saved by usermodel, or a damaged one.") from None

@@ -8,11 +8,15 @@ import numpy as np
 from usermodel.model.schema import FORMAT
 from usermodel.recommend.factors import Effect, Factors
 from usermodel.recommend.methods import METHODS, trained
-from usermodel.recommend.ratings import Ratings, Vocabulary, with_unused
+from usermodel.recommend.ratings import ITEM, Ratings, with_unused
+from usermodel.recommend.vocabulary import Vocabulary
 
 
 class Fitted(NamedTuple):
-    """What `fit` left. With `implicit` feedback, `ratings` are the uses."""
+    """What `fit` left. With `implicit` feedback, `ratings` are the uses.
+
+    After loading, `model` is None for a method that is fitted again.
+    """
 
     method: str
     seed: int
@@ -27,7 +31,7 @@ class Fitted(NamedTuple):
 
     def model_of(self, ratings: Ratings, vocabulary: Vocabulary) -> Any:
         sizes = vocabulary.sizes
-        return trained(self.method, self.examples(ratings, sizes[1]), sizes, self.seed)
+        return trained(self.method, self.examples(ratings, sizes[ITEM]), sizes, self.seed)
 
 
 def describe(fitted: Fitted, vocabulary: Vocabulary, added: Ratings) -> dict[str, Any]:
@@ -43,17 +47,19 @@ def read(data: Mapping[str, Any]) -> tuple[Fitted, Vocabulary, Ratings]:
     """Damaged data raises whatever it meets."""
     keys = data["recommender"]
     names, sizes = dict(keys["grown"]), keys["vocabulary"]
-    old = Vocabulary({c: names[c][:size] for c, size in zip(names, sizes, strict=True)})
+    old = Vocabulary(list(names)).extended(
+        {c: names[c][:size] for c, size in zip(names, sizes, strict=True)}
+    )
     method, ratings = METHODS[METHODS.index(keys["method"])], Ratings(*keys["ratings"])
     fitted = Fitted(method, int(keys["seed"]), bool(keys["implicit"]), old, ratings, None)
-    grown, added = Vocabulary(names), Ratings(*keys["added"])
+    grown = old.extended({c: names[c][size:] for c, size in zip(names, old.sizes, strict=True)})
+    added = Ratings(*keys["added"])
     for (codes, values), known in ((ratings, old), (added, grown)):
         within = (codes < known.sizes).all() and (codes[:, :2] >= 0).all()
         if not within or len(codes) != len(values) or codes.dtype != np.int32:
             raise ValueError
     if keys["model"] is None:
-        model = fitted.model_of(ratings, old)
-    else:
-        model = Factors(*keys["model"])
-        model = model._replace(effects=[Effect(*each) for each in model.effects])
+        return fitted, grown, added
+    model = Factors(*keys["model"])
+    model = model._replace(effects=[Effect(*each) for each in model.effects])
     return fitted._replace(model=model), grown, added
