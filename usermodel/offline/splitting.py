@@ -13,7 +13,10 @@ from usermodel.model.network import Network
 
 
 def unlabelled(name: str, target: str) -> LogError:
-    return LogError(f"{name} has no column of {quote(target)}'s states to score against.")
+    return LogError(
+        f"{name} has no column of {quote(target)}'s states to score against. Name the labels' "
+        "`column` in the network, or score another `target`, such as the next action."
+    )
 
 
 def _hashes(log: Log, network: Network, seed: int) -> tuple[np.ndarray, str]:
@@ -55,6 +58,11 @@ def split(
         strict=True,
     )
     labelled = np.unique(np.concatenate(hashes))
+    if sum(totals) < 2:
+        raise LogError(
+            f"{dataset.name} has one {units[0][:-1]}, so none can be held out. "
+            "If a column tells people apart, name it as the `user`."
+        )
     if len(labelled) < 2:
         raise LogError(
             f"{dataset.name}: holding {units[0]} out needs at least two"
