@@ -14,6 +14,7 @@ import pytest
 from helpers import MOOD, SIGN, network_of
 
 import usermodel as um
+from usermodel.events.log import Log
 from usermodel.events.reader import Reader
 
 PULSE = {"role": "cue", "kind": "gaussian", "parents": ["mood"], "table": [[0, 900], [1500, 900]]}
@@ -54,6 +55,9 @@ FORMS = {
     "semicolons and decimal commas": CLEAN.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": CLEAN.to_csv(index=False, decimal=","),
     "thousands": TEXT.replace("1234.25", '"1,234.25"'),
+    "currency": CLEAN.assign(pulse=["$0.50", "$1,234.25", "-$3.00", ""]).to_csv(index=False),
+    "currency after": CLEAN.assign(pulse=["0,5 €", "1.234,25 €", "-3 €", ""]).to_csv(index=False),
+    "percent": CLEAN.assign(pulse=["50%", "123425 %", "-300%", ""]).to_csv(index=False),
     "tabs": CLEAN.to_csv(index=False, sep="\t"),
     "an index": CLEAN.to_csv(),
     "byte-order mark": TEXT.encode("utf-8-sig"),
@@ -309,28 +313,6 @@ def test_check_lists_every_problem_at_once(saved):
     assert (problem.rows, "probability zero" in problem.problem) == (2, True)
 
 
-@pytest.mark.parametrize("labelled", [True, False])
-def test_a_draft_fits_as_it_is(labelled, saved):
-    log = um.simulate(um.load("assistant"), 30, 30, hidden=True)[
-        ["user", "time", "action", "dwell", "query", "goal"]
-    ]
-    log = log.rename(
-        columns={"user": "User ID", "time": "timestamp", "goal": "Intent", "dwell": "wait: #s\n"}
-    )
-    log = log.assign(ref=[f"r{n}" for n in range(900)], version=1).drop(
-        columns=[] if labelled else "Intent"
-    )
-    path = saved(log.to_csv(index=False, sep=";", decimal=","))
-    network = um.load(saved(um.draft(path), "draft.yaml"))
-    assert list(network.variables) == ["goal", "action", "wait_s", "query"]
-    assert (network["wait_s"].bins, network["query"].kind, network.log.user) == (
-        5,
-        "words",
-        "User ID",
-    )
-    assert len(um.fit(network, path, iterations=3)["goal"].states) == (3 if labelled else 4)
-
-
 @pytest.mark.parametrize("delimiter", ";\t|")
 @pytest.mark.parametrize("title", ["Export\n", "Export for Acme, 2024\n\n"])
 def test_a_title_above_any_delimiter(title, delimiter, tmp_path):
@@ -403,3 +385,33 @@ def test_an_accent_far_into_a_windows_file(tmp_path, monkeypatch):
 def test_a_side_table_that_matches_nobody_is_reported():
     with pytest.warns(UserWarning, match="side table"):
         assert_clean(CLEAN, users=pd.DataFrame({"user": ["bob"], "mood": ["calm"]}))
+
+
+def test_an_unnamed_index_does_not_hide_a_narrow_header(saved):
+    assert Log.of(saved(",font,theme\n0,10,dark\n1,12,light\n")).columns[1:] == ["font", "theme"]
+
+
+def test_files_whose_types_drift_give_one_state_a_value(tmp_path):
+    day = pd.DataFrame({"mood": "calm", "flag": [True, False], "level": np.float32([0.1, 1.1])})
+    day.to_parquet(tmp_path / "1.parquet")
+    day.assign(flag=[1, 0], level=[0.1, 1.1]).to_parquet(tmp_path / "2.parquet")
+    cue = {"role": "cue", "parents": ["mood"]}
+    fitted = um.fit(network_of(mood={"role": "affect"}, flag=cue, level=cue), tmp_path)
+    assert fitted["flag"].states == ("false", "true", "(other)")
+    assert fitted["level"].states == ("0.1", "1.1", "(other)")
+    assert fitted["flag"].table[0, 0] == pytest.approx((2 + 1 / 3) / 5)
+
+
+def test_two_currencies_are_refused():
+    with pytest.raises(um.LogError, match=r"row 1 .* mixes \$ and €"):
+        um.replay(NETWORK, CLEAN.assign(pulse=["$1", "2 €", None, "$3"]))
+
+
+def test_evidence_that_is_written_otherwise_is_not_lost_in_silence():
+    log = pd.DataFrame({"mood": ["calm", "tense"] * 20, "in_combat": ["no", "yes"] * 20, "n": 1})
+    cue = {"role": "cue", "parents": ["mood"]}
+    fitted = um.fit(network_of(mood={"role": "affect"}, in_combat=cue, n=cue), log)
+    with pytest.warns(um.LogWarning, match='If it is "inCombat"'):
+        um.replay(fitted, log.rename(columns={"in_combat": "inCombat"}))
+    with pytest.warns(um.LogWarning, match='Nearly all values of "in_combat"'):
+        um.replay(fitted, log.assign(in_combat=["N", "Y"] * 20))

@@ -168,7 +168,7 @@ def test_a_fact_fades_from_when_it_was_told():
         ({"sign": {"a": 1}}, {}, "some states only"),
         ({"sign": "a", "sign:a": 1}, {}, "twice"),
         ({"pulse": float("inf")}, {}, "finite"),
-        ({"pulse": "fast"}, {}, "finite"),
+        ({"pulse": "fast"}, {}, "not a number"),
         ({"kind": "late"}, {}, '"kind" has probability zero'),
         ({"sign": "a"}, {"time": time.time() + 1e6}, "future"),
         ({"sign": "a"}, {"time": float("nan")}, "cannot read the time"),

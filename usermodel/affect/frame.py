@@ -16,10 +16,10 @@ from usermodel.events.log import Log, Table
 from usermodel.events.numbers import numbers_if_any
 from usermodel.events.values import LogWarning, text_of
 from usermodel.learning.completing import seen_states
-from usermodel.learning.survey import CATCH_ALL, spellings
+from usermodel.learning.survey import spellings
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys, read_keys
-from usermodel.model.variable import Variable
+from usermodel.model.variable import CATCH_ALL, Variable
 
 LABEL, ABSENT = "label", "(absent)"
 BINS = 8

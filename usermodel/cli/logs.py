@@ -24,10 +24,10 @@ def init(
     """Draft a commented network from a log's columns."""
     from usermodel.writing import whole_file
 
-    if output and (
-        Path(output).suffix.lower() not in (".yaml", ".yml") or Path(output).expanduser().exists()
-    ):
-        raise um.UserModelError(f"{output}: name a .yaml file that does not exist yet.")
+    if output and Path(output).suffix.lower() not in (".yaml", ".yml"):
+        raise um.UserModelError(f"{output}: a draft is written as .yaml. Change the name.")
+    if output and Path(output).expanduser().exists():
+        raise um.UserModelError(f"{output} exists, and may hold your edits. Name a new file.")
     text = um.draft(log, goal, **log_keys(reading))
     if output is None:
         print(text, end="")

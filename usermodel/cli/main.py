@@ -12,12 +12,12 @@ from usermodel.errors import UserModelError
 
 def _in_options(message: str) -> str:
     """A message with Python's names for options as the command line has them."""
-    message = re.sub(rf"`({'|'.join([*READING, 'drop'])})`", r"--\1", message)
+    message = re.sub(rf"`({'|'.join([*READING, 'drop', 'target', 'goal'])})`", r"--\1", message)
     return message.replace('on_impossible="skip"', "--on-impossible skip")
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {_in_options(str(message))}\n"
     try:
         app()
     except UserModelError as error:

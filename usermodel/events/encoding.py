@@ -16,10 +16,11 @@ from usermodel.events.numbers import read_numbers
 from usermodel.events.reader import Reader
 from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
-from usermodel.model.variable import Variable
+from usermodel.model.variable import CATCH_ALL, Variable
 from usermodel.threads import spread, thread_count
 
 _WORTH_THREADS = 20_000  # rows
+_TELLING = 20  # values
 
 
 def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
@@ -42,6 +43,8 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
         values[name] = np.where(np.isnan(soft[name][:, 0]), hard, np.int32(rules.ABSENT))
     for name in reader.hard:
         _report_range(network[name], reader)
+        _report_strangers(network[name], reader, values[name])
+    _report_near_columns(network, reader)
     return Evidence(skeleton.users, skeleton.sessions, skeleton.times, values, soft)
 
 
@@ -83,6 +86,31 @@ def _report_range(variable: Variable, reader: Reader) -> None:
         warnings.warn(
             f"{outside.sum():,} values of {quote(variable.name)} are outside its range and count "
             f"as unobserved. The first: {reader.log.place(outside.argmax())}.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+
+
+def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
+    """A catch-all is for the odd new value. If it takes nearly all, they are written otherwise."""
+    if variable.otherwise != CATCH_ALL or variable.table is None or len(states) < _TELLING:
+        return
+    strange = states == variable.names.exact[CATCH_ALL]
+    if np.count_nonzero(strange) > max(0.9 * np.count_nonzero(states >= 0), _TELLING - 1):
+        warnings.warn(
+            f"Nearly all values of {quote(variable.name)} are none of its states "
+            f"({listing(variable.states or (), 4)}), and count as {quote(CATCH_ALL)}. "
+            f"The first: {reader.log.place(strange.argmax())}.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+
+
+def _report_near_columns(network: Network, reader: Reader) -> None:
+    for name, column in reader.near_columns(network).items():
+        warnings.warn(
+            f"{reader.log.name} has no column {quote(network[name].column or name)}, so "
+            f"{quote(name)} is unobserved. If it is {quote(column)}, rename that.",
             rules.LogWarning,
             stacklevel=4,
         )

@@ -1,27 +1,30 @@
-"""One event, given as a mapping, as the row of codes and of log-likelihoods that a stream takes."""
+"""Finding the values, time, session and id of one event, which is given as a mapping."""
 
-from array import array
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from usermodel.engine.kernels.situation import SOFT
-from usermodel.engine.parameters import Parameters
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
-from usermodel.model.kinds.words import Texts, tokens
+from usermodel.events.notation import number_in
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
-RANKED = "\0ranked"  # [RANKED, number, bin] is a number that its user's calibration has binned
-_ONE_SLOT = np.zeros(1, np.int64)
+_FORMS = 1024  # sets of keys that are remembered
+_NO_KEY = "\0none"
 
 # Values by variable: a state's name, a number, a text, or soft evidence by state. None is empty.
 Values = dict[str, Any]
+
+
+class _Form(NamedTuple):
+    """Where events with the same keys hold things. Each is empty if they must be searched for."""
+
+    variables: list[tuple[Any, str]]  # a key, and the variable that it gives
+    keys: list[Any]  # of the time, the session and the id
 
 
 class EventReader:
@@ -36,41 +39,72 @@ class EventReader:
         for variable in read:
             self._by_column.setdefault(variable.column or variable.name, []).append(variable)
         self._columns = Names(list(self._by_column))
-        self.keys = keys.time, keys.session, keys.id or ""
-        self._keys = {*keys.users, *self.keys}
-        self.nested_keys = any("." in key for key in self.keys)
+        self._keys = keys.time, keys.session, keys.id or _NO_KEY
+        self._all_keys = Names([*keys.users, *self._keys])
+        self._written = [v.name for v in read if rules.takes_numbers(v)] if keys.decimal else []
+        free = [v for v in read if not (v.known or self._all_keys.candidates(v.name))]
+        # A variable that has a column answers to its own name too.
+        self._renamed = [v.name for v in free if not self._columns.candidates(v.name)]
         # Most events name their variables outright, and need no matching.
-        self._direct = {
-            column
-            for column, (first, *others) in self._by_column.items()
-            if first.name == column and not (others or first.known)
-        }
+        self._direct = {v.name for v in free if self._by_column.get(v.name) == [v]}
+        self._direct -= set(self._written)
+        self._form = lru_cache(_FORMS)(self._new_form)
 
-    def values(self, event: Mapping[str, Any]) -> Values:
-        """The values that an event gives. Keys that name no variable are ignored."""
+    def read(self, event: Mapping[str, Any]) -> tuple[Values, Any, Any, Any]:
+        """The event's values, time, session and id. Keys that name none of them are ignored."""
         if type(event) is dict and event and self._direct.issuperset(event):
-            return {**self.silent, **event}
+            return {**self.silent, **event}, None, None, None
         if not hasattr(event, "items"):
             raise LogError(f"an event is a mapping, not {type(event).__name__}.")
+        variables, keys = self._form(*event.keys())
+        found = {name: event[key] for key, name in variables} or self._search(event)
+        for name in self._written:
+            if isinstance(text := found.get(name), str):
+                found[name] = number_in(text, name, self.network.log.decimal)
+        time, session, id = (
+            map(event.get, keys) if keys else (field_of(event, key) for key in self._keys)
+        )
+        return self.silent | found if self.silent else found, time, session, id
+
+    def _new_form(self, *given: Any) -> _Form:
+        texts = list(map(str, given))
+        variables = [
+            (key, variable.name)
+            for key, column in zip(given, map(self._columns.find, texts), strict=True)
+            if column is not None
+            for variable in self._by_column[self._columns.names[column]]
+            if not variable.known
+        ]
+        flat = len({name for _, name in variables}) == len(variables) and not any(
+            ":" in text or text in self._renamed or any(self._leads(text + mark) for mark in ".:")
+            for text in texts
+        )
+        places = map(Names(texts).find, self._keys)
+        keys = [_NO_KEY if place is None else given[place] for place in places]
+        return _Form(variables * flat, keys * all("." not in key for key in self._keys))
+
+    def _search(self, event: Mapping[str, Any]) -> Values:
         found: Values = {}
         matched = [self._take(found, str(key), value) for key, value in event.items()]
-        if not any(matched) and not (self.silent and self._keys.issuperset(event.keys())):
+        found |= {n: event[n] for n in self._renamed if n in event and found.get(n) is None}
+        silence = self.silent and all(map(self._all_keys.candidates, event.keys()))
+        if not (any(matched) or found or silence):
             keys = listing(event.keys()) or "its keys"
             hint = suggest(next(iter(event.keys()), ""), self._by_column)
             raise LogError(f"the event has no known variable among {keys}. {hint}")
-        return self.silent | found
+        return found
 
-    def facts(self, told: Mapping[str, Any]) -> Values:
-        """The values of facts. Here a key that names no variable is a mistake."""
-        values = {
-            name: value for name, value in self.values(told).items() if not rules.is_empty(value)
-        }
+    def facts(self, told: Mapping[str, Any]) -> tuple[Values, Any, Any]:
+        """The values, time and session of facts. Here a key that names nothing is a mistake."""
+        given, time, session, _ = self.read(told)
+        values = {name: value for name, value in given.items() if not rules.is_empty(value)}
         for key, value in told.items():
-            if key not in self._keys and not self._take({}, str(key), value):
+            named = key in self._renamed or self._all_keys.candidates(key)
+            if not (named or self._take({}, str(key), value)):
                 raise LogError(f"{quote(key)} is not a variable. {suggest(key, self._by_column)}")
         if not values:
             raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
-        return values
+        return values, time, session
 
     def _leads(self, path: str) -> bool:
         return any(loosen(column).startswith(loosen(path)) for column in self._by_column)
@@ -113,113 +147,14 @@ class EventReader:
         }
 
 
-class EventCoder:
-    """Turns values into codes. `others` are the values that are not one state."""
-
-    def __init__(self, network: Network, columns: int) -> None:
-        self._blank = array("i", [rules.ABSENT]) * columns
-        self._variables = {
-            name: (number, {} if variable.bins else variable.names.exact, variable)
-            for number, (name, variable) in enumerate(network.variables.items())
-        }
-
-    def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
-        codes, others = self._blank[:], {}
-        for name, value in values.items():
-            number, states, variable = self._variables[name]
-            code = states.get(value) if type(value) is str else None
-            if code is None:
-                code, other = read_value(variable, value)
-                if other is not None:
-                    others[number] = other
-            codes[number] = code
-        return codes, others
-
-
 def field_of(event: Mapping[str, Any], path: str) -> Any:
-    """The value at a key or a dotted path, or None."""
-    if path in event or "." not in path:
-        return event.get(path)
-    outer, inner = path.split(".", 1)
-    return field_of(event[outer], inner) if isinstance(event.get(outer), Mapping) else None
-
-
-def raw(value: Any) -> Any:
-    """A value as it was given, before any calibration."""
-    return value[1] if type(value) is list else value
-
-
-def weigh(parameters: Parameters, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
-    """The row of log-likelihoods for the values that are not one state."""
-    plan = parameters.plan
-    row = np.zeros((1, plan.evidence_size))
-    for number, leaf in zip(plan.computed, parameters.leaves, strict=True):
-        if number in others:
-            slots = _ONE_SLOT
-            for parent in leaf.indexes:
-                slots = slots * plan.structure.families[parent].size + codes[parent]
-            leaf.kind.add_log_likelihood(
-                others[number], slots, leaf.prepared, leaf.weight, row[:, leaf.span]
-            )
-    for number in plan.soft.intersection(others):
-        with np.errstate(divide="ignore"):
-            row[0, plan.evidence["soft", number].span] = np.log(others[number])
-    return row.tobytes()
-
-
-def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
-    """The value's code, and what the code does not hold of it."""
-    if isinstance(value, Mapping) and variable.discrete:
-        return SOFT, _likelihoods(variable, value)
-    if type(value) is list and value[:1] == [RANKED]:
-        return value[2], None
-    if isinstance(value, Mapping | list | tuple | set | np.ndarray):
-        raise LogError(f"{quote(variable.name)} takes one value, not {quote(value)}.")
-    if rules.is_empty(value):
-        return rules.absent_code(variable), None
-    if variable.kind == "words":
-        known = variable.word_numbers
-        numbers = np.array([known[each] for each in tokens(str(value)) if each in known], np.int32)
-        return (
-            (0, Texts(_ONE_SLOT, _ONE_SLOT + len(numbers), numbers))
-            if len(numbers)
-            else (rules.ABSENT, None)
-        )
-    if not rules.takes_numbers(variable):
-        return rules.state_of(variable, value), None
-    number = number_of(variable, value)
-    if number != number:
-        return rules.absent_code(variable), None
-    if variable.range and rules.outside_range(variable, number):
-        return rules.ABSENT, None
-    if rules.refused_numbers(variable, number):
-        raise LogError(rules.number_problem(variable, value))
-    if variable.discrete:
-        return int(np.searchsorted(np.asarray(variable.bins), number, side="right")), None
-    return 0, np.array([number])
-
-
-def number_of(variable: Variable, value: Any) -> float:
-    """A value as a number, which is NaN if it is empty."""
-    if value is None or (isinstance(value, str) and value.strip().lower() in rules.NOT_A_NUMBER):
-        return np.nan
-    try:
-        return float(value.total_seconds() if hasattr(value, "total_seconds") else value)
-    except (TypeError, ValueError, OverflowError):
-        raise LogError(rules.number_problem(variable, value)) from None
-
-
-def _likelihoods(variable: Variable, given: Mapping[Any, Any]) -> np.ndarray:
-    row = np.full((1, variable.size), np.nan)
-    for written, value in given.items():
-        if (state := variable.names.find(written)) is None:
-            raise LogError(
-                f"{quote(written)} is not a state of {quote(variable.name)}. "
-                f"{suggest(written, variable.states or ())}"
-            )
-        row[0, state] = number_of(variable, value)
-    if problem := rules.soft_problem(variable.name, row if given else np.zeros_like(row), False):
-        raise LogError(problem[1])
-    if np.isnan(row).all():
-        raise LogError(f"soft evidence for {quote(variable.name)} holds no numbers.")
-    return row[0]
+    """The value at a key or a dotted path, which match as a log's columns do; or None."""
+    if path in event:
+        return event[path]
+    path = loosen(path)
+    for key, value in event.items():
+        if (key := loosen(str(key))) == path:
+            return value
+        if isinstance(value, Mapping) and path.startswith(f"{key}."):
+            return field_of(value, path[len(key) + 1 :])
+    return None

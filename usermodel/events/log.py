@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.files.chunk import Reading
-from usermodel.events.files.stacking import stacked
+from usermodel.events.files.stacking import stacked, widened
 from usermodel.events.nested import fields_of
 from usermodel.events.source import Files, files_of, is_path
 from usermodel.events.values import text_of
@@ -139,8 +139,8 @@ class Log:
                 or pa.types.is_string_view(kind)
             ):
                 array = array if pa.types.is_nested(array.type) else array.cast(pa.large_string())
-            if pa.types.is_float32(array.type):  # 0.1, and not 0.10000000149
-                array = array.cast(pa.string()).cast(pa.float64())
+            if pa.types.is_float32(array.type):
+                array = widened(array, pa.float64())
         except (pa.ArrowException, OverflowError, UnicodeError):
             return None
         if isinstance(array, pa.ChunkedArray):

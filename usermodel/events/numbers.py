@@ -5,26 +5,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError, quote
+from usermodel.events import notation
 from usermodel.events.columns import as_floats, is_text, matches, trimmed, undictionaried
 from usermodel.events.log import Log
-from usermodel.events.values import NOT_A_NUMBER
-
-_OTHER = {".": ",", ",": "."}
+from usermodel.events.notation import MARKS, NOT_A_NUMBER
 
 
-def _pattern(decimal: str) -> str:
-    """A number with this decimal mark, whose thousands may be set off by the other or by spaces."""
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER[decimal]} \x{{a0}}\x{{202f}}]\d{{3}})+)"
-    return rf"(?i)^[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf(inity)?)$"
+def _bare(array: pa.Array) -> pa.Array:
+    array = pc.replace_substring(trimmed(array, NOT_A_NUMBER), "\N{MINUS SIGN}", "-")
+    return pc.replace_substring_regex(array, notation.SPACED_SIGN, "", max_replacements=1)
+
+
+def _fitting_marks(bare: pa.Array) -> set[str]:
+    fits = {mark: matches(bare, notation.pattern(mark)).sum() for mark in MARKS}
+    return {mark for mark, count in fits.items() if count == max(fits.values())}
 
 
 def decimal_marks(array: pa.Array) -> set[str] | None:
     """The marks that the column's numbers could have; None if it shows neither."""
     if not is_text(array) or not pc.any(pc.match_substring_regex(array, "[.,]")).as_py():
         return None
-    array = trimmed(array, NOT_A_NUMBER)
-    fits = {mark: matches(array, _pattern(mark)).sum() for mark in _OTHER}
-    return {mark for mark, count in fits.items() if count == max(fits.values())}
+    return _fitting_marks(_bare(array))
 
 
 def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarray:
@@ -41,21 +42,26 @@ def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarra
             return as_floats(array)
         except pa.ArrowInvalid:
             pass
-    array = pc.replace_substring(trimmed(array, NOT_A_NUMBER), "\N{MINUS SIGN}", "-")
-    marks = {decimal} if decimal else decimal_marks(array) or {"."}
-    if len(marks) > 1 and (doubtful := matches(array, r"^[+-]?\d+,\d+$")).any():
-        example = f"{quote(array[doubtful.argmax()])} in the column {quote(column)}"
-        raise log.error(
-            doubtful, f'{example} could be a fraction or thousands. Set `decimal` to "," or ".".'
-        )
-    mark = max(marks)
-    if (
-        wrong := ~matches(array, _pattern(mark)) & array.is_valid().to_numpy(zero_copy_only=False)
-    ).any():
-        problem = f"{quote(array[wrong.argmax()])} in the column {quote(column)} is not a number."
-        raise log.error(wrong, f"{problem} Write it as in 1234{mark}5, or leave it empty.")
-    bare = pc.replace_substring_regex(array, rf"[{_OTHER[mark]} \x{{a0}}\x{{202f}}]", "")
-    return as_floats(pc.replace_substring(bare, ",", "."))
+    bare = _bare(array)
+    marks = {decimal} if decimal else _fitting_marks(bare)
+    if len(marks) > 1 and (doubtful := matches(bare, notation.EITHER)).any():
+        raise log.error(doubtful, notation.ambiguous(array[doubtful.argmax()], column))
+    mark, filled = max(marks), bare.is_valid().to_numpy(zero_copy_only=False)
+    if (wrong := ~matches(bare, notation.pattern(mark)) & filled).any():
+        raise log.error(wrong, notation.unreadable(array[wrong.argmax()], column, mark))
+    bare = pc.replace_substring_regex(bare, notation.separators(mark), "")
+    return as_floats(pc.replace_substring(bare, ",", ".")) / _divisors(log, column, array)
+
+
+def _divisors(log: Log, column: str, texts: pa.Array) -> np.ndarray:
+    """100 for a percentage, and else 1. Amounts in two currencies cannot be compared."""
+    signs = pc.extract_regex(texts, f"(?P<sign>{notation.SIGN})").flatten()[0]
+    first, *others = signs.drop_null().unique().to_pylist() or [None]
+    if others:
+        wrong = pc.not_equal(signs, first).fill_null(False).to_numpy(zero_copy_only=False)
+        problem = f"the column {quote(column)} mixes {first} and {others[0]}. Give it one unit."
+        raise log.error(wrong, problem)
+    return np.where(signs.is_valid().to_numpy(zero_copy_only=False) & (first == "%"), 100, 1)
 
 
 def numbers_if_any(log: Log, column: str, decimal: str | None) -> np.ndarray | None:

@@ -18,6 +18,7 @@ from usermodel.events.numbers import read_numbers
 from usermodel.events.preparing import prepared
 from usermodel.events.times import calendar, read_times
 from usermodel.events.values import LogWarning, derived_states, takes_numbers
+from usermodel.model.names import words_of
 from usermodel.model.network import Network
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
@@ -47,6 +48,8 @@ class Reader:
                 f"column for any variable ({listing(network.variables)}). "
                 f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
             )
+        self._matched = {*self._named, *(c for each in self.soft.values() for c in each)}
+        self._unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
         if not (self.hard or self.soft) and any(v.role in EVIDENCE_ROLES for v in wanted):
@@ -95,6 +98,17 @@ class Reader:
                 f"column {quote(source)}, so every event would count as "
                 f"{quote(variable.missing)}. Add the column, or hide {name}."
             )
+
+    def near_columns(self, network: Network) -> dict[str, str]:
+        """For each action or cue that has no column, any ignored one that has all its words."""
+        ignored = {c: set(words_of(c)) for c in self.log.columns if c not in self._matched}
+        return {
+            name: column
+            for name in self._unmatched
+            for column, words in ignored.items()
+            if network[name].role in EVIDENCE_ROLES
+            if any(words >= set(words_of(each)) for each in (name, network[name].column or name))
+        }
 
     @property
     def used(self) -> tuple[str, ...]:

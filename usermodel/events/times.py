@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import quote
-from usermodel.events.clock import LATEST, unix_seconds
+from usermodel.events.clock import COMPACT, LATEST, unix_seconds
 from usermodel.events.columns import as_floats, is_text, matches, trimmed, undictionaried
 from usermodel.events.dates import ORDERS, WrittenTimes
 from usermodel.events.log import Log
@@ -16,7 +16,6 @@ from usermodel.events.values import LogWarning
 from usermodel.model.schema import LogKeys
 
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
-_COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?$"
 _SERIALS = 32_874, 54_789  # the days that a spreadsheet gives to 1990 and to 2050
 _ISO = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
@@ -43,7 +42,7 @@ def _written_out(array: pa.Array, keys: LogKeys) -> bool:
     """Whether most of a sample of the texts are dates, and not Unix times."""
     sample = array.drop_null()[:100]
     numeric = matches(sample, _NUMBER) & (
-        keys.unit is not None or not matches(sample, _COMPACT).all()
+        keys.unit is not None or not matches(sample, COMPACT).all()
     )
     return 2 * numeric.sum() < len(sample)
 

@@ -1,5 +1,6 @@
 """What one value in a log or an event means. Whole columns follow the same rules."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.variable import WEEKDAYS, Variable
 
 ABSENT = -1
-NOT_A_NUMBER = ("", "na", "n/a", "nan", "null", "none", "#n/a")
 
 
 class LogWarning(UserWarning):
@@ -29,6 +29,11 @@ def text_of(label: Any) -> str:
     if is_empty(label):
         return ""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def list_as_text(values: list[Any]) -> str:
+    """A list as the cell that a JSON file gives for it."""
+    return json.dumps(values, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
 def absent_code(variable: Variable) -> int:

@@ -11,13 +11,13 @@ from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.encoding import usable_numbers
 from usermodel.events.reader import Reader
 from usermodel.events.values import LogWarning
-from usermodel.learning.survey import CATCH_ALL, Survey
+from usermodel.learning.survey import Survey
 from usermodel.model.limits import MAX_STATES
-from usermodel.model.names import Names, loosen
+from usermodel.model.names import FLAGS, Names, loosen
 from usermodel.model.nesting import table_shape
 from usermodel.model.network import Network
 from usermodel.model.validation import check_states, place_of
-from usermodel.model.variable import Variable
+from usermodel.model.variable import CATCH_ALL, Variable
 
 _SMALL_VOCABULARY = 500  # up to here, tokens seen only once are kept too
 
@@ -108,6 +108,8 @@ def seen_states(counts: Counter[str]) -> list[str]:
     alike: dict[str, list[str]] = {}
     for text in counts:
         alike.setdefault(loosen(text), []).append(text)
+    if alike.keys() == {*FLAGS[0], *FLAGS[1]}:
+        alike = {truth: alike[truth] for truth in FLAGS[1]}
     names = [min(each, key=lambda text: (-counts[text], text)) for each in alike.values()]
     return sorted((name for name in names if name != "*"), key=_natural)
 

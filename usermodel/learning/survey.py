@@ -9,8 +9,7 @@ from usermodel.events.columns import Labels, Tokens
 from usermodel.events.reader import Reader
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
-
-CATCH_ALL = "(other)"
+from usermodel.model.variable import CATCH_ALL
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,24 @@
 """Names of states, and how a value in a log finds its state."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import permutations
 from unicodedata import normalize
+
+import numpy as np
+
+FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
 
 
 def loosen(name: str) -> str:
     """A name without its case, its outer spaces, its Unicode form and a trailing `.0`."""
     return normalize("NFKC", name).strip().casefold().removesuffix(".0")
+
+
+def words_of(name: str) -> list[str]:
+    """The case-folded words of a name such as `playerId`, `event_ts` or `Hit Time`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).casefold()) or [name]
 
 
 class Names:
@@ -22,6 +33,9 @@ class Names:
         found: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             found.setdefault(loosen(name), []).append(position)
+        for own, other in permutations(FLAGS) if "2" not in found else ():
+            if found.keys() >= set(own) and found.keys().isdisjoint(other):
+                found |= {alias: found[name] for name, alias in zip(own, other, strict=True)}
         return found
 
     def candidates(self, value: object) -> list[int]:
@@ -29,6 +43,9 @@ class Names:
         text = str(value)
         if text in self.exact:
             return [self.exact[text]]
+        if isinstance(value, float) and abs(value) < 1e38 and np.float32(value).item() == value:
+            short = str(np.float32(value))  # 0.1, where 32 bits were widened to 0.10000000149
+            text = short if short in self.exact else text
         return self._loose.get(loosen(text), [])
 
     def find(self, value: object) -> int | None:

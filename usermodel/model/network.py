@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from usermodel.display import shown_by
-from usermodel.errors import NetworkError, UserModelError, quote, suggest
+from usermodel.errors import NetworkError, UserModelError, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.describing import describe_variable
 from usermodel.model.duration import write_duration
@@ -107,8 +107,11 @@ class Network:
 
     def __getitem__(self, name: str) -> Variable:
         if not isinstance(name, str) or name not in self.variables:
+            readers = [each.name for each in self.variables.values() if each.column == str(name)]
+            hint = f"It is the column of {listing(readers)}." * bool(readers)
             raise UserModelError(
-                f"{quote(name)} is not a variable of the network. {suggest(name, self.variables)}"
+                f"{quote(name)} is not a variable of the network. "
+                + (hint or suggest(name, self.variables))
             )
         return self.variables[name]
 

@@ -10,6 +10,7 @@ from usermodel.model.names import Names
 
 REPORTED_ROLES = ("goal", "profile", "context", "affect")
 EVIDENCE_ROLES = ("action", "cue")
+CATCH_ALL = "(other)"  # the state that `fit` adds for values that its log did not have
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

@@ -95,7 +95,7 @@ class Scores:
                 f"  {self.basis}",
                 f"  columns used       {', '.join(self.columns) or 'none'}",
                 f"  accuracy           {self.accuracy:.4f}"
-                f"  (majority baseline {self.baseline_accuracy:.4f})",
+                f"  (baseline {self.baseline_accuracy:.4f}, by the commonest known label)",
                 f"  top-3              {self.top3:.4f}",
                 f"  log-loss           {self.log_loss:.4f}"
                 f"  (baseline {self.baseline_log_loss:.4f})",

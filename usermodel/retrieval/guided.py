@@ -9,10 +9,10 @@ import numpy as np
 
 from usermodel.errors import UserModelError
 from usermodel.results.belief import Belief
-from usermodel.retrieval import retracting
 from usermodel.retrieval.collection import Collection
 from usermodel.retrieval.search import Search
 from usermodel.retrieval.tags import phrase, stem
+from usermodel.tracking import retracting
 
 _OWN_WORDS = 0.7  # the share of the prior that the person's own words get, if they match any tag
 _SUBJECTS = "about_goal"

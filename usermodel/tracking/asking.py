@@ -91,8 +91,9 @@ class Questions:
         with self._people.reading:
             live, person = self._find(user)
             scratch = Updater(Memory(live.lock), history=0)
+            values, own_time, *_ = live.reader.read(event)
+            time = own_time if time is None else time
             seconds = max(person.clock, 0.0) if time is None else seconds_of(time, live.network.log)
-            values = live.reader.values(event)
             return Belief(
                 live, scratch.observe(live, "", person, values, seconds, person.session, b"")
             )

@@ -6,7 +6,8 @@ from zlib import crc32
 import numpy as np
 
 from usermodel.events.calibration import KNOTS, SKETCH, rank, rank_run
-from usermodel.events.event import RANKED, Values, number_of, read_value
+from usermodel.events.coding import RANKED, number_of, read_value
+from usermodel.events.event import Values
 from usermodel.model.network import Network
 
 

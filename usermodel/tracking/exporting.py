@@ -7,7 +7,7 @@ import numpy as np
 
 from usermodel.engine.frames import tag_of, time_of
 from usermodel.engine.kernels.situation import SEEN
-from usermodel.events.event import raw
+from usermodel.events.coding import raw
 from usermodel.tracking.calibrating import described
 from usermodel.tracking.carrying import read_beliefs
 from usermodel.tracking.layout import Layout

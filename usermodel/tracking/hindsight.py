@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.events.event import raw
+from usermodel.events.coding import raw
 from usermodel.events.values import is_empty
 from usermodel.tracking.live import Live
 from usermodel.tracking.person import Moment

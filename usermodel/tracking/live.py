@@ -17,7 +17,8 @@ from usermodel.engine.programs import Task
 from usermodel.engine.sight import Sight
 from usermodel.engine.stream import Foreign, Input, Stream
 from usermodel.errors import ImpossibleEventError, LogError
-from usermodel.events.event import EventCoder, EventReader, read_value, weigh
+from usermodel.events.coding import EventCoder, read_value, weigh
+from usermodel.events.event import EventReader
 from usermodel.events.values import impossible_problem
 from usermodel.model.network import Network
 from usermodel.tracking.calibrating import Calibrator

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import StoreError
-from usermodel.events.values import is_empty
+from usermodel.events.coding import RANKED
+from usermodel.events.values import is_empty, list_as_text
 from usermodel.tracking.person import Moment, Person
 
 _PERSON = struct.Struct("<d?q4d")
@@ -20,8 +21,8 @@ def plain(value: Any) -> Any:
     """An event's value as JSON can hold it, to be read back as the same evidence."""
     if isinstance(value, Mapping):
         return {str(key): plain(each) for key, each in value.items()}
-    if type(value) is list:  # a calibrated number
-        return value
+    if type(value) is list:
+        return value if value[:1] == [RANKED] else list_as_text(value)
     if is_empty(value):
         return None
     if hasattr(value, "total_seconds"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from usermodel.errors import UserModelError
 from usermodel.events.clock import in_unit
-from usermodel.events.event import raw
+from usermodel.events.coding import raw
 from usermodel.events.values import text_of
 from usermodel.model.network import Network
 from usermodel.tracking.live import Live

@@ -58,7 +58,9 @@ class Start:
         column = self.reader.log.arrow(self.reader.key_columns[key])
         return list(map(text_of, column.take(self.rows[events]).to_pylist()))
 
-    def write(self, updater: Updater, find: Callable[[str], tuple[Live, Person]]) -> None:
+    def write(
+        self, updater: Updater, find: Callable[[str], tuple[Live, Person]], on_overlap: str
+    ) -> None:
         """Put each user's beliefs in place.
 
         A known user's events go one at a time. So do the last ones of the others, if the tracker
@@ -67,13 +69,14 @@ class Start:
         (rows, starts), people = self.users, updater.people
         lengths = np.diff(starts)
         singly = max(updater.history, self.live.keeps_moments or bool(self.evidence.soft))
-        known = np.array(
-            [people.get(user) is not None for user in self._texts("user", rows[starts[:-1]])]
-        )
+        names = self._texts("user", rows[starts[:-1]])
+        clocks = [person.clock if (person := people.get(user)) else np.nan for user in names]
+        fresh = self._fresh(np.repeat(clocks, lengths), on_overlap)
+        known = ~np.isnan(clocks)
         in_bulk = self.users.steps() < np.repeat(np.where(known, 0, lengths - singly), lengths)
         if in_bulk.any():
             self._write_bulk(people, rows[in_bulk])
-        events = rows[~in_bulk]
+        events = rows[~in_bulk & fresh]
         keys = zip(*(self._texts(key, events) for key in ("user", "session", "id")), strict=True)
         for event, values, (user, label, event_id) in zip(
             events, self._values(events), keys, strict=True
@@ -90,6 +93,19 @@ class Start:
                     raise ImpossibleEventError(problem) from None
                 warnings.warn(f"Skipped an impossible event: {problem}", LogWarning, stacklevel=3)
 
+    def _fresh(self, clocks: np.ndarray, on_overlap: str) -> np.ndarray:
+        """Which events count, user after user, given the time of each one's last known event."""
+        rows, times = self.users.rows, self.times[self.users.rows]
+        if self.evidence.times is None:
+            return np.ones(len(rows), bool)
+        if on_overlap == "error" and (earlier := times < clocks).any():
+            raise self.reader.log.error(
+                self.rows[rows[earlier]],
+                "the tracker has a later event of this user, so this one may have counted already. "
+                'Use on_overlap="skip" to take only later events, or forget the user first.',
+            )
+        return ~(times <= clocks) | (on_overlap == "error")
+
     def _values(self, events: np.ndarray) -> Iterator[Values]:
         reader = self.reader
         columns = {
@@ -99,7 +115,7 @@ class Start:
         for number in range(len(events)):
             row = {name: each[number] for name, each in columns.items()}
             values = (
-                self.live.reader.values(row) if any(reader.hard.values()) or reader.soft else {}
+                self.live.reader.read(row)[0] if any(reader.hard.values()) or reader.soft else {}
             )
             yield {k: v for k, v in values.items() if k in reader.hard or k in reader.soft} | unseen
 

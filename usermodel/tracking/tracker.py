@@ -6,7 +6,7 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any
 
-from usermodel.errors import LogError, UserModelError, check_count
+from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.events.clock import seconds_of
 from usermodel.events.event import field_of
 from usermodel.events.values import text_of
@@ -93,12 +93,10 @@ class Tracker(Questions):
             user = user if type(user) is str and user.isalnum() else user_of(user)
             person = self._people.get(user) or NOBODY
             live = self._personal.live(person.tuned) if person.tuned else self._live
-            values, (time_key, session_key, id_key) = live.reader.values(event), live.reader.keys
-            if live.reader.nested_keys:
-                event = {key: field_of(event, key) for key in live.reader.keys}
-            time = event.get(time_key) if time is None else time
-            session = event.get(session_key) if session is None else session
-            id = event.get(id_key) if id is None else id
+            values, own_time, own_session, own_id = live.reader.read(event)
+            time = own_time if time is None else time
+            session = own_session if session is None else session
+            id = own_id if id is None else id
             label, digest = (
                 "" if session is None else label_of(session),
                 b"" if id is None else digest_of(id),
@@ -136,13 +134,25 @@ class Tracker(Questions):
             return row[0], row[1]
         raise LogError("expected a mapping or a (user, event) pair. For a table, use start_from.")
 
-    def start_from(self, log: Any, *, hide: Any = None, on_impossible: str = "error") -> None:
-        """Take a whole log, as if each event had been observed. Arguments are as in `replay`."""
+    def start_from(
+        self,
+        log: Any,
+        *,
+        hide: Any = None,
+        on_impossible: str = "error",
+        on_overlap: str = "error",
+    ) -> None:
+        """Take a whole log, as if each event had been observed. Arguments are as in `replay`.
+
+        A log that goes back before a known user's last event is refused, as it may have been
+        taken already. With `on_overlap="skip"`, only each user's later events count.
+        """
         from usermodel.tracking.starting import Start
 
+        check_choice("on_overlap", on_overlap, ("error", "skip"))
         start = Start(self._live, log, hide, on_impossible)
         with self._people.writing:
-            start.write(self._updater, self._find)
+            start.write(self._updater, self._find, on_overlap)
 
     def tell(self, user: Any, facts: Event, *, time: Any = None, session: Any = None) -> Belief:
         """State or correct facts, or give answers, without a time step. Return the new belief.
@@ -152,9 +162,9 @@ class Tracker(Questions):
         """
         with self._people.writing:
             live, person = self._find(user)
-            values, (time_key, session_key, _) = live.reader.facts(facts), live.reader.keys
-            time = field_of(facts, time_key) if time is None else time
-            session = field_of(facts, session_key) if session is None else session
+            values, own_time, own_session = live.reader.facts(facts)
+            time = own_time if time is None else time
+            session = own_session if session is None else session
             seconds = None if time is None else check_time(seconds_of(time, live.network.log))
             label = person.session if session is None else label_of(session)
             return Belief(

@@ -52,6 +52,8 @@ def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
     if max(named, default=0):
         return named.index(max(named))
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if rows and len(rows[0]) > 1 and all(cell.strip() for cell in rows[0][1:]):
+        filled[0] = len(rows[0])  # pandas leaves its index without a name
     enough = min(max(filled, default=0), max(max(filled, default=0) - 1, 3))
     return next((number for number, count in enumerate(filled) if count >= enough), 0)
 

@@ -25,6 +25,12 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     return pa.schema(fields)
 
 
+def widened(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The column in another type. In 64 bits, 0.1 is still 0.1 and not 0.10000000149."""
+    narrow = pa.types.is_float32(column.type) and kind != column.type
+    return (column.cast(pa.string()) if narrow else column).cast(kind)
+
+
 def stacked(tables: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.Table:
     schema = common_schema(table.schema for table in tables) if schema is None else schema
 
@@ -36,8 +42,6 @@ def stacked(tables: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.T
             name if name in table.column_names else loose.get(loosen(name)) for name in schema.names
         ]
         columns = [pa.nulls(len(table)) if name is None else table[name] for name in names]
-        return pa.table(
-            [c.cast(kind) for c, kind in zip(columns, schema.types, strict=True)], schema=schema
-        )
+        return pa.table(list(map(widened, columns, schema.types)), schema=schema)
 
     return pa.concat_tables(map(fitted, tables)) if tables else schema.empty_table()
