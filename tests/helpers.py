@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import usermodel as um
@@ -39,3 +40,14 @@ MOOD = {
     "transition": [[0.7, 0.3], [0.2, 0.8]],
 }
 SIGN = {"role": "cue", "states": ["a", "b"], "parents": ["mood"], "table": [[0.9, 0.1], [0.3, 0.7]]}
+
+
+def assert_same_fit(found, expected):
+    np.testing.assert_allclose(found.training.curve, expected.training.curve, rtol=1e-9)
+    for name, variable in expected.variables.items():
+        assert (found[name].states, found[name].bins, found[name].weight) == (
+            variable.states,
+            variable.bins,
+            variable.weight,
+        )
+        np.testing.assert_allclose(found[name].table, variable.table, atol=1e-9)

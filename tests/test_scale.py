@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_frame
+from helpers import as_frame, assert_same_fit
 from random_networks import random_logs, random_network
 
 import usermodel as um
@@ -56,17 +56,6 @@ def room(request, monkeypatch, tmp_path):
         {"client": request.getfixturevalue("client")} if cluster else {"memory": "4MB"}
     )
     assert not list(scratch.iterdir())
-
-
-def assert_same_fit(found, expected):
-    np.testing.assert_allclose(found.training.curve, expected.training.curve, rtol=1e-9)
-    for name, variable in expected.variables.items():
-        assert (found[name].states, found[name].bins, found[name].weight) == (
-            variable.states,
-            variable.bins,
-            variable.weight,
-        )
-        np.testing.assert_allclose(found[name].table, variable.table, atol=1e-9)
 
 
 def test_replay(log, room, tmp_path):

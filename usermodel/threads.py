@@ -1,6 +1,6 @@
 """Spreading work over threads."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,7 +20,9 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def spread(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
     """`work` on each item, with the results in the items' order."""
     items = list(items)
     if threads == 1 or len(items) < 2:

@@ -15,12 +15,16 @@ from usermodel.engine.kernels.instructions import (
     LINKS,
     NEXT_OF_SESSION,
     NEXT_OF_USER,
+    PLAIN,
 )
 from usermodel.engine.kernels.sweep import BACKWARD, FORWARD, FORWARD_AGAIN, SPREAD_DOUBT, sweep
 from usermodel.engine.machine import Machine
 from usermodel.engine.parameters import Parameters
 from usermodel.engine.programs import ONE_WAY, Job, Outline, outline
+from usermodel.engine.sight import Sight
+from usermodel.engine.windows import Runs, Seam
 from usermodel.errors import TooLargeError
+from usermodel.model.elimination import volume
 from usermodel.model.limits import MAX_USER_BYTES
 
 _MOST_LANES = 128
@@ -40,19 +44,12 @@ class Source(NamedTuple):
 
 
 class Block:
-    """Users that start at the positions `firsts` and have `lengths` events, longest first."""
+    """Some runs, longest first. `core` lists the events that are in no margin, if any is."""
 
-    def __init__(
-        self,
-        job: Job,
-        parameters: Parameters,
-        source: Source,
-        firsts: np.ndarray,
-        lengths: np.ndarray,
-    ) -> None:
-        self.job, self.firsts, self.lengths = job, firsts, lengths
-        self.starts = np.append(0, np.cumsum(lengths))
-        positions, self.links = ordering.link(firsts, self.starts, source.back)
+    def __init__(self, job: Job, parameters: Parameters, source: Source, runs: Runs) -> None:
+        self.job, self.runs, self.lengths = job, runs, runs.lengths
+        self.starts = np.append(0, np.cumsum(runs.lengths))
+        positions, self.links = ordering.link(runs.firsts, self.starts, source.back)
         self.rows = source.rows[positions]
         decoded = 3 * len(parameters.variables) * (job.task == "path")
         self.coded = Coded(parameters, source.evidence, self.rows, decoded)
@@ -65,9 +62,19 @@ class Block:
         digests = situation.situate_all(
             parameters.rules, self.codes, self.links, self.gaps, self.keys
         )
+        lows, highs = self.starts[:-1] + runs.leads, self.starts[1:] - runs.trails
+        self._seams = np.append(lows[runs.leads > 0], highs[runs.joined]) - 1
+        muted, self.core = np.zeros(len(digests), bool), None
+        if len(self._seams):
+            spans = np.column_stack([runs.leads, highs - lows, runs.trails]).ravel()
+            muted = np.repeat(np.tile([True, False, True], len(lows)), spans)
+            digests, self.core = digests ^ muted, np.flatnonzero(~muted)
         changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
         _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)
-        outlines = [outline(job, self.keys[event].tobytes()) for event in changes[examples]]
+        outlines = [
+            outline(job._replace(muted=bool(muted[event])), self.keys[event].tobytes())
+            for event in changes[examples]
+        ]
         self._schedule(outlines, np.repeat(numbers, np.diff(changes, append=len(digests))))
 
     def _choose_lanes(self, outlines: list[Outline], usual: Outline) -> int:
@@ -92,18 +99,17 @@ class Block:
         self._sizes, self._numbers = sizes // (8 * lanes), numbers
         self.slot, one_way = int(sizes.max()), self.job.task in ONE_WAY
         self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
-        pinned = self._plan_legs(sizes)
+        pinned, links = np.append(self._plan_legs(sizes), self._seams), 1 + self.job.overlapping
         kept = np.array([self.slot]) if one_way else np.append(sizes, 0)
-        placed = batching.place(self.batches, self.links, LAST_OF_USER, kept, self.aligned, pinned)
-        self.record_places, self.tape = placed
+        self.record_places, self.tape = batching.place(
+            self.batches, self.links, LAST_OF_USER, links, kept, self.aligned, pinned
+        )
         self.message_places, self.mail = self.record_places, 0
         if not one_way:
-            slot = np.array([self.slot * (1 + self.job.overlapping)])
-            none = np.empty(0, np.int64)
-            placed = batching.place(
-                self.batches, self.links, NEXT_OF_USER, slot, self.aligned, none
+            slot = np.array([self.slot * links])
+            self.message_places, self.mail = batching.place(
+                self.batches, self.links, NEXT_OF_USER, links, slot, self.aligned, self._seams + 1
             )
-            self.message_places, self.mail = placed
 
     def _plan_legs(self, sizes: np.ndarray) -> np.ndarray:
         """Set the order of the passes, and return the events whose records must outlast theirs.
@@ -129,6 +135,28 @@ class Block:
         return np.flatnonzero(
             segments[self.links[:, [0, NEXT_OF_USER, NEXT_OF_SESSION]].max(axis=1)] > segments
         )
+
+    def seams(self, machine: Machine, doubtful: np.ndarray) -> list[Seam]:
+        """What the last sweep left at each event where two windows meet, unless it is doubtful."""
+        if not len(events := self._seams[~doubtful[self._seams]]):
+            return []
+        plan, structure = self.job.plan, self.job.plan.structure
+        parts = plan.record(v for v in structure.carried if plan.sights[v] != Sight.ALWAYS)[0]
+        axes = [[structure.axis(v) for v in held.variables] for held in parts]
+        cells = self.lanes * np.concatenate(
+            [np.empty(0, np.int64)]
+            + [held.belief + np.arange(volume(a)) for held, a in zip(parts, axes, strict=True) if a]
+        )
+        found = machine.room("tape", self.tape // 8)[self.record_places[events, None] // 8 + cells]
+        if self.job.task == "path":
+            chosen = self.codes[events][:, [plan.decoded_column(a) for each in axes for a in each]]
+            found = np.hstack([found, chosen])
+        elif self.job.task not in ONE_WAY:
+            mail = machine.room("mail", self.mail // 8)
+            found = np.hstack([found, mail[self.message_places[events + 1, None] // 8 + cells]])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(found) if self.job.mode == PLAIN else found
+        return list(map(Seam, self.rows[events].tolist(), logs))
 
     def record_size(self, event: int) -> int:
         return int(self._sizes[self._numbers[event]])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def count(passes: Passes, network: Network, again: bool = True) -> Statistics:
         return Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible
 
     total, flat, impossible = Statistics(0.0, {}), np.zeros(passes.plan.table_size), []
-    for statistics, counts, rows in chain.from_iterable(passes.run(network, consume, again)):
+    for statistics, counts, rows in passes.run(network, consume, again):
         total, flat = total + statistics, flat + counts
         impossible.append(rows)
     check_possible(impossible)

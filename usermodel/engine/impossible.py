@@ -88,7 +88,7 @@ def blame_row(network: Network, evidence: Evidence, row: int) -> str:
 
     def possible(names: list[str]) -> bool:
         passes = Passes(network, history.without_last(names), "filter")
-        found = [rows for each in passes.run(network, first_impossible) for rows in each]
+        found = passes.run(network, first_impossible)
         return len(history) - 1 not in np.concatenate(found)
 
     return blame(network, {*evidence.values, *evidence.soft}, possible)

@@ -45,12 +45,7 @@ def visit(
             consume(swept)
         return impossible
 
-    found = []
-    for results in passes.run(network, checked, again):
-        found += results
-        if advance:
-            advance(1 / len(passes))
-    check_possible(found)
+    check_possible(passes.run(network, checked, again, advance=advance))
 
 
 def _room(count: int, size: int, task: Task) -> Marginal:
@@ -77,17 +72,18 @@ def infer(
     joints = [decisions[name].parents if name in decisions else (name,) for name in targets]
 
     def take_marginals(swept: Swept) -> None:
-        inferred.log_likelihood[swept.block.rows] = swept.output[:, 0]
+        rows, output = swept.answers()
+        inferred.log_likelihood[rows] = output[:, 0]
         for name, joint, into in zip(targets, joints, rooms, strict=True):
             slab = passes.plan.marginals.get(tuple(network.numbers[each] for each in joint))
-            beliefs = swept.output[:, slab.span] if slab else np.ones((len(swept.output), 1))
+            beliefs = output[:, slab.span] if slab else np.ones((len(output), 1))
             values = decisions[name].expected(beliefs) if name in decisions else beliefs
             deliver = deliver_all if len(into.states) == 1 else deliver_top
-            deliver(values, np.inf if name in decisions else 1.0, swept.block.rows, *into)
+            deliver(values, np.inf if name in decisions else 1.0, rows, *into)
 
     def take_path(swept: Swept) -> None:
         for name, into in inferred.targets.items():
-            into.states[0, swept.block.rows] = _on_path(network, swept, name)
+            into.states[0, swept.own(swept.block.rows)] = swept.own(_on_path(network, swept, name))
 
     if task == "path":
         inferred.log_likelihood[:] = infer(network, evidence, "filter", (), threads).log_likelihood

@@ -1,12 +1,14 @@
 """Running one task over a whole log: users in blocks, and blocks spread over threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cache
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from usermodel.engine import windows
 from usermodel.engine.block import Block, Source
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.instructions import BEST, LOGS, PLAIN
@@ -14,9 +16,10 @@ from usermodel.engine.kernels.situation import CONTINUES
 from usermodel.engine.machine import Machine
 from usermodel.engine.parameters import Parameters
 from usermodel.engine.plan import Plan
-from usermodel.engine.programs import Job, Task, outline
+from usermodel.engine.programs import ONE_WAY, Job, Task, outline
 from usermodel.engine.sight import choose_sights
 from usermodel.engine.timeline import Timeline, by_session, by_user, session_distances
+from usermodel.engine.windows import Seam
 from usermodel.model.elimination import SESSION
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
@@ -24,6 +27,7 @@ from usermodel.threads import spread, thread_count
 _BLOCKS = 16  # fixed, so that sums and results do not depend on the number of threads
 _LEAST_WORK = 16_000_000  # multiplications in a block, to outweigh the Python around it
 _MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
+_NARROW = 2000  # multiplications an event, below which lanes must be many
 
 Result = TypeVar("Result")
 Targets = Sequence[str | tuple[str, ...]]  # a tuple is a joint belief
@@ -38,6 +42,14 @@ class Swept(NamedTuple):
     counts: np.ndarray
     tape: np.ndarray  # the records, at the block's `record_places`
     void: np.ndarray  # which of its users will come again, in logs
+
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """Values by event, without those of margins, which other windows answer for."""
+        return values if self.block.core is None else values.take(self.block.core, axis=0)
+
+    def answers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The log's rows that the block answers for, and their output."""
+        return self.own(self.block.rows), self.own(self.output)
 
 
 def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
@@ -90,24 +102,25 @@ class Passes:
         self.overlapping = bool((back > 1).any())
         self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
         self._width = 1 + plan.evidence_size if task == "count" else plan.output_size
-        lengths = np.diff(timeline.starts)
-        order = np.argsort(-lengths, kind="stable")
-        self._shares = [
-            (timeline.starts[some], lengths[some]) for some in self._cut(order, lengths)
-        ]
+        usual = outline(self._job, bytes([CONTINUES] + [0] * len(plan.ruled)))
+        self._starts, self._work = timeline.starts, usual.work + 10 * usual.operations
+        self._divide(windows.MARGIN * (not self.overlapping and windows.may_forget(plan, network)))
         self._packed: tuple[Network, Parameters] | None = None
-        self._blocks: dict[int, Block] = {}
         self._machines: SimpleQueue[Machine] = SimpleQueue()
 
-    def __len__(self) -> int:
-        return len(self._shares)
+    def _divide(self, margin: int) -> None:
+        runs = windows.cut(
+            self._starts, margin, self._job.task not in ONE_WAY, self._work < _NARROW
+        )
+        order = np.argsort(-runs.lengths, kind="stable")
+        self._margin = margin
+        self._shares = [runs.take(some) for some in self._cut(order, runs.lengths)]
+        self._blocks: dict[int, Block] = {}
 
     def _cut(self, order: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
         """Users in blocks of about equal work, in whole sets of lanes where there are many."""
         total, plan = int(lengths.sum()), self.plan
-        usual = outline(self._job, bytes([CONTINUES] + [0] * len(plan.ruled)))
-        work = usual.work + 10 * usual.operations
-        events = max(total // _BLOCKS, _LEAST_WORK // work)
+        events = max(total // _BLOCKS, _LEAST_WORK // self._work)
         events = max(
             1, min(events, _MOST_EVENTS, _MOST_FLOATS // (self._width + plan.evidence_size))
         )
@@ -125,20 +138,23 @@ class Passes:
         consume: Callable[[Swept], Result],
         again: bool = False,
         supplied: np.ndarray | None = None,
-    ) -> Iterator[list[Result]]:
+        advance: Callable[[float], None] | None = None,
+    ) -> list[Result]:
         """What `consume` makes of each block, in a worker thread. `again` keeps the blocks.
 
         `supplied` (row, joint state) is the likelihood that the plan expects, if it does.
+        `advance` hears of each share of the work done.
         Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
+        If windows disagree, `consume` sees the log again, and its earlier results are dropped.
         """
         if self._packed is None or self._packed[0] is not network:
             self._packed = network, Parameters(self.plan, network, self._job.mode)
         first = self._packed[1]
         in_logs = cache(lambda: Parameters(self.plan, network, LOGS))
 
-        def work(number: int) -> list[Result]:
+        def work(number: int) -> tuple[list[Result], list[Seam]]:
             block = self._blocks.get(number) or Block(
-                self._job, first, self._source, *self._shares[number]
+                self._job, first, self._source, self._shares[number]
             )
             if again:
                 self._blocks[number] = block
@@ -147,16 +163,28 @@ class Passes:
             except Empty:
                 machine = Machine()
             output, counts, tape, doubtful = block.sweep(machine, first, self._width, supplied)
-            redo = doubtful[block.starts[:-1]]
+            redo, seams = doubtful[block.starts[:-1]], block.seams(machine, doubtful)
             if redo.any():
                 output[doubtful] = 0.0
             results = [consume(Swept(block, first, output, counts, tape, redo))]
             if redo.any():
                 job, logs = self._job._replace(mode=LOGS), in_logs()
-                block = Block(job, logs, self._source, block.firsts[redo], block.lengths[redo])
-                output, counts, tape, _ = block.sweep(machine, logs, self._width, supplied)
+                block = Block(job, logs, self._source, block.runs.take(redo))
+                output, counts, tape, doubtful = block.sweep(machine, logs, self._width, supplied)
+                seams += block.seams(machine, doubtful)
                 results.append(consume(Swept(block, logs, output, counts, tape, ~redo[redo])))
             self._machines.put(machine)
-            return results
+            return results, seams
 
-        return spread(work, range(len(self)), self.threads)
+        while True:
+            found, waiting = list[Result](), dict[int, np.ndarray]()
+            with closing(spread(work, range(len(self._shares)), self.threads)) as blocks:
+                for results, seams in blocks:
+                    if not windows.agree(seams, waiting):
+                        break
+                    found += results
+                    if advance:
+                        advance(1 / len(self._shares))
+                else:
+                    return found
+            self._divide(self._margin * windows.WIDENING)

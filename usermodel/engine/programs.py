@@ -25,15 +25,16 @@ class Job(NamedTuple):
     task: Task
     mode: int
     overlapping: bool = False
+    muted: bool = False  # it passes beliefs and messages on, but gives no output or counts
 
 
 class Outline:
     """A step's operations in each direction, with the measures that scheduling goes by."""
 
     def __init__(self, job: Job, key: bytes) -> None:
-        self.directions = [needed(_forward(job, key))]
+        self.directions = [needed(_heard(job, _forward(job, key)))]
         if job.task not in ONE_WAY:
-            self.directions.append(needed(_backward(job, key)))
+            self.directions.append(needed(_heard(job, _backward(job, key))))
         if job.task == "review":
             self.directions = [self.directions[0] + self.directions[1]]
         self.record_size = 0 if job.task == "foresee" else Step(job.plan, key, job.mode).record()[1]
@@ -51,6 +52,10 @@ class Outline:
 
 
 outline = lru_cache(maxsize=2048)(Outline)
+
+
+def _heard(job: Job, effects: list[Tensor]) -> list[Tensor]:
+    return [effect for effect in effects if not (job.muted and effect.op == "scatter")]
 
 
 def _forward(job: Job, key: bytes) -> list[Tensor]:

@@ -32,9 +32,9 @@ class Population:
         posterior = np.empty(flat.shape)
 
         def take(swept: Swept) -> None:
-            put_rows(swept.output, swept.block.rows, posterior)
+            put_rows(*swept.answers(), posterior)
 
-        list(self._passes.run(self.network, take, again=True, supplied=flat))
+        self._passes.run(self.network, take, again=True, supplied=flat)
         return posterior.reshape(likelihoods.shape)
 
 

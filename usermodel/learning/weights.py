@@ -110,10 +110,11 @@ def _held_out_loss(
         given = np.ones((len(labels), len(held)))
 
         def consume(swept: Swept) -> None:
+            rows, output = swept.answers()
             for name, slab, into in zip(labels, passes.plan.marginals.values(), given, strict=True):
-                truth = truths[name][swept.block.rows]
-                found = swept.output[np.arange(len(truth)), slab.offset + truth]
-                into[swept.block.rows] = np.where(truth >= 0, found, 1.0)
+                truth = truths[name][rows]
+                found = output[np.arange(len(truth)), slab.offset + truth]
+                into[rows] = np.where(truth >= 0, found, 1.0)
 
         try:
             visit(passes, _weighted(fitted, weights), consume, again=True)

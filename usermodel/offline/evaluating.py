@@ -144,14 +144,15 @@ def _judge(passes: Passes, network: Network, labels: np.ndarray) -> np.ndarray:
     judged = np.empty((4, len(labels)))
 
     def consume(swept: Swept) -> None:
-        beliefs, truth = swept.output[:, 1:], labels[swept.block.rows, None]
+        rows, output = swept.answers()
+        beliefs, truth = output[:, 1:], labels[rows, None]
         states = np.arange(beliefs.shape[1])
         given = np.take_along_axis(beliefs, np.minimum(truth, states[-1]), 1) * (
             truth <= states[-1]
         )
         rank = np.count_nonzero(np.where(states < truth, beliefs >= given, beliefs > given), axis=1)
         rank[truth[:, 0] > states[-1]] = len(states) + 3
-        judged[:, swept.block.rows] = given[:, 0], rank, beliefs.max(axis=1), beliefs.argmax(axis=1)
+        judged[:, rows] = given[:, 0], rank, beliefs.max(axis=1), beliefs.argmax(axis=1)
 
     visit(passes, network, consume)
     return judged

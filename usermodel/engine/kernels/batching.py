@@ -54,15 +54,16 @@ def place(
     batches: Batches,
     links: np.ndarray,
     first_link: int,
+    link_count: int,
     sizes: np.ndarray,
     aligned: np.ndarray,
     pinned: np.ndarray,
 ) -> tuple[np.ndarray, int]:
-    """Where each event leaves what is read over a pair of links, and the bytes that this takes.
+    """Where each event leaves what is read over some links, and the bytes that this takes.
 
     With one size, slots are reused once read. With a size for each program and one to spare,
     everything is kept until its cohort ends. The places of `pinned` events are never reused. Fills
-    the pair's columns of `aligned`.
+    those links' columns of `aligned`.
     """
     events, edges, count = batches.events, batches.starts, len(batches.programs)
     backward, reuse = first_link == NEXT_OF_USER, len(sizes) == 1
@@ -72,7 +73,7 @@ def place(
         for event in events[edges[batch] : edges[batch + 1]]:
             owners[event] = batch
     for event in range(len(events)):
-        for link in range(first_link, first_link + 2):
+        for link in range(first_link, first_link + link_count):
             if links[event, link] >= 0:
                 readers[owners[links[event, link]]] += 1
     for event in pinned:
@@ -80,7 +81,8 @@ def place(
     end = spare = cohort = 0
     fixed = np.full(count, -1)
     for event in pinned[: 0 if reuse else len(pinned)]:
-        fixed[owners[event]], end = end, end + sizes[batches.programs[owners[event]]]
+        if fixed[owners[event]] < 0:
+            fixed[owners[event]], end = end, end + sizes[batches.programs[owners[event]]]
     most = floor = end
     for turn in range(count):
         batch = count - 1 - turn if backward else turn
@@ -98,7 +100,7 @@ def place(
             places[members[lane]] = start + 8 * lane
         if reuse and not readers[batch]:
             free[spare], spare = start, spare + 1
-        for link in range(first_link, first_link + 2):
+        for link in range(first_link, first_link + link_count):
             source = owners[max(links[members[0], link], 0)]
             matched = not backward or edges[source + 1] - edges[source] == len(members)
             for lane in range(len(members)):

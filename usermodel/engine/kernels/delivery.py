@@ -57,7 +57,7 @@ def take_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
 
 
 @kernel
-def put_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
+def put_rows(rows: np.ndarray, source: np.ndarray, into: np.ndarray) -> None:
     """Copy the last columns of `source` to these rows of `into`."""
     skipped = source.shape[1] - into.shape[1]
     for column in range(into.shape[1]):

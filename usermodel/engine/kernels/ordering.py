@@ -56,7 +56,7 @@ def link(firsts: np.ndarray, starts: np.ndarray, back: np.ndarray) -> tuple[np.n
     for user in range(len(firsts)):
         for event in range(starts[user], starts[user + 1]):
             positions[event] = firsts[user] + event - starts[user]
-            distance = back[positions[event]] if len(back) else int(event > starts[user])
+            distance = min(back[positions[event]] if len(back) else 1, event - starts[user])
             links[event, SELF] = event
             links[event, LAST_OF_USER] = event - 1 if event > starts[user] else -1
             links[event, LAST_OF_SESSION] = event - distance if distance else -1
