@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,6 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math: zero probabilities are minus infinity in logs, and must stay so.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+# For each literal argument, numba compiles the callee again. This spares that, and LLVM still folds
+# it, though too late to unroll a loop by it.
+constant: Any = numba.int64
 
 
 class _Notice(event.Listener):
@@ -31,12 +37,37 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
+def _kept(compiler: Callable[..., Any], function: Any) -> Any:
+    try:
+        return compiler(cache=True)(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return compiler()(function)
+
+
 def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
-    except RuntimeError:  # numba found no folder that it may write to
-        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
+    return cast(Function, _kept(partial(numba.njit, nogil=nogil, **_OPTIONS), function))
+
+
+def shared(signature: str) -> Callable[[Callable[..., Any]], Callable[[], int]]:
+    """Compile a large function on its own, for several kernels to call by its address.
+
+    Called by name, it would be compiled again into each. The result gives the address.
+    """
+
+    def declare(function: Callable[..., Any]) -> Callable[[], int]:
+        compiler = partial(numba.cfunc, signature, error_model="numpy")
+        made, lock = list[Any](), Lock()
+
+        def address() -> int:
+            with lock:
+                if not made:
+                    made.append(_kept(compiler, function))
+            return int(made[0].address)
+
+        return address
+
+    return declare
 
 
 def brief_kernel(function: Function) -> Function:

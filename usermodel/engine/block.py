@@ -1,5 +1,6 @@
 """A block of users: their events coded, linked and batched, ready to be swept many times."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.kernels import batching, ordering, situation
+from usermodel.engine.kernels import batching, ordering, placing, situation
 from usermodel.engine.kernels.delivery import take_rows
 from usermodel.engine.kernels.instructions import (
     LAST_OF_SESSION,
@@ -101,13 +102,13 @@ class Block:
         self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
         pinned, links = np.append(self._plan_legs(sizes), self._seams), 1 + self.job.overlapping
         kept = np.array([self.slot]) if one_way else np.append(sizes, 0)
-        self.record_places, self.tape = batching.place(
+        self.record_places, self.tape = placing.place(
             self.batches, self.links, LAST_OF_USER, links, kept, self.aligned, pinned
         )
         self.message_places, self.mail = self.record_places, 0
         if not one_way:
             slot = np.array([self.slot * links])
-            self.message_places, self.mail = batching.place(
+            self.message_places, self.mail = placing.place(
                 self.batches, self.links, NEXT_OF_USER, links, slot, self.aligned, self._seams + 1
             )
 
@@ -158,8 +159,12 @@ class Block:
             logs = np.log(found) if self.job.mode == PLAIN else found
         return list(map(Seam, self.rows[events].tolist(), logs))
 
-    def record_size(self, event: int) -> int:
-        return int(self._sizes[self._numbers[event]])
+    def records(self, tape: np.ndarray, events: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """Some pinned events by the size of their records, and those records (event, number)."""
+        sizes = self._sizes[self._numbers[events]]
+        for size in np.unique(sizes):
+            some = events[sizes == size]
+            yield some, tape[self.record_places[some, None] // 8 + self.lanes * np.arange(size)]
 
     def closing(self) -> np.ndarray:
         """The events that no later event of their session follows."""

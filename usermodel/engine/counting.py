@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,17 +71,28 @@ def _of_evidence(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
             yield (variable.name, "forgetting"), forgetting_buckets(gaps, stepped, outcomes)
 
 
+class _Counted(NamedTuple):
+    statistics: Statistics
+    flat: np.ndarray  # of the tables
+    impossible: np.ndarray
+
+    def merged(self, other: "_Counted") -> "_Counted":
+        flat = np.add(self.flat, other.flat, out=self.flat)
+        rows = np.append(self.impossible, other.impossible)
+        return _Counted(self.statistics + other.statistics, flat, rows)
+
+
 def count(passes: Passes, network: Network, again: bool = True) -> Statistics:
     """Run a "count" task. Raises `Impossible` if any event is."""
+    none = np.empty(0, np.int64)
 
-    def consume(swept: Swept) -> tuple[Statistics, np.ndarray, np.ndarray]:
+    def consume(swept: Swept) -> _Counted:
         total = float(swept.output[:, 0].sum())
-        impossible = first_impossible(swept) if total == -np.inf else np.empty(0, np.int64)
-        return Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible
+        impossible = first_impossible(swept) if total == -np.inf else none
+        return _Counted(Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible)
 
-    total, flat, impossible = Statistics(0.0, {}), np.zeros(passes.plan.table_size), []
-    for statistics, counts, rows in passes.run(network, consume, again):
-        total, flat = total + statistics, flat + counts
-        impossible.append(rows)
-    check_possible(impossible)
+    ((total, flat, impossible),) = passes.run(network, consume, again, merge=_Counted.merged) or [
+        _Counted(Statistics(0.0, {}), np.zeros(passes.plan.table_size), none)
+    ]
+    check_possible([impossible])
     return total + Statistics(0.0, dict(_of_tables(passes.plan, flat)))

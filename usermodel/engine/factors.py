@@ -43,7 +43,7 @@ class Mixture:
             return graph.multiply(x, self.multiplied_out(graph), axes)
         else:
             kept = graph.multiply(graph.multiply(x, self.transition, axes), self.kept)
-        rest = graph.multiply(x, self.redrawn, {*axes, *self.table.axes})
+        rest = graph.multiply(graph.total(x, {*axes, *self.table.axes}), self.redrawn)
         return graph.add(kept, graph.multiply(rest, self.table, axes))
 
 

@@ -76,6 +76,22 @@ class Frames:
         self.codes(frame)[:] = codes
         return frame
 
+    def many(
+        self,
+        times: np.ndarray,
+        mode: int,
+        codes: np.ndarray,
+        outputs: np.ndarray,
+        records: np.ndarray,
+    ) -> list[bytes]:
+        """A frame for each row of these arrays."""
+        blank = np.frombuffer(self.blank(0.0, mode, codes[0], records.shape[1]))
+        frames = np.tile(blank, (len(times), 1))
+        frames[:, TIME // 8], frames[:, self.record_start // 8 :] = times, records
+        frames.view(np.int32)[:, CODES // 4 :][:, : codes.shape[1]] = codes
+        frames[:, self.output_start // 8 :][:, : outputs.shape[1]] = outputs
+        return list(frames.view(f"V{blank.nbytes}").ravel().tolist())
+
     def part(self, frame: Buffer, held: Held, offset: int, over: tuple[int, ...]) -> np.ndarray:
         """A part of the record, with an axis for each of the group's variables."""
         shape = [self.plan.structure.families[v].size if v in over else 1 for v in held.variables]

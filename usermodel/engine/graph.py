@@ -180,7 +180,7 @@ class Graph:
     def keep(self, x: Tensor, space: int, offset: int, axes: Iterable[Axis] = ()) -> Tensor:
         """Have the tensor, repeated over `axes`, written to a record or a message."""
         x = self.dense(x, axes, lanes=True)
-        if x.op not in ("contract", "map") or x.space != WORK:
+        if x.op not in ("contract", "map", "add") or x.space != WORK:
             x = self.multiply(x, self.one())
         x.space, x.offset = space, offset
         self.effects.append(x)

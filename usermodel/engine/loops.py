@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.instructions import DOT, TILE, ZIP
+from usermodel.engine.kernels.instructions import DOT, FOLD, TILE, ZIP
 from usermodel.engine.kernels.tiles import DOT_SHAPES, TILE_SHAPES
 from usermodel.engine.kernels.vector import WIDTH
 
@@ -65,6 +65,12 @@ def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
     for loop in summed if plain else ():
         if loop.size >= WIDTH and loop.x == 1 and (loop.y == 1 or y_is_one):
             return _dot(kept, [other for other in summed if other is not loop], loop)
+    for loop in () if plain else summed:
+        if loop.size >= WIDTH and {loop.x, loop.y} <= {0, 1}:
+            others = [other for other in summed if other is not loop]
+            if swapped := loop.x < loop.y:
+                kept, others, (loop,) = _swap(kept), _swap(others), _swap([loop])
+            return Form(FOLD, swapped, loop, _flat(kept, others))
     return Form(ZIP, False, Loop(1, 0, 0, 0), _flat(kept, summed))
 
 

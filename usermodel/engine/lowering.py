@@ -47,6 +47,7 @@ class Program:
         self.lanes, self.work = lanes, 0
         self._tables: list[np.ndarray] = []  # the instructions hold their addresses
         self._buffers: dict[Tensor, int] = {}
+        self._pointers: dict[Tensor, int] = {}
         self._allocate(operations)
         rows = [getattr(self, f"_{each.op}")(each) for each in operations] + [{"op": code.STOP}]
         names = INSTRUCTION.names or ()
@@ -54,11 +55,12 @@ class Program:
             [tuple(r.get(n, 0) for n in names) for r in rows], INSTRUCTION
         )
         self.address = address_of(self._instructions)
-        del self._buffers
+        del self._buffers, self._pointers
 
     def _allocate(self, operations: Sequence[Tensor]) -> None:
         last_use = {_owner(source)[0]: each for each in operations for source in each.inputs}
         spare: dict[int, list[int]] = defaultdict(list)
+        pointers = list(code.POINTERS)
 
         def room(tensor: Tensor) -> int:
             return (self._size(tensor) + 10) & -8  # whole cache lines, and a vector's overrun
@@ -69,9 +71,18 @@ class Program:
                     spare[room(tensor)].append(self.work)
                     self.work += room(tensor)
                 self._buffers[tensor] = spare[room(tensor)].pop()
+            if pointers and self._may_point(tensor):
+                self._pointers[tensor] = pointers.pop()
             for source in dict.fromkeys(_owner(source)[0] for source in tensor.inputs):
                 if last_use[source] is tensor and source in self._buffers:
                     spare[room(source)].append(self._buffers[source])
+                    pointers += [self._pointers[source]] if source in self._pointers else []
+
+    def _may_point(self, tensor: Tensor) -> bool:
+        """Whether it is a copy of numbers that may already lie as its buffer would have them."""
+        if tensor.op == "gather" and self.lanes == 1:
+            return self._walk(tensor.inputs[0])[0] == volume(tensor.axes)
+        return tensor.op == "load"
 
     def _pitch(self, tensor: Tensor) -> int:
         return self.lanes if tensor.lanes and _owner(tensor)[0].space != CONSTANTS else 1
@@ -86,8 +97,13 @@ class Program:
         fields: dict[str, Any] = {}
         for name, tensor in operands.items():
             owner, shift = _owner(tensor)
-            start = self._buffers.get(owner, 0) + (owner.offset + shift) * self._pitch(tensor)
-            fields |= {name: 8 * start, f"{name}_space": owner.space}
+            space, start = owner.space, (owner.offset + shift) * self._pitch(tensor)
+            if owner in self._pointers and name != "out":
+                space = self._pointers[owner]
+            else:
+                start += self._buffers.get(owner, 0)
+                fields |= {"pointer": self._pointers[owner]} if owner in self._pointers else {}
+            fields |= {name: 8 * start, f"{name}_space": space}
         return fields
 
     def _loops(self, **tables: Any) -> dict[str, Any]:
@@ -135,11 +151,15 @@ class Program:
     def _close(self, out: Tensor) -> dict[str, Any]:
         return self._whole(code.CLOSE, out) | {"run": volume(out.axes), "x_step": len(out.inputs)}
 
-    def _slices(self, place: Tensor) -> dict[str, Any]:
-        """How to walk each lane's slice of `place` in the order of a dense buffer."""
+    def _walk(self, place: Tensor) -> tuple[int, list[Loop]]:
+        """A slice in the order of a dense buffer: its contiguous stretch, and the loops around."""
         axes = in_memory_order(place.axes)
         loops = merged(Loop(axis.size, self._stride(place, axis), 0, 0) for axis in axes)
-        run = loops.pop().size if loops and loops[-1].x == 1 else 1
+        return (loops[-1].size, loops[:-1]) if loops and loops[-1].x == 1 else (1, loops)
+
+    def _slices(self, place: Tensor) -> dict[str, Any]:
+        """How to walk each lane's slice of `place`."""
+        run, loops = self._walk(place)
         scale = 8 * self._pitch(place)
         picks = [(p.link, p.column, p.stride * scale, p.missing * scale) for p in place.picks]
         fields = {"run": run, "y_step": 8 * (self._pitch(place) > 1)}
@@ -157,7 +177,10 @@ class Program:
 
     def _guard(self, effect: Tensor) -> dict[str, Any]:
         joint, *factors = effect.inputs
-        terms = [(8 * self._buffers[factor], volume(factor.axes)) for factor in factors]
+        places = [self._at(x=factor) for factor in factors]
+        terms = [
+            (at["x_space"], at["x"], volume(f.axes)) for at, f in zip(places, factors, strict=True)
+        ]
         fields = {"op": code.GUARD, "run": volume(joint.axes)}
         return fields | self._at(x=joint) | self._loops(term=terms)
 

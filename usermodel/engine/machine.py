@@ -3,6 +3,7 @@
 import numpy as np
 
 from usermodel.engine.kernels.instructions import RUN
+from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.parameters import Parameters
 
@@ -16,6 +17,7 @@ class Machine:
         self.address = address_of(self._run)
         self._buffers: dict[str, np.ndarray] = {}
         self._lent: dict[str, np.ndarray] = {}
+        self.set(interpreter=interpreter())
 
     def set(self, **fields: float | np.ndarray) -> None:
         """Fill fields of the run record. An array gives its address, and is kept alive."""

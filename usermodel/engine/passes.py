@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, reduce
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
 
@@ -139,11 +139,12 @@ class Passes:
         again: bool = False,
         supplied: np.ndarray | None = None,
         advance: Callable[[float], None] | None = None,
+        merge: Callable[[Result, Result], Result] | None = None,
     ) -> list[Result]:
         """What `consume` makes of each block, in a worker thread. `again` keeps the blocks.
 
         `supplied` (row, joint state) is the likelihood that the plan expects, if it does.
-        `advance` hears of each share of the work done.
+        `advance` hears of each share of the work done. `merge` makes one result of two.
         Users whose beliefs may have underflowed give zeros, and then come a second time, in logs.
         If windows disagree, `consume` sees the log again, and its earlier results are dropped.
         """
@@ -183,6 +184,7 @@ class Passes:
                     if not windows.agree(seams, waiting):
                         break
                     found += results
+                    found = [reduce(merge, found)] if merge else found
                     if advance:
                         advance(1 / len(self._shares))
                 else:

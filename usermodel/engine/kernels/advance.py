@@ -10,8 +10,7 @@ import numpy as np
 
 from usermodel.compiling import brief_kernel, inlined
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, run_at
-from usermodel.engine.kernels.interpreter import execute
-from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
+from usermodel.engine.kernels.memory import call, floats, ints, longs, octets, start_of, viewer
 from usermodel.engine.kernels.situation import forget, situate
 
 TIME, IDLE, MODE, TAG, CODES = 0, 8, 16, 24, 32  # byte offsets in a frame
@@ -83,7 +82,7 @@ def advance(
     for position in range(run.output_bytes >> 3):
         floats(run.output)[position] = 0.0
     octets(run.doubtful)[0] = 0
-    execute(longs(found)[1], stream.run)
+    call(run.interpreter, longs(found)[1], stream.run)
     if octets(run.doubtful)[0]:
         return DOUBTFUL
     floats(stream.frame + TIME)[0], longs(stream.frame + MODE)[0] = time, stream.mode

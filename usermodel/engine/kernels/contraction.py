@@ -1,6 +1,8 @@
 """Contractions, out = sum of x * y, in any mode, a vector or a number at a time."""
 
-from usermodel.compiling import inlined, part
+import numpy as np
+
+from usermodel.compiling import constant, inlined, part
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
 from usermodel.engine.kernels.instructions import HUGE, LOGS, PLAIN, Instruction
 from usermodel.engine.kernels.memory import floats, longs
@@ -24,12 +26,22 @@ def moved(table: int, index: int, x: int, y: int, out: int) -> tuple[int, int, i
 
 
 @inlined
-def _fetch(start: int, step: int, at: int) -> Vector:
+def fetch(start: int, step: int, at: int) -> Vector:
     return load(start + at) if step else spread(floats(start)[0])
 
 
 @inlined
-def _products(op: Instruction, x: int, y: int, out: int, y_step: int) -> None:
+def _product(a: Vector, b: Vector, plain: int) -> Vector:
+    return smaller(a * b if plain else a + b, spread(HUGE))
+
+
+@inlined
+def _added(a: Vector, b: Vector, total: Vector, plain: int) -> Vector:
+    return multiply_add(a, b, total) if plain else larger(a + b, total)
+
+
+@inlined
+def _products(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
     last, row_table = 8 * op.run - 32, op.row
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
@@ -37,13 +49,14 @@ def _products(op: Instruction, x: int, y: int, out: int, y_step: int) -> None:
             xr, yr, into = moved(row_table, row, xb, yb, ob)
             at = 0
             while at < last:
-                store(into + at, smaller(load(xr + at) * _fetch(yr, y_step, at), spread(HUGE)))
+                store(into + at, _product(load(xr + at), fetch(yr, y_step, at), plain))
                 at += 32
-            store(into + last, smaller(load(xr + last) * _fetch(yr, y_step, last), spread(HUGE)))
+            store(into + last, _product(load(xr + last), fetch(yr, y_step, last), plain))
 
 
 @inlined
-def _sums(op: Instruction, x: int, y: int, out: int, y_step: int) -> None:
+def _sums(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
+    """Sums of products, or else the best of sums."""
     last, row_table, terms, term_count = 8 * op.run - 32, op.row, op.term, op.terms
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
@@ -51,25 +64,29 @@ def _sums(op: Instruction, x: int, y: int, out: int, y_step: int) -> None:
             xr, yr, into = moved(row_table, row, xb, yb, ob)
             at = 0
             while at < last + 32:
-                near, far, first, second = (
-                    min(at, last),
-                    min(at + 32, last),
-                    spread(0.0),
-                    spread(0.0),
-                )
+                near, far = min(at, last), min(at + 32, last)
+                first = second = spread(0.0 if plain else -np.inf)
                 for term in range(term_count):
                     xt, yt, _ = moved(terms, term, xr, yr, 0)
-                    first = multiply_add(load(xt + near), _fetch(yt, y_step, near), first)
-                    second = multiply_add(load(xt + far), _fetch(yt, y_step, far), second)
+                    first = _added(load(xt + near), fetch(yt, y_step, near), first, plain)
+                    second = _added(load(xt + far), fetch(yt, y_step, far), second, plain)
                 store(into + near, first)
                 store(into + far, second)
                 at += 64
 
 
 @inlined
+def _along(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
+    if op.terms == 1:
+        _products(op, x, y, out, y_step, plain)
+    else:
+        _sums(op, x, y, out, y_step, plain)
+
+
+@inlined
 def _term(op: Instruction, x: int, y: int, term: int, at: int) -> Vector:
     xt, yt, _ = moved(op.term, term, x, y, 0)
-    a, b = _fetch(xt, op.x_step, at), _fetch(yt, op.y_step, at)
+    a, b = fetch(xt, op.x_step, at), fetch(yt, op.y_step, at)
     return a * b if op.mode == PLAIN else a + b
 
 
@@ -93,23 +110,25 @@ def zipped(op: Instruction, x: int, y: int, out: int) -> None:
 
     A stretch of one, where nothing contiguous is four long, goes a number at a time.
     """
-    if op.mode == PLAIN and op.x_step:
-        if op.terms == 1 and op.y_step:
-            _products(op, x, y, out, 8)
-        elif op.terms == 1:
-            _products(op, x, y, out, 0)
+    if op.x_step and (op.mode != LOGS or op.terms == 1):
+        if op.mode == PLAIN and op.y_step:
+            _along(op, x, y, out, constant(8), constant(1))
+        elif op.mode == PLAIN:
+            _along(op, x, y, out, constant(0), constant(1))
         elif op.y_step:
-            _sums(op, x, y, out, 8)
+            _along(op, x, y, out, constant(8), constant(0))
         else:
-            _sums(op, x, y, out, 0)
+            _along(op, x, y, out, constant(0), constant(0))
         return
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
         for row in range(op.rows):
             xr, yr, into = moved(op.row, row, xb, yb, ob)
+            result = spread(0.0)
             for vector in range((op.run + 3) >> 2):
                 at = max(0, min(32 * vector, 8 * op.run - 32))
-                result = _any_sum(op, xr, yr, at)
+                if op.x_step or not vector:  # or else it is one number, repeated
+                    result = _any_sum(op, xr, yr, at)
                 if op.run == 1:
                     floats(into)[0] = unpack(result)[0]
                 else:

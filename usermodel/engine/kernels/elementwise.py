@@ -32,8 +32,8 @@ def add(op: Instruction, x: int, y: int, out: int) -> None:
         if op.mode == PLAIN:
             result = a + b
         elif op.mode == LOGS:
-            top = larger(larger(a, b), spread(LOWEST))
-            result = top + log(exp(a - top) + exp(b - top))
+            top = larger(a, b)
+            result = top + log(spread(1.0) + exp(smaller(a, b) - larger(top, spread(LOWEST))))
         else:
             result = larger(a, b)
         store(out + at, result)

@@ -5,6 +5,8 @@ therefore right. A smaller one, such as a true zero, is right if even the smalle
 of the step's factors is above TINY. Otherwise the event is doubtful, and is run again in logs.
 """
 
+from typing import Any
+
 from usermodel.compiling import part
 from usermodel.engine.kernels.instructions import TINY, Instruction, Run
 from usermodel.engine.kernels.memory import floats, ints, longs, octets
@@ -29,23 +31,26 @@ def _least(start: int, count: int, step: int, above: float) -> float:
 
 
 @part
-def _safe(op: Instruction, run: Run, x: int, lane: int, step: int) -> bool:
-    """Whether a lane is safe; with a step of 1, all lanes. A term is a factor's (place, size)."""
+def _safe(op: Instruction, run: Run, spaces: Any, x: int, lane: int, step: int) -> bool:
+    """Whether a lane is safe; with a step of 1, all lanes.
+
+    A term is a factor's space, place and size.
+    """
     spanned = run.lanes // step
     if _least(x + 8 * lane, op.run * spanned, step, -1.0) >= TINY:
         return True
     floor = run.floor
     for term in range(op.terms):
-        factor = longs(op.term + 16 * term)
-        floor *= _least(run.work + factor[0] + 8 * lane, factor[1] * spanned, step, 0.0)
+        factor = longs(op.term + 24 * term)
+        floor *= _least(spaces[factor[0]] + factor[1] + 8 * lane, factor[2] * spanned, step, 0.0)
     return floor >= TINY
 
 
 @part
-def guard(op: Instruction, run: Run, x: int) -> None:
+def guard(op: Instruction, run: Run, spaces: Any, x: int) -> None:
     for lane in range(-1, run.active):
         together = lane < 0
-        safe = _safe(op, run, x, max(lane, 0), 1 if together else run.lanes)
+        safe = _safe(op, run, spaces, x, max(lane, 0), 1 if together else run.lanes)
         if together and safe:
             return
         if not (together or safe):

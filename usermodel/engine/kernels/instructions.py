@@ -9,8 +9,8 @@ from usermodel.engine.kernels.memory import viewer
 # What numbers mean: probabilities; their logs; or logs where the best path takes a sum's place.
 PLAIN, LOGS, BEST = range(3)
 
-# Operations. The first three are forms of one contraction, out = sum of x * y.
-TILE, DOT, ZIP, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(12)
+# Operations. The first four are forms of one contraction, out = sum of x * y.
+TILE, DOT, ZIP, FOLD, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(13)
 
 # Functions of MAP.
 LOG, EXP, POSITIVE_EXP, RECIPROCAL, NEGATE = range(5)
@@ -28,6 +28,9 @@ SPACES = (
     "output",
 )
 CONSTANTS, TABLES, COUNTS, WORK, RECORD, USER_MESSAGE, SESSION_MESSAGE, EVIDENCE, OUTPUT = range(9)
+
+# Further spaces, by which a GATHER or a LOAD may point to its numbers and spare a copy.
+POINTERS = range(len(SPACES), len(SPACES) + 4)
 
 # An event's links: itself, the previous events of its user and session, and the next ones.
 SELF, LAST_OF_USER, LAST_OF_SESSION, NEXT_OF_USER, NEXT_OF_SESSION = range(5)
@@ -48,7 +51,7 @@ def _record(longs: str, floats: str) -> np.dtype:
 # of `run` numbers, along which x and y move by `x_step` and `y_step` bytes.
 INSTRUCTION = _record(
     "op mode x_space x y_space y out_space out batch batches row rows column columns term terms "
-    "run x_step y_step",
+    "run x_step y_step pointer",
     "value",
 )
 
@@ -57,8 +60,10 @@ INSTRUCTION = _record(
 # match this one's, or -1. `floor` is the least that the tables can multiply a probability by.
 # `addresses` is scratch space of 16 bytes a lane.
 RUN = _record(
-    " ".join(SPACES) + " evidence_bytes output_bytes codes code_bytes links doubtful "
-    "tape record_places mail message_places message_bytes events active lanes aligned addresses",
+    " ".join([*SPACES, *(f"pointer{number}" for number in POINTERS)])
+    + " evidence_bytes output_bytes codes code_bytes links doubtful "
+    "tape record_places mail message_places message_bytes events active lanes aligned addresses "
+    "interpreter",
     "floor",
 )
 

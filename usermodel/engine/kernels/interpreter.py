@@ -1,9 +1,10 @@
 """Runs one program on one batch of events."""
 
-from usermodel.compiling import part
+from usermodel.compiling import shared
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.contraction import zipped
 from usermodel.engine.kernels.elementwise import add, apply
+from usermodel.engine.kernels.folding import fold
 from usermodel.engine.kernels.guard import guard
 from usermodel.engine.kernels.instructions import instruction_at, run_at
 from usermodel.engine.kernels.lanes import choose, close, gather, load_linked, scatter
@@ -11,8 +12,8 @@ from usermodel.engine.kernels.memory import longs
 from usermodel.engine.kernels.tiles import dot, tile
 
 
-@part
-def execute(program: int, run_address: int) -> None:
+@shared("void(int64, int64)")
+def interpreter(program: int, run_address: int) -> None:
     run, spaces = run_at(run_address), longs(run_address)
     while True:
         op = instruction_at(program)
@@ -25,21 +26,25 @@ def execute(program: int, run_address: int) -> None:
             dot(op, x, y, out)
         elif op.op == code.ZIP:
             zipped(op, x, y, out)
+        elif op.op == code.FOLD:
+            fold(op, x, y, out)
         elif op.op == code.ADD:
             add(op, x, y, out)
         elif op.op == code.MAP:
             apply(op, x, out)
         elif op.op == code.GATHER:
-            gather(op, run, x, out)
+            out = gather(op, run, x, out)
         elif op.op == code.SCATTER:
             scatter(op, run, x, out)
         elif op.op == code.LOAD:
-            load_linked(op, run, out)
+            out = load_linked(op, run, out)
         elif op.op == code.CLOSE:
             close(op, run, x, out)
         elif op.op == code.GUARD:
-            guard(op, run, x)
+            guard(op, run, spaces, x)
         elif op.op == code.CHOOSE:
             choose(op, run, x)
         else:
             return
+        if op.pointer:
+            spaces[op.pointer] = out

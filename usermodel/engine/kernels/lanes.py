@@ -59,10 +59,15 @@ def _locate(op: Instruction, run: Run, space: int, start: int) -> None:
 
 
 @part
-def gather(op: Instruction, run: Run, x: int, out: int) -> None:
-    """Copy each lane's slice of a table into a buffer, in `rows` stretches of `run` numbers."""
+def gather(op: Instruction, run: Run, x: int, out: int) -> int:
+    """Copy each lane's slice of a table into a buffer, in `rows` stretches of `run` numbers.
+
+    Returns where the numbers are. With a `pointer`, that is the one lane's one stretch.
+    """
     _locate(op, run, op.x_space, x)
     addresses, lanes, length, pitch = longs(run.addresses), run.lanes, op.run, 8 * run.lanes
+    if op.pointer:
+        return addresses[0]
     for row in range(op.rows):
         start, into = longs(op.row)[3 * row], out + row * length * pitch
         if lanes == 1:
@@ -84,6 +89,7 @@ def gather(op: Instruction, run: Run, x: int, out: int) -> None:
                     store(first + 2 * pitch, v2)
                 if left > 3:
                     store(first + 3 * pitch, v3)
+    return out
 
 
 @inlined
@@ -123,8 +129,8 @@ def scatter(op: Instruction, run: Run, x: int, out: int) -> None:
 
 
 @part
-def load_linked(op: Instruction, run: Run, out: int) -> None:
-    """Copy part of a linked event's record or message.
+def load_linked(op: Instruction, run: Run, out: int) -> int:
+    """Copy part of a linked event's record or message, unless a `pointer` serves. Returns where.
 
     Where no event follows, the message is `value`, certainty; in an idle lane it is impossibility.
     """
@@ -133,8 +139,10 @@ def load_linked(op: Instruction, run: Run, out: int) -> None:
     start = op.x + (run.mail if backward else run.tape)
     start += run.message_bytes * (link == NEXT_OF_SESSION)
     if longs(run.aligned)[link] >= 0:
+        if op.pointer:
+            return start + longs(run.aligned)[link]
         copy(start + longs(run.aligned)[link], out, count * lanes)
-        return
+        return out
     places = longs(run.message_places if backward else run.record_places)
     for lane in range(lanes):
         event, into = _linked(run, lane, link), floats(out + 8 * lane)
@@ -143,6 +151,7 @@ def load_linked(op: Instruction, run: Run, out: int) -> None:
             event, fill = -1, 0.0 if op.value else -np.inf
         for position in range(0, count * lanes, lanes):
             into[position] = source[position] if event >= 0 else fill
+    return out
 
 
 @part
@@ -166,11 +175,12 @@ def choose(op: Instruction, run: Run, x: int) -> None:
     lanes = run.lanes
     for lane in range(run.active):
         scores, best = floats(x + 8 * lane), 0
+        highest = scores[0]
         for position in range(1, op.run):
-            if scores[position * lanes] > scores[best * lanes]:
-                best = position
+            score = scores[position * lanes]
+            best, highest = (position, score) if score > highest else (best, highest)
         event = _linked(run, lane, op.mode)
         for term in range(op.terms):
             axis = longs(op.term + 16 * term)
-            ints(_code_address(run, event, axis[0]))[0] = best % axis[1]
-            best //= axis[1]
+            outer = best // axis[1] if best >= axis[1] else 0  # dividing is slow
+            ints(_code_address(run, event, axis[0]))[0], best = best - outer * axis[1], outer

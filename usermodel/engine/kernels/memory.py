@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -34,6 +35,18 @@ floats = viewer(types.float64)
 longs = viewer(types.int64)
 ints = viewer(types.int32)
 octets = viewer(types.uint8)
+
+
+@intrinsic
+def call(typing: Any, function: Any, first: Any, second: Any) -> Any:
+    """Call the function at an address with two integers."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        form = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 2)
+        builder.call(builder.inttoptr(values[0], form.as_pointer()), values[1:])
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64, types.int64), build
 
 
 def address_of(array: np.ndarray) -> int:

@@ -5,8 +5,7 @@ import numpy as np
 from usermodel.compiling import kernel, part
 from usermodel.engine.kernels.batching import Batches
 from usermodel.engine.kernels.instructions import LINKS, NEXT_OF_USER, run_at
-from usermodel.engine.kernels.interpreter import execute
-from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of
+from usermodel.engine.kernels.memory import call, floats, ints, longs, octets, start_of
 
 FORWARD, BACKWARD, SPREAD_DOUBT, FORWARD_AGAIN = range(4)
 
@@ -39,7 +38,9 @@ def sweep(
                 run.session_message = run.user_message + run.message_bytes
             elif action == FORWARD_AGAIN:  # in one lane; its log-likelihood is about to be added
                 floats(run.output + first * run.output_bytes)[0] = 0.0
-            execute(programs[int(action == BACKWARD), batches.programs[batch]], address)
+            call(
+                run.interpreter, programs[int(action == BACKWARD), batches.programs[batch]], address
+            )
 
 
 @part
