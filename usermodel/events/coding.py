@@ -1,23 +1,48 @@
-"""One event's values as the row of codes and of log-likelihoods that a stream takes."""
+"""One event's values as the row of codes that a stream takes."""
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from usermodel.engine.kernels.situation import SOFT
-from usermodel.engine.parameters import Parameters
 from usermodel.errors import LogError, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.event import Values
 from usermodel.events.notation import number_in
-from usermodel.model.kinds.words import Texts, tokens
+from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.kinds.words import tokens
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
+_SAFE = 2.0**53  # up to which an integer is its float
 RANKED = "\0ranked"  # [RANKED, number, bin] is a number that its user's calibration has binned
-_ONE_SLOT = np.zeros(1, np.int64)
+
+
+class _Shortcut(NamedTuple):
+    """How a variable's usual values are coded. `read_value` has the rules, and takes the rest."""
+
+    number: int
+    variable: Variable
+    states: Mapping[str, int]
+    wholes: Mapping[int, int]  # the states that are named by a whole number
+    absent: int
+    low: float  # numbers between this and `high` need no check
+    high: float
+
+    @classmethod
+    def of(cls, number: int, variable: Variable) -> "_Shortcut":
+        states, (low, high) = variable.names.exact, variable.range or (-_SAFE, _SAFE)
+        wholes = {int(s): n for s, n in states.items() if s.isdecimal() and s == str(int(s[:18]))}
+        absent = rules.absent_code(variable)
+        if not rules.takes_numbers(variable):
+            return cls(number, variable, states, wholes, absent, 0.0, 0.0)
+        least, most = (
+            LEAF_KINDS[variable.kind].takes_all if variable.bins is None else (-_SAFE, _SAFE)
+        )
+        return cls(number, variable, {}, {}, absent, max(low, least), min(high, most))
 
 
 class EventCoder:
@@ -25,45 +50,37 @@ class EventCoder:
 
     def __init__(self, network: Network, columns: int) -> None:
         self._blank = array("i", [rules.ABSENT]) * columns
-        self._variables = {
-            name: (number, {} if variable.bins else variable.names.exact, variable)
-            for number, (name, variable) in enumerate(network.variables.items())
+        self._shortcuts = {
+            variable.name: _Shortcut.of(number, variable)
+            for number, variable in enumerate(network.variables.values())
         }
 
     def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
         codes, others = self._blank[:], {}
         for name, value in values.items():
-            number, states, variable = self._variables[name]
-            code = states.get(value) if type(value) is str else None
-            if code is None:
-                code, other = read_value(variable, value)
+            number, variable, states, wholes, absent, low, high = self._shortcuts[name]
+            kind = type(value)
+            if kind is str and value in states:
+                codes[number] = states[value]
+            elif (kind is float or kind is int) and low < value < high:
+                if variable.bins is None:
+                    codes[number], others[number] = 0, value
+                else:
+                    codes[number] = bisect_right(variable.bins, value)  # type: ignore[arg-type]
+            elif value is None or (kind is float and value != value):
+                codes[number] = absent
+            elif kind is int and value in wholes:
+                codes[number] = wholes[value]
+            else:
+                codes[number], other = read_value(variable, value)
                 if other is not None:
                     others[number] = other
-            codes[number] = code
         return codes, others
 
 
 def raw(value: Any) -> Any:
     """A value as it was given, before any calibration."""
     return value[1] if type(value) is list else value
-
-
-def weigh(parameters: Parameters, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
-    """The row of log-likelihoods for the values that are not one state."""
-    plan = parameters.plan
-    row = np.zeros((1, plan.evidence_size))
-    for number, leaf in zip(plan.computed, parameters.leaves, strict=True):
-        if number in others:
-            slots = _ONE_SLOT
-            for parent in leaf.indexes:
-                slots = slots * plan.structure.families[parent].size + codes[parent]
-            leaf.kind.add_log_likelihood(
-                others[number], slots, leaf.prepared, leaf.weight, row[:, leaf.span]
-            )
-    for number in plan.soft.intersection(others):
-        with np.errstate(divide="ignore"):
-            row[0, plan.evidence["soft", number].span] = np.log(others[number])
-    return row.tobytes()
 
 
 def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
@@ -81,12 +98,8 @@ def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
         return rules.absent_code(variable), None
     if variable.kind == "words":
         known = variable.word_numbers
-        numbers = np.array([known[each] for each in tokens(str(value)) if each in known], np.int32)
-        return (
-            (0, Texts(_ONE_SLOT, _ONE_SLOT + len(numbers), numbers))
-            if len(numbers)
-            else (rules.ABSENT, None)
-        )
+        numbers = [known[each] for each in tokens(str(value)) if each in known]
+        return (0, numbers) if numbers else (rules.ABSENT, None)
     if not rules.takes_numbers(variable):
         return rules.state_of(variable, value), None
     number = number_of(variable, value)
@@ -98,7 +111,7 @@ def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
         raise LogError(rules.number_problem(variable, value))
     if variable.discrete:
         return int(np.searchsorted(np.asarray(variable.bins), number, side="right")), None
-    return 0, np.array([number])
+    return 0, number
 
 
 def number_of(variable: Variable, value: Any) -> float:

@@ -1,4 +1,4 @@
-"""One column of a log as labels, numbers or tokens."""
+"""One column of a log as labels, ids or text."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from usermodel.errors import quote
 from usermodel.events.log import Log
 from usermodel.events.values import text_of
-from usermodel.model.kinds.words import tokens
 from usermodel.model.limits import MAX_TEXT
 
 
@@ -100,21 +99,3 @@ def hash_ids(log: Log, column: str, seed: int = 0) -> np.ndarray:
 
 def as_floats(array: pa.Array) -> np.ndarray:
     return np.array(array.cast(pa.float64(), safe=False).fill_null(np.nan))
-
-
-class Tokens(NamedTuple):
-    """Distinct texts as tokens: text `n` has `words[numbers[starts[n]:starts[n + 1]]]`."""
-
-    texts: np.ndarray  # the text of each row
-    starts: np.ndarray
-    numbers: np.ndarray
-    words: list[str]
-
-
-def read_tokens(log: Log, column: str) -> Tokens:
-    labels = read_labels(log, column)
-    each = [[] if text is None or text != text else tokens(str(text)) for text in labels.values()]
-    lists = pa.array(each, pa.large_list(pa.large_string()))
-    coded = lists.flatten().dictionary_encode()
-    numbers = coded.indices.to_numpy()
-    return Tokens(labels.numbers, lists.offsets.to_numpy(), numbers, coded.dictionary.to_pylist())

@@ -4,16 +4,19 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.timeline import by_user
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.calibration import rank_all
-from usermodel.events.columns import Labels, Tokens
+from usermodel.events.columns import Labels
 from usermodel.events.log import Log
 from usermodel.events.numbers import read_numbers
 from usermodel.events.reader import Reader
+from usermodel.events.tokens import Tokens
 from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL, Variable
@@ -129,8 +132,8 @@ def _states(variable: Variable, labels: Labels, log: Log) -> np.ndarray:
 
 
 def _texts(variable: Variable, tokens: Tokens) -> Texts:
-    known = np.array([variable.word_numbers.get(word, -1) for word in tokens.words], np.int32)
-    numbers = known[tokens.numbers]
+    vocabulary = pa.array(variable.vocabulary, tokens.words.type)
+    numbers = pc.index_in(tokens.words, vocabulary).fill_null(-1).to_numpy()[tokens.numbers]
     starts = np.append(0, np.cumsum(numbers >= 0))[tokens.starts]
     return Texts(starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0])
 

@@ -11,12 +11,13 @@ import pyarrow as pa
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.timeline import by_user
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.events.columns import Labels, read_ids, read_labels, read_tokens, read_users
+from usermodel.events.columns import Labels, read_ids, read_labels, read_users
 from usermodel.events.files.chunk import refuse
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.numbers import read_numbers
 from usermodel.events.preparing import prepared
 from usermodel.events.times import calendar, read_times
+from usermodel.events.tokens import read_tokens
 from usermodel.events.values import LogWarning, derived_states, takes_numbers
 from usermodel.model.names import words_of
 from usermodel.model.network import Network

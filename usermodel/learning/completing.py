@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.encoding import usable_numbers
@@ -28,8 +29,7 @@ def complete(network: Network, reader: Reader, survey: Survey) -> Network:
     `survey` is of the whole log. `reader` may be of a sample, from which edges are taken.
     """
     network = network.with_variables(
-        _completed(network, each, reader, survey.counts.get(each.name, Counter()))
-        for each in network.variables.values()
+        _completed(network, each, reader, survey) for each in network.variables.values()
     )
     for variable in network.variables.values():
         check_states(variable)
@@ -41,12 +41,10 @@ def complete(network: Network, reader: Reader, survey: Survey) -> Network:
     return network
 
 
-def _completed(
-    network: Network, variable: Variable, reader: Reader, counts: Counter[str]
-) -> Variable:
-    present = variable.name in reader.hard
-    if variable.kind == "words" and present and not variable.fixed:
-        return replace(variable, vocabulary=_vocabulary(variable, counts))
+def _completed(network: Network, variable: Variable, reader: Reader, survey: Survey) -> Variable:
+    present, counts = variable.name in reader.hard, survey.counts.get(variable.name, Counter())
+    if variable.name in survey.tokens:
+        return replace(variable, vocabulary=_vocabulary(variable, survey.tokens[variable.name]))
     if isinstance(variable.bins, int):
         numbers = usable_numbers(variable, reader) if present else np.empty(0)
         if np.isnan(numbers).all():
@@ -133,8 +131,8 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     return (*values[cuts[1:]].tolist(), *unused.tolist())
 
 
-def _vocabulary(variable: Variable, counts: Counter[str]) -> tuple[str, ...]:
+def _vocabulary(variable: Variable, counts: pa.Table) -> tuple[str, ...]:
     """The tokens that the variable has, then the log's new ones that occur at two events."""
     least = 1 if len(variable.vocabulary) + len(counts) <= _SMALL_VOCABULARY else 2
-    found = {token for token, count in counts.items() if count >= least}
+    found = set(counts["token"].filter(counts["events"].to_numpy() >= least).to_pylist())
     return (*variable.vocabulary, *sorted(found - set(variable.vocabulary)))

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from usermodel.events.columns import Labels, Tokens
+from usermodel.events.columns import Labels
 from usermodel.events.reader import Reader
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
@@ -14,28 +15,30 @@ from usermodel.model.variable import CATCH_ALL
 
 @dataclass(frozen=True)
 class Survey:
-    """`counts` holds, by variable, the events with each spelling or token."""
+    """By variable: `counts` has the events with each spelling, and `tokens` with each token."""
 
     rows: int
     counts: dict[str, Counter[str]]
+    tokens: dict[str, pa.Table]
 
     def __add__(self, other: "Survey") -> "Survey":
         counts = {name: each + other.counts[name] for name, each in self.counts.items()}
-        return Survey(self.rows + other.rows, counts)
+        tokens = {name: _summed(each, other.tokens[name]) for name, each in self.tokens.items()}
+        return Survey(self.rows + other.rows, counts, tokens)
 
     @classmethod
     def of(cls, network: Network, reader: Reader) -> "Survey":
-        counts = {}
+        counts, tokens = {}, {}
         for variable in (network[name] for name in reader.hard):
             if variable.kind == "words" and not variable.fixed:
-                counts[variable.name] = _token_counts(reader.raw(variable))
+                tokens[variable.name] = reader.raw(variable).counts()
             elif (
                 variable.discrete
                 and variable.bins is None
                 and (variable.states is None or variable.otherwise == CATCH_ALL)
             ):
                 counts[variable.name] = spellings(reader.raw(variable))
-        return cls(len(reader.log), counts)
+        return cls(len(reader.log), counts, tokens)
 
 
 def spellings(labels: Labels) -> Counter[str]:
@@ -48,7 +51,6 @@ def spellings(labels: Labels) -> Counter[str]:
     return found
 
 
-def _token_counts(tokens: Tokens) -> Counter[str]:
-    uses = np.bincount(tokens.texts, minlength=len(tokens.starts) - 1)
-    counts = np.bincount(tokens.numbers, np.repeat(uses, np.diff(tokens.starts)), len(tokens.words))
-    return +Counter(dict(zip(tokens.words, counts.astype(int).tolist(), strict=True)))
+def _summed(*counts: pa.Table) -> pa.Table:
+    totals = pa.concat_tables(counts).group_by("token").aggregate([("events", "sum")])
+    return pa.table({"token": totals["token"], "events": totals["events_sum"]})

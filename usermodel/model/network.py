@@ -142,7 +142,7 @@ class Network:
         """Each variable's number in `structure`."""
         return {name: number for number, name in enumerate(self.variables)}
 
-    @property
+    @cached_property
     def reported(self) -> tuple[str, ...]:
         """Every goal, profile, context and affect: what results hold by default."""
         variables = self.variables.values()
@@ -191,10 +191,13 @@ class Network:
         if name is not None:
             self.states(name)
             return name
-        goals = [name for name in self.reported if self[name].role == "goal"] or self.reported
-        if len(goals) != 1:
+        if len(goals := self._goals) != 1:
             raise UserModelError("The network has no single goal. Name the variable.")
         return goals[0]
+
+    @cached_property
+    def _goals(self) -> tuple[str, ...]:
+        return tuple(name for name in self.reported if self[name].role == "goal") or self.reported
 
     def with_variables(self, variables: Iterable[Variable]) -> "Network":
         """A copy in which these variables take the place of their namesakes, unchecked."""

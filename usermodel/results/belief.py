@@ -11,6 +11,8 @@ from usermodel.errors import UserModelError
 from usermodel.model.network import Network
 from usermodel.results.choices import Choice, Selection, choose, select
 
+_FEW = 100  # states, up to which Python is quicker than NumPy
+
 
 class Source(Protocol):
     """Reads a snapshot, which only it understands."""
@@ -74,8 +76,11 @@ class Belief(Mapping[str, dict[str, float]]):
     def best(self, name: str | None = None) -> str:
         """The most probable state, by default of the goal."""
         name = self._source.network.goal(name)
+        states = self._source.network.states(name)
+        if len(states) > _FEW:
+            return states[self.array(name).argmax()]
         found = self._source.marginal(self._snapshot, name)
-        return self._source.network.states(name)[found.index(max(found))]
+        return states[found.index(max(found))]
 
     def confident(self, name: str | None = None, threshold: float = 0.9) -> str | None:
         """The most probable state if it has reached the threshold, and else None."""

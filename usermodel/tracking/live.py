@@ -17,9 +17,10 @@ from usermodel.engine.programs import Task
 from usermodel.engine.sight import Sight
 from usermodel.engine.stream import Foreign, Input, Stream
 from usermodel.errors import ImpossibleEventError, LogError
-from usermodel.events.coding import EventCoder, read_value, weigh
+from usermodel.events.coding import EventCoder, read_value
 from usermodel.events.event import EventReader
 from usermodel.events.values import impossible_problem
+from usermodel.events.weighing import Weigher
 from usermodel.model.network import Network
 from usermodel.tracking.calibrating import Calibrator
 from usermodel.tracking.carrying import Carrier
@@ -83,21 +84,23 @@ class Live:
         self._usual = Stream(
             self.frames, network, replace(self.frames.plan, sights=sights, biased=network.biased)
         )
+        self._weigher = Weigher(self._usual.parameters)
 
     def _new_stream(
         self, layout: Layout, soft: frozenset[int], targets: Targets, task: Task
-    ) -> Stream:
+    ) -> tuple[Stream, Weigher]:
         plan = replace(layout.plan, soft=soft, targets=targets, biased=self.network.biased)
         for slab in plan.marginals.values():
             plan.structure.check_size(slab.axes)
-        return Stream(layout.frames, self.network, plan, task)
+        stream = Stream(layout.frames, self.network, plan, task)
+        return stream, Weigher(stream.parameters)
 
     def try_usual(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
         """The frame of the usual kind of event, by the shortest way. Any other gives nothing."""
         codes, others = self.coder.code(values)
         if self._widens or not self._rare.isdisjoint(values) or (others and SOFT in codes):
             return b""
-        evidence = weigh(self._usual.parameters, codes, others) if others else b""
+        evidence = self._weigher.weigh(codes, others) if others else b""
         try:
             return self._usual.step(codes.tobytes(), evidence, time, user, session)
         except Foreign:
@@ -154,8 +157,8 @@ class Live:
             always = (v for v, sight in enumerate(layout.plan.sights) if sight == Sight.ALWAYS)
             if task == "foresee" or all(codes[v] >= 0 for v in always):
                 break
-        stream = self._stream(layout, soft or _NONE, targets, task)
-        evidence = weigh(stream.parameters, codes, others) if others else b""
+        stream, weigher = self._stream(layout, soft or _NONE, targets, task)
+        evidence = weigher.weigh(codes, others) if others else b""
         return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session)
 
     def native(self, frame: bytes, layout: Layout) -> bytes | None:

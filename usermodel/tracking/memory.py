@@ -74,6 +74,7 @@ class Memory(dict[str, Person]):
 
     def switch(self, user: str, left: str, frame: bytes, entered: str, oldest: float) -> None:
         sessions = self._paused.setdefault(user, {})
+        sessions.pop(left, None)  # so that they stay in order of time
         sessions[left] = frame
         sessions.pop(entered, None)
         while sessions and time_of(sessions[first := next(iter(sessions))]) < oldest:

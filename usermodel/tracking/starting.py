@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from time import time as wall_clock
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from usermodel.compiling import inlined, kernel
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.inference import infer, visit
 from usermodel.engine.passes import Passes, Swept, plan_for
 from usermodel.engine.sight import Sight
-from usermodel.engine.timeline import Timeline, by_user
+from usermodel.engine.timeline import by_user
 from usermodel.errors import ImpossibleEventError
+from usermodel.events.columns import as_text, is_text
 from usermodel.events.encoding import encode, usable_numbers
 from usermodel.events.event import Values
 from usermodel.events.log import Table
@@ -55,8 +58,10 @@ class Start:
     def _texts(self, key: str, events: np.ndarray) -> list[str]:
         if key not in self.reader.key_columns:
             return ["user" if key == "user" else ""] * len(events)
-        column = self.reader.log.arrow(self.reader.key_columns[key])
-        return list(map(text_of, column.take(self.rows[events]).to_pylist()))
+        column = self.reader.log.arrow(self.reader.key_columns[key]).take(self.rows[events])
+        if is_text(column) or pa.types.is_integer(column.type):
+            return list(as_text(column).fill_null("").to_numpy(zero_copy_only=False).tolist())
+        return list(map(text_of, column.to_pylist()))
 
     def write(
         self, updater: Updater, find: Callable[[str], tuple[Live, Person]], on_overlap: str
@@ -119,29 +124,23 @@ class Start:
             )
             yield {k: v for k, v in values.items() if k in reader.hard or k in reader.soft} | unseen
 
-    def _frames(self, events: np.ndarray) -> tuple[dict[int, bytes], np.ndarray]:
-        """The frame of each session's last event, by position in `events`; and log-likelihoods."""
+    def _frames(self, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each event, its frame if it is its session's last, and its log-likelihood."""
         evidence: Evidence = self.evidence[events]
         seen = plan_for(self.network, evidence)
         needs = (v for v, sight in enumerate(self.live.frames.plan.sights) if sight == Sight.ALWAYS)
         narrow = all(seen.sights[v] == Sight.ALWAYS for v in needs)
         frames = self.live.layouts[0 if narrow else -1].frames
-        found, log_likelihoods = {}, np.empty(len(events))
+        found, log_likelihoods = np.full(len(events), None), np.empty(len(events))
 
         def take(swept: Swept) -> None:
             block = swept.block
             log_likelihoods[block.rows] = swept.output[:, 0]
             closing = block.closing()
-            for event in closing[~np.repeat(swept.void, block.lengths)[closing]].tolist():
-                row, size = int(block.rows[event]), block.record_size(event)
-                frame = frames.blank(
-                    self.times[events[row]], block.job.mode, block.codes[event], size
-                )
-                frames.output(frame)[:] = swept.output[event]
-                frames.record(frame)[:] = swept.tape[
-                    block.record_places[event] // 8 :: block.lanes
-                ][:size]
-                found[row] = bytes(frame)
+            closing = closing[~np.repeat(swept.void, block.lengths)[closing]]
+            for some, records in block.records(swept.tape, closing):
+                rows, parts = block.rows[some], (block.codes[some], swept.output[some], records)
+                found[rows] = frames.many(self.times[events[rows]], block.job.mode, *parts)
 
         visit(
             Passes(
@@ -158,46 +157,45 @@ class Start:
     def _write_bulk(self, people: People, events: np.ndarray) -> None:
         """`events` are in order, user after user."""
         frames, log_likelihoods = self._frames(events)
-        runs = Timeline(
-            events, np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
-        )
-        habits, ends = _habits(runs.starts, log_likelihoods).tolist(), runs.starts[1:].tolist()
-        event_ids = self._texts("id", events) if self.network.log.id else []
+        starts = np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
+        lasts = starts[1:] - 1
+        users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
+        times = self.times[events[lasts]].tolist()
+        habits = zip(*_habits(starts, log_likelihoods).T.tolist(), strict=True)
+        kept = self._digests(events, starts), self._sketches(events, starts)
+        for user, frame, label, time, habit, digests, sketches in zip(
+            users, frames[lasts], labels, times, habits, *kept, strict=True
+        ):
+            people[user] = Person(frame, None, label, time, False, digests, habit, 0, sketches)
+        frames[lasts] = None
+        paused = np.flatnonzero(frames)
+        runs, gap = np.searchsorted(lasts, paused).tolist(), self.network.session_gap
+        for run, left, frame in zip(
+            runs, self._texts("session", events[paused]), frames[paused], strict=True
+        ):
+            if left != labels[run]:  # or else that session went idle, and began again
+                people.switch(users[run], left, frame, labels[run], times[run] - gap)
+
+    def _digests(self, events: np.ndarray, starts: np.ndarray) -> list[bytes]:
+        """What each user remembers of their latest event ids."""
+        if not self.network.log.id:
+            return [b""] * (len(starts) - 1)
+        texts = self._texts("id", events)
+        return [
+            b"".join(map(ids.digest_of, texts[max(low, high - ids.REMEMBERED) : high]))
+            for low, high in pairwise(starts.tolist())
+        ]
+
+    def _sketches(self, events: np.ndarray, starts: np.ndarray) -> list[bytes]:
         calibrator = self.live.calibrator
         read = [cue for cue in calibrator.cues if cue.name in self.reader.hard]
         numbers = {cue.name: usable_numbers(cue, self.reader)[self.rows[events]] for cue in read}
-        closing, run = np.array(sorted(frames)), 0
-        keys = (self._texts(key, events[closing]) for key in ("user", "session"))
-        paused: dict[str, bytes] = {}
-        for position, user, label in zip(closing.tolist(), *keys, strict=True):
-            paused.pop(label, None)
-            paused[label] = frames[position]
-            if position + 1 == ends[run]:
-                time, latest = (
-                    float(self.times[events[position]]),
-                    event_ids[runs.starts[run] : ends[run]],
-                )
-                digests = b"".join(map(ids.digest_of, latest[-ids.REMEMBERED :]))
-                own = slice(runs.starts[run], ends[run])
-                sketches = (
-                    calibrator.of_numbers({k: v[own] for k, v in numbers.items()})
-                    if numbers
-                    else b""
-                )
-                people[user] = Person(
-                    paused.pop(label),
-                    None,
-                    label,
-                    time,
-                    False,
-                    digests,
-                    tuple(habits[run]),
-                    0,
-                    sketches,
-                )
-                for left, frame in paused.items():
-                    people.switch(user, left, frame, label, time - self.network.session_gap)
-                paused, run = {}, run + 1
+        if not numbers:
+            return [b""] * (len(starts) - 1)
+        return [
+            calibrator.of_numbers({name: each[low:high] for name, each in numbers.items()})
+            for low, high in pairwise(starts.tolist())
+        ]
 
 
 @kernel

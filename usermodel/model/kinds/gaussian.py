@@ -18,6 +18,7 @@ class Gaussian(LeafKind):
 
     vague_strength = 1e-6  # more would blur states that lie far apart
     logarithmic = False
+    takes_all = -1e100, 1e100
 
     def row_size(self, variable: Variable) -> int:
         return 2
@@ -110,6 +111,7 @@ class LogNormal(Gaussian):
 
     logarithmic = True
     expects = "a finite number above -1"
+    takes_all = -1.0, 1e100
 
     def refuses(self, values: Any) -> Any:
         return super().refuses(values) | (values <= -1)

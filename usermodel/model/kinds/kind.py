@@ -80,6 +80,7 @@ class LeafKind(Kind):
     """
 
     expects = "a finite number"
+    takes_all = 0.0, 0.0  # it refuses no number that lies strictly between these
 
     def refuses(self, values: Any) -> Any:
         """Which numbers cannot be values of this kind. NaN is a missing value."""
@@ -87,6 +88,10 @@ class LeafKind(Kind):
 
     def present(self, values: Any) -> np.ndarray:
         return ~np.isnan(values)
+
+    def bundled(self, values: list[Any]) -> Any:
+        """Single values, of which None is a missing one, as the values of so many events."""
+        return np.array(values, float)
 
     def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """Each row's mean and variance, if its values are numbers."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -22,7 +22,7 @@ _SAMPLED_WORDS = 4
 _split = re.compile(r"\w+").findall
 
 
-def _words(text: str) -> list[str]:
+def words_in(text: str) -> list[str]:
     return _split(normalize("NFC", text).casefold())
 
 
@@ -30,13 +30,13 @@ def tokens(text: str) -> list[str]:
     """The distinct case-folded words of a text, and its adjacent pairs."""
     if len(text) > MAX_TEXT:
         raise TooLargeError(f"a text has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
-    words = _words(text)
+    words = words_in(text)
     return list(dict.fromkeys([*words, *map(" ".join, pairwise(words))]))
 
 
 def keyword(written: object, where: str) -> str:
     """The token that a written keyword stands for."""
-    words = _words(str(written))
+    words = words_in(str(written))
     if not 1 <= len(words) <= 2:
         raise NetworkError(
             f"{where}: the keyword {quote(written)} could never match. Use one word or two."
@@ -61,6 +61,11 @@ class Words(Proportions, LeafKind):
 
     def present(self, values: Any) -> np.ndarray:
         return values.ends > values.starts
+
+    def bundled(self, values: list[Any]) -> Any:
+        ends = list(accumulate(len(each or ()) for each in values))
+        numbers = np.array([number for each in values for number in each or ()], np.int32)
+        return Texts(np.array([0, *ends[:-1]]), np.array(ends), numbers)
 
     def row_size(self, variable: Variable) -> int:
         return len(variable.vocabulary)

@@ -1,0 +1,64 @@
+"""The row of log-likelihoods for one event's numbers, texts and soft evidence."""
+
+from array import array
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from usermodel.engine.parameters import Leaf, Parameters
+
+
+class _Bundle:
+    """Leaves that one call can weigh, as if each were an event with slots of its own."""
+
+    def __init__(self, leaves: dict[int, Leaf], sizes: list[int], row: np.ndarray) -> None:
+        first, *others = leaves.values()
+        self.numbers, self.kind, self.weight = list(leaves), first.kind, first.weight
+        tables = [leaf.prepared for leaf in leaves.values()]
+        self.prepared = np.concatenate(tables) if others else first.prepared
+        self.slots = np.array(list(accumulate(map(len, tables[:-1]), initial=0)))
+        part = row[first.span]
+        self.out = as_strided(part, (len(leaves), len(part)), (0, 8))  # all add to the one row
+        self.indexed = [
+            (turn, int(self.slots[turn]), [(parent, sizes[parent]) for parent in leaf.indexes])
+            for turn, leaf in enumerate(leaves.values())
+            if leaf.indexes
+        ]
+
+    def add(self, codes: "array[int]", others: Mapping[int, Any]) -> None:
+        for turn, first, parents in self.indexed:
+            slot = 0
+            for parent, size in parents:
+                slot = slot * size + codes[parent]
+            self.slots[turn] = first + slot
+        values = self.kind.bundled(list(map(others.get, self.numbers)))
+        self.kind.add_log_likelihood(values, self.slots, self.prepared, self.weight, self.out)
+
+
+class Weigher:
+    """One thread at a time may use it."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        plan, alike = parameters.plan, dict[object, dict[int, Leaf]]()
+        for number, leaf in zip(plan.computed, parameters.leaves, strict=True):
+            key = leaf.kind, leaf.span.start, leaf.weight, leaf.prepared.shape[1:]
+            alike.setdefault(key, {})[number] = leaf
+        sizes = [family.size for family in plan.structure.families]
+        self._row = np.zeros(plan.evidence_size)
+        self._bundles = [_Bundle(leaves, sizes, self._row) for leaves in alike.values()]
+        self._soft = {number: self._row[plan.evidence["soft", number].span] for number in plan.soft}
+
+    def weigh(self, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
+        """`others` are the values that are not one state, by variable."""
+        self._row.fill(0.0)
+        for bundle in self._bundles:
+            if not others.keys().isdisjoint(bundle.numbers):
+                bundle.add(codes, others)
+        for number, part in self._soft.items():
+            if number in others:
+                with np.errstate(divide="ignore"):
+                    np.log(others[number], out=part)
+        return self._row.tobytes()
