@@ -50,8 +50,8 @@ class EventCoder:
 
     def __init__(self, network: Network, columns: int) -> None:
         self._blank = array("i", [rules.ABSENT]) * columns
-        self._shortcuts = {
-            variable.name: _Shortcut.of(number, variable)
+        self._shortcuts: dict[str, Any] = {
+            variable.name: tuple(_Shortcut.of(number, variable))  # which unpacks faster
             for number, variable in enumerate(network.variables.values())
         }
 
@@ -66,7 +66,7 @@ class EventCoder:
                 if variable.bins is None:
                     codes[number], others[number] = 0, value
                 else:
-                    codes[number] = bisect_right(variable.bins, value)  # type: ignore[arg-type]
+                    codes[number] = bisect_right(variable.bins, value)
             elif value is None or (kind is float and value != value):
                 codes[number] = absent
             elif kind is int and value in wholes:

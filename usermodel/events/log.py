@@ -51,6 +51,7 @@ class Log:
             self.frame = nw.from_native(self.frame.to_native().reset_index(levels))
         self._own = {str(name): name for name in self.frame.columns}
         self._added: dict[str, pa.Array] = {}
+        self._arrays: dict[str, pa.Array | None] = {}  # as converted
         self.columns, self._names = list(self._own), Names(list(self._own))
 
     @classmethod
@@ -82,6 +83,7 @@ class Log:
         part = copy(self)
         part.frame, part.rows = self.frame[rows], rows if self.rows is None else self.rows[rows]
         part._index = None if self._index is None else self._index[rows]
+        part._arrays = {}
         part._added = {name: column.take(rows) for name, column in self._added.items()}
         return part
 
@@ -91,6 +93,7 @@ class Log:
             return self
         wider = copy(self)
         wider._added = {**self._added, **columns}
+        wider._arrays = {name: each for name, each in self._arrays.items() if name not in columns}
         wider.columns = list(dict.fromkeys([*self._own, *wider._added]))
         wider._names = Names(wider.columns)
         return wider
@@ -129,6 +132,11 @@ class Log:
         )
 
     def _converted(self, column: str) -> pa.Array | None:
+        if column not in self._arrays:
+            self._arrays[column] = self._convert(column)
+        return self._arrays[column]
+
+    def _convert(self, column: str) -> pa.Array | None:
         """The column as one Arrow array, unless it holds mixed objects, UUIDs or the like."""
         try:
             array = self._added[column] if column in self._added else self.given(column).to_arrow()

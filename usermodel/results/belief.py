@@ -75,8 +75,8 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def best(self, name: str | None = None) -> str:
         """The most probable state, by default of the goal."""
-        name = self._source.network.goal(name)
-        states = self._source.network.states(name)
+        network = self._source.network
+        states = network.states(name := network.goal() if name is None else name)
         if len(states) > _FEW:
             return states[self.array(name).argmax()]
         found = self._source.marginal(self._snapshot, name)

@@ -10,7 +10,8 @@ REMEMBERED = 128  # event ids a user
 
 
 def label_of(label: Any) -> str:
-    text = text_of(label)
+    plain = type(label) is int or (type(label) is str and not label.isspace())
+    text = str(label) if plain else text_of(label)
     if not text.isascii() and text.encode(errors="replace").decode() != text:
         raise LogError(f"the id {quote(text)} is not valid Unicode. Mend it.")
     return text

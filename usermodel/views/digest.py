@@ -66,9 +66,8 @@ class Digest:
             np.ceil(np.log2(max(np.ptp(clock) if len(rows) else 0, _BUCKETS) / _BUCKETS))
         )
         states = trace.targets[main].states[0, rows] if main else np.zeros(len(rows), np.int64)
-        cells, events = np.unique(
-            np.column_stack([clock // step, states]), axis=0, return_counts=True
-        )
+        size = trace.network[main].size if main else 1
+        cells, events = np.unique(clock // step * size + states, return_counts=True)
         surprising, sessions = _surprising(trace), int(trace.sessions.max(initial=-1)) + 1
         counts = {
             "events": len(rows),
@@ -84,7 +83,9 @@ class Digest:
                 for name, each in trace.targets.items()
             },
             step,
-            Counter(dict(zip(map(tuple, cells.tolist()), events.tolist(), strict=True))),
+            Counter(
+                {divmod(c, size): n for c, n in zip(cells.tolist(), events.tolist(), strict=True)}
+            ),
             surprising,
             _timelines(trace, surprising),
             trace.action,
@@ -138,9 +139,11 @@ def _within_budget(
 def _timelines(trace: Trace, surprising: list[dict[str, Any]]) -> list[dict[str, Any]]:
     order, starts = trace.users
     cells = np.minimum(np.diff(starts), _MOST_EVENTS) * (len(trace.targets) + 1)
+    wanted = np.isin(trace.sessions[order], [each["number"] for each in surprising])
+    runs = np.argsort(~np.logical_or.reduceat(wanted, starts[:-1]), kind="stable")[:_MOST_USERS]
     outlines = [
         {"user": user, "run": run, "cells": int(cells[run])}
-        for run, user in enumerate(trace.ids("user", order[starts[:-1]]))
+        for run, user in zip(runs.tolist(), trace.ids("user", order[starts[runs]]), strict=True)
     ]
     found = []
     for outline in _within_budget(outlines, surprising):

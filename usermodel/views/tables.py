@@ -70,10 +70,16 @@ def top_values(
 
     A child's other parents are averaged over, by the events behind each row if it was fitted.
     """
+    return _top_values(network, variable, count, None)
+
+
+def _top_values(
+    network: Network, variable: str | None, count: int, rows: int | None
+) -> dict[str, dict[str, list[str]]]:
     name = check_network(network).goal(variable)
     network.check_fitted()
     check_count("count", count)
-    found: dict[str, dict[str, list[str]]] = {state: {} for state in network.states(name)}
+    found: dict[str, dict[str, list[str]]] = {state: {} for state in network.states(name)[:rows]}
     for child in network.variables.values():
         names = child.states or child.vocabulary
         if name not in child.parents or not names:
@@ -88,11 +94,10 @@ def top_values(
         counts = np.moveaxis(
             table * (np.asarray(child.counts.get(part, 1.0)) + 1e-9)[..., None], axis, 0
         )
-        counts = counts.reshape(len(found), -1, len(names)).sum(axis=1)
+        counts = counts.reshape(len(counts), -1, len(names)).sum(axis=1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-        marks = shares * np.log(
-            np.maximum(shares, 1e-300) / np.maximum(shares.mean(axis=0), 1e-300)
-        )
+        usual, shares = np.maximum(shares.mean(axis=0), 1e-300), shares[:rows]
+        marks = shares * np.log(np.maximum(shares, 1e-300) / usual)
         for state, row in zip(found, marks, strict=True):
             found[state][child.name] = [
                 names[n] for n in np.argsort(-row, kind="stable")[:count] if row[n] > 0
@@ -106,7 +111,7 @@ def plot_top(
     network: Network, variable: str | None = None, count: int = 5, ax: Axes | None = None
 ) -> Axes:
     """The top words, actions and outcomes of each state of a variable, by default the goal."""
-    found = dict(list(top_values(network, variable, count).items())[:_MOST_ROWS])
+    found = _top_values(network, variable, count, _MOST_ROWS)
     children = list(next(iter(found.values())))
     cells = [
         [", ".join(text(each, 24) for each in row[child]) for child in children]

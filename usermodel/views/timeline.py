@@ -20,13 +20,19 @@ from usermodel.views.style import Axes, axes_for, text
 from usermodel.views.trace import Trace, places
 
 _MOST_BANDS, _MOST_ACTIONS = 12, 8
+_MOST_STEPS = 2000
 
 
 class _Rows:
     """Stacks labelled rows of height 1 down the axes."""
 
     def __init__(self, ax: Axes, starts: np.ndarray, ends: np.ndarray) -> None:
-        self.ax, self.starts, self.edges = ax, starts, np.column_stack([starts, ends, ends]).ravel()
+        """Events that are too close to tell apart share a step, which has their mean."""
+        self.ax, self.starts = ax, starts
+        self.cells = (starts / (ends[-1] or 1) * _MOST_STEPS).astype(int)
+        self.firsts = np.flatnonzero(np.diff(self.cells, prepend=-1))
+        lasts = np.maximum.reduceat(ends, self.firsts)
+        self.edges = np.column_stack([starts[self.firsts], lasts, lasts]).ravel()
         self.labels: dict[float, str] = {}
         self.down = 0.0
 
@@ -34,7 +40,10 @@ class _Rows:
         self.down += 1.1
         self.ax.text(0, self.down - 0.25, title, size=8.5, weight="bold")
 
-    def band(self, label: str, heights: np.ndarray, colour: str) -> None:
+    def band(self, label: str, heights: np.ndarray, colour: str, peaks: bool = False) -> None:
+        counts = np.diff(self.firsts, append=len(heights))
+        means = np.add.reduceat(heights, self.firsts) / counts
+        heights = np.maximum.reduceat(heights, self.firsts) if peaks else means
         floor, steps = self.down + 0.95, np.column_stack([heights, heights, 0 * heights]).ravel()
         self.ax.axhspan(floor - 0.9, floor, color="#F2F2F2", lw=0, zorder=0)
         self.ax.fill_between(
@@ -43,7 +52,8 @@ class _Rows:
         self._label(label, 1)
 
     def ticks(self, label: str, at: np.ndarray, colour: str) -> None:
-        self.ax.vlines(self.starts[at], self.down + 0.1, self.down + 0.6, color=colour, lw=0.8)
+        shown = self.starts[at][np.unique(self.cells[at], return_index=True)[1]]
+        self.ax.vlines(shown, self.down + 0.1, self.down + 0.6, color=colour, lw=0.8)
         self._label(label, 0.7)
 
     def _label(self, label: str, height: float) -> None:
@@ -88,7 +98,9 @@ def plot_timeline(
     starts, ends = places(times, len(rows))
     bands = sum(min(network[name].size, _MOST_BANDS) + 1 for name in trace.targets)
     ax = axes_for(
-        ax, 11, 1.3 + 0.21 * (bands + 4 + 0.7 * min(len(set(trace.actions)), _MOST_ACTIONS + 1))
+        ax,
+        11,
+        1.3 + 0.21 * (bands + 4 + 0.7 * min(len(np.unique(trace.actions)), _MOST_ACTIONS + 1)),
     )
     stack = _Rows(ax, starts, ends)
     for number, name in enumerate(trace.targets):
@@ -110,13 +122,14 @@ def plot_timeline(
         for action in (shown := _commonest(actions[actions >= 0], _MOST_ACTIONS)):
             stack.ticks(text(network.states(trace.action)[action]), actions == action, "#333333")
         if (others := (actions >= 0) & ~np.isin(actions, shown)).any():
-            stack.ticks(f"{len(set(actions[others]))} others", others, GREY)
+            stack.ticks(f"{len(np.unique(actions[others]))} others", others, GREY)
     surprise, sessions = trace.surprise[rows], trace.sessions[rows]
     stack.heading("events")
     stack.band(
         f"surprise, to {surprise.max():.1f} nats",
         (surprise - surprise.min()) / (np.ptp(surprise) or 1),
         "#555555",
+        peaks=True,
     )
     stack.ticks("a session starts", np.unique(sessions, return_index=True)[1], VERMILION)
     ax.set_yticks(list(stack.labels), list(stack.labels.values()), size=8)
