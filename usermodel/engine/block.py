@@ -37,15 +37,19 @@ _TAPE = 2**25  # floats that a cohort's records may take, before it is cut down
 
 
 class Source(NamedTuple):
-    """A log in timeline order. `back` is as `ordering.link` takes it."""
+    """A log in timeline order. `back` is as `ordering.link` takes it.
+
+    If only some rows need an answer, `asked` marks them.
+    """
 
     evidence: Evidence
     rows: np.ndarray
     back: np.ndarray
+    asked: np.ndarray | None
 
 
 class Block:
-    """Some runs, longest first. `core` lists the events that are in no margin, if any is."""
+    """Some runs, longest first. `core` lists the events that it answers for, unless that is all."""
 
     def __init__(self, job: Job, parameters: Parameters, source: Source, runs: Runs) -> None:
         self.job, self.runs, self.lengths = job, runs, runs.lengths
@@ -69,6 +73,9 @@ class Block:
         if len(self._seams):
             spans = np.column_stack([runs.leads, highs - lows, runs.trails]).ravel()
             muted = np.repeat(np.tile([True, False, True], len(lows)), spans)
+        if source.asked is not None:
+            muted |= ~source.asked[self.rows]
+        if muted.any():
             digests, self.core = digests ^ muted, np.flatnonzero(~muted)
         changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
         _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)

@@ -44,7 +44,7 @@ class Swept(NamedTuple):
     void: np.ndarray  # which of its users will come again, in logs
 
     def own(self, values: np.ndarray) -> np.ndarray:
-        """Values by event, without those of margins, which other windows answer for."""
+        """Values by event, for only the events that the block answers for."""
         return values if self.block.core is None else values.take(self.block.core, axis=0)
 
     def answers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -84,6 +84,7 @@ class Passes:
     """One task on one log, to be run with any numbers for the network's structure.
 
     In place of targets it takes a ready plan. A live one keeps the last record of each session.
+    `asked` marks the rows to answer for, if not all.
     """
 
     def __init__(
@@ -93,12 +94,13 @@ class Passes:
         task: Task,
         targets: Targets | Plan = (),
         threads: int | None = None,
+        asked: np.ndarray | None = None,
     ) -> None:
         plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
         self.plan = plan
         self.threads = thread_count(threads)
         timeline, back = runs_of(network, evidence)
-        self._source = Source(evidence, timeline.rows, back)
+        self._source = Source(evidence, timeline.rows, back, asked)
         self.overlapping = bool((back > 1).any())
         self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
         self._width = 1 + plan.evidence_size if task == "count" else plan.output_size

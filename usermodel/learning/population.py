@@ -12,30 +12,44 @@ from usermodel.model.network import Network
 
 
 class Population:
-    """`size` copies of a log, each with its own likelihood over the variables in `scope`."""
+    """`size` copies of a log, each with its own likelihood over the variables in `scope`.
+
+    If only some `events` matter, posteriors are worked out for those alone, in that order.
+    """
 
     def __init__(
-        self, network: Network, evidence: Evidence, scope: tuple[str, ...], size: int
+        self,
+        network: Network,
+        evidence: Evidence,
+        scope: tuple[str, ...],
+        size: int,
+        events: np.ndarray | None = None,
     ) -> None:
-        self.network = network
+        self.network, self._count, self._places, asked = network, len(evidence), None, None
+        if events is not None:
+            self._count, self._places = len(events), np.full((len(evidence), size), -1)
+            self._places[events] = np.arange(len(events) * size).reshape(-1, size)
+            asked = self._places.ravel() >= 0
         copies = evidence[np.repeat(np.arange(len(evidence)), size)]
         users = copies.users * np.int32(size) + np.tile(
             np.arange(size, dtype=np.int32), len(evidence)
         )
         plan = plan_for(network, evidence, [scope])
         plan = replace(plan, supplied=plan.targets[0])
-        self._passes = Passes(network, replace(copies, users=users), "smooth", plan)
+        self._passes = Passes(network, replace(copies, users=users), "smooth", plan, asked=asked)
 
     def smooth(self, likelihoods: np.ndarray) -> np.ndarray:
         """Posteriors from likelihoods, both with axes (event, candidate, joint state)."""
         flat = likelihoods.reshape(-1, likelihoods.shape[-1])
-        posterior = np.empty(flat.shape)
+        posterior = np.empty((self._count, *likelihoods.shape[1:]))
 
         def take(swept: Swept) -> None:
-            put_rows(*swept.answers(), posterior)
+            rows, output = swept.answers()
+            places = rows if self._places is None else self._places.ravel()[rows]
+            put_rows(places, output, posterior.reshape(-1, flat.shape[1]))
 
         self._passes.run(self.network, take, again=True, supplied=flat)
-        return posterior.reshape(likelihoods.shape)
+        return posterior
 
 
 @kernel

@@ -66,6 +66,9 @@ class Tuning:
         )
         rest = evidence.without({target, *leaves} - steps_on)
         self._population = cache(lambda size: Population(plain, rest, self.scope, size))
+        self._at_labels = cache(
+            lambda size: Population(plain, rest, self.scope, size, self.labelled)
+        )
 
     def _stepping(self) -> np.ndarray:
         sources = self.network[self.target].steps_on
@@ -167,7 +170,9 @@ class Tuning:
 
     def at_labels(self, candidates: Candidates) -> np.ndarray:
         """The target's beliefs (label, candidate, state) from the cues alone."""
-        return self.of_target(self.smooth(self.likelihoods(candidates))[self.labelled])
+        return self.of_target(
+            self._at_labels(len(candidates.logs)).smooth(self.likelihoods(candidates))
+        )
 
     def counts(self, posterior: np.ndarray) -> np.ndarray:
         """Expected counts (candidate, value, joint state), each of its whole row."""

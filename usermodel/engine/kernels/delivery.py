@@ -51,15 +51,18 @@ def deliver_top(
 @kernel
 def take_rows(source: np.ndarray, rows: np.ndarray, into: np.ndarray) -> None:
     """Copy these rows of `source` to the first columns of `into`."""
-    for column in range(source.shape[1]):
-        for event in range(len(rows)):
-            into[event, column] = source[np.uint64(rows[event]), column]
+    for first in range(0, len(rows), _STRETCH):
+        for column in range(source.shape[1]):
+            for event in range(first, min(first + _STRETCH, len(rows))):
+                into[np.uint64(event), column] = source[np.uint64(rows[np.uint64(event)]), column]
 
 
 @kernel
 def put_rows(rows: np.ndarray, source: np.ndarray, into: np.ndarray) -> None:
     """Copy the last columns of `source` to these rows of `into`."""
     skipped = source.shape[1] - into.shape[1]
-    for column in range(into.shape[1]):
-        for event in range(len(rows)):
-            into[np.uint64(rows[event]), column] = source[event, skipped + column]
+    for first in range(0, len(rows), _STRETCH):
+        for column in range(into.shape[1]):
+            for event in range(first, min(first + _STRETCH, len(rows))):
+                at = np.uint64(event)
+                into[np.uint64(rows[at]), column] = source[at, skipped + column]
