@@ -85,5 +85,24 @@ class Report:
         self.missed += ratio < least
         print(f"  {work:<26} {detail:<52} {ratio:7.2f}x  (at least {least}, aim {aim}: {verdict})")
 
+    def scaled(self, work, ours, baseline, name):
+        """Time `ours(size)` at sizes 1 and 10, and `baseline` beside the larger.
+
+        A call may return the share of its input that it stopped at, to have its time scaled up.
+        Ten times the input may take 15 times as long, since it leaves the caches.
+        """
+        calls, seconds = (lambda: ours(1), lambda: ours(10), lambda: baseline(10)), []
+        for call in calls:
+            start, share = time.perf_counter(), call()
+            rounds = 1 if time.perf_counter() - start > 2 else 3
+            seconds.append(in_turn(call, rounds=rounds)[0] / (share if type(share) is float else 1))
+        small, large, theirs = seconds
+        self.missed += large > 15 * small
+        print(
+            f"  {work:<34} {small:8.3f} {large:8.3f} s {large / small:5.1f}x"
+            f"{' MISSED' * bool(large > 15 * small)}   {name} {theirs:.3f} s: {theirs / large:.2f}x",
+            flush=True,
+        )
+
     def finish(self):
         raise SystemExit(int(self.missed))

@@ -1,5 +1,7 @@
 """The entry point: it runs a command, and turns errors and warnings into a line or two."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -17,6 +19,9 @@ def _in_options(message: str) -> str:
 
 
 def main() -> None:
+    # Searching the libraries' objects for cycles, as they load and at exit, slows a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {_in_options(str(message))}\n"
     try:
         app()

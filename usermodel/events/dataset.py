@@ -30,6 +30,7 @@ Select = Callable[[Log], np.ndarray]
 MEMORY = "2GB"
 _BASE = 500e6  # bytes that the libraries and the writing of results take
 _ROW = 250  # bytes that a row takes in the engine, beyond its own and its results'
+_ALONE = 1.5  # groups that a log may be worth, if it is the only one and nothing is gathered
 
 
 class Room(NamedTuple):
@@ -109,7 +110,8 @@ def open_dataset(
         files = stack.enter_context(files_of(source, room.scratch)) if is_path(source) else None
         rows = sum(piece.rows for piece in files.pieces) if files else 0
         size = sum(piece.size for piece in files.pieces) if files else 0
-        if room.client is None and 3 * size + rows * (_ROW + 2 * results) <= budget:
+        needed = 3 * size + rows * (_ROW + 2 * results)
+        if room.client is None and needed <= _ALONE * budget:
             log = prepared(network, Log.read(files, reading_for(network)) if files else source)
             network = settled(network, doubts_of(network, log))
             yield Dataset(network, log.name, (Part(0, log, sides, None),))
@@ -120,7 +122,7 @@ def open_dataset(
             ).absolute()
         except OSError as error:
             raise UserModelError(f"cannot make a scratch folder: {error}. Name another.") from None
-        groups = int(np.clip((3 * size + rows * (_ROW + 2 * results)) / budget, 4, 1024))
+        groups = int(np.clip(needed / budget, 4, 1024))
         spills = _spill_all(network, files or Log.of(source), 8 * groups, folder, room.client)
         network = settled(network, (doubt for each in spills for doubt in each.doubts))
         schema = common_schema(each.schema for each in spills)

@@ -95,7 +95,9 @@ class WrittenTimes:
         }
 
     def _number(self, part: str) -> np.ndarray:
-        return as_floats(pc.replace_substring(pc.utf8_lpad(self._parts[part], 1, "0"), ",", "."))
+        coded = self._parts[part].dictionary_encode()
+        numbers = pc.replace_substring(pc.utf8_lpad(coded.dictionary, 1, "0"), ",", ".")
+        return as_floats(numbers)[coded.indices.to_numpy()]
 
     def _has(self, part: str) -> np.ndarray:
         return pc.not_equal(self._parts[part], "").to_numpy(zero_copy_only=False)

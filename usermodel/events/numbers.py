@@ -10,6 +10,8 @@ from usermodel.events.columns import as_floats, is_text, matches, trimmed, undic
 from usermodel.events.log import Log
 from usermodel.events.notation import MARKS, NOT_A_NUMBER
 
+_SAMPLE = 1000
+
 
 def _bare(array: pa.Array) -> pa.Array:
     array = pc.replace_substring(trimmed(array, NOT_A_NUMBER), "\N{MINUS SIGN}", "-")
@@ -21,11 +23,30 @@ def _fitting_marks(bare: pa.Array) -> set[str]:
     return {mark for mark, count in fits.items() if count == max(fits.values())}
 
 
+def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
+    """The floats, if every text is a plain number with this decimal mark."""
+    if mark == ",":
+        if pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    try:
+        as_floats(texts[:_SAMPLE])  # failing on a whole column is slow
+        return as_floats(texts)
+    except pa.ArrowInvalid:
+        return None
+
+
 def decimal_marks(array: pa.Array) -> set[str] | None:
     """The marks that the column's numbers could have; None if it shows neither."""
-    if not is_text(array) or not pc.any(pc.match_substring_regex(array, "[.,]")).as_py():
+    if not is_text(array):
         return None
-    return _fitting_marks(_bare(array))
+    if (
+        len(marks := _fitting_marks(_bare(array[:_SAMPLE]))) == 1
+        and _cast(array, *marks) is not None
+    ):
+        return marks
+    shown = pc.any(pc.match_substring_regex(array, "[.,]")).as_py()
+    return _fitting_marks(_bare(array)) if shown else None
 
 
 def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarray:
@@ -37,11 +58,8 @@ def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarra
         array = array.cast(pa.string())
     if not is_text(array):
         return as_floats(array)
-    if decimal != ",":
-        try:
-            return as_floats(array)
-        except pa.ArrowInvalid:
-            pass
+    if (numbers := _cast(array, decimal or ".")) is not None:
+        return numbers
     bare = _bare(array)
     marks = {decimal} if decimal else _fitting_marks(bare)
     if len(marks) > 1 and (doubtful := matches(bare, notation.EITHER)).any():

@@ -17,6 +17,7 @@ from usermodel.model.schema import LogKeys
 
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
 _SERIALS = 32_874, 54_789  # the days that a spreadsheet gives to 1990 and to 2050
+_LONGEST_DATE = len("31. 12. 2024")
 _ISO = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
 
@@ -52,7 +53,9 @@ def date_orders(array: pa.Array, keys: LogKeys) -> set[str] | None:
     array = undictionaried(array)
     if not is_text(array) or not _written_out(array, keys) or _as_iso(array) is not None:
         return None
-    return WrittenTimes(trimmed(array)).orders()
+    array = trimmed(array.drop_null())
+    starts = pc.utf8_slice_codeunits(array, 0, _LONGEST_DATE)  # only numeric dates have an order
+    return WrittenTimes(array.take(pc.index_in(starts.unique(), starts))).orders()
 
 
 def _from_numbers(log: Log, numbers: np.ndarray, keys: LogKeys, written: bool) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import permutations
 from unicodedata import normalize
 
@@ -11,6 +11,7 @@ import numpy as np
 FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
 
 
+@lru_cache(1024)
 def loosen(name: str) -> str:
     """A name without its case, its outer spaces, its Unicode form and a trailing `.0`."""
     return normalize("NFKC", name).strip().casefold().removesuffix(".0")

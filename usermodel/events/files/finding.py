@@ -19,7 +19,7 @@ from usermodel.errors import LogError, listing
 from usermodel.events.files.chunk import ROWS, Chunk, Reading
 from usermodel.events.files.delimited import read_delimited
 from usermodel.events.files.json_lines import read_json_lines
-from usermodel.events.files.text import undecodable
+from usermodel.events.files.text import open_bytes, undecodable
 from usermodel.events.files.workbook import read_workbook
 from usermodel.events.values import LogWarning
 
@@ -98,13 +98,22 @@ def _named_errors(name: str) -> Iterator[None]:
         ) from None
 
 
+def _row_bytes(path: Path) -> int:
+    """About the bytes of a row, by a text file's first lines."""
+    if _READERS.get(_suffix(path)) is read_workbook:
+        return 30
+    with open_bytes(path) as file:
+        sample = file.read(2**16)
+    return int(np.clip(len(sample) / max(sample.count(b"\n"), sample.count(b"\r"), 1), 2, 200))
+
+
 def pieces_of(path: Path, name: str) -> Iterator[Piece]:
     if path.suffix.lower() in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar"):
         raise LogError(f"{name}: of packed files, only .gz is read. Unpack it first.")
     with _named_errors(name):
         if _suffix(path) not in PARQUET:
             size = path.stat().st_size * (8 if path.suffix.lower() == ".gz" else 1)
-            yield Piece(path, name, size, size // 30)
+            yield Piece(path, name, size, size // _row_bytes(path))
             return
         metadata = pyarrow.parquet.read_metadata(path)
     groups, first, rows, size = list[int](), 0, 0, 0

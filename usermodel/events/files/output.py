@@ -1,5 +1,6 @@
 """Writing a table, a stretch at a time, whole or not at all."""
 
+import gzip
 import os
 import sys
 from collections.abc import Iterable
@@ -64,7 +65,9 @@ def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:
             )
         else:
             if suffix == ".gz":
-                sink = stack.enter_context(pa.output_stream(sink, compression="gzip"))
+                # Digits hardly compress, and the default level takes ten times as long.
+                file = stack.enter_context(sink.open("wb"))
+                sink = stack.enter_context(gzip.GzipFile(Path(path).name, "wb", 1, file, mtime=0))
             writer = pyarrow.csv.CSVWriter(sink, over_text(first[:0], guarded).schema)
         stack.enter_context(writer)
         for table in chain([first], rest):
