@@ -97,10 +97,10 @@ class Report:
             rounds = 1 if time.perf_counter() - start > 2 else 3
             seconds.append(in_turn(call, rounds=rounds)[0] / (share if type(share) is float else 1))
         small, large, theirs = seconds
-        self.missed += large > 15 * small
+        self.missed += (missed := bool(large > 15 * small))
         print(
             f"  {work:<34} {small:8.3f} {large:8.3f} s {large / small:5.1f}x"
-            f"{' MISSED' * bool(large > 15 * small)}   {name} {theirs:.3f} s: {theirs / large:.2f}x",
+            f"{' MISSED' * missed}   {name} {theirs:.3f} s: {theirs / large:.2f}x",
             flush=True,
         )
 

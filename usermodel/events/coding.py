@@ -27,7 +27,6 @@ class _Shortcut(NamedTuple):
     number: int
     variable: Variable
     states: Mapping[str, int]
-    wholes: Mapping[int, int]  # the states that are named by a whole number
     absent: int
     low: float  # numbers between this and `high` need no check
     high: float
@@ -35,14 +34,13 @@ class _Shortcut(NamedTuple):
     @classmethod
     def of(cls, number: int, variable: Variable) -> "_Shortcut":
         states, (low, high) = variable.names.exact, variable.range or (-_SAFE, _SAFE)
-        wholes = {int(s): n for s, n in states.items() if s.isdecimal() and s == str(int(s[:18]))}
         absent = rules.absent_code(variable)
         if not rules.takes_numbers(variable):
-            return cls(number, variable, states, wholes, absent, 0.0, 0.0)
+            return cls(number, variable, states, absent, 0.0, 0.0)
         least, most = (
             LEAF_KINDS[variable.kind].takes_all if variable.bins is None else (-_SAFE, _SAFE)
         )
-        return cls(number, variable, {}, {}, absent, max(low, least), min(high, most))
+        return cls(number, variable, {}, absent, max(low, least), min(high, most))
 
 
 class EventCoder:
@@ -58,7 +56,7 @@ class EventCoder:
     def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
         codes, others = self._blank[:], {}
         for name, value in values.items():
-            number, variable, states, wholes, absent, low, high = self._shortcuts[name]
+            number, variable, states, absent, low, high = self._shortcuts[name]
             kind = type(value)
             if kind is str and value in states:
                 codes[number] = states[value]
@@ -69,8 +67,8 @@ class EventCoder:
                     codes[number] = bisect_right(variable.bins, value)
             elif value is None or (kind is float and value != value):
                 codes[number] = absent
-            elif kind is int and value in wholes:
-                codes[number] = wholes[value]
+            elif kind is int and str(value) in states:
+                codes[number] = states[str(value)]
             else:
                 codes[number], other = read_value(variable, value)
                 if other is not None:

@@ -57,14 +57,17 @@ class EventReader:
         if not hasattr(event, "items"):
             raise LogError(f"an event is a mapping, not {type(event).__name__}.")
         variables, keys = self._form(*event.keys())
-        found = {name: event[key] for key, name in variables} or self._search(event)
+        found = {} if variables else self._search(event)
+        for key, name in variables:
+            found[name] = event[key]
         for name in self._written:
             if isinstance(text := found.get(name), str):
                 found[name] = number_in(text, name, self.network.log.decimal)
-        time, session, id = (
-            map(event.get, keys) if keys else (field_of(event, key) for key in self._keys)
-        )
-        return self.silent | found if self.silent else found, time, session, id
+        found = self.silent | found if self.silent else found
+        if keys:
+            return found, event.get(keys[0]), event.get(keys[1]), event.get(keys[2])
+        time, session, id = (field_of(event, key) for key in self._keys)
+        return found, time, session, id
 
     def _new_form(self, *given: Any) -> _Form:
         texts = list(map(str, given))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from hashlib import blake2b
 
+import numpy as np
+
 from usermodel.model.variable import REPORTED_ROLES, Variable
 
 
@@ -14,7 +16,7 @@ def fingerprint(variables: Mapping[str, Variable], name: str) -> str | None:
             if name == variable.name or name in variable.given(part):
                 if (table := getattr(variable, part)) is None:
                     return None
-                digest.update(table.tobytes())
+                digest.update(np.ascontiguousarray(table).data)
     return digest.hexdigest()
 
 

@@ -165,12 +165,18 @@ class Network:
 
     def states(self, name: str) -> tuple[str, ...]:
         """The states of a discrete variable."""
+        if type(name) is str and name in self._states:
+            return self._states[name]
         variable = self[name]
         if not variable.discrete:
             raise UserModelError(
                 f"{quote(name)} is {variable.kind}, so it has no states to give probabilities for."
             )
         return variable.states or ()
+
+    @cached_property
+    def _states(self) -> dict[str, tuple[str, ...]]:
+        return {name: each.states for name, each in self.variables.items() if each.states}
 
     def shape(self, names: tuple[str, ...]) -> list[int]:
         """The shape of the joint belief about some discrete variables."""

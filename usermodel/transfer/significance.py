@@ -9,10 +9,12 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
 
+from usermodel.threads import thread_count
 from usermodel.transfer.members import folds
 from usermodel.transfer.samples import Cue
 
-_TREES, _MOST_SIGNS = 40, 128
+_TREES, _MOST_SIGNS, _MOST_LINEAR = 40, 128, 256
+_PLENTY = 1000  # rows
 
 
 def least_of(p_values: list[float]) -> float:
@@ -64,21 +66,37 @@ def shares_differ(marked: np.ndarray, new: np.ndarray) -> float:
     return _fisher(*np.bincount(2 * new + marked, minlength=4).tolist())
 
 
-def _standard(columns: np.ndarray) -> np.ndarray:
-    return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-9)
+def _by_correlation(signs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The columns, in order of their largest correlation with any that is wanted."""
+    standard = (wanted - wanted.mean(axis=0)) / np.maximum(wanted.std(axis=0), 1e-9)
+    variances = np.einsum("ij,ij->j", signs, signs) / len(signs) - signs.mean(axis=0) ** 2
+    links = abs(standard.T @ signs).max(axis=0) / np.sqrt(np.maximum(variances, 1e-12))
+    return np.argsort(-links, kind="stable")
 
 
 def _predicted(signs: np.ndarray, wanted: np.ndarray, at: np.ndarray, seed: int) -> np.ndarray:
-    """A linear fit, and a forest on what it leaves, from the signs that correlate most."""
-    linear = RidgeCV(alphas=np.geomspace(0.01, 1000, 6)).fit(signs, wanted)
-    left = wanted - linear.predict(signs).reshape(wanted.shape)
-    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=8, max_features=0.5, random_state=seed)
-    links = abs(_standard(signs).T @ _standard(wanted)).max(axis=1)
-    best = np.sort(np.argsort(-links, kind="stable")[:_MOST_SIGNS])
-    forest.fit(signs[:, best], left if left.shape[1] > 1 else left[:, 0])
-    return linear.predict(at).reshape(len(at), -1) + forest.predict(at[:, best]).reshape(
-        len(at), -1
+    """A linear fit, and a forest on what it leaves, from the signs that correlate most.
+
+    With more rows, leaves are larger and so steadier, and fewer trees are needed.
+    """
+    order, rows = _by_correlation(signs, wanted), len(signs)
+    many = np.sort(order[: _MOST_LINEAR if rows > _MOST_LINEAR else None])
+    few, taken = np.sort(order[:_MOST_SIGNS]), signs.take(many, axis=1)
+    linear = RidgeCV(alphas=np.geomspace(0.01, 1000, 6)).fit(taken, wanted)
+    left = wanted - linear.predict(taken).reshape(wanted.shape)
+    plenty = max(rows / _PLENTY, 1) ** 0.5
+    forest = ExtraTreesRegressor(
+        max(round(_TREES / plenty), 8),
+        min_samples_leaf=round(8 * plenty),
+        max_features=0.5,
+        random_state=seed,
+        n_jobs=thread_count(None) if plenty > 1 else 1,
     )
+    forest.fit(
+        np.asfortranarray(signs[:, few], np.float32), left if left.shape[1] > 1 else left[:, 0]
+    )
+    guesses = linear.predict(at[:, many]), forest.set_params(n_jobs=1).predict(at[:, few])
+    return np.sum([each.reshape(len(at), -1) for each in guesses], axis=0)
 
 
 def _is_predictable(signs: np.ndarray, wanted: np.ndarray, seed: int) -> float:
@@ -104,8 +122,9 @@ def responses_differ(
     signs, wanted = np.hstack([cue.signs for cue in cues]), np.column_stack([new, truth[:, 1:]])
     left, order = wanted.astype(float), np.random.default_rng(seed).permutation(len(new))
     for held in (held[np.argsort(order)] for held in folds(new[order])):
+        learnt, judged = signs[~held], signs[held]
         for part in (slice(0, 1), slice(1, None)):
-            guesses = _predicted(signs[~held], wanted[~held, part], signs[held], seed)
+            guesses = _predicted(learnt, wanted[~held, part], judged, seed)
             left[held, part] -= np.clip(guesses, 0, 1)
     products = left[:, :1] * left[:, 1:]
 
