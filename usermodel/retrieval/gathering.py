@@ -1,6 +1,7 @@
 """The search for a set of images, from marks of relevant and irrelevant ones."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +12,8 @@ from usermodel.retrieval.space import Space
 METHODS = ("query_vector", "reweighting", "svm")
 _BACKGROUND, _FAINT = 100, 0.1  # random images, and the weight with which they are irrelevant
 _SHARPNESS = 1.0
+_STRETCH, _AT_ONCE = 256, 32  # rows that stay near the core; supports
+_MOST_KEPT = 30_000_000  # likenesses
 
 
 def _standard(scores: np.ndarray) -> np.ndarray:
@@ -25,6 +28,7 @@ class Gathering:
         check_choice("method", method, ("auto", *METHODS))
         self.space, self.method, self.prior = space, method, prior
         self.marks: dict[int, bool] = {}
+        self._kept: dict[int, np.ndarray] = {}
         self._shuffled = np.random.default_rng(seed).permutation(space.size)
         self._random = self._shuffled[:_BACKGROUND]
         self._scores, self._merit = np.zeros((len(METHODS), space.size)), np.array([0.0, 0, 3])
@@ -67,9 +71,8 @@ class Gathering:
 
     def _query_vector(self, good: np.ndarray, bad: np.ndarray) -> np.ndarray:
         """Rocchio's: towards the relevant images, and a little away from the others."""
-        found = self.space.squared(np.append(good, bad))[-1]
-        away = found[len(good) :].mean(axis=0) if len(bad) else 0
-        return 0.25 * away - found[: len(good)].mean(axis=0)
+        pulls = np.repeat([-1 / len(good), 0.25 / max(len(bad), 1)], [len(good), len(bad)])
+        return self.space.pulled(np.append(good, bad), pulls)
 
     def _reweighting(self, good: np.ndarray, bad: np.ndarray) -> np.ndarray:
         """A feature counts by how much less it varies among the relevant images than in general."""
@@ -77,8 +80,10 @@ class Gathering:
         for each in self.space.groups.values():
             usual = each[self._random].var(axis=0) + 1e-9
             weights = (len(good) + 2) / (len(good) * each[good].var(axis=0) / usual + 2)
-            scores += each @ (2 * weights * each[good].mean(axis=0))
-            scores -= np.einsum("if,if,f->i", each, each, weights.astype(np.float32))
+            middle = each[good].mean(axis=0)
+            for first in range(0, len(each), _STRETCH):
+                away = each[first : first + _STRETCH] - middle
+                scores[first : first + _STRETCH] -= np.square(away, out=away) @ weights
         return scores
 
     def _svm(self, good: np.ndarray, bad: np.ndarray) -> np.ndarray:
@@ -88,17 +93,29 @@ class Gathering:
         if len(rows) == len(good):
             return np.zeros(self.space.size)
         places = np.arange(len(rows))
-
-        def kernel(some: np.ndarray, others: np.ndarray | slice) -> np.ndarray:
-            return np.exp(-_SHARPNESS * self.space.squared(some, others)).mean(axis=0)
-
         weights = np.where(places < len(self.marks), 10, _FAINT)
-        svm = SVC(kernel="precomputed").fit(kernel(rows, rows), places < len(good), weights)
-        parts = np.array_split(np.arange(len(svm.support_)), len(svm.support_) // 32 + 1)
-        return np.sum(
-            [svm.dual_coef_[0, p] @ kernel(rows[svm.support_[p]], slice(None)) for p in parts],
-            axis=0,
+        svm = SVC(kernel="precomputed").fit(self._likeness(rows, rows), places < len(good), weights)
+        return self._summed(
+            dict(zip(rows[svm.support_].tolist(), svm.dual_coef_[0].tolist(), strict=True))
         )
+
+    def _likeness(self, some: Any, others: np.ndarray | slice) -> np.ndarray:
+        found = self.space.squared(some, others)
+        return np.exp(np.multiply(found, -_SHARPNESS, out=found), out=found).mean(axis=0)
+
+    def _summed(self, supports: dict[int, float]) -> np.ndarray:
+        """Every image's likeness to the supports, weighted. Most of them stay for many rounds."""
+        self._kept = {image: row for image, row in self._kept.items() if image in supports}
+        total, new = np.zeros(self.space.size), [i for i in supports if i not in self._kept]
+        for image, row in self._kept.items():
+            total += supports[image] * row
+        for first in range(0, len(new), _AT_ONCE):
+            some = new[first : first + _AT_ONCE]
+            for image, row in zip(some, self._likeness(some, slice(None)), strict=True):
+                total += supports[image] * row
+                if len(self._kept) * self.space.size < _MOST_KEPT:
+                    self._kept[image] = row.copy()
+        return total
 
     def ranking(self) -> np.ndarray:
         """The images that have no mark, the best first, and equals in a random order."""

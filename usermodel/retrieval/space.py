@@ -66,11 +66,22 @@ class Space:
 
     def squared(self, some: Sequence[int] | np.ndarray, others: Any = slice(None)) -> np.ndarray:
         """Squared distances (view, one of `some`, one of `others`)."""
-        found = [
-            norms[some, None] + norms[others] - 2 * (each[others] @ each[some].T).T
+        found = np.empty((len(self.views), len(some), len(self._norms[0][others])), np.float32)
+        for into, each, norms in zip(found, self.groups.values(), self._norms, strict=False):
+            np.matmul(-2 * each[some], each[others].T, out=into)
+            into += norms[others]
+            into += norms[some, None]
+        if len(self.groups) > 1:
+            found[:-1].mean(axis=0, out=found[-1])
+        return np.maximum(found, 0, out=found)
+
+    def pulled(self, some: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+        """For each image, its squared distances from `some` times `pulls`, up to a constant."""
+        pulls = pulls.astype(np.float32)
+        return sum(
+            pulls.sum() * norms - each @ (2 * pulls @ each[some])
             for each, norms in zip(self.groups.values(), self._norms, strict=True)
-        ]
-        return np.maximum([*found, *[sum(found) / len(found)] * (len(found) > 1)], 0)
+        ) + np.zeros(self.size)
 
     def rows(self, images: Any) -> np.ndarray:
         """Images as distinct row numbers."""
