@@ -17,20 +17,15 @@ test: .venv/test .venv/kernels browser
 installed:
 	PYTHON=$(PYTHON) tests/installed.sh
 
-# DATA is the folder of public logs; without it, only the speed benchmarks run.
+# DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
+SPEED := smoothing learning cores tracking evolution scale shapes interfaces features first_use
+ON_DATA := real_logs affect exchange retrieval recommend transfer
+ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench .venv/kernels
-	$(BIN)/python benchmarks/smoothing.py
-	$(BIN)/python benchmarks/learning.py
-	$(BIN)/python benchmarks/cores.py
-	$(BIN)/python benchmarks/tracking.py
-	$(BIN)/python benchmarks/scale.py
-	$(if $(DATA),$(BIN)/python benchmarks/real_logs.py $(DATA))
-	$(if $(DATA),$(BIN)/python benchmarks/affect.py $(DATA))
-	$(if $(DATA),$(BIN)/python benchmarks/exchange.py $(DATA))
-	$(if $(DATA),$(BIN)/python benchmarks/retrieval.py $(DATA))
-	$(if $(DATA),$(BIN)/python benchmarks/recommend.py $(DATA))
-	$(if $(DATA),$(BIN)/python benchmarks/transfer.py $(DATA))
-	$(BIN)/python benchmarks/evolution.py
+	@missed=; for name in $(ONLY); do \
+		case " $(ON_DATA) " in *" $$name "*) data="$(DATA)";; *) data=;; esac; \
+		$(BIN)/python benchmarks/$$name.py $${data:+"$$data"} || missed="$$missed $$name"; \
+	done; [ -z "$$missed" ] || { echo "Missed a target, or failed:$$missed"; exit 1; }
 
 # The report's tests need Chromium. It is installed where that takes no password; else they skip.
 browser:
@@ -41,15 +36,20 @@ browser:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e .
+# pip would compile every library's tests to bytecode too, on one core, which doubles the wait.
+define install
+	$(BIN)/python -m pip install -q --no-compile -e "$(1)"
+	-$(BIN)/python -m compileall -qq -j0 -x /tests/ .venv/lib usermodel
 	touch $@
+endef
+
+.venv/base: pyproject.toml | $(BIN)/python
+	$(call install,.)
 
 .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
-	touch $@
+	$(call install,.[$*])
 
 # numba notices an edit to a kernel's own file, but not to the files of the kernels it calls.
 .venv/kernels: $(KERNELS) | $(BIN)/python
-	rm -rf usermodel/engine/kernels/__pycache__
+	rm -f usermodel/engine/kernels/__pycache__/*.nb[ci]
 	touch $@

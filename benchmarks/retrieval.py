@@ -51,11 +51,15 @@ def precision(collection, kinds, method):
 
 if __name__ == "__main__":
     report = Report("Image retrieval.")
-    large = Collection(np.random.default_rng(0).random((100_000, 256), np.float32)).search()
-    (seconds,) = in_turn(lambda: large.pick(large.display(4)[:1]), rounds=9)
-    report.ratio(
-        "100,000 images", f"{seconds * 1e3:.0f} ms a round, under 100", 0.1 / seconds, 1, 1
+    large = Collection(np.random.default_rng(0).random((100_000, 256), np.float32))
+    search, gathering = large.search(), large.gather(examples=[0])
+    rounds = (
+        lambda: search.pick(search.display(4)[:1]),
+        lambda: gathering.mark(*np.split(np.array(gathering.display(20)), [8])),
     )
+    for name, seconds in zip(("picks", "marks"), in_turn(*rounds, rounds=9), strict=True):
+        detail = f"{seconds * 1e3:.0f} ms a round, under 100"
+        report.ratio(f"100,000 images, {name}", detail, 0.1 / seconds, 1, 1)
     with tempfile.TemporaryDirectory() as folder:
         zipfile.ZipFile(Path(sys.argv[1], "images", "wang1000.zip")).extractall(folder)
         own = Collection.from_folder(folder)

@@ -1,7 +1,6 @@
 """`Tracker.observe` beside a NumPy update written for that one network, on one core."""
 
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,13 +10,6 @@ import numpy as np
 from harness import HIDDEN, SIZES, Report, in_turn, pin_to_one_core, user_network
 
 import usermodel as um
-
-FIRST_BELIEF = """
-import time; start = time.perf_counter()
-import usermodel as um
-um.Tracker(um.load("assistant")).observe("ann", {"action": "menu", "dwell": 3}).best()
-print(time.perf_counter() - start)
-"""
 
 
 class ByHand:
@@ -124,15 +116,6 @@ def a_million_users(folder):
     )
 
 
-def first_belief(folder):
-    command, cache = (
-        [sys.executable, "-c", FIRST_BELIEF],
-        {"NUMBA_CACHE_DIR": str(folder / "cache")},
-    )
-    cold, warm = (float(subprocess.check_output(command, env=cache)) for _ in range(2))
-    print(f"  From import to the first belief: {cold:.1f} s cold, {warm:.2f} s warm")
-
-
 if __name__ == "__main__":
     pin_to_one_core()
     report = Report(__doc__)
@@ -142,5 +125,4 @@ if __name__ == "__main__":
         stored(report, Path(folder))
         if "--quick" not in sys.argv:
             a_million_users(Path(folder))
-            first_belief(Path(folder))
     report.finish()

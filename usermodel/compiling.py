@@ -27,8 +27,11 @@ class _Notice(event.Listener):
     def on_start(self, started: Any) -> None:
         ours = str(started.data["dispatcher"].py_func.__module__).startswith("usermodel.")
         if ours and not self.said and sys.stderr is not None and sys.stderr.isatty():
-            self.said = True
-            print("usermodel is compiling its kernels, which it then keeps.", file=sys.stderr)
+            _Notice.said = True
+            print(
+                "usermodel is compiling kernels. It keeps them, so this wait comes once.",
+                file=sys.stderr,
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

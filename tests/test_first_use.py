@@ -1,0 +1,71 @@
+"""What a newcomer meets: the wait for kernels, and features whose extra is not installed."""
+
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from affect_data import few_labels, people, person
+from helpers import MOOD, SIGN, network_of
+from PIL import Image
+
+import usermodel as um
+from usermodel import compiling, interop, views, workers
+from usermodel.affect import AffectModel
+from usermodel.retrieval import Collection
+
+NETWORK = network_of(mood=MOOD, sign=SIGN)
+PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_terminal_is_told_once_that_kernels_compile(terminal, monkeypatch, capsys):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(compiling._Notice, "said", False)
+    for function in (lambda x: x + 1, lambda x: x + 2):
+        function.__module__ = "usermodel.new_kernel"
+        assert compiling.numba.njit(function)(1) == function(1)
+    assert capsys.readouterr().err.count("compiling") == terminal
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, usermodel.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "numba", "pyarrow", "pandas"} & {*loaded}
+
+
+def with_hmmlearn(_):
+    AffectModel().fit(people(3, rows=60)).adapt(few_labels(person(9)), "hmmlearn")
+
+
+def reading_bif(folder):
+    (folder / "some.bif").write_text("network some {}")
+    um.load(folder / "some.bif")
+
+
+@pytest.mark.parametrize(
+    ("library", "extra", "call"),
+    [
+        ("pgmpy", "pgmpy", lambda _: interop.to_pgmpy(NETWORK)),
+        ("pgmpy", "pgmpy", lambda folder: interop.export(NETWORK, folder / "some.xdsl")),
+        ("pgmpy", "pgmpy", reading_bif),
+        ("pgmpy", "pgmpy", lambda _: um.suggest_arcs(NETWORK, um.simulate(NETWORK, hidden=True))),
+        ("hmmlearn", "hmmlearn", lambda _: interop.to_hmmlearn(NETWORK)),
+        ("hmmlearn", "hmmlearn", with_hmmlearn),
+        ("matplotlib", "plots", lambda _: views.plot_network(NETWORK)),
+        ("matplotlib", "plots", lambda _: views.plot_table(NETWORK, "sign")),
+        ("ipywidgets", "notebook", lambda _: views.browse(Collection(np.eye(5)))),
+        ("distributed", "cluster", lambda _: workers.connect("unused")),
+        ("PIL", "images", Collection.from_folder),
+        ("skimage", "images", Collection.from_folder),
+    ],
+)
+def test_a_missing_extra_names_itself(library, extra, call, monkeypatch, tmp_path):
+    Image.new("RGB", (40, 40)).save(tmp_path / "picture.png")
+    for name in [library, *(each for each in sys.modules if each.startswith(f"{library}."))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    assert extra in PROJECT["optional-dependencies"]
+    with pytest.raises(um.UserModelError, match=f"the extra `{extra}`"):
+        call(tmp_path)
