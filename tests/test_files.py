@@ -415,3 +415,15 @@ def test_evidence_that_is_written_otherwise_is_not_lost_in_silence():
         um.replay(fitted, log.rename(columns={"in_combat": "inCombat"}))
     with pytest.warns(um.LogWarning, match='Nearly all values of "in_combat"'):
         um.replay(fitted, log.assign(in_combat=["N", "Y"] * 20))
+
+
+def test_quotes_after_a_spaced_delimiter(saved):
+    log = Log.of(saved('"user", "sign"\n"007", "None"\n'))
+    assert log.table(log.columns).to_pylist() == [{"user": "007", "sign": "None"}]
+
+
+def test_long_ids_are_not_rounded_to_match_another_file(tmp_path):
+    CLEAN.assign(user=2**60 + 1).to_parquet(tmp_path / "1.parquet")
+    CLEAN.assign(user=7.0).to_parquet(tmp_path / "2.parquet")
+    with pytest.raises(um.LogError, match='"user" holds int64'):
+        um.replay(NETWORK, tmp_path)

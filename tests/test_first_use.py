@@ -56,7 +56,11 @@ def reading_bif(folder):
         ("hmmlearn", "hmmlearn", with_hmmlearn),
         ("matplotlib", "plots", lambda _: views.plot_network(NETWORK)),
         ("matplotlib", "plots", lambda _: views.plot_table(NETWORK, "sign")),
-        ("ipywidgets", "notebook", lambda _: views.browse(Collection(np.eye(5)))),
+        (
+            "ipywidgets",
+            "notebook",
+            lambda _: views.browse(five := Collection(np.eye(5)), five.search()),
+        ),
         ("distributed", "cluster", lambda _: workers.connect("unused")),
         ("PIL", "images", Collection.from_folder),
         ("skimage", "images", Collection.from_folder),

@@ -11,7 +11,7 @@ from helpers import as_frame, assert_same_fit
 from random_networks import random_logs, random_network
 
 import usermodel as um
-from usermodel.engine import block
+from usermodel.engine import schedule
 from usermodel.events.files import finding
 
 ASSISTANT = um.load("assistant")
@@ -127,7 +127,7 @@ def test_smoothing_by_segments_changes_nothing(seed, monkeypatch):
         return [um.replay(network, log, mode, **options) for mode in ("smooth", "path")], fitted
 
     whole = results()
-    monkeypatch.setattr(block, "_TAPE", 40)
+    monkeypatch.setattr(schedule, "_TAPE", 40)
     cut = results()
     for ours, theirs in zip(cut[0], whole[0], strict=True):
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-10, atol=1e-12)
@@ -146,7 +146,7 @@ def test_a_long_user_is_smoothed_within_the_budget(monkeypatch):
     network = um.Network.from_dict({"variables": {"goal": goal, "sign": sign}})
     log = um.simulate(network, 1, 5000)
     um.replay(network, log[:5], "smooth", targets="sign")
-    monkeypatch.setattr(block, "_TAPE", 2**19)
+    monkeypatch.setattr(schedule, "_TAPE", 2**19)
     tracemalloc.start()
     um.replay(network, log, "smooth", targets="sign")
     peak = tracemalloc.get_traced_memory()[1]

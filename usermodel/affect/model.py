@@ -32,7 +32,8 @@ from usermodel.errors import (
 )
 from usermodel.events.log import Table
 from usermodel.events.values import LogWarning, text_of
-from usermodel.model.network import Network, save_data
+from usermodel.model.network import Network
+from usermodel.model.saving import save_data
 from usermodel.model.schema import Adaptation
 
 Descriptors = Mapping[str, Any]

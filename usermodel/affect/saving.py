@@ -11,7 +11,8 @@ from usermodel.affect.contexts import Context
 from usermodel.affect.frame import LABEL
 from usermodel.errors import NetworkError, quote
 from usermodel.events.values import text_of
-from usermodel.model.network import Network, check_format
+from usermodel.model.network import Network
+from usermodel.model.saving import check_format
 from usermodel.model.schema import FORMAT, Keys, Name, NameList, read_keys
 
 

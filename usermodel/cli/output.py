@@ -7,7 +7,7 @@ from typing import Any
 def check_output(output: str | None, *inputs: str, model: bool = False) -> None:
     from usermodel.events.files.output import check_output as check_table
     from usermodel.events.source import inputs_among
-    from usermodel.model.network import check_suffix
+    from usermodel.model.saving import check_suffix
     from usermodel.writing import check_destination
 
     if output:

@@ -40,7 +40,7 @@ class Swept(NamedTuple):
     parameters: Parameters
     output: np.ndarray  # (event, column); the first column is the log-likelihood
     counts: np.ndarray
-    tape: np.ndarray  # the records, at the block's `record_places`
+    tape: np.ndarray  # the records, where the block's schedule placed them
     void: np.ndarray  # which of its users will come again, in logs
 
     def own(self, values: np.ndarray) -> np.ndarray:

@@ -1,10 +1,9 @@
 """The network: an immutable set of variables, which is read from and saved as plain data."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,8 +15,8 @@ from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.describing import describe_variable
 from usermodel.model.duration import write_duration
 from usermodel.model.lineage import lineage_of
-from usermodel.model.npz_file import write_npz
 from usermodel.model.reading import read_variables
+from usermodel.model.saving import check_format, save_data
 from usermodel.model.schema import (
     FORMAT,
     Adaptation,
@@ -30,10 +29,6 @@ from usermodel.model.schema import (
 from usermodel.model.structure import Structure
 from usermodel.model.training import Training
 from usermodel.model.variable import REPORTED_ROLES, Variable
-from usermodel.model.yaml_file import write_yaml
-from usermodel.writing import whole_file
-
-SUFFIXES = (".yaml", ".yml", ".npz")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -251,15 +246,6 @@ class Network:
                 )
 
 
-def check_format(data: Any) -> None:
-    written = str(data.get("format", "")) if isinstance(data, Mapping) else ""
-    if written.isdecimal() and float(written) > FORMAT:
-        raise NetworkError(
-            f"the model has format {written[:20]}, but this release reads up to format {FORMAT}. "
-            "Upgrade usermodel to open it."
-        )
-
-
 def check_network(given: object) -> Network:
     if not isinstance(given, Network):
         raise UserModelError(
@@ -267,26 +253,6 @@ def check_network(given: object) -> Network:
             "Make one with usermodel.load or Network.from_dict, or take a model's .network."
         )
     return given
-
-
-def save_data(describe: Callable[[bool], Any], path: str | os.PathLike[str]) -> None:
-    """Write `describe(arrays)` in the format that the path names."""
-    check_suffix(path)
-    arrays = Path(path).suffix.lower() == ".npz"
-    with whole_file(path) as draft:
-        (write_npz if arrays else write_yaml)(describe(arrays), draft)
-
-
-def save_arrays(data: Mapping[str, Any], path: str | os.PathLike[str], kind: str) -> None:
-    """Write a kind of model that has no YAML form."""
-    if not os.fspath(path).lower().endswith(".npz"):
-        raise UserModelError(f"{path}: a {kind} is saved as .npz. Change the name.")
-    save_data(lambda _: data, path)
-
-
-def check_suffix(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise UserModelError(f"{path}: a network is saved as .yaml or .npz. Change the name.")
 
 
 def _read_log(written: Any) -> LogKeys:

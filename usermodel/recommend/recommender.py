@@ -11,7 +11,7 @@ import pyarrow as pa
 from usermodel.errors import NetworkError, UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
-from usermodel.model.network import check_format, save_arrays
+from usermodel.model.saving import check_format, save_arrays
 from usermodel.recommend import groups, saving
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, UserModelError, listing
-from usermodel.model.network import check_format, save_arrays
+from usermodel.model.saving import check_format, save_arrays
 from usermodel.model.schema import FORMAT
 from usermodel.progress import Progress
 from usermodel.retrieval.descriptors import Box, Square, index_file, opened

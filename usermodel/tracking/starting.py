@@ -136,9 +136,9 @@ class Start:
         def take(swept: Swept) -> None:
             block = swept.block
             log_likelihoods[block.rows] = swept.output[:, 0]
-            closing = block.closing()
+            closing = block.schedule.closing()
             closing = closing[~np.repeat(swept.void, block.lengths)[closing]]
-            for some, records in block.records(swept.tape, closing):
+            for some, records in block.schedule.records(swept.tape, closing):
                 rows, parts = block.rows[some], (block.codes[some], swept.output[some], records)
                 found[rows] = frames.many(self.times[events[rows]], block.job.mode, *parts)
 

@@ -7,7 +7,8 @@ from usermodel.errors import UserModelError
 from usermodel.events.log import Table
 from usermodel.events.source import inputs_among, is_path
 from usermodel.model.network import Network
-from usermodel.offline.replaying import Mode, Observer, replay
+from usermodel.offline.job import Mode
+from usermodel.offline.replaying import Observer, replay
 from usermodel.views.digest import Digest
 from usermodel.views.report import page
 from usermodel.writing import check_destination, whole_file

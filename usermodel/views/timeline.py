@@ -13,7 +13,7 @@ from usermodel.events.log import Table
 from usermodel.events.reader import Reader
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
-from usermodel.offline.replaying import Job, Mode, Names
+from usermodel.offline.job import Job, Mode, Names
 from usermodel.tracking.hindsight import Reason
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import Axes, axes_for, text

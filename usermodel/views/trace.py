@@ -9,7 +9,7 @@ from usermodel.engine.timeline import Timeline, by_session, by_user
 from usermodel.events.columns import as_text
 from usermodel.events.reader import Reader
 from usermodel.model.network import Network
-from usermodel.offline.replaying import Replayed
+from usermodel.offline.job import Replayed
 
 
 class Trace(NamedTuple):

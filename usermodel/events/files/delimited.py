@@ -38,8 +38,10 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
     parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
     top = [(row, parser.line_num) for row in islice(parser, TITLE_ROWS)]
     header, lines = top[header_row([row for row, _ in top], reading)]
-    names = column_names(header, reading, source)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    names = column_names(
+        _unspaced(pa.array(header)).to_pylist() if spaced else header, reading, source
+    )
     ragged: list[Any] = []
 
     def pass_over(row: Any) -> str:
@@ -77,7 +79,7 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
                         check_quotes(text, delimiter, source)
                 table = pa.Table.from_batches([batch])
                 if spaced:
-                    table = over_text(table, pc.utf8_ltrim_whitespace)
+                    table = over_text(table, _unspaced)
                 table, rows = without_empty_rows(over_text(table, unguarded), count)
                 reported = _report(ragged, reported, lines, source, reading)
                 passed = np.array([row.number - lines - 1 for row in ragged], np.int64)
@@ -89,6 +91,11 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
     _report(ragged, reported, lines, source, reading)
     if not count:
         yield without_empty_rows(pa.table({name: pa.array([], pa.string()) for name in names}), 0)
+
+
+def _unspaced(cells: pa.Array) -> pa.Array:
+    """Cells without the space after each delimiter, which also hides any quotes from the parser."""
+    return pc.utf8_ltrim_whitespace(pc.replace_substring_regex(cells, r'^ +"([^"]*)"$', r"\1"))
 
 
 def _report(ragged: list[Any], start: int, lines: int, source: str, reading: Reading) -> int:

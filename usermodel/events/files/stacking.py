@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
+from usermodel.errors import LogError, quote
 from usermodel.model.names import loosen
 
 
@@ -31,6 +32,16 @@ def widened(column: pa.Array, kind: pa.DataType) -> pa.Array:
     return (column.cast(pa.string()) if narrow else column).cast(kind)
 
 
+def _as_field(column: pa.Array, field: pa.Field) -> pa.Array:
+    try:
+        return widened(column, field.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise LogError(
+            f"The column {quote(field.name)} holds {column.type} in one part of the log, which "
+            f"does not fit the {field.type} of the others. Save them with one type."
+        ) from None
+
+
 def stacked(tables: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.Table:
     schema = common_schema(table.schema for table in tables) if schema is None else schema
 
@@ -42,6 +53,6 @@ def stacked(tables: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.T
             name if name in table.column_names else loose.get(loosen(name)) for name in schema.names
         ]
         columns = [pa.nulls(len(table)) if name is None else table[name] for name in names]
-        return pa.table(list(map(widened, columns, schema.types)), schema=schema)
+        return pa.table(list(map(_as_field, columns, schema)), schema=schema)
 
     return pa.concat_tables(map(fitted, tables)) if tables else schema.empty_table()
