@@ -1,12 +1,19 @@
 """The examples, and the Python in the README and the manual, run."""
 
+import pkgutil
 import re
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import usermodel as um
+from usermodel import recommend, transfer
+from usermodel.cli.app import app
+from usermodel.learning import published_methods
+from usermodel.retrieval import gathering
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +27,38 @@ def blocks(page, language):
 def test_python_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+
+
+def test_the_commands_in_the_readme(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = um.simulate(um.load("assistant"), 20, 20, hidden=True)[["user", "time", "action", "goal"]]
+    log.rename(columns={"goal": "intent"}).to_csv("events.csv", index=False)
+    lines = re.findall(r"^usermodel (.*)", "".join(blocks(PAGES[0], "sh")), re.MULTILINE)
+    for line in lines:
+        assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
+    assert len(pd.read_parquet("beliefs.parquet")) == len(log)
+
+
+def test_every_published_method_has_the_name_that_the_manual_gives():
+    page = (ROOT / "docs" / "methods.md").read_text(encoding="utf-8")
+    cells = re.findall(r"\| (`.*`) \|$", page, re.MULTILINE)
+    names = {name for cell in cells for name in re.findall(r"`([\w.]+)`", cell)}
+    assert all(pkgutil.resolve_name(f"usermodel.{name}") for name in names)
+    assert {f"transfer.{name}" for name in transfer.__all__} - names == {
+        "transfer.importance_weights"
+    }
+    options = {*recommend.METHODS, *published_methods.METHODS, *gathering.METHODS, "transfer_best"}
+    assert set(re.findall(r'`"(\w+)"`', page)) == options - {"auto", "no_context"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def test_the_network_in_the_manual_loads(tmp_path):

@@ -27,13 +27,13 @@ A--XX--AXA transfer.AdaptiveSVC         Shifting a decision boundary
 XXX-XX-AX- adapt                        Adapting only selected parameters
 -X--XX-XA- transfer.ErrorWeighting      Error weighting
 A---X---X- transfer.CrossDomainSVC      Model parameters as training data
-XUXXX--X-A -                            Vector modification
-XUAAX--AAA -                            Modifying a similarity measure
+XUXXX--X-A recommend.PreferenceTransfer Vector modification
+XUAAX--AAA recommend.PreferenceTransfer Modifying a similarity measure
 XUA-XXAA-A -                            Combining cues from other contexts
 X-XX-X---A transfer.WeightedEnsemble    Factor ensembles
 XX-XX----A transfer.DiversityEnsemble   Diversity-based ensembles
 -XXX-X--X- transfer.BoostedPool         A pool of other contexts' classifiers
---X--XX-X- -                            Ensembles of generalisers
+--X--XX-X- recommend.Recommender        Ensembles of generalisers
 XXXX-XAXAA transfer.Adapter             Knowledge transfer ensembles
 XXX--X---- transfer.StackedEnsemble     Stacked ensembles
 XXAX-XAA-- transfer.DynamicSelection    Dynamic selection
@@ -41,10 +41,10 @@ XX-AX--XAA transfer.SampleSelecting     Sample-selecting ensembles
 X---X-XX-A Network                      Context as nodes of a graphical model
 X---X-AX-A affect.AffectModel           Earlier states as nodes of a graphical model
 XX-XXXXX-A transfer.ContextFeature      Context as an input feature
-X-X--XXX-A -                            Contextual similarity in a distance
+X-X--XXX-A recommend.Recommender        Contextual similarity in a distance
 """
 _COPE_WITH_GAPS = ("transfer.WeightedEnsemble", "Network", "affect.AffectModel", "adapt")
-_NARROW = ("Belief", "transfer.ConceptRelations")  # they do not learn a classifier
+_NARROW = ("Belief", "transfer.ConceptRelations", "recommend.")  # they learn no classifier
 CHANGES = ("meaning", "availability", "influence", "accuracy")
 
 
@@ -84,7 +84,7 @@ def _points(
     has = {k: {"yes": 1.0, "no": 0.0}.get(mark, 0.5) for k, mark in method.traits.items()}
     path, retrains = str(method.path).removeprefix("usermodel."), has["trains classifiers"]
     yield 0.5 * has["many problems"], "suits many kinds of problem"
-    yield -3 * (path in _NARROW), "learns no classifier"
+    yield -3 * path.startswith(_NARROW), "learns no classifier"
     if "meaning" in changes:
         yield 3 * has["dissimilar contexts"], "suits dissimilar contexts"
         yield -2 * (not has["dissimilar contexts"]), "needs similar contexts"
