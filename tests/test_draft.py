@@ -93,3 +93,10 @@ def test_a_draft_fits_as_it_is(labelled, drafted, tmp_path):
         "User ID",
     )
     assert len(um.fit(network, path, iterations=3)["goal"].states) == (3 if labelled else 4)
+
+
+def test_odd_names_lose_no_column(drafted):
+    log = export()[["playerId", "errors", "buys"]].rename(columns={"playerId": "user"})
+    odd = dict.fromkeys(["errors.1", "user.plan", " ", "x" * 1100], log["errors"])
+    network = drafted(log.assign(**odd), "buys")
+    assert list(network.variables) == ["goal", "errors", "errors_1", "user_plan", "x" * 60]

@@ -155,3 +155,11 @@ def test_a_file_that_is_no_network(suffix, tmp_path):
     (tmp_path / f"notes{suffix}").write_text("user,action\n1,open\n")
     with pytest.raises(um.NetworkError, match="notes"):
         um.load(tmp_path / f"notes{suffix}")
+
+
+def test_bif_with_trailing_spaces_and_no_last_line_end(tmp_path):
+    (path := tmp_path / "coin.bif").write_text(
+        "network coin { \n} \nvariable side { \n  type discrete [ 2 ] { up, down }; \n} \n"
+        "probability ( side ) { \n  table 0.25, 0.75; \n}"
+    )
+    assert um.load(path)["side"].table.tolist() == [0.25, 0.75]

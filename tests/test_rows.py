@@ -93,3 +93,25 @@ def test_a_log_is_not_taken_twice():
         tracker.start_from(log, on_overlap="skip")
         calm = tracker.belief("ann")["mood"]["calm"]
         assert calm == pytest.approx(um.replay(NETWORK, log)["mood:calm"][2])
+
+
+@pytest.mark.parametrize(
+    "value", [np.float32(0.7), np.timedelta64(700, "ms"), np.timedelta64(7 * 10**8, "ns")]
+)
+def test_numpy_scalars_are_what_their_columns_are(value):
+    network = network_of(
+        mood=MOOD, wait=SIGN | {"states": ["short", "long"], "bins": [0.7], "range": [0, 1]}
+    )
+    expected = um.replay(network, pd.DataFrame({"wait": np.array([value])}))["mood:calm"][0]
+    assert um.Tracker(network).observe("ann", {"wait": 0.7})["mood"]["calm"] == pytest.approx(
+        expected
+    )
+    assert um.Tracker(network).observe("ann", {"wait": value})["mood"]["calm"] == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize("text", ["1_0", "\N{ARABIC-INDIC DIGIT ONE}"])
+def test_only_python_would_call_these_numbers(text):
+    with pytest.raises(um.LogError, match="is not a number"):
+        um.Tracker(NETWORK).observe("ann", {"pulse": text})

@@ -119,7 +119,7 @@ def number_of(variable: Variable, value: Any) -> float:
     if isinstance(value, str):
         return number_in(value, variable.name)
     try:
-        return float(value.total_seconds() if hasattr(value, "total_seconds") else value)
+        return float(rules.as_python(value))
     except (TypeError, ValueError, OverflowError):
         raise LogError(rules.number_problem(variable, value)) from None
 

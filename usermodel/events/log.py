@@ -114,6 +114,11 @@ class Log:
             {name: each for name, each in fields.items() if name not in self.columns}
         )
 
+    def flat_columns(self) -> list[str]:
+        """The columns, without those whose fields have been made columns."""
+        fields = [name for name in self._added if name not in self._own]
+        return [c for c in self.columns if not any(name.startswith(f"{c}.") for name in fields)]
+
     def find(self, name: str) -> str | None:
         """The column of this name, or the one that differs only in case and outer spaces."""
         found = [self.columns[number] for number in self._names.candidates(name)]

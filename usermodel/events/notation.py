@@ -42,13 +42,13 @@ def unreadable(text: object, name: str, decimal: str) -> str:
 
 def number_in(text: str, name: str, decimal: str | None = None) -> float:
     """One text, as a column that held nothing else would be read. It is NaN if it is empty."""
-    if decimal != ",":
+    if decimal != "," and text.isascii() and "_" not in text:
         with suppress(ValueError):
             return float(text)
     if text.strip().lower() in NOT_A_NUMBER:
         return float("nan")
     bare = re.sub(SPACED_SIGN, "", text.strip(), count=1).replace("\N{MINUS SIGN}", "-")
-    marks = [mark for mark in decimal or MARKS if re.match(pattern(mark), bare)]
+    marks = [mark for mark in decimal or MARKS if re.match(pattern(mark), bare, re.ASCII)]
     if not marks:
         raise LogError(unreadable(text, name, decimal or "."))
     if len(marks) > 1 and re.match(EITHER, bare):

@@ -57,11 +57,7 @@ class SideTable(NamedTuple):
             own[key][0]: column for key, column in found.items() if column and key in ("user", per)
         }
         variables = reading._replace(names=[v.column or v.name for v in network.variables.values()])
-        columns = [
-            c
-            for c in table.columns
-            if variables.wants(c) and not any(o.startswith(f"{c}.") for o in table.columns)
-        ]
+        columns = list(filter(variables.wants, table.flat_columns()))
         if not columns:
             raise LogError(
                 f"The table of {per}s has no column for any variable "

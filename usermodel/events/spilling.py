@@ -59,11 +59,7 @@ def read_batches(path: Path, numbers: Iterable[int]) -> pa.Table:
 def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     """Write the columns that the network reads, by bucket."""
     columns, log, reading = log.columns, prepared(network, log), reading_for(network)
-    wanted = [
-        c
-        for c in log.columns
-        if reading.wants(c) and not any(o.startswith(f"{c}.") for o in log.columns[len(columns) :])
-    ]
+    wanted = filter(reading.wants, log.flat_columns())
     user = log.find(network.log.users[0])
     labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
     order, edges = sort_by(labels.astype(np.int32), buckets)

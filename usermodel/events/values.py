@@ -36,6 +36,17 @@ def list_as_text(values: list[Any]) -> str:
     return json.dumps(values, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
+def as_python(value: Any) -> Any:
+    """A NumPy scalar, or a duration, as the plain value that a log's column gives for it."""
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, np.float32):  # 0.1, and not 0.10000000149
+        return float(str(value))
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return value.total_seconds() if hasattr(value, "total_seconds") else value
+
+
 def absent_code(variable: Variable) -> int:
     """The code of an empty cell."""
     return ABSENT if variable.missing is None else variable.names.candidates(variable.missing)[0]

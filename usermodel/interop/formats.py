@@ -51,7 +51,9 @@ def read_foreign(path: Path, form: str) -> Network:
         return read_xdsl(path)
     reader = getattr(need("pgmpy.readwrite", "pgmpy"), f"{form}Reader")
     with _through_pgmpy(f"read it as {form}"):
-        model = reader(string=path.read_text("utf-8-sig")).get_model()
+        # pgmpy finds a BIF block's end only as "}" and a line end.
+        lines = path.read_text("utf-8-sig").split("\n")
+        model = reader(string="".join(f"{line.rstrip()}\n" for line in lines)).get_model()
     if not len(model):
         raise NetworkError(f"pgmpy finds no variables in it as {form}.")
     return from_pgmpy(model)

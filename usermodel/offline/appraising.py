@@ -51,7 +51,7 @@ class Appraiser:
             return Use(None, "it holds lists")
         counts = np.bincount(codes[~empty])
         distinct = int(np.count_nonzero(counts))
-        if distinct < 2 or column.startswith("(column"):
+        if distinct < 2 or column.startswith("(column") or not column.strip():
             return Use(None, "it has " + ("no name" if distinct > 1 else "one value or none"))
         values = read_labels(self.log, column).distinct[: len(counts)]
         example = text_of(values[counts.argmax()].as_py()).strip()[:30]
@@ -82,7 +82,7 @@ class Appraiser:
         if numbers is None or not len(numbers := numbers[np.isfinite(numbers)]):
             return None
         if distinct <= _FEW and len(values := np.unique(numbers)) > 1:
-            edges = [float(f"{edge:.15g}") for edge in (values[:-1] + values[1:]) / 2]
+            edges = [float(f"{edge:.15g}") for edge in values[:-1] / 2 + values[1:] / 2]
             return Use({"bins": sorted(set(edges))}, "one for each value in the log", len(values))
         low, middle, high = np.quantile(numbers, [0, 0.5, 1])
         return Use(

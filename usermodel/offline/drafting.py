@@ -18,7 +18,7 @@ from usermodel.model.validation import RESERVED
 from usermodel.offline.appraising import Appraiser, Use
 from usermodel.offline.guessing import guess_keys, named_as_id, usual
 
-_CLUSTERS = 4
+_CLUSTERS, _LONGEST_NAME = 4, 60
 _SESSION_GAP = 30  # minutes
 _MOST_HELD = 500  # joint states of the steady columns, which a tracker may have to sum over
 
@@ -30,9 +30,7 @@ def draft(source: Table, goal: str | None = None, **options: object) -> str:
     """
     given = {key: value for key, value in options.items() if value}
     log = Log.of(source, Reading(read_keys(LogKeys, given, "log"))).with_fields()
-    columns = [
-        c for c in log.columns if not any(other.startswith(f"{c}.") for other in log.columns)
-    ]
+    columns = log.flat_columns()
     keys = guess_keys(log, columns, given)
     reader = Reader(Network({}, log=LogKeys.model_validate(keys)), log)
     goal = _column(log, goal) if goal else next(iter(usual("goal", columns)), None)
@@ -60,7 +58,7 @@ def draft(source: Table, goal: str | None = None, **options: object) -> str:
     ]
     names = {*RESERVED, "goal"}
     for column, use in uses.items():
-        name = re.sub(r"\W+", "_", column).strip("_").casefold() or "cue"
+        name = re.sub(r"\W+", "_", column).strip("_").casefold()[:_LONGEST_NAME] or "cue"
         while name in names:
             name += "_"
         names.add(name)

@@ -7,11 +7,9 @@ from collections.abc import Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
-import numpy as np
-
 from usermodel.errors import StoreError
 from usermodel.events.coding import RANKED
-from usermodel.events.values import is_empty, list_as_text
+from usermodel.events.values import as_python, is_empty, list_as_text
 from usermodel.tracking.person import Moment, Person
 
 _PERSON = struct.Struct("<d?q4d")
@@ -25,9 +23,7 @@ def plain(value: Any) -> Any:
         return value if value[:1] == [RANKED] else list_as_text(value)
     if is_empty(value):
         return None
-    if hasattr(value, "total_seconds"):
-        return value.total_seconds()
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    value = as_python(value)
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
