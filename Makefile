@@ -24,7 +24,7 @@ ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench .venv/kernels
 	@missed=; for name in $(ONLY); do \
 		case " $(ON_DATA) " in *" $$name "*) data="$(DATA)";; *) data=;; esac; \
-		$(BIN)/python benchmarks/$$name.py $${data:+"$$data"} || missed="$$missed $$name"; \
+		TQDM_DISABLE=1 $(BIN)/python benchmarks/$$name.py $${data:+"$$data"} || missed="$$missed $$name"; \
 	done; [ -z "$$missed" ] || { echo "Missed a target, or failed:$$missed"; exit 1; }
 
 # The report's tests need Chromium. It is installed where that takes no password; else they skip.

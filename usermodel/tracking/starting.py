@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from usermodel.compiling import inlined, kernel
 from usermodel.engine.evidence import Evidence
+from usermodel.engine.impossible import Impossible
 from usermodel.engine.inference import infer, visit
 from usermodel.engine.passes import Passes, Swept, plan_for
 from usermodel.engine.sight import Sight
@@ -34,26 +35,19 @@ _noted = inlined(surprise.noted)
 
 
 class Start:
-    """A log, checked and filtered. Nothing is written until `write`."""
+    """A log that has been read. `write` checks and filters it before it writes anything."""
 
     def __init__(self, live: Live, log: Table, hide: Any, on_impossible: str) -> None:
         network = self.network = live.network
         self.live, self.reader = live, Reader(network, log, network.named(hide) + network.hindsight)
-        self.hidden, self.skips = network.named(hide), on_impossible == "skip"
-        evidence = encode(network, self.reader)
-        _, rows = on_possible(
-            lambda counted, _: infer(network, counted, "filter", ()),
-            network,
-            self.reader,
-            evidence,
-            on_impossible,
-        )
-        self.evidence, self.rows = evidence[rows], rows
-        self.times = (
-            np.full(len(rows), wall_clock()) if evidence.times is None else evidence.times[rows]
-        )
-        self.users = by_user(self.evidence)
+        self.hidden, self.on_impossible = network.named(hide), on_impossible
+        self._keep(evidence := encode(network, self.reader), np.arange(len(evidence)))
         check_time(self.times.max(initial=0))
+
+    def _keep(self, evidence: Evidence, rows: np.ndarray) -> None:
+        """Go on with these rows of the log."""
+        self.evidence, self.rows = evidence, rows
+        self.times = np.full(len(rows), wall_clock()) if evidence.times is None else evidence.times
 
     def _texts(self, key: str, events: np.ndarray) -> list[str]:
         if key not in self.reader.key_columns:
@@ -71,17 +65,22 @@ class Start:
         A known user's events go one at a time. So do the last ones of the others, if the tracker
         would keep their moments.
         """
-        (rows, starts), people = self.users, updater.people
-        lengths = np.diff(starts)
-        singly = max(updater.history, self.live.keeps_moments or bool(self.evidence.soft))
-        names = self._texts("user", rows[starts[:-1]])
-        clocks = [person.clock if (person := people.get(user)) else np.nan for user in names]
-        fresh = self._fresh(np.repeat(clocks, lengths), on_overlap)
-        known = ~np.isnan(clocks)
-        in_bulk = self.users.steps() < np.repeat(np.where(known, 0, lengths - singly), lengths)
-        if in_bulk.any():
-            self._write_bulk(people, rows[in_bulk])
-        events = rows[~in_bulk & fresh]
+
+        def prepare(evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+            self._keep(evidence, rows)
+            bulk, singly = self._divide(updater, on_overlap)
+            if len(bulk) < len(rows):
+                infer(self.network, evidence, "filter", ())
+            try:
+                return bulk, singly, self._frames(bulk) if len(bulk) else None
+            except Impossible as found:
+                raise Impossible(bulk[found.rows]) from None
+
+        (bulk, events, filtered), _ = on_possible(
+            prepare, self.network, self.reader, self.evidence, self.on_impossible
+        )
+        if filtered:
+            self._write_bulk(updater.people, bulk, *filtered)
         keys = zip(*(self._texts(key, events) for key in ("user", "session", "id")), strict=True)
         for event, values, (user, label, event_id) in zip(
             events, self._values(events), keys, strict=True
@@ -94,13 +93,26 @@ class Start:
                     )
             except ImpossibleEventError as error:  # given what the tracker knew before the log
                 problem = f"{self.reader.log.place(self.rows[event])}: {error}"
-                if not self.skips:
+                if self.on_impossible != "skip":
                     raise ImpossibleEventError(problem) from None
                 warnings.warn(f"Skipped an impossible event: {problem}", LogWarning, stacklevel=3)
 
-    def _fresh(self, clocks: np.ndarray, on_overlap: str) -> np.ndarray:
-        """Which events count, user after user, given the time of each one's last known event."""
-        rows, times = self.users.rows, self.times[self.users.rows]
+    def _divide(self, updater: Updater, on_overlap: str) -> tuple[np.ndarray, np.ndarray]:
+        """The events to take in bulk, and those to take one at a time; both user after user."""
+        users = by_user(self.evidence)
+        rows, lengths = users.rows, np.diff(users.starts)
+        singly = max(updater.history, self.live.keeps_moments or bool(self.evidence.soft))
+        people = map(updater.people.get, self._texts("user", rows[users.starts[:-1]]))
+        clocks = [person.clock if person else np.nan for person in people]
+        fresh = self._fresh(rows, np.repeat(clocks, lengths), on_overlap)
+        in_bulk = users.steps() < np.repeat(
+            np.where(np.isnan(clocks), lengths - singly, 0), lengths
+        )
+        return rows[in_bulk], rows[~in_bulk & fresh]
+
+    def _fresh(self, rows: np.ndarray, clocks: np.ndarray, on_overlap: str) -> np.ndarray:
+        """Which of these events count, given the time of each one's user's last known event."""
+        times = self.times[rows]
         if self.evidence.times is None:
             return np.ones(len(rows), bool)
         if on_overlap == "error" and (earlier := times < clocks).any():
@@ -154,9 +166,10 @@ class Start:
         )
         return found, log_likelihoods
 
-    def _write_bulk(self, people: People, events: np.ndarray) -> None:
+    def _write_bulk(
+        self, people: People, events: np.ndarray, frames: np.ndarray, log_likelihoods: np.ndarray
+    ) -> None:
         """`events` are in order, user after user."""
-        frames, log_likelihoods = self._frames(events)
         starts = np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
         lasts = starts[1:] - 1
         users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
