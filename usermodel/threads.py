@@ -1,7 +1,8 @@
 """Spreading work over threads."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numba
@@ -23,13 +24,40 @@ def thread_count(threads: int | None) -> int:
 def spread(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
-    """`work` on each item, with the results in the items' order."""
+    """`work` on each item, with the results in the items' order.
+
+    The caller is one of the threads. If it only waited, each result would wake it, and it would
+    take the interpreter's lock from the others.
+    """
     items = list(items)
     if threads == 1 or len(items) < 2:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(min(threads, len(items)))
-    try:
-        yield from pool.map(work, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    results = deque(Future[Result]() for _ in items)
+    waiting = deque(zip(items, results, strict=True))
+
+    def take_one() -> bool:
+        try:
+            item, result = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            result.set_result(work(item))
+        except BaseException as error:  # which is raised in its turn, so no later item matters
+            waiting.clear()
+            result.set_exception(error)
+        return True
+
+    def take_all() -> None:
+        while take_one():
+            pass
+
+    with ThreadPoolExecutor(helpers := min(threads, len(items)) - 1) as pool:
+        try:
+            for _ in range(helpers):
+                pool.submit(take_all)
+            while results:
+                if results[0].done() or not take_one():
+                    yield results.popleft().result()
+        finally:
+            waiting.clear()
