@@ -417,6 +417,15 @@ def test_evidence_that_is_written_otherwise_is_not_lost_in_silence():
         um.replay(fitted, log.assign(in_combat=["N", "Y"] * 20))
 
 
+def test_a_catch_all_may_be_named_loosely():
+    log = pd.DataFrame({"page": ["home", "new"] * 20})
+    page = {"role": "cue", "states": ["home", "(Other)"], "table": [0.75, 0.25]}
+    network = network_of(page=page | {"otherwise": "(other)"})
+    assert list(um.replay(network, log)["log_likelihood"]) == pytest.approx(
+        np.log([0.75, 0.25] * 20)
+    )
+
+
 def test_quotes_after_a_spaced_delimiter(saved):
     log = Log.of(saved('"user", "sign"\n"007", "None"\n'))
     assert log.table(log.columns).to_pylist() == [{"user": "007", "sign": "None"}]

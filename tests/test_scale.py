@@ -12,6 +12,7 @@ from random_networks import random_logs, random_network
 
 import usermodel as um
 from usermodel.engine import schedule
+from usermodel.events.dataset import Room
 from usermodel.events.files import finding
 
 ASSISTANT = um.load("assistant")
@@ -152,3 +153,11 @@ def test_a_long_user_is_smoothed_within_the_budget(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10e6  # all its beliefs would take 80 MB
+
+
+def test_a_memory_limit_is_read_whole():
+    assert Room("2Gi").bytes() == Room("2 GiB").bytes() == Room(2**31).bytes()
+    assert Room("1.5GB").bytes() == Room("1500mb").bytes() == Room(1_500_000_000).bytes()
+    for memory in ("1,5GB", "2GB x", "0MB"):
+        with pytest.raises(um.UserModelError, match="memory cannot be"):
+            Room(memory).bytes()

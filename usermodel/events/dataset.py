@@ -1,5 +1,6 @@
 """A log as groups of whole users: one in memory, or many on disk, here or on a cluster."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from usermodel.errors import UserModelError, quote
 from usermodel.events.files.chunk import ROWS
@@ -28,7 +28,6 @@ Result = TypeVar("Result")
 Select = Callable[[Log], np.ndarray]
 
 MEMORY = "2GB"
-_SIZE = TypeAdapter(ByteSize)
 _BASE = 500e6  # bytes that the libraries and the writing of results take
 _ROW = 250  # bytes that a row takes in the engine, beyond its own and its results'
 _ALONE = 1.5  # groups that a log may be worth, if it is the only one and nothing is gathered
@@ -43,14 +42,15 @@ class Room(NamedTuple):
 
     def bytes(self) -> float:
         """What one group may take."""
-        try:
-            total = int(_SIZE.validate_python(self.memory))
-        except ValidationError:
-            total = 0
-        if total <= 0:
+        # Not pydantic's ByteSize, which reads only a prefix: "1,5GB" would be one byte.
+        written = str(self.memory).strip()
+        found = re.fullmatch(r"(\d+\.?\d*)\s*(?:([KMGT])(i?))?B?", written, re.IGNORECASE)
+        if not found or not float(found[1]):
             raise UserModelError(
                 f"memory cannot be {quote(self.memory)}. Write it as 500MB or 2GB."
             )
+        power = " KMGT".index((found[2] or " ").upper())
+        total = float(found[1]) * (1024 if found[3] else 1000) ** power
         return max(total - _BASE, total / 4) / 2
 
 
