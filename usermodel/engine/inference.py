@@ -53,6 +53,11 @@ def _room(count: int, size: int, task: Task) -> Marginal:
     return Marginal(np.empty((ranks, count), np.int32), np.empty((columns, count)))
 
 
+def choices_of(network: Network, name: str) -> tuple[str, ...]:
+    """The states of a variable, or the options of a decision."""
+    return network.decisions[name].options if name in network.decisions else network.states(name)
+
+
 def infer(
     network: Network,
     evidence: Evidence,
@@ -66,8 +71,7 @@ def infer(
     A target may be a decision, whose options then have expected utilities as their probabilities.
     """
     count, decisions = len(evidence), network.decisions
-    sizes = [len(decisions[n].options if n in decisions else network.states(n)) for n in targets]
-    rooms = [_room(count, size, task) for size in sizes]
+    rooms = [_room(count, len(choices_of(network, name)), task) for name in targets]
     inferred = Inferred(np.empty(count), dict(zip(targets, rooms, strict=True)))
     joints = [decisions[name].parents if name in decisions else (name,) for name in targets]
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import MOST_COLUMNS, TOP, Inferred, Marginal, infer
+from usermodel.engine.inference import MOST_COLUMNS, TOP, Inferred, Marginal, choices_of, infer
 from usermodel.engine.timeline import Timeline, by_session, by_user
 from usermodel.errors import UserModelError, check_choice
 from usermodel.events.encoding import encode
@@ -76,11 +76,6 @@ class Job(NamedTuple):
         if len(rows) < len(evidence):
             inferred = _with_skipped(network, evidence, inferred, skipped, mode)
         return Replayed(network, reader, evidence, inferred, skipped)
-
-
-def choices_of(network: Network, name: str) -> tuple[str, ...]:
-    """The states of a variable, or the options of a decision."""
-    return network.decisions[name].options if name in network.decisions else network.states(name)
 
 
 def _with_skipped(

@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from usermodel.engine.inference import Marginal
+from usermodel.engine.inference import Marginal, choices_of
 from usermodel.events.columns import is_text
 from usermodel.events.reader import KEYS, Reader
 from usermodel.model.network import Network
-from usermodel.offline.job import Job, Replayed, choices_of
+from usermodel.offline.job import Job, Replayed
 from usermodel.threads import spread, thread_count
 
 
@@ -40,7 +40,8 @@ def _as_given(reader: Reader, key: str) -> Any:
 
 def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:
     states = choices_of(network, name)
-    ranked = [pa.array(states, pa.large_string()).take(each) for each in marginal.states]
+    names = pa.array(states, pa.large_string())
+    ranked = [names.take(each) for each in marginal.states]
     columns = {name: ranked[0]}
     if len(ranked) == 1:
         return columns | dict(

@@ -76,7 +76,6 @@ def places(times: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray
     """Where each of one user's events starts and ends, in real time with long pauses cut short."""
     gaps = np.diff(times) if times is not None else np.ones(max(count - 1, 0))
     usual = float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0
-    starts = np.append(0, np.cumsum(np.minimum(gaps, max(8, count / 40) * usual)))
-    return starts, starts + np.append(
-        np.where(gaps > max(8, count / 40) * usual, usual, gaps), usual
-    )
+    longest = max(8, count / 40) * usual
+    starts = np.append(0, np.cumsum(np.minimum(gaps, longest)))
+    return starts, starts + np.append(np.where(gaps > longest, usual, gaps), usual)
