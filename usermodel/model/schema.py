@@ -100,15 +100,28 @@ class VariableKeys(Keys):
     counts: dict[Literal["table", "transition", "forgetting"], Any] = Field(default_factory=dict)
 
 
+NO_COLUMN = "none"
+
+
+def _says_none(value: Any) -> bool:
+    return str(value).lower() in (NO_COLUMN, "null", "false", "~")
+
+
+_OrNone = BeforeValidator(lambda value: NO_COLUMN if _says_none(value) else value)
+
+
 class LogKeys(Keys):
-    """Which columns hold the user, session, time and event id, and how a file is written."""
+    """Which columns hold the user, session, time and event id, and how a file is written.
+
+    A user, session or time of `NO_COLUMN` says that the log has none, whatever its columns.
+    """
 
     model_config = ConfigDict(frozen=True)
 
-    user: Name | Annotated[tuple[Name, ...], Field(min_length=1)] = "user"
-    session: Name = "session"
-    time: Name = "time"
-    id: Name | None = None
+    user: Annotated[Name | Annotated[tuple[Name, ...], Field(min_length=1)], _OrNone] = "user"
+    session: Annotated[Name, _OrNone] = "session"
+    time: Annotated[Name, _OrNone] = "time"
+    id: Annotated[Name | None, BeforeValidator(lambda id: None if _says_none(id) else id)] = None
     unit: Literal["s", "ms", "us", "ns", "days"] | None = None
     timezone: Name = "UTC"
     dates: Literal["day-first", "month-first", "year-first"] | None = None
