@@ -1,13 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := $(wildcard usermodel/engine/kernels/*.py)
 
 .PHONY: demo test bench browser installed
 
-demo: .venv/base .venv/kernels
+demo: .venv/base
 	$(BIN)/python examples/demo.py
 
-test: .venv/test .venv/kernels browser
+test: .venv/test browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,7 +20,7 @@ installed:
 SPEED := smoothing learning cores tracking evolution scale shapes interfaces features first_use
 ON_DATA := real_logs affect exchange retrieval recommend transfer
 ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
-bench: .venv/bench .venv/kernels
+bench: .venv/bench
 	@missed=; for name in $(ONLY); do \
 		case " $(ON_DATA) " in *" $$name "*) data="$(DATA)";; *) data=;; esac; \
 		TQDM_DISABLE=1 $(BIN)/python benchmarks/$$name.py $${data:+"$$data"} || missed="$$missed $$name"; \
@@ -48,8 +47,3 @@ endef
 
 .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
 	$(call install,.[$*])
-
-# numba notices an edit to a kernel's own file, but not to the files of the kernels it calls.
-.venv/kernels: $(KERNELS) | $(BIN)/python
-	rm -f usermodel/engine/kernels/__pycache__/*.nb[ci]
-	touch $@

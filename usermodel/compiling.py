@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, sigutils
+from numba.core.ccallback import CFunc
+
+from usermodel.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,16 +42,12 @@ class _Notice(event.Listener):
 event.register("numba:compile", _Notice())
 
 
-def _kept(compiler: Callable[..., Any], function: Any) -> Any:
-    try:
-        return compiler(cache=True)(function)
-    except RuntimeError:  # numba found no folder that it may write to
-        return compiler()(function)
-
-
 def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    return cast(Function, _kept(partial(numba.njit, nogil=nogil, **_OPTIONS), function))
+    options = {**_OPTIONS, "nogil": nogil}
+    compiled = numba.njit(**options)(function)
+    compiled._cache = KernelCache(function, options)
+    return cast(Function, compiled)
 
 
 def shared(signature: str) -> Callable[[Callable[..., Any]], Callable[[], int]]:
@@ -59,18 +57,26 @@ def shared(signature: str) -> Callable[[Callable[..., Any]], Callable[[], int]]:
     """
 
     def declare(function: Callable[..., Any]) -> Callable[[], int]:
-        compiler = partial(numba.cfunc, signature, error_model="numpy")
         made, lock = list[Any](), Lock()
 
         def address() -> int:
             with lock:
                 if not made:
-                    made.append(_kept(compiler, function))
+                    made.append(_compile_callback(function, signature))
             return int(made[0].address)
 
         return address
 
     return declare
+
+
+def _compile_callback(function: Callable[..., Any], signature: str) -> Any:
+    """What `numba.cfunc` does, with our cache put in place before it compiles."""
+    options = {"error_model": _OPTIONS["error_model"]}
+    callback: Any = CFunc(function, sigutils.normalize_signature(signature), {}, dict(options))
+    callback._cache = KernelCache(function, options)
+    callback.compile()
+    return callback
 
 
 def brief_kernel(function: Function) -> Function:
