@@ -2,9 +2,13 @@
 
 import sys
 import time
+from threading import Lock
 from typing import Any
 
 _PATIENCE = 1.0  # seconds before a bar appears
+
+# A bar stands in for `sys.stderr` while it shows. Two that overlapped would not put it back.
+_TERMINAL = Lock()
 
 
 class Progress:
@@ -20,7 +24,7 @@ class Progress:
 
     def __call__(self, share: float) -> None:
         self.done += share
-        if self._bar is None and time.monotonic() > self._due:
+        if self._bar is None and time.monotonic() > self._due and _TERMINAL.acquire(False):
             self._bar = self._start()
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=self.done)
@@ -32,8 +36,10 @@ class Progress:
         bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
         bar.add_task(self.title, total=1.0)
         bar.start()
+        bar.console.show_cursor()  # or a signal that ends the process would leave it hidden
         return bar
 
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.stop()
+            _TERMINAL.release()

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 import numba
@@ -55,7 +56,7 @@ def spread(
     with ThreadPoolExecutor(helpers := min(threads, len(items)) - 1) as pool:
         try:
             for _ in range(helpers):
-                pool.submit(take_all)
+                pool.submit(copy_context().run, take_all)  # with the caller's catching of warnings
             while results:
                 if results[0].done() or not take_one():
                     yield results.popleft().result()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
+from usermodel.caught_warnings import caught_warnings
 from usermodel.errors import UserModelError
 from usermodel.extras import need
 
@@ -22,15 +23,14 @@ def connect(address: str) -> Any:
     """A Dask client of the scheduler at this address."""
     client = need("distributed", "cluster").Client
     try:
-        return client(address, timeout=10)
+        return client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserModelError(f"cannot reach the scheduler at {address}: {error}") from None
 
 
 def _with_warnings(work: Callable[[Item], Result], item: Item) -> tuple[Result, list[Any]]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        return work(item), [each.message for each in caught]
+    with caught_warnings(UserWarning) as caught:
+        return work(item), caught
 
 
 def run_all(

@@ -1,7 +1,6 @@
 """A log as groups of whole users: one in memory, or many on disk, here or on a cluster."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -22,6 +21,7 @@ from usermodel.events.settling import doubts_of, settled
 from usermodel.events.source import Files, files_of, is_path
 from usermodel.events.spilling import Group, Spill, spill, spill_piece
 from usermodel.model.network import Network
+from usermodel.scratch import scratch_folder
 from usermodel.workers import run_all, worker_count
 
 Result = TypeVar("Result")
@@ -115,12 +115,7 @@ def open_dataset(
             network = settled(network, doubts_of(network, log))
             yield Dataset(network, log.name, (Part(0, log, sides, None),))
             return
-        try:
-            folder = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(".usermodel", dir=room.scratch))
-            ).absolute()
-        except OSError as error:
-            raise UserModelError(f"cannot make a scratch folder: {error}. Name another.") from None
+        folder = stack.enter_context(scratch_folder(room.scratch))
         groups = int(np.clip(needed / budget, 4, 1024))
         spills = _spill_all(network, files or Log.of(source), 8 * groups, folder, room.client)
         network = settled(network, (doubt for each in spills for doubt in each.doubts))

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ import pyarrow as pa
 from usermodel.errors import LogError
 from usermodel.events.files.chunk import Reading
 from usermodel.events.files.finding import Piece, find_files, pieces_of, read_piece
+from usermodel.scratch import scratch_folder
 
 _FILE_SHIFT = 40  # a row's number holds its file's above this bit
 
@@ -54,7 +54,7 @@ def files_of(source: str | os.PathLike[str], scratch: Any = None) -> Iterator[Fi
         pieces = (piece for found in find_files(source).items() for piece in pieces_of(*found))
         yield Files(os.fspath(source), tuple(pieces))
         return
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+    with scratch_folder(scratch) as folder:
         piped = sys.stdin.buffer if os.fspath(source) == "-" else path.open("rb")
         start = piped.read(4)
         suffix = next((end for mark, end in _STARTS.items() if start.startswith(mark)), ".csv")

@@ -1,6 +1,5 @@
 """Fitting a network to a log."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from usermodel.caught_warnings import caught_warnings
 from usermodel.engine.evidence import Evidence
 from usermodel.errors import LogError, UserModelError, check_count
 from usermodel.events.columns import hash_ids
@@ -94,7 +94,7 @@ def fit(
                 on_impossible,
             )[0]
         whole = OnDisk(dataset, priors.start, hidden, on_impossible, threads)
-        with warnings.catch_warnings(action="ignore", category=LogWarning):  # the groups gave them
+        with caught_warnings(LogWarning):  # the groups gave them
             evidence = possible(priors.start, reader, evidence, on_impossible, threads)
         return learn(evidence, whole)
 

@@ -1,6 +1,5 @@
 """Every problem that a log has for a network, at once."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from usermodel.caught_warnings import caught_warnings
 from usermodel.engine.impossible import Impossible, all_impossible, blame_row
 from usermodel.engine.inference import infer
 from usermodel.errors import LogError, UserModelError, quote
@@ -42,10 +42,9 @@ def check(
     if unread:
         places = tuple(str(error).split(": ")[0] for error in unread[:_EXAMPLES])
         checker.problems.append(Problem(str(unread[0]).split(": ", 1)[1], len(unread), places))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", LogWarning)
+    with caught_warnings(LogWarning) as caught:
         checker.run()
-    notes = [*checker.notes, *(str(each.message) for each in caught if each.category is LogWarning)]
+    notes = [*checker.notes, *map(str, caught)]
     used = {*checker.matched.values(), *filter(None, map(table.find, network.log.users))}
     return Findings(
         table.name,

@@ -1,12 +1,12 @@
 """Colour, texture and shape of an image, and of its regions."""
 
-import warnings
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from usermodel.caught_warnings import caught_warnings
 from usermodel.errors import TooLargeError, UserModelError
 from usermodel.extras import need
 
@@ -27,7 +27,7 @@ def opened(path: Path, side: int = 4 * _SIDE) -> Any:
     """Upright, in colour, on white, and at most `side` long."""
     pillow, operations = need("PIL.Image", "images"), need("PIL.ImageOps", "images")
     try:
-        with warnings.catch_warnings(action="ignore"), pillow.open(path) as file:
+        with caught_warnings(), pillow.open(path) as file:
             if file.width * file.height > MOST_PIXELS:
                 raise pillow.DecompressionBombError
             file.draft("RGB", (side, side))

@@ -1,6 +1,5 @@
 """Whether cues, or labels given cues, differ between two samples. `new` marks the second."""
 
-import warnings
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import RidgeCV
 
+from usermodel.caught_warnings import caught_warnings
 from usermodel.threads import thread_count
 from usermodel.transfer.members import folds
 from usermodel.transfer.samples import Cue
@@ -40,7 +40,7 @@ def _numbers_differ(values: np.ndarray, new: np.ndarray) -> float:
         return 1.0
     method = "auto" if fewest < 50 else "asymp"
     # SciPy warns, and takes the formula, where the exact sum is rounded to just over 1.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with caught_warnings(RuntimeWarning):
         return float(stats.ks_2samp(values[~new], values[new], method=method).pvalue)
 
 

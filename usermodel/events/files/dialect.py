@@ -2,7 +2,6 @@
 
 import csv
 import re
-import tempfile
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from usermodel.errors import LogError
 from usermodel.events.files.chunk import Reading
+from usermodel.scratch import scratch_folder
 
 TITLE_ROWS = 30
 _SNIFF = """SELECT Delimiter FROM sniff_csv(
@@ -26,7 +26,7 @@ def delimiter_of(sample: str, reading: Reading) -> str:
     cells = [re.findall(r'[^,;|\t"]+', line) for line in lines[:TITLE_ROWS]]
     marks = [(sum(map(reading.wants, row)), min(len(row), 3)) for row in cells]
     table = re.sub(r'"[^"]*"|"', "x", "\n".join(lines[marks.index(max(marks)) :]))
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+    with scratch_folder() as folder, duckdb.connect() as connection:
         (path := Path(folder) / "sample.csv").write_text(table, encoding="utf-8")
         try:
             return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])

@@ -23,7 +23,8 @@ STANDARD = "-"
 
 
 def is_folder(path: Destination) -> bool:
-    return os.fspath(path).endswith(("/", os.sep))
+    existing = path not in (STANDARD, "") and Path(path).expanduser().is_dir()
+    return existing or os.fspath(path).endswith(("/", os.sep))
 
 
 def check_output(path: Destination) -> None:
