@@ -63,10 +63,102 @@ def test_people_are_left_out_even_if_sessions_are_single_events(drafted):
     assert "contact" not in drafted(export(visits=6, events=1), "buys")
 
 
-def test_an_unknown_user_column_is_named_and_is_no_cue(drafted):
-    log = export().rename(columns={"playerId": "pilot_id"})
-    with pytest.warns(um.LogWarning, match='"pilot_id"'):
-        assert "pilot_id" not in drafted(log, "buys")
+@pytest.mark.parametrize("name", ["pilot_id", "who"])
+def test_it_stops_if_it_cannot_tell_the_user(name, drafted):
+    log = export().rename(columns={"playerId": name}).drop(columns=["contact", "full name"])
+    with pytest.raises(um.LogError, match=f'`user`.*"{name}".*none'):
+        drafted(log, "buys")
+    assert drafted(log, "buys", user=name).log.user == name
+    assert drafted(log, "buys", user="none").log.user == "none"
+
+
+def activity(people=24, each=12):
+    number = np.arange(people * each)
+    log = {"user": number % people, "time": 1_741_600_000 + number}
+    return pd.DataFrame(log | {"action": np.random.default_rng(0).choice(list("abc"), len(number))})
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("User full name", "Given Family{}"),
+        ("actor.mbox", "mailto:{}@mail.example"),
+        ("case:concept:name", "{}"),
+        ("wer", "{}@mail.example"),
+        ("kuka", "person {}"),
+    ],
+)
+def test_the_user_is_found_by_name_or_by_values(name, form, drafted):
+    log = activity()
+    log[name] = log.pop("user").map(form.format)
+    assert drafted(log).log.user == name
+
+
+def test_kinds_of_people_and_placeholders_are_not_taken_for_people(drafted):
+    log = activity().rename(columns={"user": "device_id"})
+    assert drafted(log.assign(customer=["new", "regular"] * 144)).log.user == "device_id"
+    log["user_id"] = np.where(log["device_id"] < 9, "anonymous", "u" + log["device_id"].astype(str))
+    assert drafted(log).log.user == "device_id"
+
+
+def test_a_group_is_not_taken_for_its_members(drafted):
+    log = activity().rename(columns={"user": "employee_id"})
+    log.insert(0, "customer_id", log["employee_id"] // 6)
+    assert drafted(log).log.user == "employee_id"
+    with pytest.raises(um.LogError, match=r"customer_id.*employee_id"):
+        drafted(log.assign(customer_id=log.index % 5))
+
+
+def test_a_fallback_may_not_reuse_a_users_number(drafted):
+    log = activity().rename(columns={"user": "device_id"})
+    with pytest.raises(um.LogError, match="`user`"):
+        drafted(log.assign(user_id=(log["device_id"] + 12).where(log["device_id"] < 12)))
+
+
+def test_a_date_of_joining_is_not_the_time(drafted):
+    log = activity().rename(columns={"time": "seen"})
+    assert drafted(log.assign(created_at=1_700_000_000 + log["user"])).log.time == "seen"
+
+
+def test_only_a_column_whose_repeats_are_retries_is_the_event_id(drafted):
+    log = activity()
+    for ids in (log.index // 24, log.index % 144, "e" + (log.index % 144).astype(str)):
+        network = drafted(log.assign(event_id=ids))
+        assert (network.log.id, list(network.variables)) == (None, ["goal", "action"])
+    log = log.assign(event_id=log.index)
+    assert drafted(pd.concat([log, log[::9]])).log.id == "event_id"
+
+
+PERSONAL = {
+    "first_name": lambda person, row: ["Ann", "Bo", "Cy"][person % 3],
+    "billing.zip": lambda person, row: 10_000 + person % 4,
+    "lat": lambda person, row: 60 + row / 1000,
+    "deviceId": lambda person, row: f"d{row % 5}",
+    "to": lambda person, row: f"{row % 5}@mail.example",
+    "peer": lambda person, row: f"192.0.2.{row % 7}",
+    "peer6": lambda person, row: f"2001:db8::{row % 7}",
+    "called": lambda person, row: f"+1 202 555 01{row % 7:02}",
+    "place": lambda person, row: f"60.1699{row % 7}, 24.93841",
+    "badge": lambda person, row: 48_213_901 + 7919 * person,
+    "pet": lambda person, row: f"pet{person}",
+    "url": lambda person, row: f"/people/x{person}y/files/{row}",
+    "file": lambda person, row: f"f{person}_{row // 24 % 3}",
+}
+
+
+@pytest.mark.parametrize("people", [4, 24])
+def test_columns_that_identify_people_are_left_out(people, drafted):
+    log = activity(people, 288 // people)
+    for name, cell in PERSONAL.items():
+        log[name] = list(map(cell, log["user"], log.index))
+    log["email_opened"], log["version"] = log.index % 5 == 0, [f"1.2.3.{n % 5}" for n in log.index]
+    assert list(drafted(log).variables) == ["goal", "action", "email_opened", "version"]
+
+
+def test_a_value_that_one_person_has_gets_no_state(drafted):
+    log = activity()
+    log["town"] = np.where(log["user"] == 5, "Hamlet", np.where(log["user"] % 2, "Oslo", "Turku"))
+    assert um.fit(drafted(log), log, iterations=1)["town"].states == ("Oslo", "Turku", "(other)")
 
 
 def test_a_measured_goal_gets_bins(drafted):

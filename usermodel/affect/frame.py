@@ -14,6 +14,7 @@ from usermodel.events.columns import read_labels
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
 from usermodel.events.numbers import numbers_if_any
+from usermodel.events.usual_names import lookalikes
 from usermodel.events.values import LogWarning, text_of
 from usermodel.learning.completing import seen_states
 from usermodel.learning.survey import spellings
@@ -47,6 +48,9 @@ class Frame:
         self.log = Log.of(source, Reading(keys, (*names.values(), *keys.users)))
         self.keys = {key: column for key, name in names.items() if (column := self.log.find(name))}
         taken = {*self.keys.values(), *map(self.log.find, (*keys.users, keys.id or ""))}
+        # These are no cues either. The reader refuses them, if they would change anything.
+        for key, columns in lookalikes(self.log.columns, keys, _KEYS).items():
+            taken.update(() if key == "session" and "sequence" in self.keys else columns)
         self.cues = [c for c in self.log.columns if c not in taken and not c.startswith(_NAMELESS)]
 
     def contexts(self, default: str) -> dict[str, np.ndarray]:

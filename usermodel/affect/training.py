@@ -47,6 +47,7 @@ def _joined(parts: Sequence[Evidence]) -> Evidence:
     def join(arrays: list) -> np.ndarray | None:
         return None if arrays[0] is None else np.concatenate(arrays)
 
+    ranks = [np.arange(len(part)) if part.tie_ranks is None else part.tie_ranks for part in parts]
     return Evidence(
         np.concatenate(
             [part.users + first for part, first in zip(parts, firsts, strict=False)]
@@ -55,6 +56,7 @@ def _joined(parts: Sequence[Evidence]) -> Evidence:
         join([part.times for part in parts]),
         {name: join([part.values[name] for part in parts]) for name in parts[0].values},
         {},
+        join(ranks) if any(part.tie_ranks is not None for part in parts) else None,
     )
 
 

@@ -34,10 +34,14 @@ Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Group = dict[str, tuple[Any, str]]  # each option's type and help
 
 READING: Group = {
-    "user": (list[str], "The user's column. Repeat for columns to fall back on."),
-    "session": (str, "The session's column."),
-    "time": (str, "The time's column."),
-    "id": (str, "A column of event ids, whose repeats count once."),
+    "user": (list[str], "The user's column, or none. Repeat for columns to fall back on."),
+    "session": (str, "The session's column, or none."),
+    "time": (str, "The time's column, or none."),
+    "id": (str, "A column of event ids, whose repeats count once; or none."),
+    "order": (
+        Literal["oldest-first", "newest-first"],
+        "Of rows with equal times. Default: the way that the other times run.",
+    ),
     "unit": (Literal["s", "ms", "us", "ns", "days"], "Of numeric times; days are a spreadsheet's."),
     "timezone": (str, "The zone of times that name none. Default: UTC."),
     "dates": (

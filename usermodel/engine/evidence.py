@@ -17,7 +17,8 @@ class Evidence:
 
     `users` and `sessions` are int32 labels from 0, and `times` are seconds. `values` holds, by
     variable, int32 states (-1 if absent), floats (NaN if absent) or `Texts`. `soft` holds
-    likelihoods (event, state), with NaN rows where there are none.
+    likelihoods (event, state), with NaN rows where there are none. Events with equal times
+    are taken in order of `tie_ranks`, or else in the log's order.
     """
 
     users: np.ndarray
@@ -25,6 +26,7 @@ class Evidence:
     times: np.ndarray | None
     values: Mapping[str, Any]
     soft: Mapping[str, np.ndarray]
+    tie_ranks: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -36,6 +38,7 @@ class Evidence:
             None if self.times is None else self.times[events],
             {name: values[events] for name, values in self.values.items()},
             {name: rows[events] for name, rows in self.soft.items()},
+            None if self.tie_ranks is None else self.tie_ranks[events],
         )
 
     def present(self, variable: Variable) -> np.ndarray:

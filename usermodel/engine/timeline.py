@@ -31,7 +31,12 @@ def _grouped(labels: np.ndarray) -> Timeline:
 
 
 def by_user(evidence: Evidence) -> Timeline:
-    """Each user's events in time order, with ties in the log's order."""
+    """Each user's events in time order, with ties by their ranks or else in the log's order."""
+    if evidence.tie_ranks is not None:
+        ranked = np.argsort(evidence.tie_ranks, kind="stable")
+        times = None if evidence.times is None else evidence.times[ranked]
+        rows, starts = by_user(Evidence(evidence.users[ranked], None, times, {}, {}))
+        return Timeline(ranked[rows], starts)
     users = _grouped(evidence.users)
     if evidence.times is None:
         return users

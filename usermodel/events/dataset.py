@@ -17,6 +17,7 @@ from usermodel.events.files.stacking import common_schema
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.preparing import SideTable, prepared, side_tables
 from usermodel.events.reader import Reader
+from usermodel.events.row_order import Directions, trends_in
 from usermodel.events.settling import doubts_of, settled
 from usermodel.events.source import Files, files_of, is_path
 from usermodel.events.spilling import Group, Spill, spill, spill_piece
@@ -61,9 +62,12 @@ class Part(NamedTuple):
     rows: Log | Group
     sides: Sequence[SideTable]
     select: Select | None
+    directions: Directions | None = None  # of the whole log, if these rows are only some of it
 
     def load(self) -> Log:
         log = self.rows if isinstance(self.rows, Log) else self.rows.load()
+        if self.directions:
+            log = self.directions.marked(log)
         for side in self.sides:
             log = side.fill(log)
         return log[np.flatnonzero(self.select(log))] if self.select else log
@@ -88,7 +92,10 @@ class Dataset:
 
     def only(self, select: Select) -> "Dataset":
         """The rows for which `select` gives True."""
-        return replace(self, parts=tuple(part._replace(select=select) for part in self.parts))
+        first, keys = self.parts[0], self.network.log
+        directions = first.directions or Directions.of(trends_in(first.load(), keys), keys.order)
+        parts = (part._replace(select=select, directions=directions) for part in self.parts)
+        return replace(self, parts=tuple(parts))
 
 
 @contextmanager
@@ -135,8 +142,10 @@ def open_dataset(
         )
         spills = [each for each in spills if each.first >= 0] or spills[:1]
         paths = tuple(each.path for each in spills)
+        trends = (trend for each in spills for trend in each.trends)
+        directions = Directions.of(trends, network.log.order)
         parts = (
-            Part(n, Group(b, paths, schema, files), sides, None)
+            Part(n, Group(b, paths, schema, files), sides, None, directions)
             for n, b in enumerate(_grouped(counts, most))
         )
         name = files.name if files else "the log"

@@ -1,6 +1,7 @@
 """From a log's raw values to the coded arrays that the engine takes."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
         _report_range(network[name], reader)
         _report_strangers(network[name], reader, values[name])
     _report_near_columns(network, reader)
-    return Evidence(skeleton.users, skeleton.sessions, skeleton.times, values, soft)
+    return replace(skeleton, values=values, soft=soft)
 
 
 def code_variable(variable: Variable, reader: Reader) -> Any:

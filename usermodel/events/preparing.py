@@ -10,9 +10,14 @@ import pyarrow.compute as pc
 
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events.columns import as_text
+from usermodel.events.layouts import FINER_IDS, FinerId
 from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.usual_names import KEYS, lookalike_problem, lookalikes, usual
 from usermodel.events.values import LogWarning
 from usermodel.model.network import Network
+from usermodel.model.schema import NO_COLUMN
+
+_HOLDERS = ("properties", "context", "data", "payload")  # objects that exports keep the user in
 
 
 def prepared(network: Network, source: Table | Log) -> Log:
@@ -23,12 +28,44 @@ def prepared(network: Network, source: Table | Log) -> Log:
     reading = reading_for(network)
     log = Log.of(source, reading).with_fields(reading.names)
     first, *fallbacks = network.log.users
+    for finer in filter(None, map(FINER_IDS.get, network.log.users)):
+        log = with_finer_id(log, finer)
     found = [column for name in network.log.users if (column := log.find(name))]
+    if not found and first != NO_COLUMN:  # so that `unread_keys` sees a nested user
+        holders = [*usual("user", log.columns), *filter(None, map(log.find, _HOLDERS))]
+        log = log.with_fields(f"{column}.id" for column in holders)
     if not fallbacks or not found:
         return log
     return log.with_columns(
         {log.find(first) or first: pc.coalesce(*(as_text(log.arrow(c)) for c in found))}
     )
+
+
+def unread_keys(network: Network, log: Log) -> dict[str, list[str]]:
+    """For each of user, session and time that the log lacks, the columns that look like it."""
+    read = [v.column or v.name for v in network.variables.values() if not v.derive]
+    found = lookalikes(log.columns, network.log, read)
+    plain = {key: [c for c in each if is_plain(log, c)] for key, each in found.items()}
+    return {key: columns for key, columns in plain.items() if columns}
+
+
+def is_plain(log: Log, column: str) -> bool:
+    """Whether the column has one value a row, and not lists or mappings."""
+    try:
+        log.arrow(column)
+    except LogError:
+        return False
+    return True
+
+
+def with_finer_id(log: Log, finer: FinerId) -> Log:
+    """The log with this id as a column, if it has what the id is made from."""
+    sources = [as_text(log.arrow(c)) for c in map(log.find, finer.sources) if c]
+    if len(sources) < len(finer.sources) or log.find(finer.name):
+        return log
+    joined = pc.binary_join_element_wise(*sources, pa.scalar(" ", pa.large_string()))
+    ids = pc.struct_field(pc.extract_regex(joined, finer.pattern), "id")
+    return log.with_columns({finer.name: ids})
 
 
 class SideTable(NamedTuple):
@@ -48,6 +85,13 @@ class SideTable(NamedTuple):
         found = {
             key: next(filter(None, map(table.find, names)), None) for key, names in own.items()
         }
+        unread = unread_keys(network, table)
+        for key in ("user", per):  # without its user, a session's facts would go to namesakes
+            if not found[key] and key in unread and own[key][0] != NO_COLUMN:
+                raise LogError(
+                    f"In the table of {per}s, {quote(unread[key][0])} looks like the {key}, but is "
+                    f"not read. Name it {quote(own[key][0])}, set `{key}` to it, or drop it."
+                )
         if not found[per]:
             raise LogError(
                 f"The table of {per}s has no column for the {per}. "
@@ -79,10 +123,11 @@ class SideTable(NamedTuple):
         """The log with these facts at each event that has no value of its own."""
         columns = [log.find(key) for key in self.keys]
         if None in columns:
-            raise LogError(
-                f"{log.name} has no column {quote(self.keys[columns.index(None)])} "
-                "to match facts by."
-            )
+            lacking = self.keys[columns.index(None)]
+            problem = f"{log.name} has no column {quote(lacking)} to match facts by."
+            if lacking in KEYS and (alike := usual(lacking, log.columns)):
+                problem += f" {lookalike_problem(lacking, alike[0])}"
+            raise LogError(problem)
         rows = pc.index_in(_joined([log.arrow(str(c)) for c in columns]), self.ids, skip_nulls=True)
         if len(rows) and rows.null_count == len(rows):
             problem = f"No {listing(self.keys)} of these {len(rows):,} events is in the side table."

@@ -15,15 +15,18 @@ from usermodel.events.columns import Labels, read_ids, read_labels, read_users
 from usermodel.events.files.chunk import refuse
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.numbers import read_numbers
-from usermodel.events.preparing import prepared
+from usermodel.events.overlooked import changes_results
+from usermodel.events.preparing import prepared, unread_keys
+from usermodel.events.repeats import Repeats
+from usermodel.events.row_order import FILE_RANK, NEWEST_FIRST, tie_ranks
 from usermodel.events.times import calendar, read_times
 from usermodel.events.tokens import read_tokens
+from usermodel.events.usual_names import KEYS, lookalike_problem
 from usermodel.events.values import LogWarning, derived_states, takes_numbers
 from usermodel.model.names import words_of
 from usermodel.model.network import Network
+from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
-
-KEYS = ("user", "session", "time")
 
 
 class Reader:
@@ -37,6 +40,7 @@ class Reader:
         report: Callable[[LogError], None] = refuse,
     ) -> None:
         self.log, self.keys, self._report = prepared(network, source), network.log, report
+        self._network, self.unread_keys = network, unread_keys(network, self.log)
         self.key_columns = {key: c for key in (*KEYS, "id") if (c := self._key_column(key))}
         self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
@@ -50,6 +54,8 @@ class Reader:
                 f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
             )
         self._matched = {*self._named, *(c for each in self.soft.values() for c in each)}
+        self._matched |= {NEWEST_FIRST, FILE_RANK}
+        self._observed = {c: network[name].role for name, c in self.hard.items() if c}
         self._unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
@@ -65,8 +71,10 @@ class Reader:
 
     def _key_column(self, key: str) -> str | None:
         name = self.keys.users[0] if key == "user" else getattr(self.keys, key)
-        column = self.log.find(name) if name else None
-        if column is None and name and key in self.keys.model_fields_set:
+        if name in (None, NO_COLUMN):
+            return None
+        column = self.log.find(name)
+        if column is None and key in self.keys.model_fields_set:
             self._lacks(f"column {quote(name)} for the {key}. {suggest(name, self.log.columns)}")
         return column
 
@@ -76,10 +84,10 @@ class Reader:
             "half_life" if variable.half_life != np.inf else "derive" if variable.derive else None
         )
         if timed and "time" not in self.key_columns:
-            self._lacks(
-                f"time column, which the `{timed}` of {name} needs. "
-                "Add one, or name it under `log: {time: ...}`."
-            )
+            advice = "Add one, or name it under `log: {time: ...}`."
+            if alike := self.unread_keys.get("time"):
+                advice = f"If it is {quote(alike[0])}, set `time` to that under `log:`."
+            self._lacks(f"time column, which the `{timed}` of {name} needs. {advice}")
         prefixes = (f"{source.casefold()}:", f"{source.casefold()}.")
         soft = [
             c
@@ -126,18 +134,38 @@ class Reader:
         )
         sessions = read_ids(log, columns["session"])[0] if "session" in columns else None
         times = read_times(log, columns["time"], self.keys) if "time" in columns else None
-        return Evidence(users, sessions, times, {}, {})
+        ranks = tie_ranks(log, users, times, self.keys.order)
+        skeleton = Evidence(users, sessions, times, {}, {}, ranks)
+        for key, alike in self.unread_keys.items():
+            telling = partial(changes_results, self._network, log, skeleton, key)
+            if column := next(filter(telling, alike), None):
+                self._report(LogError(f"{log.name}: {lookalike_problem(key, column)}"))
+        return skeleton
+
+    def refuse_unread(self, *keys: str) -> None:
+        """Refuse a column that looks like one of these keys, even if no belief depends on it."""
+        for key in keys:
+            if alike := self.unread_keys.get(key):
+                self._report(LogError(f"{self.log.name}: {lookalike_problem(key, alike[0])}"))
 
     @cached_property
     def repeats(self) -> np.ndarray:
         """The rows whose event id an earlier event of the same user had."""
         if "id" not in self.key_columns:
             return np.empty(0, np.int64)
-        ids, empty = read_ids(self.log, self.key_columns["id"])
-        order = by_user(self.skeleton).rows
-        order = order[~empty[order]]
-        pairs = self.skeleton.users[order].astype(np.int64) << 32 | ids[order]
-        return np.sort(np.delete(order, np.unique(pairs, return_index=True)[1]))
+        repeats = Repeats.of(self.log, self.key_columns["id"], self.skeleton)
+        actions = [column for column, role in self._observed.items() if role == "action"]
+        details = [column for column, role in self._observed.items() if role in EVIDENCE_ROLES]
+        details += filter(None, [self.key_columns.get("session")])
+        for column, rows in repeats.clashes(self.log, self.skeleton, actions, details).items():
+            original = self.log.place(repeats.originals[np.searchsorted(repeats.rows, rows[0])])
+            raise self.log.error(
+                rows,
+                f"this event has the {quote(self.key_columns['id'])} of {original}, but another "
+                f"{quote(column)}, so it is no retry. Set `id` to a column that is unique to each "
+                f"event, or to {NO_COLUMN}.",
+            )
+        return repeats.rows
 
     def raw(self, variable: Variable) -> Any:
         """The variable's column as floats, `Tokens` or `Labels`, whichever it takes."""

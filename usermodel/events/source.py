@@ -37,6 +37,9 @@ class Files(NamedTuple):
     def place(self, row: int) -> str:
         return f"{self.pieces[row >> _FILE_SHIFT].name}, row {(row & (1 << _FILE_SHIFT) - 1) + 1}"
 
+    def pieces_at(self, rows: np.ndarray) -> np.ndarray:
+        return rows >> _FILE_SHIFT
+
     def chunks(self, number: int, reading: Reading) -> Iterator[tuple[pa.Table, np.ndarray]]:
         for table, rows in read_piece(self.pieces[number], reading):
             yield table, rows + (number << _FILE_SHIFT)

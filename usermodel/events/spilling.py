@@ -17,7 +17,8 @@ from usermodel.engine.kernels.ordering import sort_by
 from usermodel.events.columns import hash_ids, undictionaried
 from usermodel.events.files.stacking import stacked
 from usermodel.events.log import Log, reading_for
-from usermodel.events.preparing import prepared
+from usermodel.events.preparing import prepared, unread_keys
+from usermodel.events.row_order import Trend, trends_in
 from usermodel.events.settling import Doubts, doubts_of
 from usermodel.events.source import Files
 from usermodel.model.network import Network
@@ -36,6 +37,7 @@ class Spill(NamedTuple):
     schema: pa.Schema
     columns: list[str]  # all that the chunk had
     doubts: Doubts
+    trends: list[Trend]
 
 
 def write_batches(path: Path, table: pa.Table, edges: Iterable[int]) -> None:
@@ -59,16 +61,16 @@ def read_batches(path: Path, numbers: Iterable[int]) -> pa.Table:
 def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     """Write the columns that the network reads, by bucket."""
     columns, log, reading = log.columns, prepared(network, log), reading_for(network)
-    wanted = filter(reading.wants, log.flat_columns())
+    unread = [column for each in unread_keys(network, log).values() for column in each]
+    wanted = [*filter(reading.wants, log.flat_columns()), *unread]
     user = log.find(network.log.users[0])
     labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
     order, edges = sort_by(labels.astype(np.int32), buckets)
     table = pa.table({name: undictionaried(log.arrow(name)) for name in wanted} | {ROW: log.rows})
     write_batches(path, table.take(order), edges)
     first = int(np.asarray(log.rows)[0]) if len(log) else -1
-    return Spill(
-        path, first, np.diff(edges), table.nbytes, table.schema, columns, doubts_of(network, log)
-    )
+    doubts, trends = doubts_of(network, log), trends_in(log, network.log)
+    return Spill(path, first, np.diff(edges), table.nbytes, table.schema, columns, doubts, trends)
 
 
 def spill_piece(

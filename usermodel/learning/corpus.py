@@ -107,6 +107,7 @@ def _code(
         "users": evidence.users,
         "sessions": evidence.sessions,
         "times": evidence.times,
+        "tie_ranks": evidence.tie_ranks,
     }
     for number, name in enumerate(network.variables):
         values = evidence.values.get(name)
@@ -136,5 +137,6 @@ def _count(part: Part, network: Network, folder: Path, threads: int | None) -> S
             values[name] = arrays[f"values{number}"]
         if f"soft{number}" in arrays:
             soft[name] = arrays[f"soft{number}"]
-    evidence = Evidence(arrays["users"], arrays.get("sessions"), arrays.get("times"), values, soft)
+    sessions, times, tie_ranks = map(arrays.get, ("sessions", "times", "tie_ranks"))
+    evidence = Evidence(arrays["users"], sessions, times, values, soft, tie_ranks)
     return count(Passes(network, evidence, "count", threads=threads), network, again=False)

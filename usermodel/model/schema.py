@@ -122,6 +122,7 @@ class LogKeys(Keys):
     session: Annotated[Name, _OrNone] = "session"
     time: Annotated[Name, _OrNone] = "time"
     id: Annotated[Name | None, BeforeValidator(lambda id: None if _says_none(id) else id)] = None
+    order: Literal["oldest-first", "newest-first"] | None = None
     unit: Literal["s", "ms", "us", "ns", "days"] | None = None
     timezone: Name = "UTC"
     dates: Literal["day-first", "month-first", "year-first"] | None = None

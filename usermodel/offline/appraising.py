@@ -1,17 +1,30 @@
 """How one column of a log is best used as evidence, or why it is no use."""
 
+from collections import Counter
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from usermodel.engine.timeline import by_session, by_user
 from usermodel.errors import UserModelError
-from usermodel.events.columns import is_text, matches, read_ids, read_labels
+from usermodel.events.columns import as_text, is_text, matches, read_ids, read_labels
 from usermodel.events.numbers import numbers_if_any
 from usermodel.events.reader import Reader
+from usermodel.events.tokens import read_tokens
 from usermodel.events.values import text_of
+from usermodel.learning.completing import seen_states
+from usermodel.model.names import loosen, words_of
+from usermodel.model.variable import CATCH_ALL
 from usermodel.offline.guessing import holds_times, named_as_id
+from usermodel.offline.identifying import (
+    holders,
+    named_as_personal,
+    personal_form,
+    words_name_people,
+)
 
 _BINS = 5
 _MOST_STATES = 1000
@@ -19,6 +32,8 @@ _FEW = 10  # values, up to which each number keeps a state of its own
 _STEADY = 0.05  # changes within sessions, as a share of what chance would give
 _TELLING = 20  # changes that chance would give, before their lack says anything
 _SHARED = 3  # people that must have a value, or else it identifies them
+_LONG = 6  # digits, from which a person's own number is an id or a position
+_FLAG = r"(?i)^\s*(true|false|yes|no|y|n|0|1)\s*$"
 
 
 class Use(NamedTuple):
@@ -33,13 +48,20 @@ class Use(NamedTuple):
     steady: bool = False
 
 
+_IDENTIFIES = Use(None, "its values tell people apart")
+
+
 class Appraiser:
-    def __init__(self, reader: Reader, session_gap: float) -> None:
+    def __init__(self, reader: Reader, session_gap: float, private: Collection[str] = ()) -> None:
+        """`private` columns, and the fields within them, are known to be about people."""
         self.log, self.decimal, skeleton = reader.log, reader.keys.decimal, reader.skeleton
-        self.has_user = "user" in reader.key_columns
+        self.private = tuple(f"{name.casefold()}." for name in private)
+        self.users = int(np.count_nonzero(np.bincount(skeleton.users)))
+        user = reader.key_columns.get("user")
+        self.user_ids = as_text(read_labels(self.log, user).distinct) if user else None
         sessions = by_session(skeleton, by_user(skeleton), session_gap)
         self.before, self.people = sessions.before(), skeleton.users
-        if not skeleton.users.any():  # with one user, sessions stand in for people
+        if self.users < 2:  # with one user, sessions stand in for people
             self.people = np.empty(len(self.log), np.int64)
             self.people[sessions.rows] = np.cumsum(sessions.steps() == 0) - 1
 
@@ -54,27 +76,70 @@ class Appraiser:
         if distinct < 2 or column.startswith("(column") or not column.strip():
             return Use(None, "it has " + ("no name" if distinct > 1 else "one value or none"))
         values = read_labels(self.log, column).distinct[: len(counts)]
-        example = text_of(values[counts.argmax()].as_py()).strip()[:30]
-        names = Use({}, f"{distinct:,} values, such as {example!r}", distinct + 1)
-        if acts:
-            return names
-        if holds_times(self.log, column):
+        if not acts and holds_times(self.log, column):
             return Use(None, "it holds times")
-        if named_as_id(column) and not self.has_user:
-            return Use(None, "it holds ids, which may be the user's")
-        steady = self._steady(codes, empty, counts)
+        if what := self.personal(column):
+            return Use(None, f"it holds {what}")
+        held = holders(codes[~empty], self.people[~empty], len(counts))
+        mostly_own = counts[held == 1].sum() > counts.sum() / 2 and self.users > 1
+        if acts:
+            return self._states(values, counts, held, guarded=mostly_own)
+        steady, personal = self._steady(codes, empty, counts), self._constant(codes, empty)
         if not named_as_id(column) and (numeric := self._binned(column, distinct)):
+            digits = pc.utf8_length(pc.replace_substring_regex(as_text(values), r"\D|0+$", ""))
+            if personal and mostly_own and np.nanmedian(digits.to_numpy(False)) >= _LONG:
+                return _IDENTIFIES
             return numeric._replace(steady=steady)
         people = int(self.people.max()) + 1
         few_each = people >= _FEW and distinct <= min(2 * people, counts.sum() / 2)
-        if (steady or few_each) and self._identifies(codes, empty, counts):
-            return Use(None, "its values tell people apart")
+        rare = counts[held < min(_SHARED, people)].sum() > counts.sum() / 2
+        if ((steady or few_each) and rare) or (personal and mostly_own):
+            return _IDENTIFIES
+        if personal and words_of(column) == ["name"]:
+            return _IDENTIFIES
+        example = text_of(values[counts.argmax()].as_py()).strip()
+        if example.startswith("[{"):
+            return Use(None, "it holds lists of objects")
         many = distinct > min(50, counts.sum() / 2)
         if not steady and (many or example.startswith('["')) and _wordy(values, counts):
+            if self.users > 1 and words_name_people(read_tokens(self.log, column), self.people):
+                return _IDENTIFIES
             return Use({"kind": "words"}, "free text, paths or lists")
         if distinct > _MOST_STATES or (distinct > _FEW and distinct > counts.sum() / 2):
             return Use(None, f"its {distinct:,} values look like ids")
-        return names._replace(steady=steady)
+        if mostly_own and counts.sum() >= _TELLING:
+            return _IDENTIFIES
+        return self._states(values, counts, held, guarded=True)._replace(steady=steady)
+
+    def personal(self, column: str) -> str | None:
+        """What the column holds, if its name or the form of its values is personal."""
+        if f"{column.casefold()}.".startswith(self.private):
+            return "details of people"
+        values = as_text(read_labels(self.log, column).distinct).drop_null()
+        if matches(values, _FLAG).all():
+            return None
+        if what := named_as_personal(column):
+            return what
+        worded = values.filter(pa.array(matches(values, r"\pL.{2}"), pa.bool_()))
+        if self.user_ids is not None and 2 * pc.is_in(worded, self.user_ids).true_count > len(
+            worded
+        ):
+            return "users' ids"
+        form = personal_form(column, values)
+        return form[0] if form else None
+
+    def _states(self, values: pa.Array, counts: np.ndarray, held: np.ndarray, guarded: bool) -> Use:
+        """A state for each value. If `guarded`, a value that only one person has gets none."""
+        distinct = int(np.count_nonzero(counts))
+        if not (guarded and self.users >= _FEW and (held == 1).any()):
+            example = text_of(values[np.lexsort([counts, held])[-1]].as_py()).strip()[:30]
+            return Use({}, f"{distinct:,} values, such as {example!r}", distinct + 1)
+        shared = seen_states(Counter(map(text_of, values.filter(pa.array(held > 1)).to_pylist())))
+        if not shared or len(shared) > _MOST_STATES:
+            return _IDENTIFIES
+        states = [state for state in shared if loosen(state) != CATCH_ALL]
+        keys = {"states": [*states, CATCH_ALL], "otherwise": CATCH_ALL}
+        return Use(keys, "a value that only one person has gets no state", len(states) + 1)
 
     def _binned(self, column: str, distinct: int) -> Use | None:
         """Bins, if it holds more than two numbers. Then a value that is new still says much."""
@@ -104,9 +169,14 @@ class Appraiser:
         changes = np.count_nonzero(pairs & (codes != codes[self.before]))
         return bool(by_chance >= _TELLING and changes < _STEADY * by_chance)
 
-    def _identifies(self, codes: np.ndarray, empty: np.ndarray, counts: np.ndarray) -> bool:
-        held = np.unique(codes[~empty].astype(np.int64) << 32 | self.people[~empty]) >> 32
-        return bool(counts[np.bincount(held) < _SHARED].sum() > counts.sum() / 2)
+    def _constant(self, codes: np.ndarray, empty: np.ndarray) -> bool:
+        """Whether each of several users keeps to one value, or nearly."""
+        rows = np.flatnonzero(~empty)
+        owners = self.people[rows]
+        values = holders(owners, codes[rows], 0)
+        return (
+            self.users > 1 and len(rows) >= 2 * values.sum() and np.median(values[values > 0]) == 1
+        )
 
 
 def _wordy(texts: pa.Array, counts: np.ndarray) -> bool:

@@ -18,6 +18,7 @@ from usermodel.events.preparing import prepared, side_tables
 from usermodel.events.reader import Reader
 from usermodel.events.settling import doubts_of, settled
 from usermodel.events.times import read_times
+from usermodel.events.usual_names import lookalike_problem
 from usermodel.events.values import LogWarning, impossible_problem, takes_numbers
 from usermodel.learning.completing import complete, seen_states
 from usermodel.learning.survey import Survey, spellings
@@ -112,6 +113,8 @@ class _Checker:
             structural |= not self.attempt(
                 lambda log: read_times(log, time, network.log), [time], required=True
             )
+        if not structural and not self.broken.all():
+            structural = not self.keys_hold(self.log[np.flatnonzero(~self.broken)])
         for name, column in reader.hard.items():
             if column and not self.attempt(partial(self.values, name=name), [column]):
                 failed.add(name)
@@ -119,6 +122,26 @@ class _Checker:
         if not (structural or failed) and len(self.log):
             soft = [column for columns in reader.soft.values() for column in columns]
             self.attempt(self.together, soft)
+
+    def keys_hold(self, log: Log) -> bool:
+        """Whether no user, session or time is overlooked, and the event ids are unique."""
+        found: list[LogError] = []
+        reader = Reader(self.network, log, report=found.append)
+        try:
+            repeats = len(reader.repeats)
+        except LogError as error:
+            rows = () if error.rows is None else error.rows
+            places = tuple(map(log.place, rows[:_EXAMPLES]))
+            self.problems.append(Problem(error.problem or str(error), len(rows), places))
+            return False
+        if repeats:
+            self.notes.append(f"{repeats:,} rows repeat an event id, and count once.")
+        if reader.skeleton.tie_ranks is not None:
+            self.notes.append("Rows run newest first, so equal times are taken from the bottom up.")
+        self.problems += [Problem(str(error), 0, ()) for error in found]
+        for key, (column, *_) in () if found else reader.unread_keys.items():
+            self.notes.append(f"{lookalike_problem(key, column)} Here it would change no belief.")
+        return not found
 
     def values(self, log: Log, name: str) -> None:
         variable, reader = self.network[name], Reader(self.network, log, report=lambda error: None)
@@ -148,8 +171,6 @@ class _Checker:
             return
         rows = np.delete(np.arange(len(log)), reader.repeats)
         evidence = encode(network, reader)[rows]
-        if len(reader.repeats):
-            self.notes.append(f"{len(reader.repeats):,} rows repeat an event id, and count once.")
         try:
             infer(network, evidence, "filter", ())
         except Impossible as found:

@@ -2,21 +2,21 @@
 
 import json
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 
 from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events.columns import as_text, matches
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
 from usermodel.events.reader import Reader
-from usermodel.events.values import LogWarning
+from usermodel.events.usual_names import usual
 from usermodel.model.network import Network
-from usermodel.model.schema import LogKeys, read_keys
+from usermodel.model.schema import NO_COLUMN, LogKeys, read_keys
 from usermodel.model.validation import RESERVED
 from usermodel.offline.appraising import Appraiser, Use
-from usermodel.offline.guessing import guess_keys, named_as_id, usual
+from usermodel.offline.guessing import Guesser
 
 _CLUSTERS, _LONGEST_NAME = 4, 60
 _SESSION_GAP = 30  # minutes
@@ -26,35 +26,52 @@ _MOST_HELD = 500  # joint states of the steady columns, which a tracker may have
 def draft(source: Table, goal: str | None = None, **options: object) -> str:
     """A network file in which every usable column is a cue of one goal. `options` are `log:` keys.
 
-    With no column for the goal, it has a few latent states for `fit` to find.
+    With no column for the goal, it has a few latent states for `fit` to find. Columns that
+    identify people are left out. If it cannot tell which column is the user, it stops: name the
+    column as `user`, or give `user="none"`.
     """
-    given = {key: value for key, value in options.items() if value}
-    log = Log.of(source, Reading(read_keys(LogKeys, given, "log"))).with_fields()
-    columns = log.flat_columns()
-    keys = guess_keys(log, columns, given)
+    written = {key: value for key, value in options.items() if value or value is False}
+    reading = read_keys(LogKeys, written, "log")
+    given = {key: getattr(reading, key) for key in written}
+    log = Log.of(source, Reading(reading)).with_fields()
+    guesser = Guesser(log)
+    labels = _column(log, goal) if goal else guesser.goal()
+    keys = guesser.keys(given, labels)
     reader = Reader(Network({}, log=LogKeys.model_validate(keys)), log)
-    goal = _column(log, goal) if goal else next(iter(usual("goal", columns)), None)
-    taken = {goal, *reader.key_columns.values(), *map(log.find, reader.keys.users)}
-    idle = "time" in keys and "session" not in keys
-    appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf)
-    action = next(iter(usual("action", columns)), None)
-    uses = _within_budget({c: appraiser.cue(c, c == action) for c in columns if c not in taken})
-    if all(use.keys is None for use in uses.values()):
+    idle = _needs_session_gap(reader)
+    appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf, guesser.layout.private)
+    if labels and not goal and appraiser.personal(labels):
+        labels = None
+    taken = {labels, *reader.key_columns.values(), *map(log.find, reader.keys.users)}
+    action, ids = guesser.action, Use(None, "it holds events' ids")
+    uses = _within_budget(
+        {
+            column: ids if column in guesser.ids else appraiser.cue(column, column == action)
+            for column in log.flat_columns()
+            if column not in taken
+        }
+    )
+    if not (cues := [column for column, use in uses.items() if use.keys is not None]):
         raise LogError(
             f"{log.name} has no column that could be a cue among {listing(log.columns)}."
         )
+    if "id" not in keys and (event_id := guesser.event_id(reader, cues)):
+        keys["id"] = event_id
+        del uses[event_id]
     mapping = [
-        f"  {key}: {_yaml(name)}" for key, name in keys.items() if key != name or key == "id"
+        f"  {key}: {_yaml(name)}"
+        for key, name in keys.items()
+        if _worth_saying(key, name, key in given, log)
     ]
+    export = f", as exported from {guesser.layout.name}" * bool(guesser.layout.name)
     lines = [
         "# A draft, to fit as it is or to edit. Numbers are left for `usermodel fit` to learn.",
-        *([] if "user" in keys else [f"# {_nobody(log, columns)}"]),
         "format: 1",
         "name: draft",
-        *(["log:  # how logs are read", *mapping] if mapping else []),
+        *([f"log:  # how logs are read{export}", *mapping] if mapping else []),
         *[f"session_gap: {_SESSION_GAP}m  # a longer pause starts a new session"] * idle,
         "variables:",
-        *_goal(goal, appraiser),
+        *_goal(labels, appraiser),
     ]
     names = {*RESERVED, "goal"}
     for column, use in uses.items():
@@ -82,13 +99,21 @@ def _column(log: Log, name: str) -> str:
     return column
 
 
-def _nobody(log: Log, columns: list[str]) -> str:
-    """Warn that all the rows count as one person's, and return the words."""
-    problem = "No column has a user's usual name, so all rows count as one person's."
-    ids = listing(column for column in columns if named_as_id(column))
-    problem += " If one tells people apart, name it as the `user`" + f", as {ids} may" * bool(ids)
-    warnings.warn(f"{log.name}: {problem}.", LogWarning, stacklevel=3)
-    return f"{problem}."
+def _worth_saying(key: str, name: Any, given: bool, log: Log) -> bool:
+    """A key that the log plainly lacks keeps its default, for later logs that may have it."""
+    if name == NO_COLUMN:
+        return given or bool(usual(key, log.columns))
+    return name is not None and (name != key or key == "id")
+
+
+def _needs_session_gap(reader: Reader) -> bool:
+    """Whether some timed events have no session. Amplitude gives those the session -1."""
+    if "time" not in reader.key_columns:
+        return False
+    if "session" not in reader.key_columns:
+        return True
+    sessions = as_text(reader.log.arrow(reader.key_columns["session"]))
+    return bool(sessions.null_count or matches(sessions, "^-1$").any())
 
 
 def _within_budget(uses: dict[str, Use]) -> dict[str, Use]:
@@ -118,7 +143,8 @@ def _goal(column: str | None, appraiser: Appraiser) -> list[str]:
 
 
 def _keys(use: Use) -> list[str]:
-    return [f"    {key}: {_yaml(value)}  # {use.remark}" for key, value in (use.keys or {}).items()]
+    lines = [f"    {key}: {_yaml(value)}" for key, value in (use.keys or {}).items()]
+    return [f"{line}  # {use.remark}" for line in lines[:1]] + lines[1:]
 
 
 def _cue(column: str, name: str, role: str, use: Use) -> list[str]:

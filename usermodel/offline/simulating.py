@@ -11,9 +11,11 @@ from usermodel.events.clock import in_unit
 from usermodel.events.encoding import code_variable
 from usermodel.events.log import Table
 from usermodel.events.reader import Reader
+from usermodel.events.usual_names import KEYS
 from usermodel.model.duration import read_duration
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.network import Network, check_network
+from usermodel.model.schema import NO_COLUMN
 from usermodel.model.validation import parents_first
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
@@ -42,6 +44,8 @@ def simulate(
     check_network(network).check_fitted()
     if users * events >= 2**31 or read_duration(gap) * events > 1e11:
         raise TooLargeError("The log would pass 2**31 events, or 3,000 years. Ask for less.")
+    lacking = [key for key in KEYS if getattr(network.log, key) == NO_COLUMN]
+    network = network.with_log(**{key: key for key in lacking})
     random, keys = np.random.default_rng(seed), network.log
     session = np.tile(np.arange(events) * min(sessions, events) // events, (users, 1))
     opens = np.diff(session, prepend=-1) > 0

@@ -20,7 +20,10 @@ def unlabelled(name: str, target: str) -> LogError:
 
 
 def _hashes(log: Log, network: Network, seed: int) -> tuple[np.ndarray, str]:
-    columns = Reader(network, log).key_columns
+    reader = Reader(network, log)
+    columns = reader.key_columns
+    if "user" not in columns:  # a column that is overlooked may be what tells people apart
+        reader.refuse_unread("user", *["session"] * ("session" not in columns))
     unit = "session" if "session" in columns and "user" not in columns else "user"
     hashes = (
         hash_ids(log, columns[unit], seed + 1) if unit in columns else np.zeros(len(log), np.uint64)

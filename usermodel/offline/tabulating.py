@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from usermodel.engine.inference import Marginal, choices_of
 from usermodel.events.columns import is_text
-from usermodel.events.reader import KEYS, Reader
+from usermodel.events.reader import Reader
+from usermodel.events.usual_names import KEYS
 from usermodel.model.network import Network
 from usermodel.offline.job import Job, Replayed
 from usermodel.threads import spread, thread_count

@@ -40,6 +40,9 @@ class Start:
     def __init__(self, live: Live, log: Table, hide: Any, on_impossible: str) -> None:
         network = self.network = live.network
         self.live, self.reader = live, Reader(network, log, network.named(hide) + network.hindsight)
+        self.reader.refuse_unread("user", "time")  # later events must meet what is kept
+        if any(variable.lasts == "session" for variable in network.variables.values()):
+            self.reader.refuse_unread("session")
         self.hidden, self.on_impossible = network.named(hide), on_impossible
         self._keep(evidence := encode(network, self.reader), np.arange(len(evidence)))
         check_time(self.times.max(initial=0))
