@@ -13,7 +13,10 @@ from usermodel.model.schema import LogKeys
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _SPREADSHEET_EPOCH = 25569  # the day that spreadsheets give to 1 January 1970
 _UNIX = re.compile(r"\s*[+-]?\d+\.?\d*\s*")
-COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?$"  # as in 20240301
+# A date as digits alone: 20240301, 202403011430 or 20240301143059.
+COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){1,2})?$"
+DAY_NUMBERS = 19_000_101, 20_991_231  # the least and the most that such a date can be
+FAR_FUTURE = 7.3e9  # about the year 2200, which no unit that was guessed may lead past
 LATEST = 2.5e11  # about the year 9892, so that any time has a date
 
 
@@ -39,7 +42,10 @@ def in_unit(seconds: Any, unit: str | None) -> Any:
 def seconds_of(time: Any, keys: LogKeys) -> float:
     """One time, in any form that a log's column takes, in seconds."""
     if type(time) in (float, int) and keys.unit is None and -1e11 <= time <= 1e11:
+        if DAY_NUMBERS[0] <= time <= DAY_NUMBERS[1] and _is_compact(time):
+            return _compact_number(time, keys)
         return float(time)
+    number = np.nan
     try:
         if isinstance(time, np.datetime64):
             time = time.astype("datetime64[us]").item()
@@ -50,10 +56,14 @@ def seconds_of(time: Any, keys: LogKeys) -> float:
                 time if time.tzinfo else time.replace(tzinfo=ZoneInfo(keys.timezone))
             ).timestamp()
         else:
-            seconds = float(unix_seconds(float(time), keys.unit))
+            seconds = float(unix_seconds(number := float(time), keys.unit))
     except (TypeError, ValueError, OverflowError):
         seconds = np.nan
-    written = isinstance(time, str) and (np.isnan(seconds) or re.match(COMPACT, time))
+    if keys.unit is None and _is_compact(number):
+        return _as_a_column(time, keys) if isinstance(time, str) else _compact_number(number, keys)
+    if keys.unit is None and abs(number) > 1e11 and FAR_FUTURE < abs(seconds) < np.inf:
+        raise LogError(far_problem(number))
+    written = isinstance(time, str) and np.isnan(seconds)
     if written or type(time) is date or (keys.unit == "days" and type(time) in (str, int, float)):
         return _as_a_column(time, keys)
     if not abs(seconds) < LATEST:
@@ -61,6 +71,27 @@ def seconds_of(time: Any, keys: LogKeys) -> float:
             f"cannot read the time {quote(time)}. Give a datetime, ISO text or Unix time."
         )
     return seconds
+
+
+def far_problem(number: float) -> str:
+    return (
+        f"the time {number:.0f} would be centuries away as Unix time. Write it as a date, or set "
+        "`unit` to what it counts."
+    )
+
+
+def _is_compact(number: float) -> bool:
+    return number % 1 == 0 and number < 1e14 and bool(re.match(COMPACT, str(int(number))))
+
+
+def _compact_number(number: float, keys: LogKeys) -> float:
+    """One number of eight digits could as well be a count of seconds, unlike a column of them."""
+    if number <= DAY_NUMBERS[1] and keys.dates != "year-first":
+        raise LogError(
+            f"the time {number:.0f} could be a date or seconds. Set `unit` to s, or `dates` to "
+            "year-first, or give the date as text."
+        )
+    return _as_a_column(str(int(number)), keys)
 
 
 def _as_a_column(time: Any, keys: LogKeys) -> float:

@@ -1,5 +1,6 @@
 """One column of a log as labels, ids or text."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import quote
+from usermodel.events.casting import is_text as is_text
+from usermodel.events.casting import to_text
 from usermodel.events.log import Log
+from usermodel.events.spoilt import spoilt_cells, spoilt_problem
 from usermodel.events.values import text_of
 from usermodel.model.limits import MAX_TEXT
 
@@ -22,11 +26,8 @@ class Labels(NamedTuple):
         return [*self.distinct.to_pylist(), None]
 
 
-def is_text(array: pa.Array) -> bool:
-    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
-
-
-def read_labels(log: Log, column: str) -> Labels:
+def read_labels(log: Log, column: str, states: Collection[str] = ()) -> Labels:
+    """A file's spoilt cells are refused, unless they are among the `states`."""
     array = log.arrow(column)
     if pa.types.is_null(array.type):
         return Labels(np.zeros(len(array), np.int32), pa.array([], pa.string()))
@@ -37,7 +38,13 @@ def read_labels(log: Log, column: str) -> Labels:
         if (rows := long[numbers.fill_null(len(distinct)).to_numpy()]).any():
             problem = f"the text in {quote(column)} is over the limit of {MAX_TEXT:,} characters."
             raise log.error(rows, f"{problem} Shorten it.")
-    return Labels(numbers.fill_null(len(distinct)).to_numpy(), distinct)
+    labels = Labels(numbers.fill_null(len(distinct)).to_numpy(), distinct)
+    if log.files and is_text(distinct) and (spoilt := spoilt_cells(distinct, states)).true_count:
+        rows = np.append(spoilt.to_numpy(zero_copy_only=False), False)[labels.numbers]
+        if rows.any():
+            first = distinct[labels.numbers[rows.argmax()]].as_py()
+            raise log.error(rows, spoilt_problem(first, column))
+    return labels
 
 
 def read_ids(log: Log, column: str) -> tuple[np.ndarray, np.ndarray]:
@@ -60,10 +67,10 @@ def read_users(log: Log, column: str) -> np.ndarray:
     return users
 
 
-def trimmed(array: pa.Array, empty: tuple[str, ...] = ("",)) -> pa.Array:
-    """Text without outer spaces, and null where it is one of the `empty` words."""
+def trimmed(array: pa.Array) -> pa.Array:
+    """Text without outer spaces, and null where it is empty."""
     array = pc.utf8_trim_whitespace(array)
-    return pc.if_else(pc.is_in(pc.utf8_lower(array), pa.array(empty, array.type)), None, array)
+    return pc.if_else(pc.equal(array, ""), None, array)
 
 
 def undictionaried(array: pa.Array) -> pa.Array:
@@ -84,7 +91,7 @@ def as_text(array: pa.Array) -> pa.Array:
         array = pa.array(list(map(text_of, coded.dictionary.to_pylist())), pa.string()).take(
             coded.indices
         )
-    texts = array.cast(pa.large_string())
+    texts = to_text(array)
     return pc.if_else(pc.equal(pc.utf8_trim_whitespace(texts), ""), None, texts)
 
 

@@ -125,6 +125,8 @@ def open_dataset(
         folder = stack.enter_context(scratch_folder(room.scratch))
         groups = int(np.clip(needed / budget, 4, 1024))
         spills = _spill_all(network, files or Log.of(source), 8 * groups, folder, room.client)
+        if files:
+            files = files.compared([s.contents for s in spills if s.contents], reading_for(network))
         network = settled(network, (doubt for each in spills for doubt in each.doubts))
         schema = common_schema(each.schema for each in spills)
         seen = {

@@ -9,22 +9,29 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
+from usermodel.events.casting import texts_of
 from usermodel.events.files.chunk import Reading
-from usermodel.events.files.stacking import stacked, widened
-from usermodel.events.nested import fields_of
+from usermodel.events.files.stacking import stacked, widened, without_misfits
+from usermodel.events.nested import Flattener
 from usermodel.events.source import Files, files_of, is_path
-from usermodel.events.values import text_of
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys
 
 Table = Any  # a path, folder or pattern; "-" for standard input; or a pandas, Polars or Arrow table
+_LABELLED = ("goal", "profile", "affect")
+_CONTAINERS = dict | list | tuple | np.ndarray
 
 
 def reading_for(network: Network) -> Reading:
     keys = network.log
-    columns = [v.column or v.name for v in network.variables.values() if not v.derive]
-    return Reading(keys, (*keys.users, keys.session, keys.time, *filter(None, [keys.id]), *columns))
+    read = [v for v in network.variables.values() if not v.derive]
+    columns = [v.column or v.name for v in read]
+    return Reading(
+        keys,
+        (*keys.users, keys.session, keys.time, *filter(None, [keys.id]), *columns),
+        labels=[v.column or v.name for v in read if v.role in _LABELLED and v.missing is None],
+    )
 
 
 class Log:
@@ -69,11 +76,9 @@ class Log:
         chunks = [
             chunk for number in range(len(files.pieces)) for chunk in files.chunks(number, reading)
         ]
-        return cls(
-            stacked([table for table, _ in chunks]),
-            files,
-            np.concatenate([rows for _, rows in chunks]),
-        )
+        tables, rows, contents = zip(*chunks, strict=True)
+        files = files.compared(contents, reading)
+        return cls(stacked(without_misfits(tables, reading)), files, np.concatenate(rows))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -100,16 +105,14 @@ class Log:
 
     def with_fields(self, paths: Iterable[str] | None = None) -> "Log":
         """The log with the nested fields that these dotted paths may lead to; by default, all."""
-        lacking = (
-            None if paths is None else [loosen(p) for p in paths if "." in p and not self.find(p)]
-        )
+        flattener = Flattener(Reading(LogKeys(), names := tuple(paths or ())))
+        lacking = [loosen(name) for name in names if "." in name and not self.find(name)]
         fields: dict[str, pa.Array] = {}
         for column in self.columns:
-            if lacking is None or any(path.startswith(loosen(column) + ".") for path in lacking):
+            if paths is None or any(path.startswith(loosen(column) + ".") for path in lacking):
                 array = self._converted(column)
-                fields |= fields_of(
-                    column, self.given(column).to_list() if array is None else array
-                )
+                cells = np.fromiter(self._cells(column), object) if array is None else array
+                fields |= flattener.fields(column, cells)
         return self.with_columns(
             {name: each for name, each in fields.items() if name not in self.columns}
         )
@@ -136,6 +139,18 @@ class Log:
             else self.frame.get_column(self._own[column])
         )
 
+    def _cells(self, column: str) -> list[Any]:
+        given = self.given(column)
+        return given.to_list() if isinstance(given, nw.Series) else given.to_pylist()  # type: ignore[no-any-return]
+
+    def _holds_objects(self, column: str) -> bool:
+        """Whether it has objects that Arrow must not see, as each key would become a column."""
+        given = self.given(column)
+        if not isinstance(given, nw.Series) or given.dtype != nw.Object:
+            return False
+        first = given.drop_nulls().head(100).to_list()
+        return given.implementation.is_polars() or any(isinstance(c, _CONTAINERS) for c in first)
+
     def _converted(self, column: str) -> pa.Array | None:
         if column not in self._arrays:
             self._arrays[column] = self._convert(column)
@@ -143,6 +158,8 @@ class Log:
 
     def _convert(self, column: str) -> pa.Array | None:
         """The column as one Arrow array, unless it holds mixed objects, UUIDs or the like."""
+        if self._holds_objects(column):
+            return None
         try:
             array = self._added[column] if column in self._added else self.given(column).to_arrow()
             kind = getattr(array.type, "value_type", array.type)
@@ -154,7 +171,7 @@ class Log:
                 array = array if pa.types.is_nested(array.type) else array.cast(pa.large_string())
             if pa.types.is_float32(array.type):
                 array = widened(array, pa.float64())
-        except (pa.ArrowException, OverflowError, UnicodeError):
+        except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
             return None
         if isinstance(array, pa.ChunkedArray):
             wide = array.cast(pa.large_string()) if pa.types.is_string(array.type) else array
@@ -163,19 +180,21 @@ class Log:
 
     def arrow(self, column: str) -> pa.Array:
         array = self._converted(column)
-        cells = self.given(column).to_list() if array is None else ()
-        if any(isinstance(c, dict | list) for c in cells) or (
+        cells = self._cells(column) if array is None else ()
+        if any(isinstance(c, dict | list | np.ndarray) for c in cells) or (
             array is not None and pa.types.is_nested(array.type)
         ):
             raise LogError(
                 f"{self.name}: the column {quote(column)} holds lists or mappings. Give one value "
                 f"a row, or soft evidence in columns such as {quote(column + ':state')}."
             )
-        if array is None:
-            return pa.array(
-                [text_of(cell).encode(errors="replace").decode() for cell in cells], pa.string()
-            )
-        return array
+        return texts_of(cells) if array is None else array
+
+    def texts(self) -> list[pa.Array]:
+        """The frame's columns of text."""
+        kinds = self.frame.schema
+        names = (name for name, own in self._own.items() if kinds[own] == nw.String)
+        return [array for name in names if (array := self._converted(name)) is not None]
 
     def table(self, columns: Iterable[str]) -> pa.Table:
         return pa.table({name: self.arrow(name) for name in columns})

@@ -13,6 +13,7 @@ _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 SIGN = "[%$€£¥₹₩₽₺₪]"
 SPACED_SIGN = f"[{_SPACES}]*{SIGN}[{_SPACES}]*"
 EITHER = r"^[+-]?\d+,\d+$"  # a fraction or thousands, if it fits both marks
+POINTED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"  # a fraction, but thousands where commas are decimal
 
 
 def separators(decimal: str) -> str:

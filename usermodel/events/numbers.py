@@ -6,21 +6,17 @@ import pyarrow.compute as pc
 
 from usermodel.errors import LogError, quote
 from usermodel.events import notation
-from usermodel.events.columns import as_floats, is_text, matches, trimmed, undictionaried
+from usermodel.events.casting import to_text
+from usermodel.events.columns import as_floats, is_text, matches, undictionaried
 from usermodel.events.log import Log
-from usermodel.events.notation import MARKS, NOT_A_NUMBER
+from usermodel.events.marks import SAMPLE, bare, fits, marks_shown
 
-_SAMPLE = 1000
-
-
-def _bare(array: pa.Array) -> pa.Array:
-    array = pc.replace_substring(trimmed(array, NOT_A_NUMBER), "\N{MINUS SIGN}", "-")
-    return pc.replace_substring_regex(array, notation.SPACED_SIGN, "", max_replacements=1)
+_CONTINENTAL = {",", ";"}  # decimal commas between semicolons, and no decimal point anywhere
 
 
-def _fitting_marks(bare: pa.Array) -> set[str]:
-    fits = {mark: matches(bare, notation.pattern(mark)).sum() for mark in MARKS}
-    return {mark for mark, count in fits.items() if count == max(fits.values())}
+def _fitting_marks(numbers: pa.Array) -> set[str]:
+    counts = fits(numbers)
+    return {mark for mark, count in counts.items() if count == max(counts.values())}
 
 
 def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
@@ -30,23 +26,35 @@ def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
             return None
         texts = pc.replace_substring(texts, ",", ".")
     try:
-        as_floats(texts[:_SAMPLE])  # failing on a whole column is slow
+        as_floats(texts[:SAMPLE])  # failing on a whole column is slow
         return as_floats(texts)
     except pa.ArrowInvalid:
         return None
 
 
-def decimal_marks(array: pa.Array) -> set[str] | None:
+def decimal_marks(log: Log, column: str) -> set[str] | None:
     """The marks that the column's numbers could have; None if it shows neither."""
-    if not is_text(array):
+    if not is_text(array := log.arrow(column)):
         return None
-    if (
-        len(marks := _fitting_marks(_bare(array[:_SAMPLE]))) == 1
-        and _cast(array, *marks) is not None
-    ):
+    marks = _fitting_marks(bare(array[:SAMPLE]))
+    if len(marks) == 1 and _cast(array, *marks) is not None:
         return marks
-    shown = pc.any(pc.match_substring_regex(array, "[.,]")).as_py()
-    return _fitting_marks(_bare(array)) if shown else None
+    if not pc.any(pc.match_substring_regex(array, "[.,]")).as_py():
+        return None
+    return {"."} if _sure_points(log, cells := bare(array)).any() else _fitting_marks(cells)
+
+
+def _sure_points(log: Log, cells: pa.Array) -> np.ndarray:
+    """Numbers such as 1.234, in each file that shows decimal points and nothing against them."""
+    if not log.files:
+        return np.zeros(len(cells), bool)
+    sure = np.array([marks == {"."} for marks in log.files.marks])
+    return matches(cells, notation.POINTED) & sure[log.files.pieces_at(np.asarray(log.rows))]  # type: ignore[no-any-return]
+
+
+def has_decimal_commas(log: Log) -> bool:
+    """Whether one of its files plainly has, in any column."""
+    return bool(log.files and _CONTINENTAL in log.files.marks)
 
 
 def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarray:
@@ -55,20 +63,61 @@ def read_numbers(log: Log, column: str, decimal: str | None = None) -> np.ndarra
     if pa.types.is_duration(array.type):
         return array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
     if pa.types.is_temporal(array.type):
-        array = array.cast(pa.string())
+        array = to_text(array)
     if not is_text(array):
         return as_floats(array)
-    if (numbers := _cast(array, decimal or ".")) is not None:
+    in_doubt = decimal is None and _points_in_doubt(log, array)
+    if not in_doubt and (numbers := _cast(array, decimal or ".")) is not None:
         return numbers
-    bare = _bare(array)
-    marks = {decimal} if decimal else _fitting_marks(bare)
-    if len(marks) > 1 and (doubtful := matches(bare, notation.EITHER)).any():
-        raise log.error(doubtful, notation.ambiguous(array[doubtful.argmax()], column))
-    mark, filled = max(marks), bare.is_valid().to_numpy(zero_copy_only=False)
-    if (wrong := ~matches(bare, notation.pattern(mark)) & filled).any():
+    cells = bare(array)
+    mark = decimal or _mark_of(log, column, cells, in_doubt)
+    filled = cells.is_valid().to_numpy(zero_copy_only=False)
+    if (wrong := ~matches(cells, notation.pattern(mark)) & filled).any():
         raise log.error(wrong, notation.unreadable(array[wrong.argmax()], column, mark))
-    bare = pc.replace_substring_regex(bare, notation.separators(mark), "")
-    return as_floats(pc.replace_substring(bare, ",", ".")) / _divisors(log, column, array)
+    cells = pc.replace_substring_regex(cells, notation.separators(mark), "")
+    return as_floats(pc.replace_substring(cells, ",", ".")) / _divisors(log, column, array)
+
+
+def _points_in_doubt(log: Log, texts: pa.Array) -> bool:
+    """Whether something beside the column hints that a point may set off thousands."""
+    if log.files:
+        return any(marks & _CONTINENTAL for marks in log.files.marks)
+    if marks_shown([texts]) or not pc.any(pc.match_substring(texts, ".")).as_py():
+        return False
+    return "," in marks_shown(log.texts())
+
+
+def _mark_of(log: Log, column: str, cells: pa.Array, in_doubt: bool) -> str:
+    """The column's own mark, or else that of the files around it, if they leave no doubt."""
+    marks = _fitting_marks(cells)
+    shown = set().union(*log.files.marks) if log.files else set()
+    if marks == {","} or ("," in marks and shown == _CONTINENTAL):
+        if (contrary := _sure_points(log, cells)).any():
+            raise log.error(contrary, notation.ambiguous(cells[contrary.argmax()], column))
+        return ","
+    doubtful = matches(cells, notation.EITHER) & ("," in marks)
+    if in_doubt:
+        doubtful |= _doubtful_points(log, cells, "," in shown)
+    if doubtful.any():
+        raise log.error(doubtful, notation.ambiguous(cells[doubtful.argmax()], column))
+    return "."
+
+
+def _doubtful_points(log: Log, cells: pa.Array, commas_elsewhere: bool) -> np.ndarray:
+    """Numbers such as 1.234, in each file that hints at decimal commas and has no plain point."""
+    pointed = matches(cells, notation.POINTED)
+    plain = matches(cells, r"^[^.]*\.[^.]*$") & ~pointed
+    if not log.files:
+        return pointed & ~plain.any()  # type: ignore[no-any-return]
+    hinting = np.array(
+        [
+            "," in marks or ("." not in marks and (";" in marks or commas_elsewhere))
+            for marks in log.files.marks
+        ]
+    )
+    pieces = log.files.pieces_at(np.asarray(log.rows))
+    hinting[pieces[plain]] = False
+    return pointed & hinting[pieces]  # type: ignore[no-any-return]
 
 
 def _divisors(log: Log, column: str, texts: pa.Array) -> np.ndarray:

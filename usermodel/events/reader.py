@@ -172,7 +172,8 @@ class Reader:
         if variable.name not in self._raw:
             column = self.hard[variable.name]
             numbers = partial(read_numbers, decimal=self.keys.decimal)
-            read: Any = numbers if takes_numbers(variable) else read_labels
+            labels = partial(read_labels, states=variable.states or ())
+            read: Any = numbers if takes_numbers(variable) else labels
             read = read_tokens if variable.kind == "words" else read
             self._raw[variable.name] = read(self.log, column) if column else self._derived(variable)
         return self._raw[variable.name]

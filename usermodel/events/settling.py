@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from usermodel.events.log import Log
-from usermodel.events.numbers import decimal_marks
+from usermodel.events.numbers import decimal_marks, has_decimal_commas
 from usermodel.events.times import date_orders
 from usermodel.events.values import takes_numbers
 from usermodel.model.network import Network
@@ -17,7 +17,9 @@ def doubts_of(network: Network, log: Log) -> Doubts:
         found.append(("dates", date_orders(log.arrow(time), keys)))
     numeric = [v.column or v.name for v in network.variables.values() if takes_numbers(v)]
     for column in filter(None, map(log.find, () if keys.decimal else numeric)):
-        found.append(("decimal", decimal_marks(log.arrow(column))))
+        found.append(("decimal", decimal_marks(log, column)))
+    if numeric and not keys.decimal and has_decimal_commas(log):
+        found.append(("decimal", {","}))
     return [(key, values) for key, values in found if values]
 
 

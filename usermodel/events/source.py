@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,26 +13,22 @@ import pyarrow as pa
 
 from usermodel.errors import LogError
 from usermodel.events.files.chunk import Reading
+from usermodel.events.files.comparing import Contents, by_file, check_columns
 from usermodel.events.files.finding import Piece, find_files, pieces_of, read_piece
 from usermodel.scratch import scratch_folder
 
 _FILE_SHIFT = 40  # a row's number holds its file's above this bit
 
-# Standard input has no name to tell its format by, but each format starts in its own way.
-_STARTS = {
-    b"PAR1": ".parquet",
-    b"PK\3\4": ".xlsx",
-    b"\x1f\x8b": ".csv.gz",
-    b"{": ".jsonl",
-    b"[": ".json",
-}
-
 
 class Files(NamedTuple):
-    """A log's files. A row's number says which file it is in, and where."""
+    """A log's files. A row's number says which file it is in, and where.
+
+    Once they are compared, `marks` has what each piece shows of how its numbers are written.
+    """
 
     name: str
     pieces: tuple[Piece, ...]
+    marks: tuple[frozenset[str], ...] = ()
 
     def place(self, row: int) -> str:
         return f"{self.pieces[row >> _FILE_SHIFT].name}, row {(row & (1 << _FILE_SHIFT) - 1) + 1}"
@@ -40,9 +36,19 @@ class Files(NamedTuple):
     def pieces_at(self, rows: np.ndarray) -> np.ndarray:
         return rows >> _FILE_SHIFT
 
-    def chunks(self, number: int, reading: Reading) -> Iterator[tuple[pa.Table, np.ndarray]]:
-        for table, rows in read_piece(self.pieces[number], reading):
-            yield table, rows + (number << _FILE_SHIFT)
+    def chunks(
+        self, number: int, reading: Reading
+    ) -> Iterator[tuple[pa.Table, np.ndarray, Contents]]:
+        piece = self.pieces[number]
+        for chunk in read_piece(piece, reading):
+            yield chunk.table, chunk.rows + (number << _FILE_SHIFT), Contents.of(chunk, piece)
+
+    def compared(self, contents: Sequence[Contents], reading: Reading) -> "Files":
+        """Report each file that lacks a column of the others, and note how they write numbers."""
+        files = by_file(contents)
+        check_columns(list(files.values()), reading)
+        marks = (files[p.name].marks if p.name in files else frozenset() for p in self.pieces)
+        return self._replace(marks=tuple(marks))
 
 
 def is_path(source: Any) -> bool:
@@ -52,19 +58,22 @@ def is_path(source: Any) -> bool:
 @contextmanager
 def files_of(source: str | os.PathLike[str], scratch: Any = None) -> Iterator[Files]:
     """The files of a path, folder or pattern. Standard input, "-", and pipes are copied first."""
-    path = Path(source)
-    if os.fspath(source) != "-" and not (path.is_fifo() or path.is_char_device()):
-        pieces = (piece for found in find_files(source).items() for piece in pieces_of(*found))
-        yield Files(os.fspath(source), tuple(pieces))
-        return
-    with scratch_folder(scratch) as folder:
-        piped = sys.stdin.buffer if os.fspath(source) == "-" else path.open("rb")
-        start = piped.read(4)
-        suffix = next((end for mark, end in _STARTS.items() if start.startswith(mark)), ".csv")
-        with (copy := Path(folder) / f"input{suffix}").open("wb") as file:
-            file.write(start)
-            shutil.copyfileobj(piped, file)
-        yield Files("standard input", tuple(pieces_of(copy, "standard input")))
+    path, name = Path(source), os.fspath(source)
+    with ExitStack() as stack:
+
+        def new_folder() -> Path:
+            return stack.enter_context(scratch_folder(scratch))
+
+        if name == "-" or path.is_fifo() or path.is_char_device():
+            piped = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
+            with (copy := new_folder() / "input").open("wb") as file:
+                shutil.copyfileobj(piped, file)
+            found = {copy: (name := "standard input")}
+        else:
+            found = find_files(source)
+        yield Files(
+            name, tuple(piece for file in found.items() for piece in pieces_of(*file, new_folder))
+        )
 
 
 def inputs_among(sources: Iterable[Any]) -> Iterator[Path]:

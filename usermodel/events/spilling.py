@@ -15,9 +15,10 @@ import pyarrow as pa
 
 from usermodel.engine.kernels.ordering import sort_by
 from usermodel.events.columns import hash_ids, undictionaried
+from usermodel.events.files.comparing import Contents
 from usermodel.events.files.stacking import stacked
 from usermodel.events.log import Log, reading_for
-from usermodel.events.preparing import prepared, unread_keys
+from usermodel.events.preparing import is_plain, prepared, unread_keys
 from usermodel.events.row_order import Trend, trends_in
 from usermodel.events.settling import Doubts, doubts_of
 from usermodel.events.source import Files
@@ -38,6 +39,7 @@ class Spill(NamedTuple):
     columns: list[str]  # all that the chunk had
     doubts: Doubts
     trends: list[Trend]
+    contents: Contents | None = None  # if it is of a file
 
 
 def write_batches(path: Path, table: pa.Table, edges: Iterable[int]) -> None:
@@ -63,6 +65,7 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     columns, log, reading = log.columns, prepared(network, log), reading_for(network)
     unread = [column for each in unread_keys(network, log).values() for column in each]
     wanted = [*filter(reading.wants, log.flat_columns()), *unread]
+    wanted = [column for column in wanted if reading.is_named(column) or is_plain(log, column)]
     user = log.find(network.log.users[0])
     labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
     order, edges = sort_by(labels.astype(np.int32), buckets)
@@ -76,11 +79,12 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
 def spill_piece(
     number: int, files: Files, network: Network, buckets: int, folder: Path
 ) -> list[Spill]:
-    chunks = enumerate(files.chunks(number, reading_for(network)))
-    return [
-        spill(Log(table, files, rows), network, buckets, folder / f"chunk-{number}-{turn}.arrow")
-        for turn, (table, rows) in chunks
-    ]
+    spills = []
+    for turn, (table, rows, contents) in enumerate(files.chunks(number, reading_for(network))):
+        log = Log(table, files._replace(marks=(contents.marks,) * len(files.pieces)), rows)
+        written = spill(log, network, buckets, folder / f"chunk-{number}-{turn}.arrow")
+        spills.append(written._replace(contents=contents))
+    return spills
 
 
 class Group(NamedTuple):

@@ -7,30 +7,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import quote
-from usermodel.events.clock import COMPACT, LATEST, unix_seconds
+from usermodel.events.clock import (
+    COMPACT,
+    DAY_NUMBERS,
+    FAR_FUTURE,
+    LATEST,
+    far_problem,
+    unix_seconds,
+)
 from usermodel.events.columns import as_floats, is_text, matches, trimmed, undictionaried
 from usermodel.events.dates import ORDERS, WrittenTimes
 from usermodel.events.log import Log
 from usermodel.events.numbers import read_numbers
 from usermodel.events.values import LogWarning
+from usermodel.events.zones import DAY, offsets_at, offsets_of_local
 from usermodel.model.schema import LogKeys
 
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
 _SERIALS = 32_874, 54_789  # the days that a spreadsheet gives to 1990 and to 2050
+_HOURS = 2000010100, 2049123123  # dates with an hour, which as seconds are in 2033 and 2034
 _LONGEST_DATE = len("31. 12. 2024")
 _ISO = (pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
 
 def read_times(log: Log, column: str, keys: LogKeys) -> np.ndarray:
     array = undictionaried(log.arrow(column))
-    if is_text(array) and _written_out(array, keys):
+    if is_text(array) and _written_out(array):
         seconds = _from_text(log, trimmed(array), keys)
     elif pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         seconds = _from_dates(log, array, keys.timezone)
     elif pa.types.is_time(array.type) and len(array):
         raise log.error(np.ones(len(array), bool), "the time has no date. Give both, or Unix time.")
     else:
-        seconds = _from_numbers(log, read_numbers(log, column, keys.decimal), keys, is_text(array))
+        seconds = _from_numbers(log, read_numbers(log, column, keys.decimal), keys)
     for wrong, problem in ((np.isnan(seconds), "empty"), (abs(seconds) >= LATEST, "out of range")):
         if wrong.any():
             raise log.error(
@@ -39,38 +48,62 @@ def read_times(log: Log, column: str, keys: LogKeys) -> np.ndarray:
     return seconds
 
 
-def _written_out(array: pa.Array, keys: LogKeys) -> bool:
-    """Whether most of a sample of the texts are dates, and not Unix times."""
+def _written_out(array: pa.Array) -> bool:
+    """Whether most of a sample of the texts are dates, and not numbers."""
     sample = array.drop_null()[:100]
-    numeric = matches(sample, _NUMBER) & (
-        keys.unit is not None or not matches(sample, COMPACT).all()
-    )
-    return 2 * numeric.sum() < len(sample)
+    return 2 * matches(sample, _NUMBER).sum() < len(sample)
 
 
 def date_orders(array: pa.Array, keys: LogKeys) -> set[str] | None:
     """The orders of day and month that a time column could have; None if it makes no difference."""
     array = undictionaried(array)
-    if not is_text(array) or not _written_out(array, keys) or _as_iso(array) is not None:
+    if not is_text(array) or not _written_out(array) or _as_iso(array) is not None:
         return None
     array = trimmed(array.drop_null())
     starts = pc.utf8_slice_codeunits(array, 0, _LONGEST_DATE)  # only numeric dates have an order
     return WrittenTimes(array.take(pc.index_in(starts.unique(), starts))).orders()
 
 
-def _from_numbers(log: Log, numbers: np.ndarray, keys: LogKeys, written: bool) -> np.ndarray:
+def _from_numbers(log: Log, numbers: np.ndarray, keys: LogKeys) -> np.ndarray:
     if keys.unit == "days":
         return _in_zone(log, unix_seconds(numbers, keys.unit), keys.timezone)
-    if (
-        keys.unit is None
-        and written
-        and len(numbers)
-        and ((numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])).all()
-    ):
-        problem = f"the times, such as {numbers[0]:g}, could be seconds or a spreadsheet's days."
-        raise log.error(np.ones(len(numbers), bool), f"{problem} Set `unit` to s or days.")
-    in_seconds = keys.unit is None and not (abs(numbers) > 1e11).any()
-    return numbers if in_seconds else unix_seconds(numbers, keys.unit)
+    if keys.unit or np.isnan(numbers).all():
+        return unix_seconds(numbers, keys.unit)
+    low, high = np.nanmin(numbers), np.nanmax(numbers)
+    if (dates := _as_compact(numbers, high)) is not None:
+        return _from_text(log, dates, keys)
+    if _SERIALS[0] <= low <= high < _SERIALS[1]:
+        problem = f"the times, such as {low:g}, could be seconds or a spreadsheet's days."
+        raise log.error(~np.isnan(numbers), f"{problem} Set `unit` to s or days.")
+    if _HOURS[0] <= low < high <= _HOURS[1] and _are_compact(100 * numbers)[numbers > 0].all():
+        problem = f"the times, such as {low:.0f}, could be seconds or dates with an hour."
+        raise log.error(~np.isnan(numbers), f"{problem} Set `unit` to s, or add the minutes.")
+    if max(-low, high) <= 1e11:
+        return numbers
+    seconds = unix_seconds(numbers, None)
+    if (far := (abs(numbers) > 1e11) & (abs(seconds) > FAR_FUTURE) & (abs(seconds) < LATEST)).any():
+        raise log.error(far, far_problem(numbers[far.argmax()]))
+    return seconds
+
+
+def _digits(numbers: np.ndarray) -> pa.Array:
+    """Whole numbers as text, and others as "?"."""
+    whole = np.isfinite(numbers) & (abs(numbers) < 1e14) & (np.floor(numbers) == numbers)
+    digits = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=np.isnan(numbers))
+    return pc.if_else(whole | np.isnan(numbers), digits.cast(pa.string()), "?")
+
+
+def _are_compact(numbers: np.ndarray) -> np.ndarray:
+    return matches(_digits(numbers), COMPACT)
+
+
+def _as_compact(numbers: np.ndarray, most: float) -> pa.Array | None:
+    """The numbers as text, if they are mostly dates such as 20240301. The rest are then faults."""
+    sample = numbers[:: max(len(numbers) // 1000, 1)]
+    sample = sample[~np.isnan(sample)]
+    if most < DAY_NUMBERS[0] or 2 * _are_compact(sample).sum() < max(len(sample), 1):
+        return None
+    return _digits(numbers)
 
 
 def _from_dates(log: Log, array: pa.Array, zone: str) -> np.ndarray:
@@ -84,22 +117,15 @@ def _in_zone(log: Log, local: np.ndarray, zone: str) -> np.ndarray:
     """Unix seconds from the seconds on a zone's clocks."""
     if zone == "UTC":
         return local
-    whole = np.floor(np.clip(np.nan_to_num(local), -LATEST, LATEST)).astype(np.int64)
-    stamps = pa.array(whole, pa.timestamp("s"))
-    first, second = (
-        pc.assume_timezone(stamps, zone, ambiguous=which, nonexistent="latest")
-        .cast(pa.int64())
-        .to_numpy()
-        for which in ("earliest", "latest")
-    )
-    if (twice := first != second).any():
+    offsets, twice = offsets_of_local(local, zone)
+    if twice.any():
         warnings.warn(
             f"{twice.sum():,} times fall in the hour that the clocks repeat in {zone}, and are "
             f"taken as its first pass. Add their offsets. The first: {log.place(twice.argmax())}.",
             LogWarning,
             stacklevel=2,
         )
-    return local + (first - whole)
+    return local - offsets
 
 
 def _as_iso(array: pa.Array) -> pa.Array | None:
@@ -127,7 +153,8 @@ def _from_text(log: Log, array: pa.Array, keys: LogKeys) -> np.ndarray:
             + f" as {keys.dates}" * bool(keys.dates)
         )
         raise log.error(
-            wrong, f"{problem}. Write it as 2024-03-01 14:30:00+02:00, or as Unix time."
+            wrong,
+            f"{problem}. Write it as 2024-03-01 14:30:00+02:00, or as Unix time with its `unit`.",
         )
     if len(orders) > 1:
         doubtful = np.any([written.readings[order] != local for order in orders], axis=0)
@@ -144,5 +171,5 @@ def _from_text(log: Log, array: pa.Array, keys: LogKeys) -> np.ndarray:
 
 def calendar(seconds: np.ndarray, part: str, zone: str) -> np.ndarray:
     """The local "hour" or "weekday" (0 is Monday) of each time."""
-    stamps = pa.array(np.floor(seconds).astype(np.int64), pa.timestamp("s", zone))
-    return (pc.hour if part == "hour" else pc.day_of_week)(stamps).to_numpy()
+    days, within = np.divmod(np.floor(seconds).astype(np.int64) + offsets_at(seconds, zone), DAY)
+    return within // 3600 if part == "hour" else (days + 3) % 7  # 1970 began on a Thursday

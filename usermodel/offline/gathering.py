@@ -21,9 +21,16 @@ Work = Callable[[Log], tuple[Columns, Any]]  # a group's results, and anything t
 
 
 def as_arrow(columns: Columns) -> pa.Table:
-    return pa.table(
-        {k: v.to_arrow() if isinstance(v, nw.Series) else v for k, v in columns.items()}
-    )
+    return pa.table({name: _as_array(column) for name, column in columns.items()})
+
+
+def _as_array(column: Any) -> Any:
+    """A frame's objects, such as UUIDs or ids of mixed types, go as the log reads them."""
+    if not isinstance(column, nw.Series):
+        return column
+    if column.dtype == nw.Object:
+        return Log(column.alias("key").to_frame()).arrow("key")
+    return column.to_arrow()
 
 
 def _answer(part: Part, work: Work, folder: Path, firsts: tuple[int, ...]) -> tuple[Path, Any]:

@@ -1,6 +1,7 @@
 """What a file's reader is told, and what it gives."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from usermodel.model.names import loosen
 from usermodel.model.schema import LogKeys
 
 ROWS = 2**19  # in a chunk, at most
+MOST_UNUSED = 2000  # fields that are made columns though nobody asked for them
 
 
 class Chunk(NamedTuple):
@@ -19,6 +21,7 @@ class Chunk(NamedTuple):
 
     table: pa.Table
     rows: np.ndarray
+    hint: str | None = None  # ";" if it is the delimiter; "." if no number is held as text
 
 
 def refuse(problem: LogError) -> None:
@@ -26,11 +29,22 @@ def refuse(problem: LogError) -> None:
 
 
 class Reading(NamedTuple):
-    """`names` are the columns that are looked for. `report` hears of each row that is not read."""
+    """`names` are the columns that are looked for. `report` hears of each row that is not read.
+
+    Those of them that are `labels` may be left out of some of a log's files.
+    """
 
     keys: LogKeys
     names: Collection[str] = ()
     report: Callable[[LogError], None] = refuse
+    labels: Collection[str] = ()
+
+    def is_named(self, column: str) -> bool:
+        return loosen(column) in _paths(tuple(self.names))[0]
+
+    def leads_to(self, column: str) -> bool:
+        """Whether a column is one of the names, or nested around one."""
+        return loosen(column) in _paths(tuple(self.names))[1]
 
     def wants(self, column: str) -> bool:
         """Whether a column is one of the names, soft evidence for one, or nested around one."""
@@ -41,6 +55,13 @@ class Reading(NamedTuple):
             or name.startswith(f"{column}.")
             for name in map(loosen, self.names)
         )
+
+
+@lru_cache(16)
+def _paths(names: tuple[str, ...]) -> tuple[set[str], set[str]]:
+    """The loosened names; and those with every start of them that ends before a dot."""
+    loose = set(map(loosen, names))
+    return loose, loose | {name[:n] for name in loose for n, c in enumerate(name) if c == "."}
 
 
 def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
@@ -70,11 +91,13 @@ def column_names(header: Sequence[str], reading: Reading, source: str) -> list[s
 
 
 def without_empty_rows(table: pa.Table, first: int) -> Chunk:
-    """A table of text as a chunk. In a lone column, only a null is an empty row."""
+    """A table as a chunk. In a lone column, only a null is an empty row."""
     rows, empty = np.arange(first, first + len(table)), np.ones(len(table), bool)
     for column in table.columns:
-        blank = pc.or_kleene(column.is_null(), pc.equal(pc.utf8_trim_whitespace(column), ""))
-        empty &= (blank if table.num_columns > 1 else column.is_null()).to_numpy()
+        blank = column.is_null()
+        if table.num_columns > 1 and pa.types.is_string(column.type):
+            blank = pc.or_kleene(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        empty &= blank.to_numpy()
         if not empty.any():
             return Chunk(table, rows)
     return Chunk(table.filter(~empty), rows[~empty])

@@ -22,22 +22,30 @@ from usermodel.events.files.chunk import (
 )
 from usermodel.events.files.dialect import TITLE_ROWS, check_quotes, delimiter_of, may_hold_rows
 from usermodel.events.files.formulas import over_text, unguarded
-from usermodel.events.files.text import encoding_of, open_bytes, open_text, undecodable
+from usermodel.events.files.plausibility import check_header, check_text
+from usermodel.events.files.snowplow import ENRICHED_FIELDS, is_enriched
+from usermodel.events.files.text import BAD_BYTE, UNDECODABLE, encoding_of, open_as_utf8, open_text
 
 _SAMPLE = 2**16  # characters that the delimiter and the header are found in
 _BLOCK = 2**24  # bytes parsed at a time, which no row may pass
 
 
 def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
-    encoding = encoding_of(path, reading.keys, source)
+    encoding = encoding_of(path, reading.keys)
     with open_text(path, encoding) as file:
         sample = file.read(_SAMPLE) + file.readline(_BLOCK)
     if not sample.strip():
         raise LogError(f"{source} is empty. It needs a header row, and a row for each event.")
-    delimiter = reading.keys.delimiter or delimiter_of(sample, reading)
-    parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
-    top = [(row, parser.line_num) for row in islice(parser, TITLE_ROWS)]
-    header, lines = top[header_row([row for row, _ in top], reading)]
+    check_text(sample, source)
+    if is_enriched(sample):
+        header, lines, delimiter, quoted = ENRICHED_FIELDS, 0, "\t", False
+    else:
+        delimiter, quoted = reading.keys.delimiter or delimiter_of(sample, reading), True
+        parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
+        top = [(row, parser.line_num) for row in islice(parser, 2 * TITLE_ROWS)]
+        first_rows = [row for row, _ in top]
+        header, lines = top[number := header_row(first_rows[:TITLE_ROWS], reading)]
+        check_header(header, first_rows[number + 1 :], reading, source)
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     names = column_names(
         _unspaced(pa.array(header)).to_pylist() if spaced else header, reading, source
@@ -54,10 +62,10 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
             block_size=_BLOCK,
             skip_rows=lines,
             column_names=names,
-            encoding="utf8" if encoding == "utf_8" else encoding,
         ),
         "parse_options": pyarrow.csv.ParseOptions(
             delimiter=delimiter,
+            quote_char=quoted and '"',
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=pass_over,
@@ -69,25 +77,22 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
             quoted_strings_can_be_null=False,
         ),
     }
-    count, reported, quotes_checked = 0, 0, False
+    count, reported, quotes_checked = 0, 0, not quoted
     has_rows = any(sample.split("\n", lines)[lines:])
-    with open_bytes(path) as file:
-        try:
-            for batch in pyarrow.csv.open_csv(file, **options) if has_rows else ():
-                if not quotes_checked and (quotes_checked := may_hold_rows(batch, delimiter)):
-                    with open_text(path, encoding) as text:
-                        check_quotes(text, delimiter, source)
-                table = pa.Table.from_batches([batch])
-                if spaced:
-                    table = over_text(table, _unspaced)
-                table, rows = without_empty_rows(over_text(table, unguarded), count)
-                reported = _report(ragged, reported, lines, source, reading)
-                passed = np.array([row.number - lines - 1 for row in ragged], np.int64)
-                rows += np.searchsorted(passed - np.arange(len(passed)), rows, side="right")
-                count += len(batch)
-                yield Chunk(table, rows)
-        except pa.ArrowInvalid as error:
-            raise undecodable(source) if "UTF8" in str(error) else error from None
+    with open_as_utf8(path, encoding) as file:
+        for batch in pyarrow.csv.open_csv(file, **options) if has_rows else ():
+            if not quotes_checked and (quotes_checked := may_hold_rows(batch, delimiter)):
+                with open_text(path, encoding) as text:
+                    check_quotes(text, delimiter, source)
+            table = pa.Table.from_batches([batch])
+            if spaced:
+                table = over_text(table, _unspaced)
+            table, rows, _ = without_empty_rows(over_text(table, unguarded), count)
+            reported = _report(ragged, reported, lines, source, reading)
+            passed = np.array([row.number - lines - 1 for row in ragged], np.int64)
+            rows += np.searchsorted(passed - np.arange(len(passed)), rows, side="right")
+            count += len(batch)
+            yield Chunk(table, rows, delimiter if delimiter == ";" else None)
     _report(ragged, reported, lines, source, reading)
     if not count:
         yield without_empty_rows(pa.table({name: pa.array([], pa.string()) for name in names}), 0)
@@ -106,5 +111,6 @@ def _report(ragged: list[Any], start: int, lines: int, source: str, reading: Rea
                 f"{quote(row.text)} has {row.actual_columns} cells, but the header has "
                 f"{row.expected_columns}. Remove the row, or quote the cells that hold a delimiter."
             )
+            problem += f" It also {UNDECODABLE}" * (BAD_BYTE in row.text)
             reading.report(LogError(f"{source}, row {row.number - lines}: {problem}"))
     return len(ragged)

@@ -1,6 +1,5 @@
 """A delimited file's delimiter, and the stray quotes that would swallow its rows."""
 
-import csv
 import re
 from pathlib import Path
 from typing import IO
@@ -13,6 +12,7 @@ from usermodel.events.files.chunk import Reading
 from usermodel.scratch import scratch_folder
 
 TITLE_ROWS = 30
+_REST_OF_CELL = r'(?:[^"]++|"")*+"'
 _SNIFF = """SELECT Delimiter FROM sniff_csv(
     ?, quote = '', escape = '', comment = '', all_varchar = true, ignore_errors = true
 )"""
@@ -22,7 +22,7 @@ def delimiter_of(sample: str, reading: Reading) -> str:
     """DuckDB's choice. Titles and stray quotes mislead it, so it is shown neither."""
     import duckdb
 
-    lines = sample.split("\n", TITLE_ROWS)
+    lines = _without_notes(sample).split("\n", TITLE_ROWS)
     cells = [re.findall(r'[^,;|\t"]+', line) for line in lines[:TITLE_ROWS]]
     marks = [(sum(map(reading.wants, row)), min(len(row), 3)) for row in cells]
     table = re.sub(r'"[^"]*"|"', "x", "\n".join(lines[marks.index(max(marks)) :]))
@@ -32,6 +32,12 @@ def delimiter_of(sample: str, reading: Reading) -> str:
             return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
         except duckdb.Error as error:
             raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
+
+
+def _without_notes(sample: str) -> str:
+    """The sample without its quoted cells of several lines, the last of which may be cut off."""
+    cell = r'(?:(?<=[,;|\t])"(?:[^"]++|"")*+\Z|(?<![^,;|\t\n])"(?:[^"]++|"")*+"(?![^,;|\t\n]))'
+    return re.sub(cell, lambda found: "x" if "\n" in found[0] else found[0], sample)
 
 
 def may_hold_rows(batch: pa.RecordBatch, delimiter: str) -> bool:
@@ -49,15 +55,21 @@ def may_hold_rows(batch: pa.RecordBatch, delimiter: str) -> bool:
 
 def check_quotes(file: IO[str], delimiter: str, source: str) -> None:
     """Refuse a quoted cell of several lines that does not end as a cell should."""
-    parser = csv.reader(file, delimiter=delimiter, strict=True)
-    while True:
-        line = parser.line_num + 1
-        try:
-            if next(parser, None) is None:
-                return
-        except csv.Error:
-            if parser.line_num > line:
-                raise LogError(
-                    f"{source}, line {line}: a quote opens here and takes in the rows after it. "
-                    "Close it, or remove it."
-                ) from None
+    opening, closing = re.compile(f'(?<![^{re.escape(delimiter)}])"'), re.compile(_REST_OF_CELL)
+    opened = 0  # the line on which the open cell began
+    for number, line in enumerate(file, start=1):
+        at = 0
+        while found := closing.match(line, at) if opened else opening.search(line, at):
+            at = found.end()
+            if 0 < opened < number and line[at : at + 1] not in (delimiter, "\n", ""):
+                raise _stray_quote(source, opened)
+            opened = 0 if opened else number
+    if opened:
+        raise _stray_quote(source, opened)
+
+
+def _stray_quote(source: str, line: int) -> LogError:
+    return LogError(
+        f"{source}, line {line}: a quote opens here and takes in the rows after it. "
+        "Close it, or remove it."
+    )

@@ -14,8 +14,10 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from usermodel.errors import UserModelError
-from usermodel.events.files.finding import PARQUET
+from usermodel.events.casting import without_extension
+from usermodel.events.files.formats import PARQUET
 from usermodel.events.files.formulas import guarded, over_text
+from usermodel.events.zones import is_zoned, zoned_text
 from usermodel.writing import whole_file, whole_folder
 
 Destination = str | os.PathLike[str]
@@ -44,11 +46,20 @@ def write_table(table: pa.Table, path: Destination) -> int:
         return write_tables([table], draft / "part-000000.parquet")
 
 
+def _writable(table: pa.Table, as_csv: bool) -> pa.Table:
+    """The table with UUIDs and the like as text; and for CSV, zoned times too."""
+    columns = list(map(without_extension, table.columns))
+    if as_csv:
+        columns = [zoned_text(c) if is_zoned(c.type) else c for c in columns]
+    return pa.table(columns, names=table.column_names)
+
+
 def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:
     """Write one table or more, end to end, and count the rows. "-" is standard output."""
     if path == os.devnull:
         return sum(map(len, tables))
-    rest, suffix, rows = iter(tables), Path(path).suffix.lower(), 0
+    suffix, rows = Path(path).suffix.lower(), 0
+    rest = (_writable(table, as_csv=suffix not in PARQUET) for table in tables)
     first = next(rest)
     with ExitStack() as stack:
         sink: Any = sys.stdout.buffer if path == STANDARD else stack.enter_context(whole_file(path))

@@ -1,0 +1,49 @@
+"""Columns as text or as plain Arrow types, where Arrow's own casts would fail or mislead."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.events.values import list_as_text, text_of
+from usermodel.events.zones import is_zoned, zoned_text
+
+
+def is_text(array: pa.Array) -> bool:
+    return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
+
+
+def to_text(array: pa.Array) -> pa.Array:
+    return (zoned_text(array) if is_zoned(array.type) else array).cast(pa.large_string())
+
+
+def texts_of(cells: Iterable[Any]) -> pa.Array:
+    """Python values as text, and null where they are empty. Half of an emoji becomes `?`."""
+    return pa.array(
+        [_cell_text(cell).encode(errors="replace").decode() or None for cell in cells], pa.string()
+    )
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, list | tuple | np.ndarray | Mapping):
+        try:
+            return list_as_text(cell.tolist() if isinstance(cell, np.ndarray) else cell)  # type: ignore[arg-type]
+        except (TypeError, ValueError, RecursionError):
+            return "[...]"
+    return text_of(cell)
+
+
+def without_extension(array: pa.Array) -> pa.Array:
+    """A column of UUIDs, or of another extension type, as text. Others stay as they are."""
+    if not isinstance(array.type, pa.BaseExtensionType):
+        return array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    if array.type.extension_name.startswith("pandas."):  # periods and intervals
+        return texts_of(array.type.to_pandas_dtype().__from_arrow__(array))
+    if pa.types.is_nested(array.storage.type):
+        return texts_of(array.to_pylist())
+    coded = array.storage.dictionary_encode()
+    distinct = pa.ExtensionArray.from_storage(array.type, coded.dictionary)
+    return texts_of(distinct.to_pylist()).take(coded.indices)
