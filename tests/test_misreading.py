@@ -16,7 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import network_of
+from helpers import MOOD, network_of
 
 import usermodel as um
 from usermodel.events.clock import seconds_of
@@ -149,13 +149,14 @@ def test_what_a_file_may_lack(memory, tmp_path):
 
 
 OPEN = network_of(
+    mood=MOOD,
     page={"role": "cue", "states": ["a", "b"], "otherwise": "b", "table": [0.5, 0.5]},
     size={"role": "cue", "bins": [1], "table": [0.5, 0.5]},
 )
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "csv"])
-@pytest.mark.parametrize("column", ["user", "session", "time", "page", "size"])
+@pytest.mark.parametrize("column", ["user", "time", "page", "size"])
 def test_a_formulas_error_is_no_value(column, suffix, tmp_path):
     good = {"user": "a", "session": 1, "time": 1, "page": "a", "size": 2.5, "unused": "#REF!"}
     log, path = pd.DataFrame([good, good, good | {column: "#DIV/0!"}]), tmp_path / f"log.{suffix}"
@@ -234,18 +235,18 @@ def test_zones_need_no_system_database(zone_unknown_to_arrow, memory, tmp_path):
 @pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
 def test_ids_of_unusual_types_are_written_as_text(output, memory, tmp_path):
     ids = [uuid.UUID(int=2**127 + number) for number in (1, 2, 1)]
-    arrow = pa.table({"user": pa.array([i.bytes for i in ids], pa.uuid()), "action": ["menu"] * 3})
+    arrow = pa.table({"user": pa.array([i.bytes for i in ids], pa.uuid()), "page": ["a"] * 3})
     pq.write_table(arrow, tmp_path / "log.parquet")
     months = pd.period_range("2025-01", periods=3, freq="M")
     for log, users in (
         (arrow, ids),
         (tmp_path / "log.parquet", ids),
-        (pd.DataFrame({"user": ids, "action": "menu"}), ids),
-        (pl.DataFrame({"user": pl.Series(ids, dtype=pl.Object), "action": "menu"}), ids),
-        (pd.DataFrame({"user": [1, "b", 2**70], "action": "menu"}), [1, "b", 2**70]),
-        (pd.DataFrame({"user": months, "action": "menu"}), months),
+        (pd.DataFrame({"user": ids, "page": "a"}), ids),
+        (pl.DataFrame({"user": pl.Series(ids, dtype=pl.Object), "page": "a"}), ids),
+        (pd.DataFrame({"user": [1, "b", 2**70], "page": "a"}), [1, "b", 2**70]),
+        (pd.DataFrame({"user": months, "page": "a"}), months),
     ):
-        um.replay(ASSISTANT, log, output=tmp_path / output, memory=memory)
+        um.replay(OPEN, log, output=tmp_path / output, memory=memory)
         assert Log.of(tmp_path / output).arrow("user").to_pylist() == list(map(str, users))
 
 

@@ -141,7 +141,7 @@ class Log:
 
     def _cells(self, column: str) -> list[Any]:
         given = self.given(column)
-        return given.to_list() if isinstance(given, nw.Series) else given.to_pylist()  # type: ignore[no-any-return]
+        return given.to_list() if isinstance(given, nw.Series) else given.to_pylist()
 
     def _holds_objects(self, column: str) -> bool:
         """Whether it has objects that Arrow must not see, as each key would become a column."""

@@ -49,7 +49,7 @@ def _sure_points(log: Log, cells: pa.Array) -> np.ndarray:
     if not log.files:
         return np.zeros(len(cells), bool)
     sure = np.array([marks == {"."} for marks in log.files.marks])
-    return matches(cells, notation.POINTED) & sure[log.files.pieces_at(np.asarray(log.rows))]  # type: ignore[no-any-return]
+    return matches(cells, notation.POINTED) & sure[log.files.pieces_at(np.asarray(log.rows))]
 
 
 def has_decimal_commas(log: Log) -> bool:
@@ -108,7 +108,7 @@ def _doubtful_points(log: Log, cells: pa.Array, commas_elsewhere: bool) -> np.nd
     pointed = matches(cells, notation.POINTED)
     plain = matches(cells, r"^[^.]*\.[^.]*$") & ~pointed
     if not log.files:
-        return pointed & ~plain.any()  # type: ignore[no-any-return]
+        return pointed & ~plain.any()
     hinting = np.array(
         [
             "," in marks or ("." not in marks and (";" in marks or commas_elsewhere))
@@ -117,7 +117,7 @@ def _doubtful_points(log: Log, cells: pa.Array, commas_elsewhere: bool) -> np.nd
     )
     pieces = log.files.pieces_at(np.asarray(log.rows))
     hinting[pieces[plain]] = False
-    return pointed & hinting[pieces]  # type: ignore[no-any-return]
+    return pointed & hinting[pieces]
 
 
 def _divisors(log: Log, column: str, texts: pa.Array) -> np.ndarray:

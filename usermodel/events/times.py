@@ -119,9 +119,10 @@ def _in_zone(log: Log, local: np.ndarray, zone: str) -> np.ndarray:
         return local
     offsets, twice = offsets_of_local(local, zone)
     if twice.any():
+        first = int(twice.argmax())
         warnings.warn(
             f"{twice.sum():,} times fall in the hour that the clocks repeat in {zone}, and are "
-            f"taken as its first pass. Add their offsets. The first: {log.place(twice.argmax())}.",
+            f"taken as its first pass. Add their offsets. The first: {log.place(first)}.",
             LogWarning,
             stacklevel=2,
         )

@@ -18,7 +18,7 @@ UNDECODABLE = (
     "has bytes that are not text in the file's encoding. Name its `encoding`, or save it as UTF-8."
 )
 _MARKING = "usermodel.mark"
-codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))
 
 _SAMPLE = 2**22  # bytes that the encoding is told from
 _BY_CHANCE = 50  # bad bytes, among which one UTF-8 character may be an accident
