@@ -156,7 +156,7 @@ OPEN = network_of(
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "csv"])
-@pytest.mark.parametrize("column", ["user", "time", "page", "size"])
+@pytest.mark.parametrize("column", ["user", "session", "time", "page", "size"])
 def test_a_formulas_error_is_no_value(column, suffix, tmp_path):
     good = {"user": "a", "session": 1, "time": 1, "page": "a", "size": 2.5, "unused": "#REF!"}
     log, path = pd.DataFrame([good, good, good | {column: "#DIV/0!"}]), tmp_path / f"log.{suffix}"
