@@ -132,7 +132,7 @@ def test_lists_of_keys_and_values(memory, tmp_path):
     ):
         found = um.replay(network_of(page=page, n=n), log, memory=memory)["log_likelihood"]
         np.testing.assert_allclose(np.exp(np.asarray(found)), [0.08, 1, 1, 0.48])
-        assert "params.page" in um.draft(log)
+        assert "params.page" in um.draft(log, user="none")
 
 
 def nested(depth):

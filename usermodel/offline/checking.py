@@ -128,7 +128,7 @@ class _Checker:
         found: list[LogError] = []
         reader = Reader(self.network, log, report=found.append)
         try:
-            repeats = len(reader.repeats)
+            skeleton, repeats = reader.skeleton, len(reader.repeats)
         except LogError as error:
             rows = () if error.rows is None else error.rows
             places = tuple(map(log.place, rows[:_EXAMPLES]))
@@ -136,7 +136,7 @@ class _Checker:
             return False
         if repeats:
             self.notes.append(f"{repeats:,} rows repeat an event id, and count once.")
-        if reader.skeleton.tie_ranks is not None:
+        if skeleton.tie_ranks is not None:
             self.notes.append("Rows run newest first, so equal times are taken from the bottom up.")
         self.problems += [Problem(str(error), 0, ()) for error in found]
         for key, (column, *_) in () if found else reader.unread_keys.items():
