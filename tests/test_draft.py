@@ -155,6 +155,14 @@ def test_columns_that_identify_people_are_left_out(people, drafted):
     assert list(drafted(log).variables) == ["goal", "action", "email_opened", "version"]
 
 
+def test_free_text_is_kept_if_only_the_odd_cell_is_personal(drafted):
+    log = activity()
+    log["text"] = [f"show me item {number}" for number in log.index]
+    log.loc[3, "text"] = "write to ann@mail.example"
+    assert drafted(log)["text"].kind == "words"
+    assert "text" not in drafted(log[log["user"] < 8])
+
+
 def test_a_value_that_one_person_has_gets_no_state(drafted):
     log = activity()
     log["town"] = np.where(log["user"] == 5, "Hamlet", np.where(log["user"] % 2, "Oslo", "Turku"))

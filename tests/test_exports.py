@@ -180,7 +180,9 @@ def written(tool, events, folder):
     return path
 
 
-@pytest.mark.parametrize("tool", [segment, amplitude, mixpanel, posthog, xapi, moodle])
+@pytest.mark.parametrize(
+    "tool", [segment, amplitude, mixpanel, posthog, ga4, snowplow, xapi, moodle]
+)
 def test_an_export_goes_through_unedited(tool, tmp_path):
     events = list(happenings())
     retries = [] if tool in (ga4, moodle) else events[5::20]
@@ -193,6 +195,7 @@ def test_an_export_goes_through_unedited(tool, tmp_path):
     assert not SECRET.search(text + json.dumps(model.to_dict()))
     (action,) = (v for v in model.variables.values() if v.role == "action")
     assert {state.split("/")[-1] for state in action.states} == {*STEPS, "(other)"}
+    assert not [name for name in model.variables if re.search("display|date", name)]
     if tool in (amplitude, posthog, ga4, snowplow):
         assert "session" in network.log.session.lower()
     assert (network.session_gap == 1800) == (tool not in (posthog, ga4, snowplow))

@@ -22,7 +22,8 @@ class FinerId(NamedTuple):
 class Layout(NamedTuple):
     """A log with all the `marks` has this layout. Other fields list columns, best first.
 
-    The `user` columns are fallbacks for one another. `private` columns are about people.
+    The `user` columns are fallbacks for one another. `private` columns are about people, and
+    those that start with one of the `echoes` only repeat the action.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     session: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
+    echoes: tuple[str, ...] = ()
     finer_id: FinerId | None = None
     year_last: bool = False  # in dates such as 20/03/25
 
@@ -115,6 +117,7 @@ LAYOUTS = (
         session=("context.registration",),
         id=("id",),
         private=("actor", "authority", "context.instructor", "context.team", "object.account"),
+        echoes=("verb.display",),
         finer_id=FinerId(
             "actor.account", "actor.account.name", ("actor.account.homePage", "actor.account.name")
         ),

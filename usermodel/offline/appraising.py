@@ -32,6 +32,9 @@ _FEW = 10  # values, up to which each number keeps a state of its own
 _STEADY = 0.05  # changes within sessions, as a share of what chance would give
 _TELLING = 20  # changes that chance would give, before their lack says anything
 _SHARED = 3  # people that must have a value, or else it identifies them
+_MANY = 50  # values, beyond which texts are taken as words
+_CROWD = 20  # users, from which `words` keeps no token that came from only one
+_ODD = 0.05  # of a column's texts
 _LONG = 6  # digits, from which a person's own number is an id or a position
 _FLAG = r"(?i)^\s*(true|false|yes|no|y|n|0|1)\s*$"
 
@@ -100,7 +103,7 @@ class Appraiser:
         example = text_of(values[counts.argmax()].as_py()).strip()
         if example.startswith("[{"):
             return Use(None, "it holds lists of objects")
-        many = distinct > min(50, counts.sum() / 2)
+        many = distinct > min(_MANY, counts.sum() / 2)
         if not steady and (many or example.startswith('["')) and _wordy(values, counts):
             if self.users > 1 and words_name_people(read_tokens(self.log, column), self.people):
                 return _IDENTIFIES
@@ -125,8 +128,9 @@ class Appraiser:
             worded
         ):
             return "users' ids"
-        form = personal_form(column, values)
-        return form[0] if form else None
+        # In a large log, the odd address in free text is one user's, and so gets no token.
+        texts = len(values) > _MANY and _wordy(values, np.ones(len(values)))
+        return personal_form(column, values, _ODD if texts and self.users >= _CROWD else 0)
 
     def _states(self, values: pa.Array, counts: np.ndarray, held: np.ndarray, guarded: bool) -> Use:
         """A state for each value. If `guarded`, a value that only one person has gets none."""

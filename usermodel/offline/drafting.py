@@ -44,13 +44,13 @@ def draft(source: Table, goal: str | None = None, **options: object) -> str:
         labels = None
     taken = {labels, *reader.key_columns.values(), *map(log.find, reader.keys.users)}
     action, ids = guesser.action, Use(None, "it holds events' ids")
-    uses = _within_budget(
-        {
-            column: ids if column in guesser.ids else appraiser.cue(column, column == action)
-            for column in log.flat_columns()
-            if column not in taken
-        }
-    )
+    uses = {
+        column: ids if column in guesser.ids else appraiser.cue(column, column == action)
+        for column in log.flat_columns()
+        if column not in taken
+    }
+    echoes = [column for column in uses if column.startswith(guesser.layout.echoes)]
+    uses = _within_budget(uses | dict.fromkeys(echoes, Use(None, "it repeats the action")))
     if not (cues := [column for column, use in uses.items() if use.keys is not None]):
         raise LogError(
             f"{log.name} has no column that could be a cue among {listing(log.columns)}."

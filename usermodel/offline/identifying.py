@@ -56,13 +56,13 @@ def named_as_personal(column: str) -> str | None:
     return None
 
 
-def personal_form(column: str, values: pa.Array) -> tuple[str, np.ndarray] | None:
-    """What some of these texts have the form of, and which of them do."""
+def personal_form(column: str, values: pa.Array, tolerated: float) -> str | None:
+    """What personal thing is seen in more than the `tolerated` share of these texts."""
     for what, pattern in _FORMS.items():
         if what == "network addresses" and {"version", "build"} & set(words_of(column)):
             continue
-        if (found := matches(values, pattern)).any():
-            return what, found
+        if matches(values, pattern).sum() > tolerated * len(values):
+            return what
     return None
 
 
