@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench browser installed
+.PHONY: demo test bench browser installed lowest
 
 demo: .venv/base
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,14 @@ test: .venv/test browser
 # A wheel and the git URL, in a clean environment.
 installed:
 	PYTHON=$(PYTHON) tests/installed.sh
+
+# A quick subset that calls every library, on the lowest versions that pyproject.toml allows. Those
+# have wheels for the lowest Python, so PYTHON should be that one.
+QUICK := cases cli files interop retrieval_inputs stored views
+lowest: .venv/lowest/ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/kernels .venv/lowest/bin/pytest -q \
+		$(QUICK:%=tests/test_%.py) tests/test_scale.py::test_replay \
+		tests/test_transfer.py::test_one_or_two_labels_and_frames
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
 SPEED := smoothing learning cores tracking evolution scale shapes interfaces features first_use
@@ -47,3 +55,9 @@ endef
 
 .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
 	$(call install,.[$*])
+
+.venv/lowest/ready: pyproject.toml tests/lowest.py
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python tests/lowest.py > $(@D)/constraints.txt
+	$(@D)/bin/pip install -q --no-compile -c $(@D)/constraints.txt -e ".[all]" hypothesis openpyxl pytest
+	touch $@
