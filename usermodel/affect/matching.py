@@ -12,8 +12,10 @@ from usermodel.errors import UserModelError, listing
 from usermodel.events.encoding import code_variable
 from usermodel.events.reader import Reader
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 Profile = dict[str, list[int]]  # by cue, the count of each state under the general model's edges
+_HUGE = 1e100  # a descriptor that is larger counts as unknown, since its square may overflow
 
 
 def profile_of(general: Network, frame: Frame) -> Profile:
@@ -32,6 +34,8 @@ def profile_of(general: Network, frame: Frame) -> Profile:
 
 def likeness(profile: Profile, known: Mapping[str, Profile]) -> dict[str, float]:
     """The probability of each known context, taking the rows as worth ten independent ones."""
+    if not known:
+        raise UserModelError("The model has no fitted context to recognise. Call fit or adapt.")
     scores = np.zeros(len(known))
     for number, other in enumerate(known.values()):
         for cue, counts in profile.items():
@@ -60,23 +64,32 @@ def similarities(
             numbers = np.array([value, *theirs], float) if isinstance(value, Real) else None
         except (TypeError, ValueError):
             numbers = None
-        if numbers is None:
+        if numbers is None or not (np.abs(numbers[1:]) < _HUGE).any():
             distances += [4.0 * (str(each) != str(value)) for each in theirs]
         else:
+            numbers[np.abs(numbers) >= _HUGE] = np.nan
             squares = ((numbers[1:] - numbers[0]) / (np.nanstd(numbers[1:]) or 1)) ** 2
             distances += np.nan_to_num(squares, nan=4.0)
     weights = np.exp(distances.min() - distances)
     return weights / weights.sum()
 
 
+def _comparable(network: Network, cue: Variable) -> Variable:
+    """A context's own form of a general cue, unless it has none or its table has other axes."""
+    own = network.variables.get(cue.name, cue)
+    alike = (own.kind, own.parents, own.size) == (cue.kind, cue.parents, cue.size)
+    return own if alike else cue
+
+
 def blended(general: Network, networks: Sequence[Network], weights: np.ndarray) -> Network:
     """The general network with the weighted mean of these contexts' tables, weights and biases."""
 
     def mean(name: str, key: str) -> Any:
-        values = [getattr((each if name in each else general)[name], key) for each in networks]
+        values = [getattr(_comparable(each, general[name]), key) for each in networks]
         return np.tensordot(weights, np.array(values), 1)
 
-    variables = [replace(general[LABEL], bias=tuple(mean(LABEL, "bias").tolist()))]
+    biases = [each[LABEL].bias or np.zeros(general[LABEL].size) for each in networks]
+    variables = [replace(general[LABEL], bias=tuple((weights @ np.array(biases)).tolist()))]
     for name in list(general.variables)[1:]:
         variables.append(
             replace(general[name], table=mean(name, "table"), weight=float(mean(name, "weight")))

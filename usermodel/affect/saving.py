@@ -13,7 +13,7 @@ from usermodel.errors import NetworkError, quote
 from usermodel.events.values import text_of
 from usermodel.model.network import Network
 from usermodel.model.saving import check_format
-from usermodel.model.schema import FORMAT, Keys, Name, NameList, read_keys
+from usermodel.model.schema import FORMAT, Keys, LogKeys, Name, NameList, read_keys
 
 
 class Saved(NamedTuple):
@@ -81,18 +81,38 @@ def describe(saved: Saved, arrays: bool) -> dict[str, Any]:
 def read(data: Mapping[str, Any]) -> Saved:
     check_format(data)
     keys = read_keys(_ModelKeys, data.get("affect"), "affect")
-    general, contexts = Network.from_dict(keys.general), {}
-    if next(iter(general.variables)) != LABEL or general[LABEL].transition is None:
-        raise NetworkError(
-            f"affect: the general network must start with the variable {quote(LABEL)}."
-        )
-    for name, written in keys.contexts.items():
-        each = read_keys(_ContextKeys, written, f"context {quote(name)}")
-        network = Network.from_dict(each.network)
-        shared = np.asarray(general[LABEL].transition)
-        if LABEL not in network or not np.array_equal(
-            np.asarray(network[LABEL].transition), shared
-        ):
-            raise NetworkError(f"context {quote(name)}: its transitions are not the shared ones.")
-        contexts[name] = Context(network, each.profile, each.descriptors)
+    general = _read_network(keys.general, "the general network")
+    contexts = {name: _read_context(name, each, general) for name, each in keys.contexts.items()}
+    if keys.latest is not None and keys.latest not in contexts:
+        raise NetworkError(f"affect: the latest context, {quote(keys.latest)}, is missing.")
+    read_keys(LogKeys, keys.log, "affect, log")
     return Saved(keys.seed, keys.absence, keys.latest, general, contexts, keys.log)
+
+
+def _read_network(written: Any, where: str) -> Network:
+    """A fitted network with the label first, and then its cues."""
+    try:
+        network = Network.from_dict(written)
+        network.check_fitted()
+    except NetworkError as error:
+        raise NetworkError(f"{where}: {error}") from None
+    label, *cues = network.variables.values()
+    if label.name != LABEL or label.transition is None:
+        raise NetworkError(f"{where} must start with the variable {quote(LABEL)}.")
+    if not cues:
+        raise NetworkError(f"{where} has no cues.")
+    return network
+
+
+def _read_context(name: str, written: Any, general: Network) -> Context:
+    where = f"context {quote(name)}"
+    keys = read_keys(_ContextKeys, written, where)
+    network = _read_network(keys.network, where)
+    own, shared = network[LABEL], general[LABEL]
+    alike = np.array_equal(np.asarray(own.transition), np.asarray(shared.transition))
+    if not alike or own.states != shared.states:
+        raise NetworkError(f"{where}: its states and transitions are not the shared ones.")
+    for cue, counts in keys.profile.items():
+        if cue not in general or len(counts) != general[cue].size:
+            raise NetworkError(f"{where}: its profile of {quote(cue)} does not suit that cue.")
+    return Context(network, keys.profile, keys.descriptors)

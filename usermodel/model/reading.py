@@ -17,6 +17,7 @@ from usermodel.model.validation import check_arcs, check_keys, check_states, pla
 from usermodel.model.variable import WEEKDAYS, Variable
 
 _SETTINGS = ("keep", "half_life", "weight")
+_MAX_COUNT = 1e100  # so that fitting on from them cannot overflow
 
 
 def read_variables(written: Mapping[str, Any]) -> dict[str, Variable]:
@@ -96,6 +97,8 @@ def _with_tables(
         counts["forgetting"] = _read_forgetting(keys.counts["forgetting"], variable)
     if any((each < 0).any() for each in counts.values()):
         raise NetworkError(f"{place_of(variable.name)}: counts cannot be negative.")
+    if any((each > _MAX_COUNT).any() for each in counts.values()):
+        raise NetworkError(f"{place_of(variable.name)}: counts cannot pass {_MAX_COUNT:g}.")
     if keys.bias is not None:
         where = f"{place_of(variable.name)}, bias"
         tables["bias"] = tuple(read_nested(keys.bias, [variable], (), read_number, where).tolist())
@@ -121,6 +124,9 @@ def _read_forgetting(written: Any, variable: Variable) -> np.ndarray:
     where = f"{place_of(variable.name)}, forgetting counts"
     if not is_list(written) or not all(is_list(row) and len(row) == 4 for row in written):
         raise NetworkError(f"{where}: expected rows of [gap, stepped, kept, redrawn].")
-    return np.array([[read_number(value, where) for value in row] for row in written]).reshape(
+    rows = np.array([[read_number(value, where) for value in row] for row in written]).reshape(
         -1, 4
     )
+    if not np.isin(rows[:, 1], (0, 1)).all():
+        raise NetworkError(f"{where}: stepped must be 0 or 1.")
+    return rows

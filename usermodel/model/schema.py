@@ -18,6 +18,7 @@ def _name(value: Any) -> str:
         raise ValueError("expected a name, not a list or mapping.")
     if not str(value).strip():
         raise ValueError("a name cannot be empty.")
+    str(value).encode()  # half of a surrogate pair is no text, and raises a ValueError
     return str(value)
 
 

@@ -86,6 +86,8 @@ class _Checker:
                 self.add(error.problem, wrong)  # type: ignore[attr-defined]
             if required:
                 self.broken |= wrong
+            elif not columns:  # a derived variable has no cells to take out
+                return False
             else:
                 blanked = {
                     c: pc.if_else(wrong, None, undictionaried(self.log.arrow(c))) for c in columns

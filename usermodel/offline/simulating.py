@@ -133,7 +133,8 @@ def _values(
 
 
 def _within_bins(variable: Variable, states: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    edges, (low, high) = np.asarray(variable.bins), variable.range or (-np.inf, np.inf)
+    edges = np.asarray(variable.bins).clip(-1e300, 1e300)  # so that their differences are finite
+    low, high = variable.range or (-np.inf, np.inf)
     width = np.diff(edges).mean() if len(edges) > 1 else max(abs(edges[0]), 1)
     lowest = max(edges[0] - width, low, 0 if edges[0] > 0 else -np.inf)
     bounds = np.minimum([lowest, *edges, edges[-1] + width, np.nan], high)

@@ -47,7 +47,7 @@ class Neighbours:
         self.left = values - self.means[codes[:, USER]]
         shape = sizes[USER] + 1, sizes[ITEM]
         table = sparse.csr_array((self.left, (codes[:, USER], codes[:, ITEM])), shape)
-        users, strengths, _ = randomized_svd(table, min(_TASTES, *shape), random_state=seed)
+        users, strengths, _ = randomized_svd(table, min(_TASTES, *shape), random_state=seed % 2**32)
         self.tastes, self.distances = normalize(users * strengths), np.full(len(sizes) - 2, _APART)
         if way != "same" and len(self.distances):
             self.distances = self._evolved(way, random)

@@ -1,5 +1,6 @@
 """Ratings, from a table to coded arrays."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from usermodel.events.numbers import read_numbers
 from usermodel.model.schema import LogKeys
 
 USER, ITEM, FIRST_CONTEXT = 0, 1, 2  # columns of the codes
+MAX_RATING = 1e30  # in size, so that single precision holds its products with factors
 RESERVED = ("user", "item", "rating", "timestamp")
 ROW_NUMBERS = ("(col", "Unnamed", "__index_level_")  # how the name of a saved index begins
 
@@ -23,6 +25,14 @@ class Ratings(NamedTuple):
 
     def take(self, rows: Any) -> "Ratings":
         return Ratings(self.codes[rows], self.values[rows])
+
+    def within(self, sizes: Sequence[int]) -> bool:
+        """Whether each row has a user and an item, and each code is one of its column's."""
+        codes = self.codes
+        if codes.shape != (len(self.values), len(sizes)):
+            return False
+        least = np.where(np.arange(len(sizes)) < FIRST_CONTEXT, 0, -1)
+        return bool((codes >= least).all() and (codes < sizes).all())
 
     def joined(self, other: "Ratings") -> "Ratings":
         return Ratings(np.vstack([self.codes, other.codes]), np.append(self.values, other.values))
@@ -45,6 +55,8 @@ def values_of(log: Log) -> np.ndarray:
     values = read_numbers(log, column, None)
     if (wrong := ~np.isfinite(values)).any():
         raise log.error(wrong, "the rating is empty or infinite. Give one, or remove the row.")
+    if (wrong := np.abs(values) > MAX_RATING).any():
+        raise log.error(wrong, f"the rating is beyond ±{MAX_RATING:g}, which is the limit.")
     return np.array(values, float)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from usermodel.errors import NetworkError, UserModelError, check_choice, check_count
+from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
 from usermodel.model.saving import check_format, save_arrays
@@ -175,11 +175,7 @@ class Recommender:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recommender":
         check_format(data)
-        try:
-            fitted, vocabulary, added = saving.read(data)
-            loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
-            loaded._start(fitted)
-            loaded._with(vocabulary, added).top(None)
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-            raise NetworkError("not a recommender saved by usermodel, or a damaged one.") from None
-        return loaded
+        fitted, vocabulary, added = saving.read(data)
+        loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
+        loaded._start(fitted)
+        return loaded._with(vocabulary, added)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.errors import UserModelError
 from usermodel.recommend.crosses import levels_of
 from usermodel.recommend.factors import Effect, Factors
 from usermodel.recommend.gibbs import EFFECT, PAIRWISE, PRODUCT, sweep
@@ -46,6 +47,8 @@ def sample(
     form: Form, ratings: Ratings, sizes: Sequence[int], seed: int, sweeps: int = SWEEPS
 ) -> Factors:
     """Effects are averaged over the sweeps after the first sixth, and factors over some of them."""
+    if not ratings.within(sizes):  # the kernel checks no index
+        raise UserModelError("Every rating needs a user and an item that the recommender knows.")
     random, (codes, values) = np.random.default_rng(seed), ratings
     mean, unit = values.mean(), values.std() or 1.0
     crossed = [(cross, *levels_of(codes, cross)) for cross in form.crosses]

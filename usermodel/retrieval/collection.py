@@ -8,11 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.errors import NetworkError, UserModelError, listing
+from usermodel.errors import UserModelError, check_count, listing
+from usermodel.model.expecting import expect, expect_array, expect_list
 from usermodel.model.saving import check_format, save_arrays
 from usermodel.model.schema import FORMAT
 from usermodel.progress import Progress
-from usermodel.retrieval.descriptors import Box, Square, index_file, opened
+from usermodel.retrieval.descriptors import (
+    REGION_FEATURES,
+    REGIONS,
+    Box,
+    Square,
+    index_file,
+    opened,
+)
 from usermodel.retrieval.gathering import Gathering
 from usermodel.retrieval.search import Search, floored
 from usermodel.retrieval.space import Space
@@ -39,6 +47,14 @@ def _tags_by_name(tags: Any, names: list[str], folder: Any) -> dict[str, str]:
     for name, words in tags.items():
         found[_spelling(name)].append(words)
     return {name: phrase(found[_spelling(name)]) for name in names}
+
+
+def _named(pairs: Any, part: str) -> list[list[Any]]:
+    """A saved list of [name, value]."""
+    found = [expect_list(pair, part, length=2) for pair in expect_list(pairs, part)]
+    names = expect_list([name for name, _ in found], part, str)
+    expect(len(set(names)) == len(names), part)
+    return found
 
 
 class Collection:
@@ -100,6 +116,7 @@ class Collection:
 
     def image(self, image: int, side: int = 512) -> Any:
         """The picture, through Pillow."""
+        check_count("side", side)
         if not self.names:
             raise UserModelError("This collection has only features. Make it with from_folder.")
         return opened(Path(self.folder, self.names[self.space.rows([image])[0]]), side)
@@ -109,6 +126,8 @@ class Collection:
     ) -> np.ndarray:
         """Images that were relevant together with those it is `about`, or at all, are likelier."""
         factors, known = np.ones(len(self)), self.space.rows(about)
+        if not np.iterable(earlier):
+            raise UserModelError("earlier must be a list, with the images of each earlier search.")
         for images in map(self.space.rows, earlier):
             factors[images] += 19 if np.isin(known, images).any() else 0 if len(known) else 1
         prior = self.tags.prior({phrase(words): 1}) * factors
@@ -168,11 +187,20 @@ class Collection:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Collection":
         check_format(data)
-        try:
-            keys = data["collection"]
-            loaded = cls(dict(keys["groups"]), keys["tags"])
-            loaded.folder, loaded.names, skipped, loaded._regions = keys["files"]
-            loaded.skipped = dict(skipped)
-        except (ValueError, LookupError, TypeError):
-            raise NetworkError("not a collection saved by usermodel, or a damaged one.") from None
+        keys = data["collection"]
+        expect(isinstance(keys, Mapping) and keys.keys() >= {"groups", "tags", "files"}, "its keys")
+        groups = {
+            name: expect_array(features, "its features", np.float32, (None, None))
+            for name, features in _named(keys["groups"], "its features")
+        }
+        loaded = cls(groups, expect_list(keys["tags"], "its tags", str))
+        folder, names, skipped, regions = expect_list(keys["files"], "its files", length=4)
+        loaded.folder, *loaded.names = expect_list(
+            [folder, *expect_list(names, "its files")], "its files", str
+        )
+        loaded.skipped = dict(_named(skipped, "its skipped files"))
+        if loaded.names:
+            expect(len(loaded.names) == len(loaded), "its files")
+            shape = len(loaded), len(REGIONS), REGION_FEATURES
+            loaded._regions = expect_array(regions, "its regions", np.float16, shape, 0, 1)
         return loaded

@@ -13,6 +13,8 @@ from usermodel.extras import need
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the image
 MOST_PIXELS, _SIDE = 100_000_000, 128
 REGIONS = [(0, 0, 1, 1), *((x, y, x + 0.5, y + 0.5) for x, y in product((0, 0.25, 0.5), repeat=2))]
+_COLOURS, _PATTERNS = 72, 59  # the codes of each that a pixel can have
+REGION_FEATURES = _COLOURS + _PATTERNS
 
 
 def _eight_bits(grey: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ class Square(NamedTuple):
 
     def regions(self, boxes: list[Any]) -> np.ndarray:
         """Coarse colour and texture, for each box."""
-        codes = (self.colours, 72), (self.patterns, 59)
+        codes = (self.colours, _COLOURS), (self.patterns, _PATTERNS)
         found = [np.hstack([_roots(_cut(each, b), size) for each, size in codes]) for b in boxes]
         return np.array(found, np.float16)
 
@@ -101,8 +103,8 @@ def _describe(image: Any, square: Square) -> dict[str, np.ndarray]:
     cells = 3 * thirds[:, None] + thirds
     return {
         "colour": _roots(_colours(np.asarray(small.convert("HSV")), 16, 4), 256),
-        "layout": np.concatenate([_roots(_cut(square.colours, box), 72) for box in parts]),
-        "texture": np.concatenate([_roots(each, 59) for each in patterns]),
+        "layout": np.concatenate([_roots(_cut(square.colours, box), _COLOURS) for box in parts]),
+        "texture": np.concatenate([_roots(each, _PATTERNS) for each in patterns]),
         "shape": np.concatenate(
             [
                 _roots(8 * directions + strengths, 96),

@@ -31,7 +31,7 @@ class Search:
 
     def __init__(self, space: Space, prior: np.ndarray, threshold: float, seed: int) -> None:
         check_count("seed", seed, least=0)
-        if not 0 < threshold <= 1:
+        if not (isinstance(threshold, int | float | np.floating) and 0 < threshold <= 1):
             raise UserModelError(f"threshold must be above 0 and at most 1, not {threshold}.")
         self.space, self.prior, self.threshold, self._seed = space, prior, threshold, seed
         shape = len(space.views), len(_TEMPERATURES), space.size

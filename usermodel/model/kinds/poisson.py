@@ -72,7 +72,9 @@ class Poisson(LeafKind):
         return _totals(values, slots, len(table), posterior)
 
     def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
-        return random.poisson(np.asarray(variable.table).ravel()[rows])
+        if (rates := np.asarray(variable.table).ravel()[rows]).max(initial=0) > 1e18:
+            raise NetworkError(f'variable "{variable.name}": a rate over 1e18 cannot be simulated.')
+        return random.poisson(rates)
 
 
 @kernel
