@@ -40,17 +40,11 @@ def with_hmmlearn(_):
     AffectModel().fit(people(3, rows=60)).adapt(few_labels(person(9)), "hmmlearn")
 
 
-def reading_bif(folder):
-    (folder / "some.bif").write_text("network some {}")
-    um.load(folder / "some.bif")
-
-
 @pytest.mark.parametrize(
     ("library", "extra", "call"),
     [
         ("pgmpy", "pgmpy", lambda _: interop.to_pgmpy(NETWORK)),
         ("pgmpy", "pgmpy", lambda folder: interop.export(NETWORK, folder / "some.xdsl")),
-        ("pgmpy", "pgmpy", reading_bif),
         ("pgmpy", "pgmpy", lambda _: um.suggest_arcs(NETWORK, um.simulate(NETWORK, hidden=True))),
         ("hmmlearn", "hmmlearn", lambda _: interop.to_hmmlearn(NETWORK)),
         ("hmmlearn", "hmmlearn", with_hmmlearn),

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from usermodel.errors import NetworkError, UserModelError, listing
-from usermodel.interop.formats import FORMATS, read_foreign
+from usermodel.interop.formats import format_of, from_file
 from usermodel.model.network import Network
 from usermodel.model.npz_file import read_npz
 from usermodel.model.yaml_file import read_yaml
@@ -33,14 +33,14 @@ def load(source: str | os.PathLike[str]) -> Any:
     if not isinstance(source, str | os.PathLike):
         raise NetworkError(f"load takes a path or a name, not {type(source).__name__}.")
     path = Path(source).expanduser()
+    if format_of(path):
+        return from_file(source)
     try:
         if not path.is_file():
             ready = ready_networks()
             if str(source) not in ready:
                 raise NetworkError(f"no such file. The ready networks are {listing(ready)}.")
             path = ready[str(source)]
-        if form := FORMATS.get(path.suffix.lower()):
-            return read_foreign(path, form)
         read = read_npz if path.suffix.lower() == ".npz" else read_yaml
         data = read(path)
         for key in _OTHER_MODELS.keys() & (data if isinstance(data, dict) else ()):

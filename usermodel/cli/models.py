@@ -16,6 +16,11 @@ def show(network: opt.NetworkName) -> None:
     print(um.load(network))
 
 
+def _names(words: str, network: "um.Network") -> list[str]:
+    """One --drop is a variable's name, or several names with spaces or commas between them."""
+    return [words] if words in network else words.replace(",", " ").split()
+
+
 def convert(
     network: opt.NetworkName,
     other: Annotated[str | None, typer.Argument(help="The same as --output.")] = None,
@@ -27,13 +32,19 @@ def convert(
     ] = None,
 ) -> None:
     """Save a network in another format, or copy a ready one to edit."""
-    from usermodel.interop.formats import FORMATS, export
+    from usermodel.interop.formats import export, format_of
     from usermodel.writing import check_destination
 
     if (path := output or other) is None:
         raise um.UserModelError("Name the file to write, with -o.")
     check_destination(path, [Path(network).expanduser()])
-    if Path(path).suffix.lower() in FORMATS:
-        export(network_of(network, {}), path, " ".join(drop or ()).split())
+    if format_of(path):
+        loaded = network_of(network, {})
+        export(loaded, path, [name for words in drop or () for name in _names(words, loaded)])
+    elif drop:
+        raise um.UserModelError(
+            f"{path}: --drop is for BIF, XDSL and XMLBIF. A .yaml or .npz file holds everything, "
+            "so leave it out."
+        )
     else:
         um.load(network).save(path)

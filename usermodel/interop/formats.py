@@ -1,19 +1,25 @@
-"""The files of other tools. pgmpy reads and writes them, except that XDSL is read here."""
+"""The files of other tools. They are read here, and written by pgmpy."""
 
+import gzip
 import logging
 import os
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from usermodel.errors import NetworkError, UserModelError, check_choice, listing
+from usermodel.errors import NetworkError, TooLargeError, UserModelError, check_choice, listing
 from usermodel.extras import need
+from usermodel.interop.bif import read_bif
 from usermodel.interop.losses import refuse_losses
-from usermodel.interop.slices import at_slice
-from usermodel.interop.with_pgmpy import from_pgmpy, to_pgmpy
+from usermodel.interop.namings import in_slices
+from usermodel.interop.net import read_net
+from usermodel.interop.slices import at_slice, network_from
+from usermodel.interop.with_pgmpy import to_pgmpy
 from usermodel.interop.xdsl import read_xdsl
+from usermodel.interop.xmlbif import read_xmlbif
 from usermodel.model.network import Network
 from usermodel.writing import whole_file
 
@@ -24,12 +30,16 @@ FORMATS = {
     ".xmlbif": "XMLBIF",
     ".xml": "XMLBIF",
     ".net": "NET",
+    ".hugin": "NET",
+    ".oobn": "NET",
 }
+MAX_FILE_BYTES = 2**28  # unpacked
+_STATIC = "usermodel: a static network"  # a comment that keeps names from being read as slices
 
 
 @contextmanager
 def _through_pgmpy(doing: str) -> Iterator[None]:
-    """pgmpy meets a file that it cannot take with any exception at all, and chats in the log."""
+    """pgmpy meets a network that it cannot take with any exception at all, and chats in the log."""
     logger = logging.getLogger("pgmpy")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -46,35 +56,90 @@ def _through_pgmpy(doing: str) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def read_foreign(path: Path, form: str) -> Network:
+def format_of(path: str | os.PathLike[str]) -> str | None:
+    """The format that a file's name gives, gzipped or not."""
+    return FORMATS.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
+
+
+def _required_format(path: str | os.PathLike[str]) -> str:
+    if not (form := format_of(path)):
+        check_choice(f"{path}: the suffix", Path(path).suffix.lower(), FORMATS)
+    return str(form)
+
+
+def _gzipped(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def from_file(
+    path: str | os.PathLike[str],
+    roles: Mapping[str, str] | None = None,
+    *,
+    dynamic: bool | None = None,
+    fastest_parent: str | None = None,
+) -> Network:
+    """A network from a BIF, NET, XDSL or XMLBIF file, whose variables take these `roles`.
+
+    Names in pairs such as X_0 and X_1 make it dynamic, unless `dynamic` is False. `fastest_parent`
+    is the one, "first" or "last", that changes fastest along the tables of an XDSL or XMLBIF file.
+    By default it is as the tool that wrote the file has it.
+    """
+    form = _required_format(path)
+    check_choice("fastest_parent", fastest_parent or "last", ("first", "last"))
+    try:
+        with (gzip.open if _gzipped(path) else open)(Path(path).expanduser(), "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise TooLargeError(f"the limit for {form} is {MAX_FILE_BYTES:,} bytes, unpacked.")
+        return _read(content, form, roles, dynamic, fastest_parent)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise NetworkError(f"{path}: cannot read: {cause}.") from None
+    except UserModelError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _read(
+    content: bytes,
+    form: str,
+    roles: Mapping[str, str] | None = None,
+    dynamic: bool | None = None,
+    fastest_parent: str | None = None,
+) -> Network:
+    if dynamic is None and _STATIC.encode() in content:
+        dynamic = False
     if form == "XDSL":
-        return read_xdsl(path)
-    reader = getattr(need("pgmpy.readwrite", "pgmpy"), f"{form}Reader")
-    with _through_pgmpy(f"read it as {form}"):
-        # pgmpy finds a BIF block's end only as "}" and a line end.
-        lines = path.read_text("utf-8-sig").split("\n")
-        model = reader(string="".join(f"{line.rstrip()}\n" for line in lines)).get_model()
-    if not len(model):
-        raise NetworkError(f"pgmpy finds no variables in it as {form}.")
-    return from_pgmpy(model)
+        name, nodes = read_xdsl(content, fastest_parent, dynamic)
+    else:
+        if form == "XMLBIF":
+            name, tables = read_xmlbif(content, fastest_parent)
+        else:
+            name, tables = read_bif(content) if form == "BIF" else read_net(content)
+        nodes = in_slices(tables, dynamic)
+    return network_from(nodes, name or "network", roles)
 
 
 def export(
     network: Network, path: str | os.PathLike[str], drop: Iterable[str] | None = None
 ) -> None:
     """A dynamic network is written as two slices, X_0 and X_1. The file is read back to check."""
-    check_choice(f"{path}: the suffix", Path(path).suffix.lower(), FORMATS)
-    form = FORMATS[Path(path).suffix.lower()]
+    form = _required_format(path)
     if form == "NET":
         raise UserModelError(f"{path}: pgmpy rounds the numbers of a NET file. Use .bif or .xdsl.")
     network = refuse_losses(network, form, drop, ["discrete"])
-    model = to_pgmpy(network, 2 if any(v.lasting for v in network.variables.values()) else None)
+    dynamic = any(variable.lasting for variable in network.variables.values())
+    model = to_pgmpy(network, 2 if dynamic else None)
     writer = getattr(need("pgmpy.readwrite", "pgmpy"), f"{form}Writer")
     with whole_file(path) as draft:
         with _through_pgmpy(f"write it as {form}"):
             writer(model).write(str(draft))
+        content = draft.read_bytes()
+        if not dynamic:
+            content += (
+                f"\n// {_STATIC}\n" if form == "BIF" else f"\n<!-- {_STATIC} -->\n"
+            ).encode()
         try:
-            changed = _changed(network, read_foreign(draft, form))
+            changed = _changed(network, _read(content, form))
         except NetworkError:
             changed = list(network.variables)
         if changed:
@@ -82,6 +147,7 @@ def export(
                 f"{path}: {form} would not keep {listing(changed)} as they are. Give variables and "
                 "states names of letters, digits and _ alone."
             )
+        draft.write_bytes(gzip.compress(content, mtime=0) if _gzipped(path) else content)
 
 
 def _changed(ours: Network, theirs: Network) -> list[str]:

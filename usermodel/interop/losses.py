@@ -1,14 +1,17 @@
 """Refusing, by name, what another library or format cannot hold."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from usermodel.errors import UserModelError, check_choice, listing
 from usermodel.model.network import Network, check_network
 
-_KEYS = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None, "otherwise": None}
-_KEYS |= dict.fromkeys(("missing", "bins", "calibrate", "range", "column", "derive", "known"))
+_KEYS: dict[str, Any] = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None}
+_KEYS |= dict.fromkeys(("otherwise", "missing"))
+_KEYS |= dict.fromkeys(("bins", "calibrate", "range", "column", "derive", "known"))
 
 
 def refuse_losses(
@@ -46,4 +49,9 @@ def refuse_losses(
     needed = {name for variable in variables for name in variable.parents + variable.previous}
     if inner := dropped & needed:
         raise UserModelError(f"Only leaves can be dropped, unlike {listing(sorted(inner))}.")
-    return Network({variable.name: variable for variable in variables}, network.name)
+    if not variables:
+        raise UserModelError("`drop` names every variable, so nothing is left to convert.")
+    plain = [replace(variable, **_KEYS) for variable in variables]
+    if "lasts" in lost:
+        plain = [replace(each, lasts="user") if each.lasting else each for each in plain]
+    return Network({variable.name: variable for variable in plain}, network.name)

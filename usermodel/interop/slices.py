@@ -1,28 +1,17 @@
 """Networks as plain conditional tables over nodes (variable, slice), and back."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from usermodel.errors import NetworkError, quote
+from usermodel.interop.tables import Conditional
 from usermodel.model.nesting import table_shape
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
 Node = tuple[str, int]
-
-# How tools mark a variable's two slices in its name.
-_MARKS = (("_0", "_1"), ("[0]", "[1]"), ("0", "t"), ("_t0", "_t1"), ("_t", "_t+1"), ("_t-1", "_t"))
-
-
-class Conditional(NamedTuple):
-    """`table` has axes (*parents, own states)."""
-
-    states: tuple[str, ...]
-    parents: tuple[Any, ...]
-    table: np.ndarray
 
 
 def at_slice(network: Network, variable: Variable, step: int) -> Conditional:
@@ -110,69 +99,3 @@ def network_from(
 def unchanging(conditional: Conditional, name: str) -> Conditional:
     """The second slice of a variable that keeps its first value."""
     return Conditional(conditional.states, ((name, 0),), np.eye(len(conditional.states)))
-
-
-def _folded(named: Mapping[str, Conditional]) -> Mapping[str, Conditional]:
-    """Without X_2, X_3 and so on, if each of those slices repeats the one before."""
-
-    def earlier(name: str) -> str:
-        return re.sub(r"(?<=_)[1-9]\d{0,8}$", lambda step: str(int(step[0]) - 1), name)
-
-    def repeats(name: str) -> bool:
-        own, before = named[name], named.get(earlier(name))
-        return (
-            before is not None
-            and (own.states, tuple(map(earlier, own.parents))) == before[:2]
-            and np.array_equal(own.table, before.table)
-        )
-
-    later = {name for name in named if earlier(earlier(name)) != earlier(name)}
-    kept = {name: each for name, each in named.items() if name not in later}
-    whole = all(parent in kept for each in kept.values() for parent in each.parents)
-    return kept if whole and all(map(repeats, later)) else named
-
-
-def in_slices(
-    tables: Mapping[str, Conditional], dynamic: bool | None = None
-) -> dict[Node, Conditional]:
-    """Nodes for tables by name. Names in pairs such as X_0 and X_1 are two slices of one variable.
-
-    That takes an arc between the slices, and no unpaired variable that depends on a pair.
-    """
-    named = _folded(tables)
-    for first, second in _MARKS if dynamic is not False else ():
-        stems = [n.removesuffix(first) for n in named if n.endswith(first) and n != first]
-        stems = [stem for stem in stems if stem + second in named and stem not in named]
-        paired = {
-            stem + mark: (stem, step) for stem in stems for step, mark in enumerate((first, second))
-        }
-        alone = [name for name in named if name not in paired]
-        steps = {
-            (paired[p][1], step)
-            for n, (_, step) in paired.items()
-            for p in named[n].parents
-            if p in paired
-        }
-        if len(named) < len(tables) and first != "_0":
-            continue
-        if (1, 0) in steps or any(p in paired for name in alone for p in named[name].parents):
-            continue
-        if any(
-            re.fullmatch(rf"{re.escape(stem)}[_\[]t?\d+\]?", name)
-            for stem in stems
-            for name in alone
-        ):
-            continue  # a third slice
-        if (0, 1) in steps or (dynamic and paired):
-            nodes = {}
-            for name, each in named.items():
-                step = paired.get(name, (name, 0))[1]
-                parents = tuple(paired.get(parent, (parent, step)) for parent in each.parents)
-                nodes[paired.get(name, (name, 0))] = each._replace(parents=parents)
-            return nodes | {(name, 1): unchanging(named[name], name) for name in alone}
-    if dynamic:
-        raise NetworkError("no two slices were found. Name their variables as X_0 and X_1.")
-    return {
-        (name, 0): each._replace(parents=tuple((p, 0) for p in each.parents))
-        for name, each in tables.items()
-    }

@@ -8,7 +8,9 @@ import numpy as np
 from usermodel.errors import NetworkError, check_count, listing, quote
 from usermodel.extras import need
 from usermodel.interop.losses import refuse_losses
-from usermodel.interop.slices import Conditional, Node, at_slice, in_slices, network_from
+from usermodel.interop.namings import in_slices
+from usermodel.interop.slices import Node, at_slice, network_from
+from usermodel.interop.tables import Conditional
 from usermodel.model.network import Network
 
 

@@ -1,89 +1,97 @@
 """Reading GeNIe's XDSL files, with their temporal arcs, which pgmpy's reader leaves out."""
 
-from math import prod
-from pathlib import Path
+import re
 from xml.etree import ElementTree
 
-import numpy as np
-
 from usermodel.errors import NetworkError, quote
-from usermodel.interop.slices import Conditional, Node, in_slices, network_from, unchanging
-from usermodel.model.nesting import read_number
-from usermodel.model.network import Network
+from usermodel.interop.namings import in_slices
+from usermodel.interop.slices import Node, unchanging
+from usermodel.interop.tables import (
+    Conditional,
+    States,
+    by_name,
+    cannot_hold,
+    complete,
+    shape_of,
+)
+from usermodel.interop.xml_files import listed_table, read_xml
+
+_LATEST_AGRUM = (3, 3)  # whose order of parents was checked
 
 
 def _words(element: ElementTree.Element, tag: str) -> list[str]:
     return (element.findtext(tag) or "").split()
 
 
+def _usual_fastest_parent(root: ElementTree.Element, content: bytes) -> str | None:
+    """GeNIe's last parent changes fastest, and pyAgrum's first."""
+    signed = re.search(rb"<!--[^>]{0,99}created by (pyAgrum[ .\d]*)", content)
+    writers = [genie.get("app", "") for genie in root.iter("genie")]
+    for writer in writers or ([signed[1].decode()] if signed else []):
+        if "agrum" in writer.lower():
+            version = tuple(map(int, re.findall(r"\d{1,9}", writer)[:2]))
+            return "first" if version <= _LATEST_AGRUM else None
+    return "last"
+
+
 def _conditional(
-    element: ElementTree.Element, parents: list[Node], states: dict[str, tuple[str, ...]]
+    element: ElementTree.Element, states: States, fastest_parent: str | None, now: tuple[str, ...]
 ) -> Conditional:
-    """A node's table. Its last parent changes fastest."""
-    name = element.get("id", "")
-    if unknown := [each for each, _ in [*parents, (name, 0)] if each not in states]:
-        raise NetworkError(
-            f"the node {quote(name)} refers to {quote(unknown[0])}, which is not in the file."
-        )
-    own, shape = states[name], [len(states[each]) for each, _ in parents]
+    """A node's table. If it is a temporal one, it has the ordinary parents `now` before its own."""
+    name, listed = element.get("id", ""), _words(element, "parents")
+    shape = shape_of(name, now, states)[:-1] + shape_of(name, listed, states)
+    words = _words(element, "probabilities")
     if element.tag == "deterministic":
-        numbers = [
-            float(state == result) for result in _words(element, "resultingstates") for state in own
-        ]
-    else:
-        numbers = [
-            read_number(word, f"node {quote(name)}") for word in _words(element, "probabilities")
-        ]
-    if len(numbers) != prod(shape) * len(own):
-        raise NetworkError(
-            f"the node {quote(name)} has {len(numbers)} numbers, not {prod(shape) * len(own)}."
-        )
-    return Conditional(own, tuple(parents), np.reshape(numbers, (*shape, len(own))))
+        results = _words(element, "resultingstates")
+        words = [str(int(state == result)) for result in results for state in states[name]]
+    table = listed_table(name, words, shape, fastest_parent)
+    return Conditional(states[name], (*now, *listed), table)
 
 
-def read_xdsl(path: Path) -> Network:
-    """Nodes on the temporal plate have a value at each event. The others then last a user."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise NetworkError(f"not valid XML: {error}.") from None
+def _check_holdable(element: ElementTree.Element) -> None:
+    name, order, place = element.get("id"), element.get("order"), element.get("dynamic")
+    if element.tag not in ("cpt", "deterministic"):
+        raise cannot_hold(name, f"a {element.tag} node")
+    if order not in (None, "1"):
+        raise cannot_hold(name, f"an arc of order {order}")
+    if place not in (None, "plate"):
+        raise cannot_hold(name, f"a place as {place} of the plate")
+
+
+def read_xdsl(
+    content: bytes, fastest_parent: str | None, dynamic: bool | None
+) -> tuple[str, dict[Node, Conditional]]:
+    """The network's name, and its nodes.
+
+    Nodes on the temporal plate have a value at each event. The others then last a user.
+    """
+    root = read_xml(content)
     elements, temporal = root.findall("nodes/*"), root.findall("dynamic/*")
     for element in (*elements, *temporal):
-        found = {
-            f"a {element.tag} node": element.tag not in ("cpt", "deterministic"),
-            f"an arc of order {element.get('order')}": element.get("order", "1") != "1",
-            f"a place as {element.get('dynamic')} of the plate": element.get("dynamic", "plate")
-            != "plate",
-        }
-        if what := next((words for words, there in found.items() if there), None):
-            raise NetworkError(
-                f"{quote(element.get('id'))} is or has {what}, which a network cannot hold."
-            )
-    states = {
-        e.get("id", ""): tuple(state.get("id", "") for state in e.findall("state"))
-        for e in elements
-    }
-    plate, name = {e.get("id") for e in elements if e.get("dynamic")}, root.get("id") or "network"
-    nodes = {
-        (e.get("id", ""), 0): _conditional(e, [(p, 0) for p in _words(e, "parents")], states)
-        for e in elements
-    }
+        _check_holdable(element)
+    fastest_parent = fastest_parent or _usual_fastest_parent(root, content)
+    declared = [
+        (element.get("id", ""), tuple(state.get("id", "") for state in element.findall("state")))
+        for element in elements
+    ]
+    states = by_name(declared, "declaration")
+    tables = complete(
+        states, {e.get("id", ""): _conditional(e, states, fastest_parent, ()) for e in elements}
+    )
+    plate = {element.get("id") for element in elements if element.get("dynamic")}
+    nodes = in_slices(tables, False if plate else dynamic)
     if not plate:
-        named = {
-            n: each._replace(parents=tuple(p for p, _ in each.parents))
-            for (n, _), each in nodes.items()
-        }
-        return network_from(in_slices(named), name)
-    for each in (each for each in states if each not in plate):
-        if any(parent in plate for parent, _ in nodes[each, 0].parents):
+        return root.get("id", ""), nodes
+    for name in (name for name in states if name not in plate):
+        if plate & set(tables[name].parents):
             raise NetworkError(
-                f"{quote(each)} is off the plate but depends on it, which a network cannot hold."
+                f"{quote(name)} is off the plate but depends on it, which a network cannot hold."
             )
-        nodes[each, 1] = unchanging(nodes[each, 0], each)
-    for element in temporal:  # its ordinary parents come first
-        first = nodes.get((element.get("id", ""), 0))
-        parents = [(p, 1) for p, _ in (first.parents if first else ())] + [
-            (p, 0) for p in _words(element, "parents")
-        ]
-        nodes[element.get("id", ""), 1] = _conditional(element, parents, states)
-    return network_from(nodes, name)
+        nodes[name, 1] = unchanging(tables[name], name)
+    for element in temporal:
+        name = element.get("id", "")
+        now = tables[name].parents if name in tables else ()
+        later = _conditional(element, states, fastest_parent, now)
+        parents = [(each, 1) for each in now] + [(each, 0) for each in later.parents[len(now) :]]
+        nodes[name, 1] = later._replace(parents=tuple(parents))
+    return root.get("id", ""), nodes
