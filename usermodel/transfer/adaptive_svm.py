@@ -12,6 +12,7 @@ from sklearn.utils import gen_batches
 from usermodel.errors import UserModelError, check_choice, check_count, listing
 from usermodel.transfer.auxiliaries import CRITERIA, History, ratings
 from usermodel.transfer.base import MaxMargin
+from usermodel.transfer.columns import Columns, as_pandas, names_of
 from usermodel.transfer.dual import signs_of, solve_dual
 from usermodel.transfer.members import Member, Model, Rows, Vote
 
@@ -121,7 +122,19 @@ class AdaptiveSVC(_KernelSVM):
                 )
             if not set(each.classes_) & set(self.classes_):
                 raise UserModelError(f"An auxiliary knows none of {listing(self.classes_)}.")
-        return [Member(each, list(self.classes_), margins=True) for each in self.auxiliaries or ()]
+        return [
+            Member(each, list(self.classes_), margins=True, named=self._named_)
+            for each in self.auxiliaries or ()
+        ]
+
+    def _columns_of(self, X: Any) -> Columns | None:
+        """An array's columns are those of the first auxiliary that has as many names."""
+        if named := Columns.of(X, text=bool(self.auxiliaries)):
+            return named
+        for names in map(names_of, self.auxiliaries or ()):
+            if names and np.shape(X)[1:] == (len(names),):
+                return Columns(tuple(names))
+        return None
 
     def _mean(self, members: Sequence[Model]) -> Vote:
         weights = np.ones(len(members)) if self.weights is None else np.array(self.weights, float)
@@ -140,7 +153,8 @@ class AdaptiveSVC(_KernelSVM):
     def adapt(self, X: Any = None, y: Any = None, unlabelled: Any = None) -> Self:
         if hasattr(self, "classes_") or not self.auxiliaries or X is None:
             return super().adapt(X, y, unlabelled)
-        ready = type(self)(**self.get_params(deep=False))
+        ready, X = type(self)(**self.get_params(deep=False)), as_pandas(X)
+        ready._named_ = ready._columns_of(X)
         rows, labels = ready._valid(X, y)
         known = [getattr(each, "classes_", labels) for each in self.auxiliaries]
         ready.classes_, ready.contexts_ = np.unique(np.concatenate([labels, *known])), np.zeros(0)

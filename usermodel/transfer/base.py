@@ -1,11 +1,11 @@
 """What every transfer estimator shares: `fit` on known contexts, and `adapt` to a new one."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_consistent_length,
@@ -15,7 +15,10 @@ from sklearn.utils.validation import (
 )
 
 from usermodel.errors import UserModelError, listing
+from usermodel.transfer.classifiers import split_at_columns
+from usermodel.transfer.columns import Columns, as_pandas, in_order, names_of
 from usermodel.transfer.members import Model, Rows, shares, stacked, train
+from usermodel.transfer.repeats import without_labelled
 
 
 class Transfer(ClassifierMixin, BaseEstimator):
@@ -24,6 +27,9 @@ class Transfer(ClassifierMixin, BaseEstimator):
     _sparse = _missing = False  # what it accepts
     _keeps_rows = False  # whether adapting needs the known rows
     _needs_labels = True
+    _derives_cues = False  # whether the estimator gets other values than the user's own
+    _named_: Columns | None = None
+    _first_steps_: Any = None  # of an estimator that gets derived cues, those that pick columns
     known_: Rows
     general_: Any
 
@@ -33,33 +39,59 @@ class Transfer(ClassifierMixin, BaseEstimator):
         return tags
 
     def _general(self, known: Rows) -> Model:
-        return train(getattr(self, "estimator", None), known)
+        return train(self._classifier(), known)
+
+    def _classifier(self) -> Any:
+        """The `estimator`, less any first steps that the rows have already been through."""
+        estimator = getattr(self, "estimator", None)
+        return estimator if self._first_steps_ is None else split_at_columns(estimator)[1]
+
+    def _columns_of(self, X: Any) -> Columns | None:
+        """Columns may hold text if they reach the user's own classifier unchanged."""
+        given = getattr(self, "estimator", None) is not None
+        return Columns.of(X, text=given and not self._derives_cues)
+
+    def _meeting(self, *tables: Any) -> Self:
+        """This estimator, or a copy whose members can be given these frames' unseen values too."""
+        named = self._named_
+        for table in tables:
+            named = named and named.meeting(table)
+        return self if named is self._named_ else deepcopy(self, {id(self._named_): named})
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
         """`rows` are all the new context's: first the labelled ones, then the unlabelled."""
         raise NotImplementedError
 
-    def _valid(self, *arrays: Any, **options: Any) -> Any:
+    def _valid(self, X: Any, *y: Any, **options: Any) -> Any:
+        X = X if self._named_ is None else self._named_.encoded(X)
+        if self._first_steps_ is not None:
+            X = self._first_steps_.transform(X)
+            X = X.toarray() if sparse.issparse(X) and not self._sparse else X
+            X = X.to_numpy() if hasattr(X, "columns") else X
         finite = "allow-nan" if self._missing else True
         options |= {"accept_sparse": self._sparse and "csr", "ensure_all_finite": finite}
-        return validate_data(self, *arrays, dtype=np.float64, **options)
+        return validate_data(self, X, *y, dtype=np.float64, **options)
 
     def _read(self, X: Any, least: int = 1) -> Any:
         """Rows to adapt to or to predict, held as the known ones were."""
-        X = self._valid(X, reset=False, ensure_min_samples=least)
+        X = self._valid(in_order(X, names_of(self)), reset=False, ensure_min_samples=least)
         if self._was_sparse_ == sparse.issparse(X):
             return X
         return sparse.csr_array(X) if self._was_sparse_ else X.toarray()
 
     def fit(self, X: Any, y: Any, context: Any = None) -> Self:
         """Learn from known contexts. `context` names each row's; without it they are one."""
+        X, self._first_steps_ = as_pandas(X), None
+        self._named_ = named = self._columns_of(X)
+        if self._derives_cues and (steps := split_at_columns(self._classifier())[0]) is not None:
+            self._first_steps_, named = clone(steps).fit(X, y), None
         X, y = self._valid(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         names = np.zeros(len(y), int) if context is None else column_or_1d(context).astype(str)
         check_consistent_length(names, y)
         self.contexts_, contexts = np.unique(names, return_inverse=True)
-        known = Rows(X, codes, contexts, len(self.classes_))
+        known = Rows(X, codes, contexts, len(self.classes_), named)
         self._was_sparse_ = sparse.issparse(X)
         if self._keeps_rows:
             self.known_ = known
@@ -69,9 +101,20 @@ class Transfer(ClassifierMixin, BaseEstimator):
     def adapt(self, X: Any = None, y: Any = None, unlabelled: Any = None) -> Self:
         """A new estimator for the context of these few labelled rows. This one stays as it is.
 
-        It starts from the known contexts, so adapting again counts nothing twice.
+        It starts from the known contexts, so adapting again counts nothing twice. Nor does a
+        labelled row count twice if `unlabelled` holds it too.
         """
         check_is_fitted(self)
+        X, unlabelled = as_pandas(X), as_pandas(unlabelled)
+        adapted = copy(self._meeting(X, unlabelled))
+        if adapted._named_ is None:  # then the first frame sets the order of columns
+            first = in_order(X if hasattr(X, "columns") else unlabelled, names_of(self))
+            adapted._named_ = Columns.of(first, text=False)
+        adapted.model_ = adapted._adapted(*adapted._new_rows(X, y, unlabelled))
+        return adapted
+
+    def _new_rows(self, X: Any, y: Any, unlabelled: Any) -> tuple[Rows, Any]:
+        """The labelled rows, and all the rows, as `_adapted` takes them."""
         if (X is None) != (y is None) or (X is None and unlabelled is None):
             raise UserModelError("Give labelled rows as X and y, or `unlabelled` rows, or both.")
         unlabelled = None if unlabelled is None else self._read(unlabelled, least=0)
@@ -83,18 +126,18 @@ class Transfer(ClassifierMixin, BaseEstimator):
                 f"The labels {listing(new)} are not among the known {listing(self.classes_)}. "
                 "Give labels of the same type, and fit with some rows of every class."
             )
-        rows = X if unlabelled is None else stacked([X, unlabelled])
+        rows = X if unlabelled is None else stacked([X, without_labelled(unlabelled, X)])
         if not len(y) and (self._needs_labels or not rows.shape[0]):
             raise UserModelError(f"{type(self).__name__} needs some labelled rows to adapt.")
         codes = np.array([numbers[label] for label in y], int)
-        few = Rows(X, codes, np.full(len(y), len(self.contexts_)), len(numbers))
-        adapted = copy(self)
-        adapted.model_ = adapted._adapted(few, rows)
-        return adapted
+        contexts = np.full(len(y), len(self.contexts_))
+        named = self._named_ if self._first_steps_ is None else None
+        return Rows(X, codes, contexts, len(numbers), named), rows
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_(self._read(X))
+        X = as_pandas(X)
+        return self._meeting(X).model_(self._read(X))
 
     def predict(self, X: Any) -> np.ndarray:
         best = self._scores(X).argmax(axis=1)

@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from usermodel.errors import UserModelError, check_count
+from usermodel.transfer.columns import in_order, names_of
 
 
 class ConceptRelations(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -22,6 +23,7 @@ class ConceptRelations(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, context: Any = None) -> Self:
         check_count("links", self.links)
         X = validate_data(self, X, dtype=np.float64)
+        y = in_order(y, names_of(self))
         self.scaler_ = StandardScaler().fit(X)
         X = check_array(y) if y is not None and np.asarray(y).ndim == 2 else X
         if X.shape[1] != self.n_features_in_:
@@ -36,11 +38,13 @@ class ConceptRelations(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def adapt(self, X: Any, y: Any = None) -> Self:
         """A new transformer with the new context's graph."""
         check_is_fitted(self)
+        X = in_order(X, names_of(self))
         validate_data(self, X, reset=False)
         return clone(self).fit(X, y)
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        X = in_order(X, names_of(self))
         standard = self.scaler_.transform(validate_data(self, X, reset=False, dtype=np.float64))
         links = self.strength * self.graph_ * abs(self.graph_)
         system = np.diag(1 + abs(links).sum(axis=1)) - links

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from usermodel.errors import UserModelError
+from usermodel.transfer.columns import as_pandas
 from usermodel.transfer.members import stacked
 from usermodel.transfer.spaces import Space, likeness
 
@@ -19,6 +20,7 @@ def importance_weights(X_source: Any, X_target: Any) -> np.ndarray:
 
     They are the odds of a logistic regression that tells the two apart, cut off at 20.
     """
+    X_source, X_target = as_pandas(X_source), as_pandas(X_target)
     if hasattr(X_source, "columns") and hasattr(X_target, "columns"):
         if set(X_source.columns) != set(X_target.columns):
             raise UserModelError("The source and the target have different columns.")

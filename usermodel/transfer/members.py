@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from usermodel.transfer.classifiers import decision_scores, fit_copy, for_columns
+from usermodel.transfer.columns import Columns, as_fitted
 
 
 class Model(Protocol):
@@ -23,23 +25,31 @@ def stacked(parts: Sequence[Any]) -> Any:
 
 
 class Rows(NamedTuple):
-    """Labelled rows. `y` numbers the `classes`, and `contexts` numbers each row's context."""
+    """Labelled rows. `y` numbers the `classes`, and `contexts` numbers each row's context.
+
+    `named` has the columns of the frame that they came from.
+    """
 
     X: Any
     y: np.ndarray
     contexts: np.ndarray
     classes: int
+    named: Columns | None = None
 
     @property
     def size(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.X[rows], self.y[rows], self.contexts[rows], self.classes)
+        return self._replace(X=self.X[rows], y=self.y[rows], contexts=self.contexts[rows])
 
     def joined(self, other: "Rows") -> "Rows":
         X, contexts = stacked([self.X, other.X]), np.append(self.contexts, other.contexts)
-        return Rows(X, np.append(self.y, other.y), contexts, self.classes)
+        return self._replace(X=X, y=np.append(self.y, other.y), contexts=contexts)
+
+    def with_cues(self, X: Any) -> "Rows":
+        """The same rows, described by derived cues, which have no names."""
+        return self._replace(X=X, named=None)
 
     def by_context(self) -> list["Rows"]:
         return [self.take(self.contexts == each) for each in np.unique(self.contexts)]
@@ -49,8 +59,7 @@ def class_scores(classifier: Any, X: Any, classes: Sequence[Any], margins: bool)
     """Probabilities of these classes, or `margins`, from whatever the classifier can give."""
     decides, own = hasattr(classifier, "decision_function"), list(classifier.classes_)
     if decides and (margins or not hasattr(classifier, "predict_proba")):
-        found = classifier.decision_function(X)
-        found = np.column_stack([-found, found]) if found.ndim == 1 else found
+        found = decision_scores(classifier, X)
         found = found if margins else softmax(found, axis=1)
     else:
         if hasattr(classifier, "predict_proba"):
@@ -69,13 +78,21 @@ class Member(NamedTuple):
     classes: Sequence[Any]
     columns: Sequence[int] | None = None
     margins: bool = False
+    named: Columns | None = None
+
+    def _scores(self, X: Any) -> np.ndarray:
+        if self.named is not None and self.columns is not None:
+            X = self.named.frame(X, self.columns)
+        else:
+            X = as_fitted(self.classifier, X, self.named)
+        return class_scores(self.classifier, X, self.classes, self.margins)
 
     def __call__(self, X: Any) -> np.ndarray:
         if self.columns is None:
-            return class_scores(self.classifier, X, self.classes, self.margins)
+            return self._scores(X)
         X, found = X[:, self.columns], np.zeros((len(X), len(self.classes)))
         if (whole := ~np.isnan(X).any(axis=1)).any():
-            found[whole] = class_scores(self.classifier, X[whole], self.classes, self.margins)
+            found[whole] = self._scores(X[whole])
         return found
 
 
@@ -91,17 +108,21 @@ def train(
     columns: Sequence[int] | None = None,
 ) -> Member:
     """A copy of the estimator, by default logistic regression, fitted to the rows it can use."""
-    X, y = rows.X, rows.y
+    X, y, named = rows.X, rows.y, None if estimator is None else rows.named
+    has_cues = columns is None or len(columns) > 0
     if columns is not None:
         whole = ~np.isnan(X[:, columns]).any(axis=1)
         X, y, weights = X[whole][:, columns], y[whole], None if weights is None else weights[whole]
-    if len(set(y)) < 2 or not X.shape[1]:
+        if named is not None:
+            absent = set(named.names) - {named.names[each] for each in columns}
+            estimator = for_columns(estimator, absent)
+            has_cues = has_cues and estimator is not None
+    if len(set(y)) < 2 or not has_cues:
         y = y if len(y) else np.arange(rows.classes)
         return Member(DummyClassifier().fit(y[:, None], y), range(rows.classes), columns)
-    model = usual_classifier(X) if estimator is None else clone(estimator)
-    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
-    options = {} if weights is None else {f"{step}sample_weight": weights}
-    return Member(model.fit(X, y, **options), range(rows.classes), columns)
+    estimator = usual_classifier(X) if estimator is None else estimator
+    model = fit_copy(estimator, X if named is None else named.frame(X, columns), y, weights)
+    return Member(model, range(rows.classes), columns, named=named)
 
 
 class Vote(NamedTuple):
@@ -140,6 +161,16 @@ def fit_of(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def best_of(ways: dict[Any, Callable[[Rows], Model]], few: Rows) -> tuple[Any, Model]:
-    """The name and model of the way of learning that does best on held-out labels."""
-    name = max(ways, key=lambda name: float(fit_of(held_out(ways[name], few), few.y)))
+    """The name and model of the way of learning that does best on held-out labels.
+
+    A way that the classifier refuses, for having too few rows, comes last.
+    """
+
+    def rating(name: Any) -> float:
+        try:
+            return float(fit_of(held_out(ways[name], few), few.y))
+        except ValueError:
+            return -1.0
+
+    name = max(ways, key=rating)
     return name, ways[name](few)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import KMeans
+from sklearn.utils import get_tags
 
 from usermodel.transfer.base import Probabilistic
 from usermodel.transfer.measures import importance_weights
@@ -85,6 +86,7 @@ class _InContext(NamedTuple):
     places: int
     model: Any = None
     context: int = -1
+    dense: bool = False
 
     def cues(self, X: Any, contexts: np.ndarray) -> Any:
         scaled = sparse.csr_array(self.space(X)) * np.sqrt(min(X.shape[1], 32))
@@ -92,10 +94,10 @@ class _InContext(NamedTuple):
         copies = [own.multiply((contexts == each)[:, None]) for each in range(self.places)]
         cues = sparse.hstack([scaled, *copies], "csr")
         cues.eliminate_zeros()
-        return cues
+        return cues.toarray() if self.dense else cues
 
     def fitted(self, estimator: Any, rows: Rows, context: int) -> "_InContext":
-        model = train(estimator, rows._replace(X=self.cues(rows.X, rows.contexts)))
+        model = train(estimator, rows.with_cues(self.cues(rows.X, rows.contexts)))
         return self._replace(model=model, context=context)
 
     def __call__(self, X: Any) -> np.ndarray:
@@ -103,14 +105,19 @@ class _InContext(NamedTuple):
 
 
 class ContextFeature(WithEstimator):
-    """One model of every context, with the context as an input. The estimator gets sparse rows."""
+    """One model of every context, with the context as an input.
 
-    _sparse = _keeps_rows = True
+    The estimator gets sparse rows, unless it takes none and the cues are dense.
+    """
+
+    _sparse = _keeps_rows = _derives_cues = True
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
-        new = len(self.contexts_)
-        blank = _InContext(Space.of(self.known_.X), new + 1)
-        return blank.fitted(self.estimator, self.known_.joined(few), new)
+        new, classifier = len(self.contexts_), self._classifier()
+        takes_sparse = classifier is None or get_tags(classifier).input_tags.sparse
+        dense = not (takes_sparse or self._was_sparse_)
+        blank = _InContext(Space.of(self.known_.X), new + 1, dense=dense)
+        return blank.fitted(classifier, self.known_.joined(few), new)
 
 
 class _ByCues(NamedTuple):
@@ -168,6 +175,8 @@ class _OnClusters(NamedTuple):
 class CascadedTraining(Probabilistic):
     """Clusters the new context's rows, then learns the labels from likeness to the clusters."""
 
+    _derives_cues = True
+
     def __init__(self, estimator: Any = None, clusters: int = 30, seed: int = 0) -> None:
         self.estimator, self.clusters, self.seed = estimator, clusters, seed
 
@@ -175,4 +184,4 @@ class CascadedTraining(Probabilistic):
         space, count = Space.of(rows), min(self.clusters, len(np.unique(rows, axis=0)))
         centres = KMeans(count, random_state=self.seed).fit(space(rows)).cluster_centers_
         stage = _OnClusters(space, centres)
-        return stage._replace(model=train(self.estimator, few._replace(X=stage.cues(few.X))))
+        return stage._replace(model=train(self._classifier(), few.with_cues(stage.cues(few.X))))

@@ -15,6 +15,7 @@ from usermodel.events.numbers import numbers_if_any
 from usermodel.events.times import read_times
 from usermodel.events.values import text_of
 from usermodel.model.schema import LogKeys
+from usermodel.transfer.columns import as_pandas
 
 _BINS, _MOST_STATES, _LEAST_ROWS = 8, 12, 20
 
@@ -43,7 +44,7 @@ def cue_of(values: pd.Series) -> Cue:
 
 
 def from_arrays(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
-    X = X.toarray() if sparse.issparse(X) else X.to_pandas() if hasattr(X, "to_pandas") else X
+    X = X.toarray() if sparse.issparse(X) else as_pandas(X)
     cues = pd.DataFrame(X).infer_objects().reset_index(drop=True).rename(columns=str)
     labels = pd.Series([None] * len(cues) if y is None else list(y), dtype=object)
     if cues.columns.has_duplicates:

@@ -29,18 +29,20 @@ class GradientSteps(Probabilistic):
     By default it is logistic regression by small steps. Cues are standardised.
     """
 
+    _derives_cues = True
+
     def __init__(self, estimator: Any = None, passes: int = 20, seed: int = 0) -> None:
         self.estimator, self.passes, self.seed = estimator, passes, seed
 
     def _general(self, known: Rows) -> Model:
         usual = SGDClassifier("log_loss", learning_rate="constant", eta0=0.01)
-        estimator = usual if self.estimator is None else clone(self.estimator)
+        estimator = usual if self.estimator is None else clone(self._classifier())
         if not hasattr(estimator, "partial_fit"):
             raise UserModelError(f"{type(estimator).__name__} has no partial_fit to take steps by.")
         if estimator.get_params().get("random_state", 0) is None:
             estimator.set_params(random_state=self.seed)
         scaler = StandardScaler().fit(known.X)
-        return _Scaled(scaler, train(estimator, known._replace(X=scaler.transform(known.X))))
+        return _Scaled(scaler, train(estimator, known.with_cues(scaler.transform(known.X))))
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
         check_count("passes", self.passes)
@@ -73,6 +75,8 @@ class EvolvedParameters(Probabilistic):
 
     They are each cue's "shift" and "gain", which can reverse it, and each class's "bias".
     """
+
+    _derives_cues = True
 
     def __init__(
         self,

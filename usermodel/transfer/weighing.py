@@ -7,21 +7,28 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.stats import entropy
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.utils.validation import has_fit_parameter
 
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.transfer.base import Probabilistic
+from usermodel.transfer.classifiers import TakingWeights
 from usermodel.transfer.members import Member, Model, Rows, Vote, shares, train
 
-Groups = Sequence[Sequence[int]] | None
+Groups = Sequence[Sequence[int | str]] | None
 
 
 def members_of(estimator: Any, groups: Groups, rows: Rows) -> list[Member]:
-    """A member for each group of cues' positions; by default, for each cue."""
+    """A member for each group of cues' names or positions; by default, for each cue."""
     count = rows.X.shape[1]
+    names = rows.named.names if rows.named else ()
+    positions: dict[Any, int] = {name: n for n, name in enumerate(names) if isinstance(name, str)}
+    positions |= {position: position for position in range(count)}
     groups = [[cue] for cue in range(count)] if groups is None else groups
-    if not len(groups) or not all(len(group) and {*group} <= {*range(count)} for group in groups):
-        raise UserModelError(f"Each of `groups` must list positions of cues, below {count}.")
-    return [train(estimator, rows, columns=list(group)) for group in groups]
+    if not len(groups) or not all(len(group) and {*group} <= {*positions} for group in groups):
+        raise UserModelError(
+            f"Each of `groups` must list names of columns, or positions of cues, below {count}."
+        )
+    return [train(estimator, rows, columns=[positions[cue] for cue in group]) for group in groups]
 
 
 class WeightedEnsemble(Probabilistic):
@@ -105,15 +112,20 @@ class BoostedPool(Probabilistic):
     Nothing is trained in `adapt`. `estimator` is the weak one; by default, a stump.
     """
 
+    _derives_cues = True
+
     def __init__(self, estimator: Any = None, rounds: int = 30, seed: int = 0) -> None:
         self.estimator, self.rounds, self.seed = estimator, rounds, seed
 
     def _general(self, known: Rows) -> Model:
-        booster = AdaBoostClassifier(self.estimator, n_estimators=self.rounds)
+        learner = self._classifier()
+        if learner is not None and not has_fit_parameter(learner, "sample_weight"):
+            learner = TakingWeights(learner)
+        booster = AdaBoostClassifier(learner, n_estimators=self.rounds)
         booster.set_params(random_state=self.seed)
         members, weights = [], []
         for context in known.by_context():
-            boosted = train(booster, context).classifier
+            boosted = train(booster, context.with_cues(context.X)).classifier
             weak = getattr(boosted, "estimators_", [boosted])
             members += [_Ballot(Member(each, range(known.classes))) for each in weak]
             weights += list(shares(getattr(boosted, "estimator_weights_", np.ones(1))[: len(weak)]))
