@@ -8,13 +8,13 @@ from pgmpy import readwrite
 from pgmpy.inference import VariableElimination
 
 import usermodel as um
-from usermodel.interop.formats import FORMATS
+from usermodel.interop.formats import format_of
 from usermodel.views import WhatIf
 
 
 def compare(path):
     network = um.load(path)
-    model = getattr(readwrite, f"{FORMATS[path.suffix]}Reader")(str(path)).get_model()
+    model = getattr(readwrite, f"{format_of(path)}Reader")(str(path)).get_model()
     if set(model.nodes) != set(network.variables) or any(
         variable.lasting for variable in network.variables.values()
     ):

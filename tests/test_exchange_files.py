@@ -236,6 +236,22 @@ def test_a_static_network_comes_back_static_whatever_its_names(suffix, tmp_path)
     assert_same_tables(chain("x_t1", "x_t2"), um.load(tmp_path / f"static.{suffix}"))
 
 
+@pytest.mark.parametrize("form", ["BIF", "XDSL", "XMLBIF"])
+def test_pgmpy_reads_what_is_written_with_the_states_of_bins(form, tmp_path):
+    size = {"role": "cue", "bins": [0.5], "parents": ["e"], "column": "bytes"}
+    static = random_static(0).to_dict()["variables"]
+    size["table"] = [[0.2, 0.8]] * len(static["e"]["states"])
+    network, path = network_of(**static, size=size), tmp_path / f"sizes.{form}"
+    export(network, path, drop=["bins", "column"])
+    theirs = getattr(readwrite, f"{form}Reader")(str(path)).get_model()
+    assert_same_tables(network, from_pgmpy(theirs))
+
+
+def test_a_comma_is_not_written_to_bif(tmp_path):
+    with pytest.raises(um.UserModelError, match='would not keep "b"'):
+        export(chain("a", "b", states=("ab", ["x,y", "z"])), tmp_path / "comma.bif")
+
+
 def lossy():
     variables = {
         "mood": MOOD | {"half_life": "1h", "steps_on": ["sign"], "lasts": "session"},

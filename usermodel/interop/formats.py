@@ -1,4 +1,4 @@
-"""The files of other tools. They are read here, and written by pgmpy."""
+"""The files of other tools. They are read here, and pgmpy writes BIF and XDSL."""
 
 import gzip
 import logging
@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,10 @@ from usermodel.interop.bif import read_bif
 from usermodel.interop.losses import refuse_losses
 from usermodel.interop.namings import in_slices
 from usermodel.interop.net import read_net
-from usermodel.interop.slices import at_slice, network_from
+from usermodel.interop.slices import at_slice, network_from, node_name
 from usermodel.interop.with_pgmpy import to_pgmpy
 from usermodel.interop.xdsl import read_xdsl
-from usermodel.interop.xmlbif import read_xmlbif
+from usermodel.interop.xmlbif import read_xmlbif, write_xmlbif
 from usermodel.model.network import Network
 from usermodel.writing import whole_file
 
@@ -50,7 +51,7 @@ def _through_pgmpy(doing: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:150]
         raise NetworkError(
-            f"pgmpy cannot {doing} ({type(error).__name__}: {cause}). Try BIF or XDSL."
+            f"pgmpy cannot {doing} ({type(error).__name__}: {cause}). Try XMLBIF."
         ) from None
     finally:
         logger.setLevel(level)
@@ -128,26 +129,38 @@ def export(
         raise UserModelError(f"{path}: pgmpy rounds the numbers of a NET file. Use .bif or .xdsl.")
     network = refuse_losses(network, form, drop, ["discrete"])
     dynamic = any(variable.lasting for variable in network.variables.values())
-    model = to_pgmpy(network, 2 if dynamic else None)
-    writer = getattr(need("pgmpy.readwrite", "pgmpy"), f"{form}Writer")
     with whole_file(path) as draft:
-        with _through_pgmpy(f"write it as {form}"):
-            writer(model).write(str(draft))
-        content = draft.read_bytes()
+        content = _written(network, form, 2 if dynamic else None, draft)
         if not dynamic:
-            content += (
-                f"\n// {_STATIC}\n" if form == "BIF" else f"\n<!-- {_STATIC} -->\n"
-            ).encode()
+            comment = f"// {_STATIC}" if form == "BIF" else f"<!-- {_STATIC} -->"
+            content += f"\n{comment}\n".encode()
         try:
             changed = _changed(network, _read(content, form))
         except NetworkError:
             changed = list(network.variables)
+        if form == "BIF":  # other tools would part such a name in two
+            changed += [n for n, v in network.variables.items() if "," in "".join(v.states or ())]
         if changed:
             raise UserModelError(
-                f"{path}: {form} would not keep {listing(changed)} as they are. Give variables and "
+                f"{path}: {form} would not keep {listing(dict.fromkeys(changed))} as they are. Give variables and "
                 "states names of letters, digits and _ alone."
             )
         draft.write_bytes(gzip.compress(content, mtime=0) if _gzipped(path) else content)
+
+
+def _written(network: Network, form: str, steps: int | None, draft: Path) -> bytes:
+    if form != "XMLBIF":
+        writer = getattr(need("pgmpy.readwrite", "pgmpy"), f"{form}Writer")
+        model = to_pgmpy(network, steps)
+        with _through_pgmpy(f"write it as {form}"):
+            writer(model).write(str(draft))
+        return draft.read_bytes()
+    tables = {}
+    for step, variable in product(range(steps or 1), network.variables.values()):
+        conditional = at_slice(network, variable, step)
+        parents = tuple(node_name(parent, steps) for parent in conditional.parents)
+        tables[node_name((variable.name, step), steps)] = conditional._replace(parents=parents)
+    return write_xmlbif(network.name, tables)
 
 
 def _changed(ours: Network, theirs: Network) -> list[str]:

@@ -14,6 +14,11 @@ from usermodel.model.variable import Variable
 Node = tuple[str, int]
 
 
+def node_name(node: Node, steps: int | None) -> str:
+    """A node's name in a network that is unrolled over some `steps`, or else static."""
+    return f"{node[0]}_{node[1]}" if steps else node[0]
+
+
 def at_slice(network: Network, variable: Variable, step: int) -> Conditional:
     """A variable's distribution at one event, with `keep` worked into its transition."""
     states, table = variable.states or (), np.asarray(variable.table)

@@ -9,7 +9,7 @@ from usermodel.errors import NetworkError, check_count, listing, quote
 from usermodel.extras import need
 from usermodel.interop.losses import refuse_losses
 from usermodel.interop.namings import in_slices
-from usermodel.interop.slices import Node, at_slice, network_from
+from usermodel.interop.slices import Node, at_slice, network_from, node_name
 from usermodel.interop.tables import Conditional
 from usermodel.model.network import Network
 
@@ -33,11 +33,7 @@ def to_pgmpy(
     }
     if dynamic:
         return _filled(models.DynamicBayesianNetwork(), nodes, lambda node: node)
-    return _filled(
-        models.DiscreteBayesianNetwork(),
-        nodes,
-        lambda node: f"{node[0]}_{node[1]}" if steps else node[0],
-    )
+    return _filled(models.DiscreteBayesianNetwork(), nodes, lambda node: node_name(node, steps))
 
 
 def _filled(model: Any, nodes: Mapping[Node, Conditional], label: Callable[[Node], Any]) -> Any:

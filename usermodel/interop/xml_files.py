@@ -31,9 +31,9 @@ def listed_table(
     *sizes, own = shape
     if fastest_parent is None and len(sizes) > 1:
         raise NetworkError(
-            f"this version of aGrUM may have listed the table of {quote(name)} with its first "
-            "parent changing fastest, or its last. Save the network as BIF, or read it with "
-            'usermodel.interop.from_file and fastest_parent="first" or "last".'
+            f"this version of aGrUM may have listed the parents of {quote(name)} in another order "
+            "than its table's. Save the network as BIF. If you know which parent changes fastest, "
+            'use usermodel.interop.from_file with fastest_parent="first" or "last".'
         )
     if fastest_parent != "first":
         return read_numbers(name, words, shape)

@@ -1,5 +1,6 @@
-"""Reading XMLBIF 0.3."""
+"""Reading and writing XMLBIF 0.3."""
 
+from collections.abc import Mapping
 from xml.etree import ElementTree
 
 from usermodel.errors import NetworkError
@@ -23,7 +24,7 @@ def read_xmlbif(content: bytes, fastest_parent: str | None) -> tuple[str, dict[s
             raise cannot_hold(name, f"a {kind} node")
         variables.append((name, _texts(element, "outcome")))
     states = by_name(variables, "declaration")
-    # Early aGrUM wrote this comment and no name. Such files exist with the parents reversed.
+    # Early aGrUM wrote this comment and no name. Its GIVENs need not be in the table's order.
     early_agrum = network.find("name") is None and b"<!-- Variables -->" in content
     fastest_parent = fastest_parent or (None if early_agrum else "last")
     for element in network.findall("definition"):
@@ -32,3 +33,26 @@ def read_xmlbif(content: bytes, fastest_parent: str | None) -> tuple[str, dict[s
         table = listed_table(name, words, shape, fastest_parent)
         tables.append((name, Conditional(states[name], parents, table)))
     return network.findtext("name", "").strip(), complete(states, by_name(tables, "table"))
+
+
+def write_xmlbif(title: str, tables: Mapping[str, Conditional]) -> bytes:
+    """The content of a file. pgmpy's writer would rename states such as "0.5 to 2"."""
+    root = ElementTree.Element("BIF", VERSION="0.3")
+    network = ElementTree.SubElement(root, "NETWORK")
+
+    def add(parent: ElementTree.Element, tag: str, *texts: str) -> None:
+        for text in texts:
+            ElementTree.SubElement(parent, tag).text = text
+
+    add(network, "NAME", title)
+    for name, conditional in tables.items():
+        variable = ElementTree.SubElement(network, "VARIABLE", TYPE="nature")
+        add(variable, "NAME", name)
+        add(variable, "OUTCOME", *conditional.states)
+    for name, conditional in tables.items():
+        definition = ElementTree.SubElement(network, "DEFINITION")
+        add(definition, "FOR", name)
+        add(definition, "GIVEN", *conditional.parents)
+        add(definition, "TABLE", " ".join(map(repr, conditional.table.ravel().tolist())))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
