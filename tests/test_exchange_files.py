@@ -109,6 +109,11 @@ def test_what_is_wrong_or_ambiguous_is_named(name, old, new, words, tmp_path):
         um.load(saved(tmp_path, name, FILES[name].replace(old, new)))
 
 
+def test_utf_8_is_not_taken_for_another_encoding(tmp_path):
+    path = saved(tmp_path, "mixed.net", FILES["plain.net"].replace("(hose=off);", "并敖凳酣"))
+    assert um.load(path).states("rain") == ("very light", "forté")
+
+
 def test_the_order_of_parents_can_be_told(tmp_path):
     path = saved(tmp_path, "later.xdsl", AGRUM.replace("3.3.1", "4.0.0"))
     assert from_file(path, fastest_parent="first")["wet"].table[..., 0] == pytest.approx(WET)

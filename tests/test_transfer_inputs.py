@@ -132,6 +132,16 @@ def test_scores_of_pairs_in_members_and_auxiliaries():
         assert adapter.adapt(X[:3], y[:3]).score(X, y) > 0.95
 
 
+@pytest.mark.parametrize("shape", ["ovo", "ovr"])
+def test_an_svms_votes_are_not_taken_for_margins(shape):
+    random, y = np.random.default_rng(0), np.arange(600) % 8
+    X = random.normal(4 * np.eye(8)[y], 1)
+    svm = SVC(decision_function_shape=shape).fit(X[:300], y[:300])
+    new = t.AdaptiveSVC([svm]).adapt(X[300:307], y[300:307])
+    assert new.score(X[307:], y[307:]) > svm.score(X[307:], y[307:]) - 0.03
+    assert (new.decision_function(X) > 0).sum(axis=1).mean() < 1.5
+
+
 NEIGHBOURS = KNeighborsClassifier()
 
 

@@ -142,8 +142,8 @@ def export(
             changed += [n for n, v in network.variables.items() if "," in "".join(v.states or ())]
         if changed:
             raise UserModelError(
-                f"{path}: {form} would not keep {listing(dict.fromkeys(changed))} as they are. Give variables and "
-                "states names of letters, digits and _ alone."
+                f"{path}: {form} would not keep {listing(dict.fromkeys(changed))} as they are. "
+                "Give variables and states names of letters, digits and _ alone."
             )
         draft.write_bytes(gzip.compress(content, mtime=0) if _gzipped(path) else content)
 

@@ -130,7 +130,7 @@ def _two_slices(tables: Tables, places: Mapping[str, Node]) -> dict[Node, Condit
         nodes[stem, step] = each._replace(parents=parents)
     if len(nodes) < len(tables) or outside & {stem for stem, _ in places.values()}:
         return None
-    kept = {}
+    kept: dict[Node, Conditional] = {}
     for stem in dict.fromkeys(stem for stem, _ in nodes):
         first, second = nodes.get((stem, 0)), nodes.get((stem, 1))
         first = first or (second and _shifted(second, -1))

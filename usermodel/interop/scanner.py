@@ -9,7 +9,7 @@ from charset_normalizer import from_bytes
 from usermodel.errors import NetworkError, quote
 
 _SPACE = re.compile(r"\s*")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
 
 
 class Scanner:
@@ -17,9 +17,12 @@ class Scanner:
 
     def __init__(self, content: bytes, string: str, comment: str) -> None:
         """`string` and `comment` are the format's patterns for them."""
-        decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1e3).best()
-        if decoded is None:
+        matches = from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=1e3, preemptive_behaviour=False
+        )
+        if not matches:
             raise NetworkError("not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        decoded = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
         text = re.sub(r"\r\n?", "\n", str(decoded).removeprefix("\ufeff"))
         self.text = re.sub(
             f"({string})|{comment}",

@@ -12,6 +12,7 @@ from sklearn.utils import gen_batches
 from usermodel.errors import UserModelError, check_choice, check_count, listing
 from usermodel.transfer.auxiliaries import CRITERIA, History, ratings
 from usermodel.transfer.base import MaxMargin
+from usermodel.transfer.classifiers import svm_shape
 from usermodel.transfer.columns import Columns, as_pandas, names_of
 from usermodel.transfer.dual import signs_of, solve_dual
 from usermodel.transfer.members import Member, Model, Rows, Vote
@@ -41,6 +42,20 @@ class _Expansion(NamedTuple):
     def __call__(self, X: Any) -> np.ndarray:
         batches = gen_batches(X.shape[0], _BATCH)
         return np.vstack([self.products(X[rows]) @ self.duals for rows in batches]) + self.bias
+
+
+class _VoteMargins(NamedTuple):
+    """A one-against-one SVM's votes as margins, in the same order.
+
+    A class that wins all its pairs is near 1, and one that loses any is near -1.
+    """
+
+    member: Member
+
+    def __call__(self, X: Any) -> np.ndarray:
+        unanimous = len(self.member.classifier.classes_) - 1
+        lead = self.member(X) - (unanimous - 0.5)
+        return np.tanh(4 * lead) + 0.01 * lead
 
 
 class _KernelSVM(MaxMargin):
@@ -122,10 +137,12 @@ class AdaptiveSVC(_KernelSVM):
                 )
             if not set(each.classes_) & set(self.classes_):
                 raise UserModelError(f"An auxiliary knows none of {listing(self.classes_)}.")
-        return [
-            Member(each, list(self.classes_), margins=True, named=self._named_)
-            for each in self.auxiliaries or ()
-        ]
+        members: list[Model] = []
+        for each in self.auxiliaries or ():
+            member = Member(each, list(self.classes_), margins=True, named=self._named_)
+            votes = svm_shape(each) and len(each.classes_) > 2
+            members.append(_VoteMargins(member) if votes else member)
+        return members
 
     def _columns_of(self, X: Any) -> Columns | None:
         """An array's columns are those of the first auxiliary that has as many names."""

@@ -111,15 +111,15 @@ def for_columns(estimator: Any, absent: set[Any]) -> Any:
     return estimator
 
 
-def _scores_pairs(classifier: Any) -> bool:
-    """Whether `decision_function` is that of a one-against-one SVM, however it is wrapped."""
+def svm_shape(classifier: Any) -> str | None:
+    """The `decision_function_shape` of the SVM, if any, that gives this classifier its scores."""
     if hasattr(classifier, "steps"):
-        return _scores_pairs(classifier.steps[-1][1])
+        return svm_shape(classifier.steps[-1][1])
     if not isinstance(classifier, AdaBoostClassifier):  # which scores classes by its own votes
         for inner in ("best_estimator_", "final_estimator_", "estimator_"):
             if hasattr(classifier, inner):
-                return _scores_pairs(getattr(classifier, inner))
-    return getattr(classifier, "decision_function_shape", None) == "ovo"
+                return svm_shape(getattr(classifier, inner))
+    return getattr(classifier, "decision_function_shape", None)
 
 
 def decision_scores(classifier: Any, X: Any) -> np.ndarray:
@@ -127,7 +127,7 @@ def decision_scores(classifier: Any, X: Any) -> np.ndarray:
     found, classes = np.asarray(classifier.decision_function(X)), len(classifier.classes_)
     if found.ndim == 1 or (found.shape[1], classes) == (1, 2):
         return np.column_stack([-found, found])
-    if found.shape[1] == classes and not _scores_pairs(classifier):
+    if found.shape[1] == classes and svm_shape(classifier) != "ovo":
         return found
     first, second = np.eye(classes)[np.transpose(list(combinations(range(classes), 2)))]
     if found.shape[1] != len(first):
