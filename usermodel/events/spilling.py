@@ -47,9 +47,10 @@ def write_batches(path: Path, table: pa.Table, edges: Iterable[int]) -> None:
     batch = pa.record_batch(
         [column.combine_chunks() for column in table.columns], schema=table.schema
     )
+    empty = batch.take(pa.array([], pa.int64()))  # an empty slice would write all its buffers
     with whole_file(path, durable=False) as draft, pa.ipc.new_file(draft, table.schema) as writer:
         for low, high in pairwise(edges):
-            writer.write_batch(batch.slice(low, high - low))
+            writer.write_batch(batch.slice(low, high - low) if high > low else empty)
 
 
 def read_batches(path: Path, numbers: Iterable[int]) -> pa.Table:
