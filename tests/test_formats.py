@@ -19,6 +19,7 @@ from helpers import network_of
 import usermodel as um
 from usermodel.events.files.snowplow import ENRICHED_FIELDS
 from usermodel.events.log import Log
+from usermodel.events.spilling import write_batches
 
 ASSISTANT = um.load("assistant")
 ACTIONS = ["menu", "help", "type"]
@@ -38,7 +39,7 @@ def saved(folder, contents):
 
 
 def assert_read(log):
-    for memory in ("2GB", 1):
+    for memory in ("2GB", "400KB"):
         found = um.replay(ASSISTANT, log, memory=memory)["log_likelihood"]
         np.testing.assert_allclose(found, EXPECTED)
     assert um.check(ASSISTANT, log).ok
@@ -78,6 +79,7 @@ EXPORTS = {
 def test_folders_as_exporters_fill_them(export, tmp_path):
     saved(tmp_path, EXPORTS[export])
     assert_read(tmp_path)
+    assert len(Log.of(tmp_path / "**" / "*")) == len(EVENTS)
 
 
 def test_a_zip_archive_is_a_folder(tmp_path):
@@ -164,6 +166,19 @@ def test_a_field_is_found_among_any_number_and_at_any_depth(tmp_path):
     assert found["log_likelihood"].sum() == pytest.approx(3001 * np.log(0.5))
 
 
+def test_a_repeated_name_in_a_frame_matters_only_if_it_is_used():
+    log = pd.DataFrame(EVENTS).assign(note="x")
+    assert_read(log[["user", "time", "action", "note", "note"]])
+    with pytest.raises(um.LogError, match='could each be "action"'):
+        um.replay(ASSISTANT, log[["user", "time", "action", "action"]])
+
+
+def test_empty_buckets_take_no_room_on_disk(tmp_path):
+    table = pa.table({"user": ["someone"] * 10_000})
+    write_batches(tmp_path / "chunk", table, [0] * 200 + [10_000])
+    assert (tmp_path / "chunk").stat().st_size < 2 * table.nbytes
+
+
 def test_unused_columns_of_unlike_types(tmp_path):
     kinds = [2**60 + 1, 0.5, [1], {"a": 1}, {"a": [1]}, b"\xff"]
     for number, value in enumerate(kinds):
@@ -207,6 +222,7 @@ NO_TABLES = {
     "table.xls": "<table><tr><td>user</td><td>action</td></tr></table>",
     "log.xml": '<?xml version="1.0"?>\n<log>\n' + repeated('<event user="{0}"/>'),
     "network.yaml": "variables:\n  goal:\n    role: goal\n",
+    "dump.sql": repeated("INSERT INTO log VALUES ({0}, 'u{0}', 'menu');"),
     "noise.csv": np.random.default_rng(0).bytes(5000),
     "image.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(100),
     "report.pdf": b"%PDF-1.7\n1 0 obj\n",
@@ -232,6 +248,7 @@ def test_a_file_that_is_no_table(name, tmp_path):
     for read in (um.draft, lambda log: um.replay(ASSISTANT, log)):
         with pytest.raises(um.LogError, match=f"{name} is not a table"):
             read(path)
+    assert "is not a table" in um.check(ASSISTANT, path).problems[0].problem
 
 
 @pytest.mark.parametrize(

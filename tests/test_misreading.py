@@ -168,6 +168,17 @@ def test_a_formulas_error_is_no_value(column, suffix, tmp_path):
         assert_refused(OPEN, path, "row 3: .*#DIV/0!", memory)
 
 
+def test_a_formula_that_was_never_calculated(tmp_path):
+    pd.DataFrame({"size": [2.5, "=A2*2"], "page": "a"}).to_excel(tmp_path / "log.xlsx", index=False)
+    assert_refused(OPEN, tmp_path / "log.xlsx", "row 2: .*NEVER CALCULATED")
+
+
+def test_an_errors_name_may_be_a_state(tmp_path):
+    shown = network_of(shown={"role": "cue", "states": ["#REF!", "ok"], "table": [0.2, 0.8]})
+    found = um.replay(shown, folder_of(tmp_path, {"log.csv": "shown\n#REF!\n"}))
+    assert found["log_likelihood"][0] == pytest.approx(np.log(0.2))
+
+
 def test_a_formulas_error_among_words_or_in_opendocument(tmp_path):
     book = openpyxl.Workbook()
     for row in (["query"], ["red shoes"], ["#NAME?"]):
@@ -240,6 +251,7 @@ def test_ids_of_unusual_types_are_written_as_text(output, memory, tmp_path):
     months = pd.period_range("2025-01", periods=3, freq="M")
     for log, users in (
         (arrow, ids),
+        (arrow.set_column(0, "user", arrow["user"].cast(pa.binary(16))), ids),
         (tmp_path / "log.parquet", ids),
         (pd.DataFrame({"user": ids, "page": "a"}), ids),
         (pl.DataFrame({"user": pl.Series(ids, dtype=pl.Object), "page": "a"}), ids),

@@ -1,7 +1,9 @@
 """Columns as text or as plain Arrow types, where Arrow's own casts would fail or mislead."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -34,12 +36,35 @@ def _cell_text(cell: Any) -> str:
     return text_of(cell)
 
 
+def is_binary(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or bool(
+        pa.types.is_fixed_size_binary(kind)
+    )
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    """Bytes as the text that they hold; or else as a UUID if there are 16, or in hexadecimal."""
+    are_uuids = array.type == pa.binary(16)
+    if not are_uuids:
+        with suppress(pa.ArrowInvalid):
+            return array.cast(pa.large_string())
+
+    def text(cell: bytes) -> str:
+        if not are_uuids:
+            with suppress(UnicodeError):
+                return cell.decode()
+        return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
+
+    coded = _whole(array).dictionary_encode()
+    texts = pa.array(map(text, coded.dictionary.to_pylist()), pa.large_string())
+    return texts.take(coded.indices)
+
+
 def without_extension(array: pa.Array) -> pa.Array:
     """A column of UUIDs, or of another extension type, as text. Others stay as they are."""
     if not isinstance(array.type, pa.BaseExtensionType):
         return array
-    if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
+    array = _whole(array)
     if array.type.extension_name.startswith("pandas."):  # periods and intervals
         return texts_of(array.type.to_pandas_dtype().__from_arrow__(array))
     if pa.types.is_nested(array.storage.type):
@@ -47,3 +72,7 @@ def without_extension(array: pa.Array) -> pa.Array:
     coded = array.storage.dictionary_encode()
     distinct = pa.ExtensionArray.from_storage(array.type, coded.dictionary)
     return texts_of(distinct.to_pylist()).take(coded.indices)
+
+
+def _whole(array: pa.Array) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
-from usermodel.events.casting import texts_of
+from usermodel.events.casting import decoded, is_binary, texts_of
 from usermodel.events.files.chunk import Reading
 from usermodel.events.files.stacking import stacked, widened, without_misfits
 from usermodel.events.nested import Flattener
@@ -34,6 +34,16 @@ def reading_for(network: Network) -> Reading:
     )
 
 
+def _told_apart(frame: Any) -> Any:
+    """A frame with spaces after each repeated name, so that only asking for one is an error."""
+    is_arrow = isinstance(frame, pa.Table)
+    names = list(frame.column_names if is_arrow else frame.columns)
+    names = [
+        f"{name}{' ' * n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)
+    ]
+    return frame.rename_columns(names) if is_arrow else frame.set_axis(names, axis=1)
+
+
 class Log:
     """Columns by name, converted as they are asked for. `rows` numbers the rows in their source."""
 
@@ -44,7 +54,7 @@ class Log:
         try:
             frame = nw.from_native(frame, pass_through=True)
         except nw.exceptions.DuplicateError:
-            raise LogError(f"{self.name}: two columns have the same name. Rename one.") from None
+            frame = nw.from_native(_told_apart(frame))
         self.frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
         if not isinstance(self.frame, nw.DataFrame):
             raise LogError(
@@ -163,12 +173,8 @@ class Log:
         try:
             array = self._added[column] if column in self._added else self.given(column).to_arrow()
             kind = getattr(array.type, "value_type", array.type)
-            if (
-                pa.types.is_binary(kind)
-                or pa.types.is_large_binary(kind)
-                or pa.types.is_string_view(kind)
-            ):
-                array = array if pa.types.is_nested(array.type) else array.cast(pa.large_string())
+            if (is_binary(kind) or kind == pa.string_view()) and not pa.types.is_nested(array.type):
+                array = decoded(array.cast(kind))
             if pa.types.is_float32(array.type):
                 array = widened(array, pa.float64())
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError):

@@ -18,7 +18,7 @@ def doubts_of(network: Network, log: Log) -> Doubts:
     numeric = [v.column or v.name for v in network.variables.values() if takes_numbers(v)]
     for column in filter(None, map(log.find, () if keys.decimal else numeric)):
         found.append(("decimal", decimal_marks(log, column)))
-    if numeric and not keys.decimal and has_decimal_commas(log):
+    if has_decimal_commas(log) and any(key == "decimal" and marks for key, marks in found):
         found.append(("decimal", {","}))
     return [(key, values) for key, values in found if values]
 

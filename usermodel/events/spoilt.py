@@ -15,7 +15,8 @@ _ERRORS = """
 #NUL! #¡REF! #¡DIV/0! #¡VALOR! #¿NOMBRE? #¡NUM! #¡NULO! #N/D #VALOR! #NOME? #NÚM! #RIF! #VALORE!
 #VERW! #WAARDE! #NAAM? #DEEL/0! #GETAL! #N/B
 """
-_FORMULA_ERRORS = [*_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541))]
+UNCALCULATED = "#FORMULA NEVER CALCULATED"
+_FORMULA_ERRORS = [UNCALCULATED, *_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541))]
 
 
 def spoilt_cells(texts: pa.Array, states: Collection[str] = ()) -> pa.Array:

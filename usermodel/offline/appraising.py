@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.engine.timeline import by_session, by_user
-from usermodel.errors import UserModelError
+from usermodel.errors import LogError
 from usermodel.events.columns import as_text, is_text, matches, read_ids, read_labels
 from usermodel.events.numbers import numbers_if_any
 from usermodel.events.reader import Reader
@@ -72,8 +72,10 @@ class Appraiser:
         """`acts` marks the action, which is a set of names whatever it looks like."""
         try:
             codes, empty = read_ids(self.log, column)
-        except UserModelError:
-            return Use(None, "it holds lists")
+        except LogError as error:
+            if error.rows is None:
+                return Use(None, "it holds lists")
+            return Use(None, f"{len(error.rows):,} of its cells are too long, errors or not text")
         counts = np.bincount(codes[~empty])
         distinct = int(np.count_nonzero(counts))
         if distinct < 2 or column.startswith("(column") or not column.strip():

@@ -13,10 +13,12 @@ from usermodel.engine.inference import infer
 from usermodel.errors import LogError, UserModelError, quote
 from usermodel.events.columns import read_users, undictionaried
 from usermodel.events.encoding import code_variable, encode, usable_numbers
+from usermodel.events.files.finding import find_files
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.preparing import prepared, side_tables
 from usermodel.events.reader import Reader
 from usermodel.events.settling import doubts_of, settled
+from usermodel.events.source import is_path
 from usermodel.events.times import read_times
 from usermodel.events.usual_names import lookalike_problem
 from usermodel.events.values import LogWarning, impossible_problem, takes_numbers
@@ -34,9 +36,13 @@ def check(
 ) -> Findings:
     """Read a log as `replay` or `fit` would, and list all that would stop them, with notes."""
     unread: list[LogError] = []
-    table = prepared(
-        network, Log.of(log, reading_for(check_network(network))._replace(report=unread.append))
-    )
+    reading = reading_for(check_network(network))._replace(report=unread.append)
+    try:
+        table = prepared(network, Log.of(log, reading))
+    except LogError as error:
+        if not is_path(log) or not (log == "-" or find_files(log)):
+            raise
+        return Findings(str(log), 0, {}, (), (), (Problem(str(error), 0, ()),), ())
     for side in side_tables(network, users, sessions):
         table = side.fill(table)
     checker = _Checker(settled(network, doubts_of(network, table)), table)

@@ -46,16 +46,20 @@ class Piece(NamedTuple):
     first: int = 0
 
 
+def _is_filler(path: Path) -> bool:
+    """A marker, or an empty file such as exporters leave for an hour with no events."""
+    with _named_errors(str(path)):
+        return is_marker(path) or is_blank(path)
+
+
 def tables_in(folder: Path, name: object) -> list[Path]:
     """Hidden files and markers such as _SUCCESS are no part of a log; others are read or named."""
     tables, archives, others = [], [], []
     for path in sorted(each for each in folder.rglob("*") if each.is_file()):
         parts = path.relative_to(folder).parts
-        if any(part.startswith((".", "~$", "__MACOSX")) for part in parts) or is_marker(path):
+        if any(part.startswith((".", "~$", "__MACOSX")) for part in parts) or _is_filler(path):
             continue
         with _named_errors(str(Path(str(name), *parts))):
-            if is_blank(path):  # as exporters leave for an hour with no events
-                continue
             if not any(part.startswith("_") for part in parts) and is_table(path):
                 tables.append(path)
                 continue
@@ -79,6 +83,7 @@ def find_files(source: str | os.PathLike[str]) -> dict[Path, str]:
         found = tables_in(path, path)
     else:
         found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        found = [each for each in found if each.is_file() and not _is_filler(each)] or found
     if not (files := {each.absolute(): str(each) for each in sorted(found) if each.is_file()}):
         raise LogError(
             f"{source}: " + ("the folder has no tables." if path.is_dir() else "no such file.")

@@ -1,12 +1,13 @@
 """Which format a file is in. Exporters often name none, so its first bytes count most."""
 
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from zipfile import ZipFile
 
 from usermodel.errors import LogError
 from usermodel.events.files.snowplow import is_enriched
-from usermodel.events.files.text import open_bytes, packing_of, wide_encoding
+from usermodel.events.files.text import open_bytes, packing_of
 
 PARQUET = (".parquet", ".pq")
 _BY_SUFFIX = {
@@ -33,9 +34,10 @@ def _suffix(path: Path) -> str:
 
 
 def _start(path: Path) -> tuple[bytes, str]:
+    """The first bytes, and their ASCII characters, which are the same in each encoding."""
     with open_bytes(path) as file:
         start = file.read(_START)
-    return start, start.decode(wide_encoding(start) or "utf-8-sig", "replace")
+    return start, start.decode("ascii", "ignore").replace("\0", "")
 
 
 def format_of(path: Path, name: str) -> str:
@@ -67,8 +69,8 @@ def is_marker(path: Path) -> bool:
 
 
 def is_blank(path: Path) -> bool:
-    start, text = _start(path)
-    return len(start) < _START and not text.strip()
+    start = _start(path)[0]
+    return len(start) < _START and not start.removeprefix(BOM_UTF8).strip()
 
 
 def is_table(path: Path) -> bool:

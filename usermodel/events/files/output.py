@@ -14,7 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from usermodel.errors import UserModelError
-from usermodel.events.casting import without_extension
+from usermodel.events.casting import decoded, is_binary, without_extension
 from usermodel.events.files.formats import PARQUET
 from usermodel.events.files.formulas import guarded, over_text
 from usermodel.events.zones import is_zoned, zoned_text
@@ -47,9 +47,10 @@ def write_table(table: pa.Table, path: Destination) -> int:
 
 
 def _writable(table: pa.Table, as_csv: bool) -> pa.Table:
-    """The table with UUIDs and the like as text; and for CSV, zoned times too."""
+    """The table with UUIDs and the like as text; and for CSV, bytes and zoned times too."""
     columns = list(map(without_extension, table.columns))
     if as_csv:
+        columns = [decoded(c) if is_binary(c.type) else c for c in columns]
         columns = [zoned_text(c) if is_zoned(c.type) else c for c in columns]
     return pa.table(columns, names=table.column_names)
 

@@ -60,6 +60,8 @@ def _is_free_text(
         return not is_name or bool(spaced) or len(full) < len(rows)
     if len(rows) > 2 and len(full) < len(rows) / 2:
         return True
+    if sum(cell.count("(") != cell.count(")") for cell in header) > 1:  # as in SQL
+        return True
     # Prose has a space after each comma.
     return median(words) > _WORDS and all(cell.startswith(" ") for cell in header[1:])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from usermodel.errors import LogError, quote
-from usermodel.events.casting import to_text
+from usermodel.events.casting import decoded, is_binary, to_text
 from usermodel.events.files.chunk import MOST_UNUSED, Reading
 from usermodel.model.names import loosen
 
@@ -32,6 +32,8 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 def widened(column: pa.Array, kind: pa.DataType) -> pa.Array:
     """The column in another type. In 64 bits, 0.1 is still 0.1 and not 0.10000000149."""
+    if is_binary(column.type) and kind == pa.large_string():
+        return decoded(column)
     narrow = pa.types.is_float32(column.type) and kind != column.type
     return (to_text(column) if narrow or kind == pa.large_string() else column).cast(kind)
 

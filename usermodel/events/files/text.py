@@ -21,6 +21,7 @@ _MARKING = "usermodel.mark"
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))
 
 _SAMPLE = 2**22  # bytes that the encoding is told from
+_OTHERS = ["utf_16", "cp1252"]
 _BY_CHANCE = 50  # bad bytes, among which one UTF-8 character may be an accident
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
@@ -43,30 +44,29 @@ def open_bytes(path: Path) -> Any:
 
 
 def encoding_of(path: Path, keys: LogKeys) -> str:
-    """UTF-8, UTF-16 or Windows-1252. A few bad bytes do not change what the rest is."""
     if keys.encoding:
         return keys.encoding
     with open_bytes(path) as file:
         sample = file.read(_SAMPLE)
-        if wide := wide_encoding(sample):
-            return wide
         while sample.isascii() and (more := file.read(_SAMPLE)):
             sample = more  # plain ASCII fits several encodings
-        sample += file.readline(_SAMPLE)  # end on a whole character
-    text = sample.decode("utf-8", _MARKING)
+    if sample.isascii() or _is_mostly_utf8(sample):
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    if len(sample) == _SAMPLE:  # end on a whole character
+        sample = sample[: next((n for n in range(_SAMPLE - 2, 0, -2) if sample[n] < 128), 0)]
+    found = from_bytes(sample, cp_isolation=_OTHERS, threshold=1e3, preemptive_behaviour=False)
+    fitting = {name for match in found for name in match.could_be_from_charset}
+    return min(fitting, key=_OTHERS.index, default=_OTHERS[-1])
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """Detectors rule UTF-8 out for one cut emoji, and every accent would then be garbled."""
+    text = codecs.getincrementaldecoder("utf-8")(_MARKING).decode(sample)
     bad = text.count(BAD_BYTE)
     good = len(text) - len(text.encode("ascii", "ignore")) - bad
-    return "utf_8" if bad <= _BY_CHANCE * good else "cp1252"
-
-
-def wide_encoding(start: bytes) -> str | None:
-    """UTF-16, by its byte-order mark or by the zero beside each letter of the header."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf_16"
-    even, odd = start[:8:2], start[1:8:2]
-    if len(start) >= 8 and all(even) and not any(odd):
-        return "utf_16_le"
-    return "utf_16_be" if len(start) >= 8 and all(odd) and not any(even) else None
+    return bad <= _BY_CHANCE * good and not text.startswith(2 * BAD_BYTE)  # UTF-16's mark
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

@@ -1,9 +1,11 @@
 """Excel and OpenDocument workbooks. Cells become text, as in a CSV file, but for fractions."""
 
+import re
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import pyarrow as pa
 
@@ -17,7 +19,13 @@ from usermodel.events.files.chunk import (
 )
 from usermodel.events.files.plausibility import check_header
 from usermodel.events.files.text import open_bytes
+from usermodel.events.spoilt import UNCALCULATED
 from usermodel.events.values import text_of
+
+# A formula with no value, as scripts write it. One whose result is empty text has t="str".
+_UNCALCULATED = re.compile(
+    rb'<c (r="\w+")(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def read_workbook(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
@@ -27,7 +35,7 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
     with open_bytes(path) as file:
         content = file.read()
     try:
-        with CalamineWorkbook.from_filelike(BytesIO(content)) as book:
+        with CalamineWorkbook.from_filelike(_with_uncalculated_shown(content)) as book:
             names, wanted = book.sheet_names, reading.keys.sheet
             if wanted is not None and wanted not in names:
                 raise LogError(f"{source} has no sheet {quote(wanted)}. {suggest(wanted, names)}")
@@ -56,6 +64,25 @@ def read_workbook(path: Path, source: str, reading: Reading) -> Iterator[Chunk]:
         for number, name in enumerate(column_names(header_cells, reading, source))
     }
     yield without_empty_rows(pa.table(columns), 0)
+
+
+def _with_uncalculated_shown(content: bytes) -> BytesIO:
+    """The workbook with an error in each formula that has no result, which would read as empty."""
+    if not content.startswith(b"PK"):
+        return BytesIO(content)
+    with ZipFile(BytesIO(content)) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    changed = {
+        name: _UNCALCULATED.sub(rb'<c \1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
+        for name, part in parts.items()
+        if name.startswith("xl/worksheets/") and b"</f>" in part and _UNCALCULATED.search(part)
+    }
+    if not changed:
+        return BytesIO(content)
+    with ZipFile(copy := BytesIO(), "w") as book:
+        for name, part in (parts | changed).items():
+            book.writestr(name, part)
+    return BytesIO(copy.getvalue())
 
 
 def _text(cell: Any) -> str:
