@@ -27,7 +27,8 @@ from usermodel.events.zones import offsets_of_local
 from usermodel.model.schema import LogKeys
 
 ASSISTANT = um.load("assistant")
-EITHER_MEMORY = pytest.mark.parametrize("memory", ["2GB", 1])
+ON_DISK = 500  # bytes of memory, which no log fits in
+EITHER_MEMORY = pytest.mark.parametrize("memory", ["2GB", ON_DISK])
 SPENDING = network_of(spent={"role": "context", "bins": [100, 1000], "table": [0.3, 0.3, 0.4]})
 SMALL, LARGE = SPENDING["spent"].states[::2]
 
@@ -164,7 +165,7 @@ def test_a_formulas_error_is_no_value(column, suffix, tmp_path):
     write(log[:2], path, index=False)
     assert len(um.replay(OPEN, path)) == 2
     write(log, path, index=False)
-    for memory in ("2GB", 1):
+    for memory in ("2GB", ON_DISK):
         assert_refused(OPEN, path, "row 3: .*#DIV/0!", memory)
 
 

@@ -207,7 +207,7 @@ def flattened(table: pa.Table, reading: Reading) -> pa.Table:
     for name, column in zip(table.column_names, table.columns, strict=True):
         may_nest = pa.types.is_nested(column.type) or reading.leads_to(name)
         if may_nest and not reading.is_named(name):
-            found = flattener.columns(name, column.combine_chunks())
+            found = flattener.columns(name, column.combine_chunks()) or {name: pa.nulls(len(table))}
             columns += [
                 (k, v) for k, v in found.items() if k == name or k not in table.column_names
             ]
