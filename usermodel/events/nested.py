@@ -81,7 +81,8 @@ class Flattener:
         return fields, None if plain is None or plain.null_count == len(plain) else plain
 
     def _of_json(self, name: str, texts: pa.Array) -> tuple[_Entries | None, pa.Array]:
-        if not (nested := starting(texts, rf"\{{|{_PAIRS}")).true_count:
+        may_nest = any(pc.starts_with(texts, mark).true_count for mark in "{[")
+        if not may_nest or not (nested := starting(texts, rf"\{{|{_PAIRS}")).true_count:
             return None, texts
         valid = self.parser.valid(pc.if_else(nested, texts, None))
         objects = starting(valid, r"\{")
@@ -115,7 +116,8 @@ class Flattener:
         coded = entries.keys.fill_null("").dictionary_encode()
         codes, paths = coded.indices.to_numpy(), [prefix + k for k in coded.dictionary.to_pylist()]
         counts = np.bincount(codes, minlength=len(paths))
-        order, ends = np.argsort(codes, kind="stable"), np.cumsum(counts)
+        narrow = codes.astype(np.min_scalar_type(len(paths)))  # which NumPy sorts by radix
+        order, ends = np.argsort(narrow, kind="stable"), np.cumsum(counts)
         columns: dict[str, pa.Array] = {}
         spellings: dict[str, str] = {}
         for code in self._chosen(prefix, paths, counts, rows):

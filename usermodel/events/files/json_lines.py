@@ -15,10 +15,12 @@ from usermodel.events.files.chunk import Chunk, Reading
 from usermodel.events.files.plausibility import check_text
 from usermodel.events.files.text import encoding_of, open_text
 from usermodel.events.json_text import JsonParser, starting
+from usermodel.events.marks import SAMPLE
 from usermodel.events.nested import Flattener
 
 _BLOCK = 2**24  # characters at a time
 _TEXT = pa.large_string()
+_QUOTED_NUMBER = r'"\W?\d{1,3}\.\d{3}\W{0,2}"'  # whose point, unlike JSON's own, may mark thousands
 
 # An envelope holds a list of events under one of these keys, and otherwise only paging.
 _LISTS = ("statements", "events", "results", "batch", "data", "records")
@@ -51,7 +53,7 @@ def read_json_lines(path: Path, source: str, reading: Reading) -> Iterator[Chunk
                     'orient="records".'
                 )
             table = pa.table(columns or {"(column 1)": pa.nulls(good.sum())})
-            quoted = pc.match_substring_regex(texts, r'"\W?\d{1,3}\.\d{3}\W{0,2}"').true_count
+            quoted = pc.match_substring_regex(texts[:SAMPLE], _QUOTED_NUMBER).true_count
             yield Chunk(table, first + np.flatnonzero(good), None if quoted else ".")
             first, empty = first + len(texts), False
     if empty:
