@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
+from threading import RLock
 
 import numpy as np
 
@@ -37,11 +38,14 @@ FORMATS = {
 MAX_FILE_BYTES = 2**28  # unpacked
 _STATIC = "usermodel: a static network"  # a comment that keeps names from being read as slices
 
+_PGMPY_LOG = RLock()  # threads that overlapped would put back each other's level
+
 
 @contextmanager
 def _through_pgmpy(doing: str) -> Iterator[None]:
     """pgmpy meets a network that it cannot take with any exception at all, and chats in the log."""
     logger = logging.getLogger("pgmpy")
+    _PGMPY_LOG.acquire()
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
@@ -55,6 +59,7 @@ def _through_pgmpy(doing: str) -> Iterator[None]:
         ) from None
     finally:
         logger.setLevel(level)
+        _PGMPY_LOG.release()
 
 
 def format_of(path: str | os.PathLike[str]) -> str | None:
