@@ -1,6 +1,7 @@
 """Decisions, live and in replay."""
 
-from itertools import product
+from fractions import Fraction
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -61,3 +62,27 @@ def test_the_best_set_within_a_budget(seed):
 def test_a_bad_decision_is_named(keys, message):
     with pytest.raises(um.NetworkError, match=message):
         with_decision(**keys)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_budget_is_met_exactly_at_any_scale(seed):
+    random = np.random.default_rng(seed)
+    scales = 10.0 ** (random.integers(-9, 10, (2, 9)) * (seed % 3))
+    utilities, costs = (random.integers([[-2], [1]], 9, (2, 9)) * scales).tolist()
+    budget = float(np.median(costs) * random.uniform(0.5, 6))
+    options = {
+        str(n): {"utility": [utility], "cost": cost}
+        for n, (utility, cost) in enumerate(zip(utilities, costs, strict=True))
+    }
+    variables = {"goal": {"role": "goal", "states": ["only"], "table": [1]}}
+    decisions = {"show": {"parents": ["goal"], "options": options}}
+    tracker = um.Tracker(um.Network.from_dict({"variables": variables, "decisions": decisions}))
+
+    def total(numbers, chosen):
+        return sum(Fraction(numbers[int(each)]) for each in chosen)
+
+    sets = (some for size in range(10) for some in combinations(options, size))
+    best = max(total(utilities, some) for some in sets if total(costs, some) <= budget)
+    chosen = tracker.belief("ann").decide("show", budget=budget).options
+    assert total(utilities, chosen) == best
+    assert total(costs, chosen) <= budget

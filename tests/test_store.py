@@ -119,9 +119,9 @@ def test_forgetting_leaves_no_bytes_behind(store):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("PRAGMA user_version = 2", "format 2"),
+        ("PRAGMA user_version = 3", "format 3"),
         ("PRAGMA application_id = 5", "other database"),
-        ("UPDATE people SET person = substr(person, 1, 90)", "damaged"),
+        ("UPDATE records SET row = substr(row, 1, 1090) WHERE kind = 'state'", "damaged"),
     ],
 )
 def test_a_store_that_cannot_be_trusted_is_refused(store, damage, message):
@@ -230,6 +230,39 @@ else:
         [sys.executable, "-c", program, tmp_path / "counter.yaml", store], check=True, timeout=120
     )
     assert counted(um.Tracker(COUNTER, store)) == 3
+
+
+def test_a_fork_made_in_c_loses_nothing(store, tmp_path):
+    """uWSGI forks so, and runs none of Python's hooks. Each child starts after the parent has
+    closed the file, and leaves its events in the journal for the next to find.
+    """
+    COUNTER.save(tmp_path / "counter.yaml")
+    program = """
+import ctypes, os, sys, usermodel as um
+trackers = [um.Tracker(um.load(sys.argv[1]), sys.argv[2]) for _ in range(2)]
+for tracker in trackers:
+    tracker.observe("ann", {"sign": "a"})
+starts = []
+for works in (True, False, True):
+    started, start = os.pipe()
+    if not ctypes.PyDLL(None).fork():
+        os.read(started, 1)
+        if not works:
+            sys.exit()
+        for tracker in trackers:
+            tracker.observe("ann", {"sign": "a"})
+        os._exit(0)
+    starts.append(start)
+for tracker in trackers:
+    tracker.close()
+for start in starts:
+    os.write(start, b".")
+    assert os.wait()[1] == 0
+"""
+    subprocess.run(
+        [sys.executable, "-c", program, tmp_path / "counter.yaml", store], check=True, timeout=120
+    )
+    assert counted(um.Tracker(COUNTER, store)) == 6
 
 
 def test_two_networks_on_one_store_never_overwrite_each_other(store):

@@ -36,3 +36,32 @@ def test_it_opens_and_answers_as_before(folder, name, tmp_path):
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     expected = json.loads((folder / "answers.json").read_text())[name]
     np.testing.assert_allclose(ANSWERS[name](tmp_path / name), expected, atol=1e-5)
+
+
+def assert_holds(found, expected):
+    """`found` has all that `expected` has, and may have more keys."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    """It has paused sessions, a history, a calibration, event ids, soft evidence and a fact."""
+    shutil.copytree(Path(__file__).parent / "stored/format-1", tmp_path, dirs_exist_ok=True)
+    network, then = um.load(tmp_path / "busy.npz"), json.loads((tmp_path / "busy.json").read_text())
+    um.Tracker(network, tmp_path / "busy.db").close()
+    with um.Tracker(network, tmp_path / "busy.db", history=4) as tracker:
+        assert_holds({user: tracker.export(user) for user in tracker.users()}, then["exports"])
+        assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"])
+        tracker.observe("ann", {"action": "menu"}, time=0, id="e0")
+        belief = tracker.observe("ann", {"action": "menu", "pace": 1.0}, time=70, session="tab0")
+        assert_holds(belief.to_dict(), then["next"])
+        tracker.forget("ann")
+        held = b"".join(path.read_bytes() for path in tmp_path.glob("busy.db*"))
+    assert b"print paper" not in held
+    assert b"tab1" not in held

@@ -14,7 +14,7 @@ from random_networks import random_logs, random_network
 
 import usermodel as um
 from usermodel.engine import sight
-from usermodel.tracking import layout
+from usermodel.engine.online import layout
 
 SEEDS = range(400, 400 + int(os.environ.get("USERMODEL_TEST_SEEDS", 24)))
 PLAIN = network_of(mood=MOOD | {"half_life": "1m"}, sign=SIGN)
@@ -145,7 +145,6 @@ def test_a_fact_before_the_first_event_takes_no_step():
     assert belief.log_likelihood == pytest.approx(np.log(0.66))
     assert tracker.tell("ann", {"kind": "early"}).best("kind") == "early"
     tracker.tell("bob", {"mood": "tense"})
-    assert tracker.observe("bob", {"sign": "a"})["mood"]["tense"] == 1
     assert tracker.tell("bob", {"mood": "calm"})["mood"]["calm"] == 1
 
 

@@ -35,7 +35,10 @@ class TooLargeError(UserModelError):
 
 def quote(value: object, limit: int = 60) -> str:
     """A user's value in quotes, on one line, cut short if it is long."""
-    text = str(value)
+    try:
+        text = str(value)
+    except (ValueError, RecursionError):  # a number or a nest too large for Python to write
+        text = f"<{type(value).__name__}>"
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:limit])
     return f'"{shown}{"..." if len(text) > limit else ""}"'
 
@@ -49,7 +52,7 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 def suggest(wrong: object, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or else lists the choices."""
     folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(str(wrong)[:100].casefold(), folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(quote(wrong, 100)[1:-1].casefold(), folded, n=1, cutoff=0.5)
     if nearest:
         return f"Did you mean {quote(folded[nearest[0]])}?"
     return f"Choose from {listing(folded.values())}." if folded else "There are none."
@@ -64,4 +67,6 @@ def check_choice(option: str, value: object, choices: Iterable[str]) -> None:
 def check_count(option: str, value: object, least: int = 1) -> None:
     """Refuse an option that is not a whole number of at least `least`."""
     if not hasattr(value, "__index__") or value.__index__() < least:
-        raise UserModelError(f"{option} must be a whole number of at least {least}, not {value}.")
+        raise UserModelError(
+            f"{option} must be a whole number of at least {least}, not {quote(value)}."
+        )

@@ -1,34 +1,54 @@
 """Some events as the kernels read them: a row of codes and a row of log-likelihoods each."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.situation import ABSENT, SOFT
 from usermodel.engine.parameters import Leaf, Parameters
+from usermodel.errors import LogError, quote
 from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.variable import Variable
+
+
+def write_codes(
+    variables: Sequence[Variable], evidence: Evidence, rows: np.ndarray, codes: np.ndarray
+) -> dict[str, Any]:
+    """Fill a column of `codes` for each variable, and return the values that are not states.
+
+    A present number or text has the code 0.
+    """
+    others = {}
+    for number, variable in enumerate(variables):
+        column: Any = ABSENT
+        if variable.name in evidence.values:
+            column = evidence.values[variable.name][rows]
+            if not variable.discrete:
+                others[variable.name] = column
+                column = LEAF_KINDS[variable.kind].present(column) - 1
+            elif len(rows) and not ABSENT <= column.min() <= column.max() < variable.size:
+                raise LogError(f"the evidence for {quote(variable.name)} is of no state.")
+        codes[:, number] = column
+        if variable.name in evidence.soft:
+            codes[~np.isnan(evidence.soft[variable.name][rows, 0]), number] = SOFT
+    return others
 
 
 class Coded:
-    """These rows of the evidence, with `spare` more code columns. A present number or text is 0."""
+    """These rows of the evidence, with `spare` more code columns."""
 
     def __init__(
         self, parameters: Parameters, evidence: Evidence, rows: np.ndarray, spare: int = 0
     ) -> None:
         self.plan = plan = parameters.plan
         self.codes = np.full((len(rows), plan.code_size + spare), ABSENT, np.int32)
-        self.values, self.soft = {}, {}
-        for number, variable in enumerate(parameters.variables):
-            if variable.name in evidence.values:
-                values = evidence.values[variable.name][rows]
-                if not variable.discrete:
-                    self.values[variable.name] = values
-                    values = LEAF_KINDS[variable.kind].present(values) - 1
-                self.codes[:, number] = values
-            if number in plan.soft and variable.name in evidence.soft:
-                likelihoods = evidence.soft[variable.name][rows]
-                self.codes[~np.isnan(likelihoods[:, 0]), number] = SOFT
+        self.values, self.soft = write_codes(parameters.variables, evidence, rows, self.codes), {}
+        for number in plan.soft:
+            if (name := parameters.variables[number].name) in evidence.soft:
                 with np.errstate(divide="ignore"):
-                    self.soft[number] = np.log(np.nan_to_num(likelihoods, nan=1.0))
+                    self.soft[number] = np.log(np.nan_to_num(evidence.soft[name][rows], nan=1.0))
 
     def slots(self, leaf: Leaf) -> np.ndarray:
         """For each event, the joint state of the leaf's parents that are always observed."""

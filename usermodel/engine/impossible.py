@@ -7,11 +7,11 @@ import numpy as np
 
 from usermodel.engine.coded import Coded
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.frames import Frames
+from usermodel.engine.online.belief_format import BeliefFormat, damaged
+from usermodel.engine.online.stream import Stream
 from usermodel.engine.passes import Passes, Swept, plan_for
-from usermodel.engine.stream import Stream
 from usermodel.engine.timeline import by_user
-from usermodel.errors import TooLargeError
+from usermodel.errors import TooLargeError, quote
 from usermodel.model.network import Network
 from usermodel.model.validation import parents_first
 
@@ -23,6 +23,13 @@ class Impossible(Exception):
 
     def __init__(self, rows: np.ndarray) -> None:
         self.rows = rows
+
+
+def impossible_problem(name: str) -> str:
+    return (
+        f"the evidence for {quote(name)} has probability zero, given the user's earlier events "
+        "and the rest of this one."
+    )
 
 
 def first_impossible(swept: Swept) -> np.ndarray:
@@ -39,11 +46,10 @@ def check_possible(found: Collection[np.ndarray]) -> None:
         raise Impossible(np.concatenate(list(found)))
 
 
-def all_impossible(network: Network, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-    """Every row that a live stream would refuse, among the users of these rows."""
-    stream, refused = Stream(Frames(plan_for(network, evidence)), network), []
+def all_impossible(network: Network, evidence: Evidence) -> np.ndarray:
+    """Every row that a live stream would refuse."""
+    stream, refused = Stream(BeliefFormat(plan_for(network, evidence)), network), []
     order = by_user(evidence).rows
-    order = order[np.isin(evidence.users[order], evidence.users[rows])]
     current, last, sessions = -1, b"", dict[int, bytes]()
     for some in np.split(order, range(_CHUNK, len(order), _CHUNK)):
         coded = Coded(stream.parameters, evidence, some)
@@ -54,11 +60,9 @@ def all_impossible(network: Network, evidence: Evidence, rows: np.ndarray) -> np
                 current, last, sessions = evidence.users[row], b"", {}
             label = 0 if evidence.sessions is None else evidence.sessions[row]
             time = 0.0 if evidence.times is None else evidence.times[row]
-            sources = stream.frames.sources(
-                last, sessions.get(label, b""), time, network.session_gap
-            )
-            if frame := stream.step(codes.tobytes(), weights.tobytes(), time, *sources):
-                last = sessions[label] = frame
+            sources = stream.form.sources(last, sessions.get(label, b""), time, network.session_gap)
+            if belief := stream.step(codes.tobytes(), weights.tobytes(), time, *sources):
+                last = sessions[label] = belief
             else:
                 refused.append(row)
     return np.sort(np.array(refused, np.int64))
@@ -70,6 +74,9 @@ def blame(network: Network, seen: Collection[str], possible: Callable[[list[str]
     `possible(names)` says whether the event is possible without those of its variables.
     """
     names = [name for name in parents_first(network.variables) if name in seen]
+
+    if not names:  # the earlier beliefs rule everything out
+        raise damaged()
 
     def fails_by(position: int) -> bool:
         try:

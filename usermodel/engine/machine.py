@@ -22,11 +22,11 @@ class Machine:
     def set(self, **fields: float | np.ndarray) -> None:
         """Fill fields of the run record. An array gives its address, and is kept alive."""
         for name, value in fields.items():
-            if isinstance(value, np.ndarray):
-                if self._lent.get(name) is value:
-                    continue
-                self._lent[name], value = value, address_of(value)
-            self._fields[name] = value
+            if not isinstance(value, np.ndarray):
+                self._fields[name] = value
+            elif self._lent.get(name) is not value:
+                self._fields[name] = address_of(value)  # first, in case of an interrupt
+                self._lent[name] = value
 
     def use(self, parameters: Parameters) -> None:
         self.set(constants=parameters.constants, tables=parameters.tables, floor=parameters.floor)
@@ -35,7 +35,7 @@ class Machine:
         """Point a field at a buffer of this many floats, with whatever they last held."""
         if name not in self._buffers or len(self._buffers[name]) < floats:
             self._buffers[name] = aligned_floats(floats)
-            self.set(**{name: self._buffers[name]})
+        self.set(**{name: self._buffers[name]})
         return self._buffers[name][:floats]
 
     def rows(self, name: str, count: int, width: int) -> np.ndarray:

@@ -105,7 +105,7 @@ class Passes:
         self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
         self._width = 1 + plan.evidence_size if task == "count" else plan.output_size
         usual = outline(self._job, bytes([CONTINUES] + [0] * len(plan.ruled)))
-        self._starts, self._work = timeline.starts, usual.work + 10 * usual.operations
+        self._starts, self._work = timeline.starts, max(usual.work + 10 * usual.operations, 1)
         self._divide(windows.MARGIN * (not self.overlapping and windows.may_forget(plan, network)))
         self._packed: tuple[Network, Parameters] | None = None
         self._machines: SimpleQueue[Machine] = SimpleQueue()

@@ -12,7 +12,7 @@ from usermodel.engine.plan import Plan
 from usermodel.engine.posterior import Posterior
 from usermodel.engine.prediction import predict
 from usermodel.engine.step import Step
-from usermodel.model.elimination import volume
+from usermodel.model.elimination import SESSION, USER, volume
 
 # "predict" filters, but reports beliefs from before each event; "foresee" only reports those.
 # "review" is a step of smoothing in one program, for a stream.
@@ -37,7 +37,12 @@ class Outline:
             self.directions.append(needed(_heard(job, _backward(job, key))))
         if job.task == "review":
             self.directions = [self.directions[0] + self.directions[1]]
-        self.record_size = 0 if job.task == "foresee" else Step(job.plan, key, job.mode).record()[1]
+        step = Step(job.plan, key, job.mode)
+        self.record_size = 0 if job.task == "foresee" else step.record()[1]
+        # The sizes of the records at the user's and the session's previous events, if read.
+        self.source_sizes = [
+            step.record(age)[1] if age in step.previous_events else None for age in (USER, SESSION)
+        ]
         operations = [each for direction in self.directions for each in direction]
         self.operations = len(operations)
         self.largest = max((volume(each.axes) for each in operations if each.lanes), default=1)

@@ -38,6 +38,7 @@ class Step:
         self.plan, self.structure, self.blank = plan, plan.structure, blank
         self.graph = Graph(plan.structure, mode)
         self.follows, self.bits = key[0], dict(zip(plan.ruled, key[1:], strict=True))
+        self.previous_events = {FIRST: (), RESUMES: (USER, SESSION)}.get(self.follows, (USER,))
         self.factors: list[Factor] = []
         self.inherited: list[Inherited] = []
         self.log_shares: dict[int, Tensor] = {}  # by group, where its blocks carry on
@@ -126,7 +127,7 @@ class Step:
     def inherit(self, groups: Collection[int]) -> None:
         """Add the old beliefs of these groups."""
         graph = self.graph
-        for age in {FIRST: (), RESUMES: (USER, SESSION)}.get(self.follows, (USER,)):
+        for age in self.previous_events:
             for group, held in enumerate(self.record(age)[0]):
                 if group not in groups or not held.variables:
                     continue

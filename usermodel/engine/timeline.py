@@ -18,10 +18,19 @@ class Timeline(NamedTuple):
         """How many events of its run come before each position."""
         return np.arange(len(self.rows)) - np.repeat(self.starts[:-1], np.diff(self.starts))
 
-    def before(self) -> np.ndarray:
-        """For each of the log's rows, the previous row of its run, or -1."""
-        previous = np.empty_like(self.rows)
-        previous[self.rows] = np.where(self.steps() > 0, np.roll(self.rows, 1), -1)
+    def before(self, among: np.ndarray | None = None) -> np.ndarray:
+        """For each of the log's rows, the previous row of its run, or -1.
+
+        `among` marks the rows that can be a previous one, if not all.
+        """
+        previous, steps = np.empty_like(self.rows), self.steps()
+        if among is None:
+            previous[self.rows] = np.where(steps > 0, np.roll(self.rows, 1), -1)
+            return previous
+        positions = np.arange(len(steps))
+        latest = np.maximum.accumulate(np.where(among[self.rows], positions, -1))
+        earlier = np.append(-1, latest)[:-1]
+        previous[self.rows] = np.where(earlier >= positions - steps, self.rows[earlier], -1)
         return previous
 
 

@@ -42,7 +42,8 @@ def rank(sketch: np.ndarray, value: float, usual: int, bins: int) -> int:
             values[knot], weights[knot] = values[knot + 1], weights[knot + 1]
         count -= 1
     sketch[0] = count
-    return min(int((below * bins + _BORROWED * (usual + 0.5)) / (total + _BORROWED)), bins - 1)
+    found = int((below * bins + _BORROWED * (usual + 0.5)) / (total + _BORROWED))
+    return max(0, min(found, bins - 1))
 
 
 @kernel
@@ -54,12 +55,17 @@ def rank_run(sketch: np.ndarray, numbers: np.ndarray, states: np.ndarray, bins: 
 
 
 @kernel
-def rank_all(starts: np.ndarray, numbers: np.ndarray, states: np.ndarray, bins: int) -> None:
-    """The same for users that lie end to end."""
+def rank_all(
+    starts: np.ndarray, numbers: np.ndarray, counted: np.ndarray, states: np.ndarray, bins: int
+) -> None:
+    """The same for users that lie end to end. A number that is not `counted` is only ranked."""
     sketch = np.zeros(SKETCH)
     for user in range(len(starts) - 1):
-        sketch[0], low, high = 0, starts[user], starts[user + 1]
-        rank_run(sketch, numbers[low:high], states[low:high], bins)
+        sketch[0] = 0
+        for event in range(starts[user], starts[user + 1]):
+            if not np.isnan(numbers[event]):
+                into = sketch if counted[event] else sketch.copy()
+                states[event] = rank(into, numbers[event], states[event], bins)
 
 
 def rank_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:

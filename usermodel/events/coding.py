@@ -18,7 +18,13 @@ from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
 _SAFE = 2.0**53  # up to which an integer is its float
-RANKED = "\0ranked"  # [RANKED, number, bin] is a number that its user's calibration has binned
+
+
+class Ranked(NamedTuple):
+    """A number that its user's calibration has binned. No data that a caller parses is one."""
+
+    number: float
+    bin: int
 
 
 class _Shortcut(NamedTuple):
@@ -46,8 +52,8 @@ class _Shortcut(NamedTuple):
 class EventCoder:
     """Turns values into codes. `others` are the values that are not one state."""
 
-    def __init__(self, network: Network, columns: int) -> None:
-        self._blank = array("i", [rules.ABSENT]) * columns
+    def __init__(self, network: Network) -> None:
+        self._blank = array("i", [rules.ABSENT]) * len(network.variables)
         self._shortcuts: dict[str, Any] = {
             variable.name: tuple(_Shortcut.of(number, variable))  # which unpacks faster
             for number, variable in enumerate(network.variables.values())
@@ -67,7 +73,7 @@ class EventCoder:
                     codes[number] = bisect_right(variable.bins, value)
             elif value is None or (kind is float and value != value):
                 codes[number] = absent
-            elif kind is int and str(value) in states:
+            elif kind is int and -_SAFE < value < _SAFE and str(value) in states:
                 codes[number] = states[str(value)]
             else:
                 codes[number], other = read_value(variable, value)
@@ -78,15 +84,18 @@ class EventCoder:
 
 def raw(value: Any) -> Any:
     """A value as it was given, before any calibration."""
-    return value[1] if type(value) is list else value
+    return value.number if type(value) is Ranked else value
 
 
 def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
     """The value's code, and what the code does not hold of it."""
+    if type(value) is Ranked:
+        if variable.bins and type(value.bin) is int and 0 <= value.bin < variable.size:
+            return value.bin, None
+        return read_value(variable, value.number)  # it was ranked under another network
+    rules.check_size(value, f"the value of {quote(variable.name)}")
     if isinstance(value, Mapping) and variable.discrete:
         return SOFT, _likelihoods(variable, value)
-    if type(value) is list and value[:1] == [RANKED]:
-        return value[2], None
     if type(value) is list:  # which JSON Lines give as text
         text = rules.list_as_text(value)
         value = text if variable.kind == "words" or text in variable.names.exact else value

@@ -63,11 +63,10 @@ def code_variable(variable: Variable, reader: Reader) -> Any:
         return numbers
     states = np.searchsorted(np.asarray(variable.bins), numbers, side="right").astype(np.int32)
     if variable.calibrate:
-        counted = numbers.copy()
-        counted[reader.repeats] = np.nan
         order, starts = by_user(reader.skeleton)
         ranked = states[order]
-        rank_all(starts, counted[order], ranked, len(np.asarray(variable.bins)) + 1)
+        bins = len(np.asarray(variable.bins)) + 1
+        rank_all(starts, numbers[order], reader.counted()[order], ranked, bins)
         states[order] = ranked
     states[np.isnan(numbers)] = rules.ABSENT
     states[np.isnan(raw)] = rules.absent_code(variable)

@@ -3,18 +3,22 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
+from math import inf
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.notation import number_in
+from usermodel.events.pairs import as_mapping
+from usermodel.events.usual_names import lookalike_problem, lookalikes
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
+from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import Variable
 
 _FORMS = 1024  # sets of keys that are remembered
-_NO_KEY = "\0none"
+_NO_KEY: Any = object()
 
 # Values by variable: a state's name, a number, a text, or soft evidence by state. None is empty.
 Values = dict[str, Any]
@@ -39,8 +43,10 @@ class EventReader:
         for variable in read:
             self._by_column.setdefault(variable.column or variable.name, []).append(variable)
         self._columns = Names(list(self._by_column))
-        self._keys = keys.time, keys.session, keys.id or _NO_KEY
-        self._all_keys = Names([*keys.users, *self._keys])
+        self._keys = [
+            None if key == NO_COLUMN else key for key in (keys.time, keys.session, keys.id)
+        ]
+        self._all_keys = Names([*keys.users, *filter(None, self._keys)])
         self._written = [v.name for v in read if rules.takes_numbers(v)] if keys.decimal else []
         free = [v for v in read if not (v.known or self._all_keys.candidates(v.name))]
         # A variable that has a column answers to its own name too.
@@ -49,12 +55,13 @@ class EventReader:
         self._direct = {v.name for v in free if self._by_column.get(v.name) == [v]}
         self._direct -= set(self._written)
         self._form = lru_cache(_FORMS)(self._new_form)
+        self._check_keys = lru_cache(_FORMS)(self._refuse_unread_keys)
 
     def read(self, event: Mapping[str, Any]) -> tuple[Values, Any, Any, Any]:
         """The event's values, time, session and id. Keys that name none of them are ignored."""
         if type(event) is dict and event and self._direct.issuperset(event):
             return {**self.silent, **event}, None, None, None
-        if not hasattr(event, "items"):
+        if not (hasattr(event, "items") and hasattr(event, "keys")):
             raise LogError(f"an event is a mapping, not {type(event).__name__}.")
         variables, keys = self._form(*event.keys())
         found = {} if variables else self._search(event)
@@ -66,8 +73,29 @@ class EventReader:
         found = self.silent | found if self.silent else found
         if keys:
             return found, event.get(keys[0]), event.get(keys[1]), event.get(keys[2])
-        time, session, id = (field_of(event, key) for key in self._keys)
+        time, session, id = (key and field_of(event, key) for key in self._keys)
         return found, time, session, id
+
+    def user_of_row(self, row: Mapping[str, Any]) -> Any:
+        """The user that a log's row names. As in a log, a key by another name is refused."""
+        self._check_keys(*row.keys())
+        for column in self.network.log.users:
+            rules.check_size(user := field_of(row, column), "an id")
+            if rules.text_of(user):
+                return user
+        return None
+
+    def _refuse_unread_keys(self, *given: Any) -> None:
+        network = self.network
+        variables = network.variables.values()
+        timed = any(v.derive or v.half_life != inf for v in variables)
+        in_sessions = any(v.lasts == "session" for v in variables)
+        matter = {"user": True, "session": in_sessions}
+        matter["time"] = timed or (in_sessions and network.session_gap < inf)
+        for key, names in lookalikes(given, network.log, self._by_column).items():
+            own = network.log.users if key == "user" else [getattr(network.log, key)]
+            if matter[key] and not any("." in name for name in own):
+                raise LogError(lookalike_problem(key, names[0]))
 
     def _new_form(self, *given: Any) -> _Form:
         texts = list(map(str, given))
@@ -82,9 +110,9 @@ class EventReader:
             ":" in text or text in self._renamed or any(self._leads(text + mark) for mark in ".:")
             for text in texts
         )
-        places = map(Names(texts).find, self._keys)
+        places = (Names(texts).find(key) if key else None for key in self._keys)
         keys = [_NO_KEY if place is None else given[place] for place in places]
-        return _Form(variables * flat, keys * all("." not in key for key in self._keys))
+        return _Form(variables * flat, keys * all("." not in (key or "") for key in self._keys))
 
     def _search(self, event: Mapping[str, Any]) -> Values:
         found: Values = {}
@@ -114,9 +142,9 @@ class EventReader:
 
     def _take(self, found: Values, key: str, value: Any) -> bool:
         column, state = self._columns.find(key), None
-        if column is None and isinstance(value, Mapping):  # nested fields, or probabilities
+        if column is None and (fields := as_mapping(value)) is not None:  # or probabilities
             paths = [
-                (key + mark + str(name), each) for name, each in value.items() for mark in ".:"
+                (key + mark + str(name), each) for name, each in fields.items() for mark in ".:"
             ]
             return (
                 sum(self._take(found, path, each) for path, each in paths if self._leads(path)) > 0
@@ -158,6 +186,6 @@ def field_of(event: Mapping[str, Any], path: str) -> Any:
     for key, value in event.items():
         if (key := loosen(str(key))) == path:
             return value
-        if isinstance(value, Mapping) and path.startswith(f"{key}."):
-            return field_of(value, path[len(key) + 1 :])
+        if path.startswith(f"{key}.") and (fields := as_mapping(value)) is not None:
+            return field_of(fields, path[len(key) + 1 :])
     return None

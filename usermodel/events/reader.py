@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Collection
+from copy import copy
 from functools import cached_property, partial
 from typing import Any
 
@@ -65,6 +66,21 @@ class Reader:
             )
             warnings.warn(problem, LogWarning, stacklevel=3)
         self._raw: dict[str, Any] = {}
+        self._refused = np.empty(0, np.int64)
+
+    def refusing(self, rows: np.ndarray) -> "Reader":
+        """The same log, in which these events leave no mark on the ones after them."""
+        other = copy(self)
+        other._refused = rows
+        other._raw = {name: raw for name, raw in self._raw.items() if self.hard[name]}
+        vars(other).pop("repeats", None)
+        return other
+
+    def counted(self) -> np.ndarray:
+        """Which rows are neither repeats nor refused."""
+        counted = np.ones(len(self.log), bool)
+        counted[self.repeats] = counted[self._refused] = False
+        return counted
 
     def _lacks(self, what: str) -> None:
         self._report(LogError(f"{self.log.name} has no {what}"))
@@ -153,7 +169,7 @@ class Reader:
         """The rows whose event id an earlier event of the same user had."""
         if "id" not in self.key_columns:
             return np.empty(0, np.int64)
-        repeats = Repeats.of(self.log, self.key_columns["id"], self.skeleton)
+        repeats = Repeats.of(self.log, self.key_columns["id"], self.skeleton, self._refused)
         actions = [column for column, role in self._observed.items() if role == "action"]
         details = [column for column, role in self._observed.items() if role in EVIDENCE_ROLES]
         details += filter(None, [self.key_columns.get("session")])
@@ -181,10 +197,8 @@ class Reader:
     def _derived(self, variable: Variable) -> np.ndarray | Labels:
         times = np.asarray(self.skeleton.times)
         if variable.derive == "gap":
-            counted = np.delete(np.arange(len(times)), self.repeats)
-            before, gaps = by_user(self.skeleton[counted]).before(), np.full(len(times), np.nan)
-            gaps[counted] = np.where(before >= 0, times[counted] - times[counted[before]], np.nan)
-            return gaps
+            before = by_user(self.skeleton).before(self.counted())
+            return np.where(before >= 0, times - times[before], np.nan)
         numbers = calendar(times, str(variable.derive), self.keys.timezone)
         if takes_numbers(variable):
             return numbers.astype(float)

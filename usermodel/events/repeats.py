@@ -1,7 +1,7 @@
 """Rows that share an event id: retries of one event, or else proof that the id is not unique."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,10 @@ class Repeats(NamedTuple):
     originals: np.ndarray
 
     @classmethod
-    def of(cls, log: Log, column: str, skeleton: Evidence) -> "Repeats":
+    def of(cls, log: Log, column: str, skeleton: Evidence, refused: Any = ()) -> "Repeats":
+        """The id of a `refused` row is not used up."""
         ids, empty = read_ids(log, column)
+        empty = empty | np.isin(np.arange(len(log)), refused)
         order = by_user(skeleton).rows
         order = order[~empty[order]]
         pairs = skeleton.users[order].astype(np.int64) << 32 | ids[order]

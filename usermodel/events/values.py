@@ -1,19 +1,38 @@
 """What one value in a log or an event means. Whole columns follow the same rules."""
 
 import json
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.limits import MAX_TEXT
 from usermodel.model.variable import WEEKDAYS, Variable
 
 ABSENT = -1
+_MOST_LEVELS = 16
 
 
 class LogWarning(UserWarning):
     """Some of a log was passed over, as the network or an option asked."""
+
+
+def check_size(value: Any, what: str, depth: int = 0) -> None:
+    """Refuse a caller's value that is too long, large or deep to be made text."""
+    if isinstance(value, str):
+        if len(value) > MAX_TEXT:
+            raise LogError(f"{what} is over the limit of {MAX_TEXT:,} characters. Shorten it.")
+    elif isinstance(value, int):
+        if value.bit_length() > 1024:
+            raise LogError(f"{what} is too large a number.")
+    elif isinstance(value, Mapping | list | tuple):
+        if depth == _MOST_LEVELS:
+            raise LogError(f"{what} is nested over the limit of {_MOST_LEVELS} levels.")
+        for each in chain(value, value.values()) if isinstance(value, Mapping) else value:
+            check_size(each, what, depth + 1)
 
 
 def is_empty(value: Any) -> bool:
@@ -26,6 +45,8 @@ def _is_nan(value: Any) -> bool:
 
 def text_of(label: Any) -> str:
     """An id as text, in which 1 and 1.0 are "1"; "" if it is empty."""
+    if type(label) is int:
+        return str(label)
     if is_empty(label):
         return ""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
@@ -113,10 +134,3 @@ def soft_problem(name: str, likelihoods: np.ndarray, hard: Any) -> tuple[np.ndar
         if wrong.any():
             return wrong, f"soft evidence for {quote(name)} {problem}"
     return None
-
-
-def impossible_problem(name: str) -> str:
-    return (
-        f"the evidence for {quote(name)} has probability zero, given the user's earlier events "
-        "and the rest of this one."
-    )

@@ -9,4 +9,5 @@ MAX_YAML_DEPTH = 64
 MAX_ALIASED = 10_000_000  # values that YAML aliases may stand for
 MAX_NPZ_BYTES = 2**32  # unpacked
 MAX_TEXT = 1_000_000  # characters in one cell or value
+MAX_STEPS = 100_000  # events ahead in one prediction
 MAX_USER_BYTES = 2**33  # evidence and results held at once for one user

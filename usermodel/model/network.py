@@ -102,7 +102,7 @@ class Network:
 
     def __getitem__(self, name: str) -> Variable:
         if not isinstance(name, str) or name not in self.variables:
-            readers = [each.name for each in self.variables.values() if each.column == str(name)]
+            readers = [each.name for each in self.variables.values() if each.column == name]
             hint = f"It is the column of {listing(readers)}." * bool(readers)
             raise UserModelError(
                 f"{quote(name)} is not a variable of the network. "
@@ -111,7 +111,7 @@ class Network:
         return self.variables[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.variables
+        return isinstance(name, str) and name in self.variables
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Network) and self.to_dict() == other.to_dict()
@@ -181,7 +181,7 @@ class Network:
         return sizes
 
     def decision(self, name: str) -> Decision:
-        if name not in self.decisions:
+        if not isinstance(name, str) or name not in self.decisions:
             raise UserModelError(
                 f"{quote(name)} is not a decision of the network. {suggest(name, self.decisions)}"
             )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from usermodel.caught_warnings import caught_warnings
-from usermodel.engine.impossible import Impossible, all_impossible, blame_row
+from usermodel.engine.impossible import Impossible, blame_row, impossible_problem
 from usermodel.engine.inference import infer
 from usermodel.errors import LogError, UserModelError, quote
 from usermodel.events.columns import read_users, undictionaried
@@ -18,10 +18,11 @@ from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.preparing import prepared, side_tables
 from usermodel.events.reader import Reader
 from usermodel.events.settling import doubts_of, settled
+from usermodel.events.skipping import refusals
 from usermodel.events.source import is_path
 from usermodel.events.times import read_times
 from usermodel.events.usual_names import lookalike_problem
-from usermodel.events.values import LogWarning, impossible_problem, takes_numbers
+from usermodel.events.values import LogWarning, takes_numbers
 from usermodel.learning.completing import complete, seen_states
 from usermodel.learning.survey import Survey, spellings
 from usermodel.model.network import Network, check_network
@@ -177,14 +178,12 @@ class _Checker:
         if any(variable.unknowns for variable in network.variables.values()):
             encode(complete(network, reader, Survey.of(network, reader)), reader)
             return
-        rows = np.delete(np.arange(len(log)), reader.repeats)
-        evidence = encode(network, reader)[rows]
+        rows, evidence = np.flatnonzero(reader.counted()), encode(network, reader)
         try:
-            infer(network, evidence, "filter", ())
+            infer(network, evidence[rows], "filter", ())
         except Impossible as found:
-            refused = all_impossible(network, evidence, found.rows)
-            first = min(set(refused) & set(found.rows))
+            refused = refusals(network, reader, evidence, rows[found.rows])[0]
             self.add(
-                impossible_problem(blame_row(network, evidence, first)),
-                np.isin(np.arange(len(log)), rows[refused]),
+                impossible_problem(blame_row(network, evidence[rows], min(found.rows))),
+                np.isin(np.arange(len(log)), refused),
             )

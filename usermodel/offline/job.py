@@ -7,7 +7,7 @@ import numpy as np
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.inference import MOST_COLUMNS, TOP, Inferred, Marginal, choices_of, infer
-from usermodel.engine.timeline import Timeline, by_session, by_user
+from usermodel.engine.timeline import by_session, by_user
 from usermodel.errors import UserModelError, check_choice
 from usermodel.events.encoding import encode
 from usermodel.events.log import Log
@@ -89,19 +89,11 @@ def _with_skipped(
     lasting = [name for name, variable in network.variables.items() if variable.lasts == "user"]
     targets = {}
     for name, marginal in inferred.targets.items():
-        rows = number[_last_counted(users if name in lasting else sessions, skipped)]
+        before = (users if name in lasting else sessions).before(~skipped)
+        rows = number[np.where(skipped, before, np.arange(len(skipped)))]
         prior = infer(network, blank, "path" if mode == "path" else "predict", [name]).targets[name]
         pairs = zip(marginal, prior, strict=True)
         targets[name] = Marginal(*(np.hstack(pair)[:, rows] for pair in pairs))
     log_likelihood = np.zeros(len(skipped))
     log_likelihood[~skipped] = inferred.log_likelihood
     return Inferred(log_likelihood, targets)
-
-
-def _last_counted(runs: Timeline, skipped: np.ndarray) -> np.ndarray:
-    """For each row, the latest row of its run up to it that was not skipped, or -1."""
-    positions = np.arange(len(skipped))
-    latest = np.maximum.accumulate(np.where(skipped[runs.rows], -1, positions))
-    found = np.empty_like(positions)
-    found[runs.rows] = np.where(latest >= positions - runs.steps(), runs.rows[latest], -1)
-    return found

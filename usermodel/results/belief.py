@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from numbers import Real
 from typing import Any, Protocol, overload
 
 import numpy as np
 
 from usermodel.display import shown_by
-from usermodel.errors import UserModelError
+from usermodel.errors import UserModelError, quote
 from usermodel.model.network import Network
 from usermodel.results.choices import Choice, Selection, choose, select
 
@@ -84,8 +85,8 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def confident(self, name: str | None = None, threshold: float = 0.9) -> str | None:
         """The most probable state if it has reached the threshold, and else None."""
-        if not 0 <= threshold <= 1:
-            raise UserModelError(f"threshold is a probability, not {threshold}.")
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise UserModelError(f"threshold is a probability, not {quote(threshold)}.")
         name = self._source.network.goal(name)
         return self.best(name) if self.array(name).max() >= threshold else None
 

@@ -1,12 +1,14 @@
 """What a decision comes to."""
 
+from math import fsum
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.errors import UserModelError
+from usermodel.errors import UserModelError, quote
 from usermodel.model.decision import Decision
+from usermodel.results.knapsack import knapsack
 
 
 class Choice(str):
@@ -35,20 +37,14 @@ def choose(decision: Decision, expected: np.ndarray) -> Choice:
 
 
 def select(decision: Decision, expected: np.ndarray, budget: float) -> Selection:
-    """A knapsack, solved exactly. If no option has a cost, each costs 1."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
-
-    if not (isinstance(budget, Real) and float(budget) >= 0):
-        raise UserModelError(f"budget must be 0 or more, not {budget}.")
-    costs = np.array(decision.costs) if any(decision.costs) else np.ones(len(expected))
-    solved = milp(
-        -expected / (abs(expected).max() or 1),
-        constraints=LinearConstraint(costs / costs.max(), ub=budget / costs.max()),
-        integrality=np.ones(len(costs)),
-        bounds=Bounds(0, expected > 0),
-        options={"mip_rel_gap": 0},
+    """The best set of options within a budget. If no option has a cost, each costs 1."""
+    if not (isinstance(budget, Real) and budget >= 0):
+        raise UserModelError(f"budget must be 0 or more, not {quote(budget)}.")
+    costs = decision.costs if any(decision.costs) else (1.0,) * len(expected)
+    chosen = knapsack(expected.tolist(), costs, float(min(budget, 1e308)))
+    return Selection(
+        tuple(decision.options[option] for option in chosen),
+        fsum(expected[option] for option in chosen),
+        fsum(costs[option] for option in chosen),
+        choose(decision, expected).utilities,
     )
-    chosen = solved.x > 0.5
-    options = tuple(option for option, taken in zip(decision.options, chosen, strict=True) if taken)
-    utilities = choose(decision, expected).utilities
-    return Selection(options, float(expected[chosen].sum()), float(costs[chosen].sum()), utilities)

@@ -12,7 +12,7 @@ from usermodel.results.belief import Belief
 from usermodel.retrieval.collection import Collection
 from usermodel.retrieval.search import Search
 from usermodel.retrieval.tags import phrase, stem
-from usermodel.tracking import retracting
+from usermodel.tracking import undo
 
 _OWN_WORDS = 0.7  # the share of the prior that the person's own words get, if they match any tag
 _SUBJECTS = "about_goal"
@@ -21,7 +21,7 @@ _SUBJECTS = "about_goal"
 class _Told(NamedTuple):
     """How things stood before a step went to the tracker."""
 
-    receipt: retracting.Receipt
+    receipt: undo.Receipt
     belief: Belief
     said: str
     prior: np.ndarray
@@ -69,10 +69,10 @@ class GuidedSearch(Search):
         find = self._spellings.get
         return re.sub(r"\w+", lambda w: find(w[0]) or find(stem(w[0]), w[0]), text.casefold())
 
-    def _observe(self, action: str | None, **texts: str) -> tuple[Belief, retracting.Receipt]:
+    def _observe(self, action: str | None, **texts: str) -> tuple[Belief, undo.Receipt]:
         event = {name: self._spelt(text) or None for name, text in texts.items()}
         event |= {"action": action, "goal": self._goal}
-        return retracting.observe(self._tracker, self._user, event, self._session)
+        return undo.observe(self._tracker, self._user, event, self._session)
 
     def _report(self, action: str | None, **texts: str) -> None:
         """Tell the tracker of the step just taken. If it refuses, the step is not taken."""
@@ -129,6 +129,6 @@ class GuidedSearch(Search):
         The tracker forgets it too, unless something else has changed its user since.
         """
         if told := self._told.get(len(self._states)):
-            retracting.retract(self._tracker, told.receipt)
+            undo.retract(self._tracker, told.receipt)
             _, self.belief, self._said, self.prior = self._told.pop(len(self._states))
         super().undo()

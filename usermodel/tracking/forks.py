@@ -1,6 +1,7 @@
 """Keeping trackers whole across `fork`, as when a server loads its application and then forks.
 
-A child must inherit neither a held lock nor an SQLite connection, whose file locks it would lack.
+A child must inherit neither a held lock nor an open connection. A fork made in C runs none of these
+hooks, or only the child's, so a store also checks which process it is in.
 """
 
 import os
@@ -9,14 +10,14 @@ from threading import RLock
 from weakref import WeakSet
 
 _guards: "WeakSet[Guard]" = WeakSet()
-_held: "list[Guard]" = []
+_held: list[RLock] = []
 _registry = RLock()
 
 
 class Guard:
-    """While this lives, a fork waits for the lock and calls `disconnect` first."""
+    """While this lives, a fork waits for the lock, and calls any `disconnect` first."""
 
-    def __init__(self, lock: RLock, disconnect: Callable[[], None]) -> None:
+    def __init__(self, lock: RLock, disconnect: Callable[[], None] | None = None) -> None:
         self.lock, self.disconnect = lock, disconnect
         with _registry:
             _guards.add(self)
@@ -24,16 +25,18 @@ class Guard:
 
 def _before() -> None:
     _registry.acquire()
+    _held.append(_registry)
     for guard in list(_guards):
         guard.lock.acquire()
-        _held.append(guard)
-        guard.disconnect()
+        _held.append(guard.lock)
+        if guard.disconnect:
+            guard.disconnect()
 
 
 def _after() -> None:
-    while _held:
-        _held.pop().lock.release()
-    _registry.release()
+    held, _held[:] = _held[::-1], []
+    for lock in held:
+        lock.release()
 
 
 if hasattr(os, "register_at_fork"):

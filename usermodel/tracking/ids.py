@@ -1,17 +1,16 @@
-"""Users, sessions and event ids as text, and the memory of a user's latest event ids."""
+"""Users, sessions and event ids as text."""
 
 from hashlib import blake2b
 from typing import Any
 
 from usermodel.errors import LogError, quote
-from usermodel.events.values import text_of
-
-REMEMBERED = 128  # event ids a user
+from usermodel.events.values import check_size, text_of
 
 
 def label_of(label: Any) -> str:
-    plain = type(label) is int or (type(label) is str and not label.isspace())
-    text = str(label) if plain else text_of(label)
+    if type(label) is not int or not -(2**64) < label < 2**64:
+        check_size(label, "an id")
+    text = text_of(label)
     if not text.isascii() and text.encode(errors="replace").decode() != text:
         raise LogError(f"the id {quote(text)} is not valid Unicode. Mend it.")
     return text
@@ -25,9 +24,6 @@ def user_of(user: Any) -> str:
 
 def digest_of(event_id: Any) -> bytes:
     """Eight bytes, or none for an empty id."""
+    check_size(event_id, "an id")
     text = text_of(event_id)
     return blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest() if text else b""
-
-
-def with_id(ids: bytes, digest: bytes) -> bytes:
-    return (ids + digest)[-8 * REMEMBERED :]

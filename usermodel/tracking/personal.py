@@ -9,15 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.engine import Moment, damaged
 from usermodel.errors import UserModelError
 from usermodel.events.clock import in_unit
 from usermodel.events.coding import raw
 from usermodel.events.values import text_of
 from usermodel.model.network import Network
-from usermodel.tracking.live import Live
-from usermodel.tracking.person import Moment
+from usermodel.model.variable import Variable
+from usermodel.tracking.event_filter import EventFilter
 
 _READY = 512  # people whose tuned networks are kept ready to run
+
+
+def read_patch(patch: bytes) -> dict[str, Any]:
+    try:
+        return {name: dict(keys) for name, keys in json.loads(patch or "{}").items()}
+    except (ValueError, TypeError, AttributeError):
+        raise damaged() from None
 
 
 class Personal:
@@ -26,12 +34,12 @@ class Personal:
     A variable's patch applies only while it and its parents mean what they did.
     """
 
-    def __init__(self, shared: Live) -> None:
+    def __init__(self, shared: EventFilter) -> None:
         self.shared, self.network = shared, shared.network
         self.live = lru_cache(_READY)(self._patched)
 
     def _meaning(self, name: str) -> str:
-        variable, meanings = self.network[name], self.shared.layouts[0].meanings
+        variable, meanings = self.network[name], self.shared.meanings
         parents = [(parent, meanings[self.network.numbers[parent]]) for parent in variable.parents]
         own = [variable.kind, variable.states, variable.vocabulary, variable.lineage]
         return blake2b(json.dumps([own, parents]).encode(), digest_size=8).hexdigest()
@@ -47,19 +55,17 @@ class Personal:
                 }
         return json.dumps(changes).encode() if changes else b""
 
-    def _patched(self, patch: bytes) -> Live:
-        variables, network = [], self.network
-        for name, keys in json.loads(patch).items():
-            if name in network and keys.pop("of") == self._meaning(name):
-                fields: dict[str, Any] = {
-                    k: tuple(v) if isinstance(v, list) else v for k, v in keys.items()
-                }
-                fields |= {"table": np.array(keys["table"], float)} if "table" in keys else {}
-                variables.append(replace(network[name], **fields))
+    def _patched(self, patch: bytes) -> EventFilter:
+        network, shared = self.network, self.shared
+        variables = [
+            _with_keys(network[name], keys)
+            for name, keys in read_patch(patch).items()
+            if name in network and keys.pop("of", None) == self._meaning(name)
+        ]
         patched = network.with_variables(variables)
         if patched.structure != network.structure:
-            return self.shared
-        return Live(patched, self.shared.lock, self.shared.carrier, self.shared.layouts)
+            return shared
+        return EventFilter(patched, shared.lock, shared.migrations, like=shared)
 
     def tune(self, frame: Any, history: Sequence[Moment], method: str, seed: int) -> Network:
         """The network with its leaves adapted to a frame, or else to a history."""
@@ -71,7 +77,8 @@ class Personal:
             Log.of(self._table(history) if frame is None else frame, reading_for(self.network)),
         )
         reading = network.with_log(
-            session=None if log.find(network.log.session) else log.find("sequence")
+            unit=(network.log.unit or "s") if frame is None else None,
+            session=None if log.find(network.log.session) else log.find("sequence"),
         )
         leaves = [
             variable.name
@@ -103,3 +110,21 @@ class Personal:
         return pa.table(
             {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
         )
+
+
+def _with_keys(variable: Variable, keys: dict[str, Any]) -> Variable:
+    """The variable with a stored patch, whose arrays must have the shapes that kernels expect."""
+    try:
+        if "bias" in keys:
+            bias = np.array(keys["bias"], float).reshape(variable.size)
+            return replace(variable, bias=tuple(bias.tolist()))
+        table = np.array(keys["table"], float).reshape(np.shape(np.asarray(variable.table)))
+        bins = keys["bins"] and tuple(map(float, keys["bins"]))
+        if len(bins or ()) != np.size(np.asarray(variable.bins or ())):
+            raise damaged()
+        calibrate = keys["calibrate"] if bins else None
+        return replace(
+            variable, table=table, weight=float(keys["weight"]), bins=bins, calibrate=calibrate
+        )
+    except (ValueError, TypeError, KeyError):
+        raise damaged() from None

@@ -2,7 +2,7 @@
 
 from math import copysign, log, sqrt
 
-from usermodel.tracking.person import Habit
+from usermodel.tracking.user_state import Habit
 
 _RECENT, _USUAL = 0.2, 0.01  # the weight of the latest event in each running mean
 _ENOUGH = 10  # events

@@ -1,27 +1,26 @@
 """The live tracker that a host application embeds."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from threading import RLock
 from typing import Any
 
+from usermodel.engine import Migrations, time_of
 from usermodel.errors import LogError, UserModelError, check_choice, check_count
-from usermodel.events.clock import seconds_of
-from usermodel.events.event import field_of
-from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
-from usermodel.tracking import forks
-from usermodel.tracking.asking import Questions
+from usermodel.tracking import event_ids, forks, history, late, layouts, merging, updates
+from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
-from usermodel.tracking.live import Live
-from usermodel.tracking.memory import Memory
-from usermodel.tracking.person import NOBODY
 from usermodel.tracking.personal import Personal
-from usermodel.tracking.store import Store
-from usermodel.tracking.succession import Succession
-from usermodel.tracking.updating import Updater, check_time
+from usermodel.tracking.questions import Questions
+from usermodel.tracking.stores.memory import Memory
+from usermodel.tracking.stores.packed import Packed
+from usermodel.tracking.stores.protocol import SHARED, Result
+from usermodel.tracking.stores.records import Parts, Records, Staged
+from usermodel.tracking.stores.sqlite import SQLiteStore
+from usermodel.tracking.user_state import NOBODY
 
 Event = Mapping[str, Any]
 
@@ -46,12 +45,15 @@ class Tracker(Questions):
         check_count("history", history, least=0)
         if not isinstance(store, str | os.PathLike | None):
             raise UserModelError(f"store is a file's path, not {type(store).__name__}.")
-        self._lock = RLock()
-        self._people = (
-            Memory(self._lock) if store is None or store == ":memory:" else Store(store, self._lock)
-        )
-        self._succession, self._updater = Succession(self._people), Updater(self._people, history)
-        self._fork_guard = forks.Guard(self._lock, self._people.disconnect)
+        self._lock, self._keeps = RLock(), int(history)
+        self._fork_guard = forks.Guard(self._lock)
+        with self._lock:
+            if store is None or store == ":memory:":
+                self._database = Memory()
+            else:
+                self._database = Packed(SQLiteStore(store, self._lock))
+        self._in_memory = isinstance(self._database, Memory)
+        self._migrations = Migrations(layouts.Layouts(self._database))
         try:
             self.swap(network, drop_changed=drop_changed)
         except BaseException:
@@ -66,7 +68,12 @@ class Tracker(Questions):
 
     def close(self) -> None:
         """Close the store. Nothing is lost without this."""
-        self._people.close()
+        with self._lock:
+            self._database.close()
+
+    def _write(self, users: Collection[str], work: Callable[..., Result], *given: Any) -> Result:
+        with self._lock:
+            return self._database.transact(users, work, *given)
 
     def swap(self, network: Network, *, drop_changed: bool = False) -> None:
         """Go on with another network, such as a refitted one, which takes the beliefs over.
@@ -75,11 +82,11 @@ class Tracker(Questions):
         about it start afresh.
         """
         check_network(network).check_fitted()
-        live = Live(network, self._lock, self._succession.carrier)
+        live = EventFilter(network, self._lock, self._migrations)
+        personal = Personal(live)
         with self._lock:
-            with self._people.writing:
-                self._succession.adopt(live.layouts, drop_changed)
-            self._live, self._personal = live, Personal(live)
+            self._write([SHARED], layouts.adopt, live, drop_changed)
+            self._live, self._personal = live, personal
 
     def observe(
         self, user: Any, event: Event, *, time: Any = None, session: Any = None, id: Any = None
@@ -89,50 +96,112 @@ class Tracker(Questions):
         The event holds what a log's row does, with a mapping for soft evidence. `time` defaults to
         now. An `id` that this user had lately is not counted again.
         """
-        with self._people.writing:
-            user = user if type(user) is str and user.isalnum() else user_of(user)
-            person = self._people.get(user) or NOBODY
-            live = self._personal.live(person.tuned) if person.tuned else self._live
-            values, own_time, own_session, own_id = live.reader.read(event)
-            time = own_time if time is None else time
-            session = own_session if session is None else session
-            id = own_id if id is None else id
-            label, digest = (
-                "" if session is None else label_of(session),
-                b"" if id is None else digest_of(id),
-            )
-            if digest and digest in person.ids:
-                return self.belief(user, session=label)
-            seconds = None if time is None else check_time(seconds_of(time, live.network.log))
-            return Belief(
-                live, self._updater.observe(live, user, person, values, seconds, label, digest)
-            )
+        if not (type(user) is str and user.isalnum() and len(user) < 1000):
+            user = user_of(user)
+        with self._lock:
+            if self._in_memory:
+                return self._observe(self._database, user, event, time, session, id)
+            return self._database.transact((user,), self._observe, user, event, time, session, id)
+
+    def _observe(
+        self,
+        records: Records,
+        user: str,
+        event: Event,
+        time: Any,
+        session: Any,
+        id: Any,
+        batch: event_ids.BatchIds | None = None,
+    ) -> Belief:
+        state = records.get(user) or NOBODY
+        live = self._personal.live(state.tuned) if state.tuned else self._live
+        values, own_time, own_session, own_id = live.reader.read(event)
+        time = own_time if time is None else time
+        session = own_session if session is None else session
+        id = own_id if id is None else id
+        label = "" if session is None else label_of(session)
+        digest = b"" if id is None else digest_of(id)
+        if digest and (
+            event_ids.has_counted(records, user, state, digest)
+            or (batch and batch.has(user, digest))
+        ):
+            return Belief(*self._view(records, user, label))
+        if time is not None:
+            time = self._seconds(time)
+            updates.check_time(time)
+        remembered = b"" if batch else digest
+        after = updates.observe(
+            records, live, user, state, values, time, label, remembered, self._keeps
+        )
+        if batch and digest:
+            batch.add(user, digest)
+        return Belief(live, after)
 
     def observe_many(self, events: Iterable[Event | tuple[Any, Event]]) -> list[Belief]:
         """Take events in order: rows that name their user, or (user, event) pairs.
 
-        With a store they are written together. If one is refused, those before it are kept.
+        They are written together. If one is refused, those before it are kept.
         """
-        beliefs, rows = list[Belief](), list(events)
-        with self._people.writing:
+        if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
+            raise LogError(f"expected a list of events, not {type(events).__name__}.")
+        pairs, refusal = list[tuple[str, Event]](), None
+        for row in list(events):
             try:
-                for row in rows:
-                    beliefs.append(self.observe(*self._user_and_event(row)))
-            except LogError as error:
+                pairs.append(self._user_and_event(row))
+            except UserModelError as error:
                 refusal = error
-            else:
-                return beliefs
-        raise type(refusal)(
-            f"event {len(beliefs)} (counting from 0; the earlier ones were kept): {refusal}"
-        )
+                break
+        beliefs, earlier = self._write({user for user, _ in pairs}, self._observe_batch, pairs)
+        if refusal := earlier or refusal:
+            raise type(refusal)(
+                f"event {len(beliefs)} (counting from 0; the earlier ones were kept): {refusal}"
+            )
+        return beliefs
 
-    def _user_and_event(self, row: Any) -> tuple[Any, Event]:
+    def _user_and_event(self, row: Any) -> tuple[str, Event]:
         if isinstance(row, Mapping):
-            ids = (field_of(row, column) for column in self.network.log.users)
-            return next((each for each in ids if text_of(each)), None), row
+            return user_of(self._live.reader.user_of_row(row)), row
         if isinstance(row, tuple | list) and len(row) == 2:
-            return row[0], row[1]
+            return user_of(row[0]), row[1]
         raise LogError("expected a mapping or a (user, event) pair. For a table, use start_from.")
+
+    def _observe_batch(
+        self, records: Records, pairs: list[tuple[str, Event]]
+    ) -> tuple[list[Belief], UserModelError | None]:
+        staged, beliefs, refusal = Staged(records), list[Belief](), None
+        batch = event_ids.BatchIds(staged)
+        try:
+            for user, event in pairs:
+                beliefs.append(self._observe(staged, user, event, None, None, None, batch))
+        except UserModelError as error:
+            refusal = error
+        batch.remember()
+        staged.flush()
+        return beliefs, refusal
+
+    def suppose(self, user: Any, event: Event, *, time: Any = None, session: Any = None) -> Belief:
+        """The belief that `observe` would return. By default the event is the latest session's
+        next, and comes at once.
+        """
+
+        def work(records: Records, user: str) -> Belief:
+            live, state = self._find(records, user)
+            values, own_time, own_session, id = live.reader.read(event)
+            at_once = time_of(state.belief) if state.belief else None
+            when = next((each for each in (time, own_time) if each is not None), None)
+            label = next(each for each in (session, own_session, state.session) if each is not None)
+            if (digest := digest_of(id)) and event_ids.has_counted(records, user, state, digest):
+                return Belief(*self._view(records, user, label))
+            seconds = at_once if when is None else self._seconds(when)
+            scratch = Staged(records)
+            return Belief(
+                live,
+                updates.observe(
+                    scratch, live, user, state, values, seconds, label_of(label), b"", 0
+                ),
+            )
+
+        return self._read(work, user_of(user))
 
     def start_from(
         self,
@@ -144,15 +213,14 @@ class Tracker(Questions):
     ) -> None:
         """Take a whole log, as if each event had been observed. Arguments are as in `replay`.
 
-        A log that goes back before a known user's last event is refused, as it may have been
-        taken already. With `on_overlap="skip"`, only each user's later events count.
+        A log with events that may have counted already is refused. With `on_overlap="skip"` they
+        are passed over, and with "keep" they count as late events. A failure changes nothing.
         """
-        from usermodel.tracking.starting import Start
+        from usermodel.tracking.bulk_start import BulkStart
 
-        check_choice("on_overlap", on_overlap, ("error", "skip"))
-        start = Start(self._live, log, hide, on_impossible)
-        with self._people.writing:
-            start.write(self._updater, self._find, on_overlap)
+        check_choice("on_overlap", on_overlap, ("error", "skip", "keep"))
+        start = BulkStart(self._live, log, hide, on_impossible, on_overlap, self._keeps)
+        self._write(start.users, start.write, self._find)
 
     def tell(self, user: Any, facts: Event, *, time: Any = None, session: Any = None) -> Belief:
         """State or correct facts, or give answers, without a time step. Return the new belief.
@@ -160,16 +228,27 @@ class Tracker(Questions):
         They are about the latest session, unless another is named. `time` defaults to now if the
         last event's did, and otherwise to that event's time.
         """
-        with self._people.writing:
-            live, person = self._find(user)
-            values, own_time, own_session = live.reader.facts(facts)
-            time = own_time if time is None else time
-            session = own_session if session is None else session
-            seconds = None if time is None else check_time(seconds_of(time, live.network.log))
-            label = person.session if session is None else label_of(session)
-            return Belief(
-                live, self._updater.tell(live, user_of(user), person, values, seconds, label)
-            )
+        return self._write([user := user_of(user)], self._tell, user, facts, time, session)
+
+    def _tell(self, records: Records, user: str, facts: Event, time: Any, session: Any) -> Belief:
+        live, state = self._find(records, user)
+        values, own_time, own_session = live.reader.facts(facts)
+        session = own_session if session is None else session
+        label = state.session if session is None else label_of(session)
+        if (time := self._seconds(own_time if time is None else time)) is not None:
+            updates.check_time(time)
+        if time is None or not late.is_too_late(live, state, time):
+            after = updates.tell(records, live, user, state, values, time, label, self._keeps)
+            return Belief(live, after)
+        # Old facts are as if they had been told to someone else, who now merges with this user.
+        staged, parts = Staged(records), Parts()
+        other = updates.tell(scratch := Memory(), live, user, NOBODY, values, time, label, 1)
+        after = replace(merging.absorb(staged, live, user, other))
+        (moment,) = history.moments_of(scratch, user, other)
+        history.remember(user, after, parts, moment._replace(aside=True), self._keeps)
+        staged.commit({user: after}, parts)
+        staged.flush()
+        return Belief(*self._view(staged, user))
 
     def adapt(
         self, user: Any, frame: Any = None, *, method: str = "auto", seed: int = 0
@@ -179,30 +258,36 @@ class Tracker(Questions):
         Without a frame, it uses their kept history, with the labels that were observed or told.
         Each call starts again from the tracker's network.
         """
-        with self._people.reading:
-            personal, history = self._personal, self._history(user)[1] if frame is None else []
-        tuned = personal.tune(frame, history, method, seed)
-        with self._people.writing:
-            self._people[user_of(user)] = replace(self._find(user)[1], tuned=personal.patch(tuned))
+        personal, user = self._personal, user_of(user)
+        moments = self._read(self._history, user)[2] if frame is None else []
+        tuned = personal.tune(frame, moments, method, seed)
+
+        def work(records: Records) -> None:
+            records[user] = replace(records.get(user) or NOBODY, tuned=personal.patch(tuned))
+
+        self._write([user], work)
         return tuned
 
     def correct(self, user: Any, label: Any, variable: str | None = None) -> Belief:
         """Take the right label for the latest event, and adapt to the kept history with it."""
-        with self._people.reading:
-            self._history(user)
+        self._read(self._history, user)
         self.tell(user, {self.network.goal(variable): label})
         self.adapt(user)
         return self.belief(user)
 
     def rename(self, old: Any, new: Any) -> None:
         """Carry a visitor over to another id, as at login. If that is known too, the two merge."""
-        with self._people.writing:
-            old, new = user_of(old), user_of(new)
-            if old != new and self._people.get(old):
-                self._updater.rename(self._live, old, new)
+        old, new = user_of(old), user_of(new)
+
+        def work(records: Records) -> None:
+            if old != new and records.get(old):
+                merging.rename(staged := Staged(records), self._live, old, new, self._keeps)
+                staged.flush()
+
+        self._write([old, new], work)
 
     def forget(self, user: Any) -> None:
         """Erase all that is held on a person, down to the bytes in the store's files."""
-        with self._people.writing:
-            self._people.erase(user_of(user))
-        self._people.scrub()
+        erased = [user_of(user)]
+        self._write(erased, lambda records: records.commit({}, {}, erased))
+        self._database.scrub()

@@ -60,7 +60,7 @@ def start_of(array: np.ndarray) -> Any:
 
 
 def aligned_floats(count: int) -> np.ndarray:
-    """Uninitialised floats that start on a cache line, with a line to spare for vector tails."""
-    whole = np.empty(count + _LINE // 4)
+    """Zeros that start on a cache line, with a line to spare for vector tails."""
+    whole = np.zeros(count + _LINE // 4)
     skip = -address_of(whole) % _LINE // 8
     return whole[skip : skip + count]

@@ -38,7 +38,7 @@ class _Bundle:
         self.kind.add_log_likelihood(values, self.slots, self.prepared, self.weight, self.out)
 
 
-class Weigher:
+class EventLikelihoods:
     """One thread at a time may use it."""
 
     def __init__(self, parameters: Parameters) -> None:
@@ -51,7 +51,7 @@ class Weigher:
         self._bundles = [_Bundle(leaves, sizes, self._row) for leaves in alike.values()]
         self._soft = {number: self._row[plan.evidence["soft", number].span] for number in plan.soft}
 
-    def weigh(self, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
+    def row(self, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
         """`others` are the values that are not one state, by variable."""
         self._row.fill(0.0)
         for bundle in self._bundles:

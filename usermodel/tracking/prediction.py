@@ -1,18 +1,19 @@
 """Questions about what has not been seen: later times, next events, and what to ask."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from time import time as wall_clock
 from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.frames import time_of
-from usermodel.engine.programs import Task
-from usermodel.errors import UserModelError, check_count, quote
+from usermodel.engine import Moment, active_at, time_of
+from usermodel.errors import TooLargeError, UserModelError, check_count, quote
+from usermodel.events.event import Values
 from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.limits import MAX_STEPS
 from usermodel.model.validation import parents_first
-from usermodel.tracking.live import Live
-from usermodel.tracking.person import Moment, Person
+from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.user_state import UserState
 
 
 class Question(NamedTuple):
@@ -23,24 +24,32 @@ class Question(NamedTuple):
 
 
 class Faded:
-    """Reads a person's beliefs some seconds later: the half-lives apply, and nothing else does."""
+    """Reads a belief at a later time: the half-lives apply, and its session may have ended.
 
-    def __init__(self, live: Live, seconds: float) -> None:
+    An ended session leaves only the variables that last a user. The others have their tables.
+    """
+
+    def __init__(self, live: EventFilter, belief: bytes, time: float) -> None:
         self.live, self.network, self.log_likelihood = live, live.network, live.log_likelihood
-        self._kept = {
-            name: 0.5 ** (seconds / float(live.network[name].half_life or 1))
-            for name in parents_first(live.network.variables)
-            if seconds > 0 and live.network[name].half_life != np.inf
-        }
+        seconds = time - time_of(belief)
+        ended = seconds > 0 and time - active_at(belief) > live.network.session_gap
+        self._kept: dict[str, float] = {}
+        for name in parents_first(live.network.variables):
+            variable = live.network[name]
+            if ended and variable.lasts != "user":
+                self._kept[name] = 0.0
+            elif seconds > 0 and variable.half_life != np.inf:
+                self._kept[name] = 0.5 ** (seconds / float(variable.half_life or 1))
 
-    def marginal(self, person: Person, name: str) -> Sequence[float]:
-        return self.joint(person, (name,)).tolist()
+    def marginal(self, state: UserState, name: str) -> Sequence[float]:
+        return self.joint(state, (name,)).tolist()
 
-    def joint(self, person: Person, names: tuple[str, ...]) -> np.ndarray:
+    def joint(self, state: UserState, names: tuple[str, ...]) -> np.ndarray:
+        self.network.shape(names)
         axes = list(names)
         for name in axes:
             axes += [p for p in self.network[name].parents if name in self._kept and p not in axes]
-        joint, every = self.live.joint(person, tuple(axes)), list(range(len(axes)))
+        joint, every = self.live.joint(state, tuple(axes)), list(range(len(axes)))
         for name, kept in self._kept.items():
             if name in axes:
                 family = [axes.index(each) for each in (*self.network[name].parents, name)]
@@ -52,38 +61,45 @@ class Faded:
         return joint.sum(axis=tuple(every[len(names) :]))
 
 
+def ahead(
+    live: EventFilter, known: Values, time: float, user: bytes, session: bytes, steps: int
+) -> Moment:
+    """The moment of an unseen event, so many events after these beliefs."""
+    moment = Moment(known, time, *live.sources(user, session, time), unseen=True)
+    for _ in range(steps - 1):
+        belief = live.run(moment)
+        moment = moment._replace(user=belief, session=belief)
+    return moment
+
+
 def predicted(
-    live: Live, person: Person, name: str | None, steps: int, at: float | None
+    live: EventFilter,
+    state: UserState,
+    sources: Callable[[float], tuple[bytes, bytes]],
+    name: str | None,
+    steps: int,
+    at: float | None,
 ) -> dict[str, float]:
     """A variable `steps` events ahead, where those events come at once or at a given time."""
     check_count("steps", steps)
+    if steps > MAX_STEPS:
+        raise TooLargeError(f"A prediction can be at most {MAX_STEPS:,} steps ahead.")
     network = live.network
     actions = [each for each in network.variables.values() if each.role == "action"]
     if name is None and len(actions) != 1:
         raise UserModelError("The network has no single action. Name the variable.")
     variable = actions[0] if name is None else network[name]
-    latest = time_of(person.frame) if person.frame else None
+    latest = time_of(state.belief) if state.belief else None
     time = max((each for each in (latest, at) if each is not None), default=wall_clock())
     known = live.reader.derive(
-        time, None if at is None or not person.habit[0] else time - person.clock
+        time, None if at is None or not state.habit[0] else time - state.clock
     )
-    moment = Moment(
-        known,
-        time,
-        *live.frames.sources(person.frame, person.frame, time, network.session_gap),
-        unseen=True,
-    )
-    for _ in range(steps - 1):
-        frame = live.run(moment)
-        moment = moment._replace(user=frame, session=frame)
+    moment = ahead(live, known, time, *sources(time), steps)
 
     def ask(names: tuple[str, ...]) -> np.ndarray:
-        task: Task = "filter" if known else "foresee"  # only filtering heeds what the time implies
-        return (
-            live.ask(moment, tuple(network.numbers[each] for each in names), task)
-            if names
-            else np.ones(())
-        )
+        numbers = tuple(network.numbers[each] for each in names)
+        # Only filtering heeds what the time implies.
+        return live.ask(moment, numbers, "filter" if known else "foresee") if names else np.ones(())
 
     if variable.discrete:
         return dict(
@@ -101,16 +117,16 @@ def predicted(
 
 
 def questions(
-    live: Live, person: Person, about: str, among: Iterable[str] | None
+    live: EventFilter, state: UserState, about: str, among: Iterable[str] | None
 ) -> list[Question]:
     """The unknown variables by their mutual information with `about`, highest first."""
-    network, codes, found = live.network, live.codes(person.frame), []
+    network, codes, found = live.network, live.observed(state.belief), []
     askable = [
         v.name for v in network.variables.values() if v.discrete and not (v.derive or v.known)
     ]
     for name in askable if among is None else network.named(among):
         if name != about and codes[network.numbers[name]] < 0:
-            joint = live.joint(person, (about, name))
+            joint = live.joint(state, (about, name))
             if np.count_nonzero(joint.sum(axis=0)) == 1:
                 continue
             apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0)

@@ -2,25 +2,26 @@
 
 from array import array
 
-from usermodel.engine.frames import Frames
 from usermodel.engine.kernels.situation import ABSENT, FRESH, HELD, PENDING
+from usermodel.engine.online.belief_format import BeliefFormat
+from usermodel.engine.online.moment import Moment
 from usermodel.engine.sight import Sight
 from usermodel.model.elimination import NOW, SESSION, USER
 from usermodel.model.network import Network
-from usermodel.tracking.person import Moment
 
 
-def hold(network: Network, frames: Frames, moment: Moment, codes: "array[int]") -> None:
+def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int]") -> None:
     """Force the codes of a told moment, so that each variable keeps the value that it had.
 
-    A variable whose lifetime has had no event yet must still meet its first one as such. It then
-    holds if the facts bear on it, and is otherwise drawn afresh.
+    A told variable steps on from the fact at the next event. Any other whose lifetime has had no
+    event yet must still meet its first one as such: it then holds if the facts bear on it, and is
+    otherwise drawn afresh.
     """
-    plan, variables = frames.plan, list(network.variables.values())
+    plan, variables = form.plan, list(network.variables.values())
     structure = plan.structure
     rows = {
-        age: frames.codes(frame).tolist() if frame else None
-        for age, frame in ((USER, moment.user), (SESSION, moment.session))
+        age: form.codes(belief).tolist() if belief else None
+        for age, belief in ((USER, moment.user), (SESSION, moment.session))
     }
     told = {number for number in range(len(variables)) if codes[number] != ABSENT}
     informed = structure.with_ancestors(told)
@@ -42,6 +43,6 @@ def hold(network: Network, frames: Frames, moment: Moment, codes: "array[int]") 
         elif moment.overrides and not family.unchanging:
             forced = FRESH
         pending = max(row[column], 0) >> PENDING if row else FRESH
-        if family.looks_back != NOW and pending:
+        if family.looks_back != NOW and pending and number not in told:
             forced |= (HELD if number in informed else pending) << PENDING
         codes[column] = forced

@@ -1,42 +1,95 @@
-"""Carrying a frame over to another layout, by the meaning of its variables."""
+"""Carrying a belief over to another layout, by the meaning of its variables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
-from usermodel.engine.frames import Frames, active_at, time_of, with_idle
 from usermodel.engine.kernels import situation
 from usermodel.engine.kernels.instructions import LOGS
+from usermodel.engine.online.belief_factors import log_total, read_factors, write_factor
+from usermodel.engine.online.belief_format import (
+    active_at,
+    checked_tag,
+    tag_of,
+    time_of,
+    with_times,
+)
+from usermodel.engine.online.layout import Layout, Meaning, tag_for
 from usermodel.engine.plan import Held
 from usermodel.engine.sight import Sight
-from usermodel.tracking.layout import Layout, Meaning
+from usermodel.errors import StoreError, listing
 
-Factor = tuple[tuple[int, ...], np.ndarray]  # variables, and log-probabilities over them
 # A variable's table, and its distribution before any event.
 Prior = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
-def log_total(logs: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndarray:
-    return np.logaddexp.reduce(logs, axis=axes, keepdims=True)
+class Catalogue(Protocol):
+    """Where the layouts of held beliefs are kept."""
+
+    def text(self, tag: int) -> str | None: ...
+
+    def retired(self, tag: int) -> bool:
+        """Whether beliefs of this layout may lose what a newer network cannot hold."""
 
 
-def read_beliefs(frames: Frames, frame: bytes) -> Iterator[Factor]:
-    """Each group's joint belief."""
-    frame = frames.in_logs(frame)
-    for held in frames.layout(frames.codes(frame))[0]:
-        logs = frames.part(frame, held, held.belief, held.variables)
-        shares = frames.part(frame, held, held.log_share, held.blocks) if held.blocks else 0.0
-        yield held.variables, logs + shares
+class Migrations:
+    """The layouts that beliefs have been held in, and the ways from them to present ones."""
 
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._layouts: dict[int, Layout] = {}
+        self._migrations: dict[tuple[int, int], Migration] = {}
 
-def write_belief(frames: Frames, frame: bytearray, held: Held, logs: np.ndarray) -> None:
-    """Put a group's joint belief, up to a constant, into a frame that is in logs."""
-    mass = log_total(logs, tuple(n for n, v in enumerate(held.variables) if v not in held.blocks))
-    frames.part(frame, held, held.belief, held.variables)[...] = logs - np.where(
-        mass > -np.inf, mass, 0
-    )
-    if held.blocks:
-        frames.part(frame, held, held.log_share, held.blocks)[...] = mass - log_total(mass)
+    def layout(self, tag: int) -> Layout:
+        if tag not in self._layouts:
+            text = self._catalogue.text(tag)
+            if text is None or tag_for(text) != tag:
+                raise StoreError("the store has lost this user's layout. Forget them.")
+            self._layouts[tag] = Layout.from_text(text)
+        return self._layouts[tag]
+
+    def check(self, belief: bytes) -> None:
+        """Refuse bytes from a store that are neither empty nor a belief."""
+        if belief:
+            self.layout(checked_tag(belief)).form.check(belief)
+
+    def between(self, tag: int, layout: Layout) -> "Migration":
+        """It is refused if it would lose beliefs, unless the old layout is retired."""
+        if (tag, layout.tag) not in self._migrations:
+            self._migrations[tag, layout.tag] = Migration(self.layout(tag), layout)
+        migration = self._migrations[tag, layout.tag]
+        if migration.lost and not self._catalogue.retired(tag):
+            raise StoreError(
+                f"The beliefs held about {listing(migration.lost)} do not suit this network. Each "
+                "is gone, has other states, `lasts` or `bins`, or has clusters from an unrelated "
+                "fit. Use the earlier network, or pass drop_changed=True to keep only the other "
+                "beliefs."
+            )
+        return migration
+
+    def known_states(self, belief: bytes) -> dict[str, str]:
+        """The last observed state of each variable that the belief's event, or its memos, show."""
+        layout = self.layout(tag_of(belief))
+        codes, meanings = layout.form.codes(belief), layout.meanings
+        seen = {v: codes[column + situation.SEEN] for v, column in layout.plan.memos.items()}
+        seen |= {v: codes[v] for v, each in enumerate(meanings) if each.states and codes[v] >= 0}
+        names = list(layout.numbers)
+        return {names[v]: meanings[v].states[code] for v, code in seen.items() if code >= 0}
+
+    def describe(self, belief: bytes) -> dict[str, Any]:
+        """A belief as plain data, under the network that left it, so that nothing is left out."""
+        layout = self.layout(tag_of(belief))
+        names, meanings = list(layout.numbers), layout.meanings
+        joints = [
+            {
+                "states": {names[v]: list(meanings[v].states) for v in held.variables},
+                "probabilities": np.exp(logs).tolist(),
+            }
+            for held, logs in read_factors(layout.form, belief)
+        ]
+        known = self.known_states(belief)
+        return {"time": time_of(belief), "observed": known, "joint_beliefs": joints}
 
 
 def _positions(old: Meaning, new: Meaning) -> np.ndarray | None:
@@ -58,8 +111,8 @@ def _positions(old: Meaning, new: Meaning) -> np.ndarray | None:
     )
 
 
-class Carrier:
-    """Moves frames from one layout to another. `lost` names the beliefs that cannot come along."""
+class Migration:
+    """Moves beliefs from one layout to another. `lost` names the beliefs that cannot come along."""
 
     def __init__(self, old: Layout, new: Layout) -> None:
         self.old, self.new = old, new
@@ -95,34 +148,34 @@ class Carrier:
                 )
         return codes
 
-    def carry(self, frame: bytes, prior: Prior) -> bytes | None:
-        """The frame in the new layout, or None if that needs a value which the frame lacks.
+    def apply(self, belief: bytes, prior: Prior) -> bytes | None:
+        """The belief in the new layout, or None if that needs a value which the belief lacks.
 
         A variable that is new has its `prior`. Of the output, only what kept its meaning is filled.
         """
-        old, new = self.old.frames, self.new.frames
-        codes = self._codes(old.codes(frame))
+        old, new = self.old.form, self.new.form
+        codes = self._codes(old.codes(belief))
         if any(sight == Sight.ALWAYS and codes[v] < 0 for v, sight in enumerate(new.plan.sights)):
             return None
-        parts, size = new.layout(codes)
+        parts, size = new.groups(codes)
         carried, factors = (
-            new.blank(time_of(frame), LOGS, codes, size),
-            list(read_beliefs(old, frame)),
+            new.blank(time_of(belief), LOGS, codes, size),
+            list(read_factors(old, belief)),
         )
         for held in parts:
-            write_belief(new, carried, held, self._joint(held.variables, factors, codes, prior))
+            write_factor(new, carried, held, self._joint(held.variables, factors, codes, prior))
         new.output(carried)[:] = np.nan
-        new.output(carried)[0] = old.output(frame)[0]
+        new.output(carried)[0] = old.output(belief)[0]
         for (was,), slab in old.plan.marginals.items():
             now, positions = self.kept.get(was, (-1, codes))
             if into := new.plan.marginals.get((now,)):
-                new.output(carried)[into.offset + positions[:-1]] = old.output(frame)[slab.span]
-        return with_idle(new.plain_if_safe(bytes(carried)), time_of(frame) - active_at(frame))
+                new.output(carried)[into.offset + positions[:-1]] = old.output(belief)[slab.span]
+        return with_times(new.plain_if_safe(bytes(carried)), time_of(belief), active_at(belief))
 
     def _joint(
         self,
         variables: tuple[int, ...],
-        factors: list[Factor],
+        factors: list[tuple[Held, np.ndarray]],
         codes: np.ndarray,
         prior: Prior,
     ) -> np.ndarray:
@@ -135,7 +188,8 @@ class Carrier:
                 tuple(slice(None) if v in over else None for v in variables)
             ]
 
-        for olds, logs in factors:
+        for held, logs in factors:
+            olds = held.variables
             ours = [v for v in olds if v in self.kept and self.kept[v][0] in variables]
             if ours:
                 logs = log_total(logs, tuple(n for n, v in enumerate(olds) if v not in ours))

@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from usermodel.events.calibration import KNOTS, SKETCH, rank, rank_run
-from usermodel.events.coding import RANKED, number_of, read_value
+from usermodel.events.coding import Ranked, number_of, read_value
 from usermodel.events.event import Values
 from usermodel.model.network import Network
 
@@ -29,7 +29,7 @@ class Calibrator:
             if (usual := read_value(cue, values.get(cue.name))[0]) >= 0:
                 number = number_of(cue, values[cue.name])
                 bins = len(np.asarray(cue.bins)) + 1
-                values[cue.name] = [RANKED, number, rank(sketch[1:], number, usual, bins)]
+                values[cue.name] = Ranked(number, rank(sketch[1:], number, usual, bins))
         return sketches.tobytes()
 
     def of_numbers(self, numbers: dict[str, np.ndarray]) -> bytes:
@@ -41,6 +41,16 @@ class Calibrator:
                     sketch[1:], numbers[cue.name], np.zeros(len(numbers[cue.name]), np.int32), 1
                 )
         return sketches.tobytes()
+
+
+def check_sketches(held: bytes) -> None:
+    """Raise ValueError for stored bytes that the kernel could not safely take as sketches."""
+    sketches = np.frombuffer(held).reshape(-1, 1 + SKETCH)
+    counts, weights = sketches[:, 1], sketches[:, 2 + KNOTS :]
+    if not (np.isfinite(sketches).all() and 0 <= counts.min() <= counts.max() < KNOTS):
+        raise ValueError("A sketch has an impossible count.")
+    if weights.min() < 0:
+        raise ValueError("A sketch has a negative weight.")
 
 
 def _digest(name: str) -> int:

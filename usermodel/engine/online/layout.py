@@ -1,4 +1,4 @@
-"""How a tracker's frames are laid out and what they mean, as data that a store can keep."""
+"""How a tracker's beliefs are laid out and what they mean, as data that a store can keep."""
 
 import json
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from usermodel.engine.frames import Frames
+from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.plan import Plan
 from usermodel.engine.sight import Sight, choose_sights
 from usermodel.model.elimination import volume
@@ -32,17 +32,21 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
+def tag_for(text: str) -> int:
+    digest = blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
 class Layout:
-    """A live plan, with its variables' meanings. `text` says it all, and `frames` has its tag."""
+    """A live plan, with its variables' meanings. `text` says it all, and `tag` is its digest."""
 
     def __init__(self, plan: Plan, meanings: tuple[Meaning, ...]) -> None:
         self.plan, self.meanings = plan, meanings
         structure = plan.structure
         described = [structure.families, structure.sessions_apart, plan.sights, plan.targets]
         self.text = json.dumps([*described, meanings])
-        digest = blake2b(self.text.encode(), digest_size=8).digest()
-        self.frames = Frames(plan, int.from_bytes(digest, "little", signed=True))
-        self.tag = self.frames.tag
+        self.tag = tag_for(self.text)
+        self.form = BeliefFormat(plan, self.tag)
 
     @classmethod
     def from_text(cls, text: str) -> "Layout":

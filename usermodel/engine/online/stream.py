@@ -7,22 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.compiling import without_dispatch
-from usermodel.engine.frames import Frames
-from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, advance
+from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, MALFORMED, advance
 from usermodel.engine.kernels.instructions import LOGS, NEXT_OF_SESSION, NEXT_OF_USER, PLAIN
 from usermodel.engine.kernels.memory import address_of, aligned_floats
+from usermodel.engine.online.belief_format import BeliefFormat, damaged, tag_of
+from usermodel.engine.online.runner import Runner
 from usermodel.engine.plan import Plan
 from usermodel.engine.programs import Job, Task
-from usermodel.engine.runner import Runner
 from usermodel.model.network import Network
 
 
 class Foreign(Exception):
-    """A frame was left under another layout."""
+    """A belief was left under another layout."""
 
 
 class Input(NamedTuple):
-    """One step. `user` and `session` come from `Frames.sources`: one object if one event."""
+    """One step. `user` and `session` come from `BeliefFormat.sources`: one object if one event."""
 
     codes: bytes
     evidence: bytes
@@ -34,46 +34,50 @@ class Input(NamedTuple):
 class Stream:
     """Runs a task on single events. One thread at a time may use it.
 
-    `plan` may differ from that of the frames in its targets, and in what can be observed.
+    `plan` may differ from that of the beliefs in its targets, and in what can be observed.
     """
 
     def __init__(
-        self, frames: Frames, network: Network, plan: Plan | None = None, task: Task = "filter"
+        self, form: BeliefFormat, network: Network, plan: Plan | None = None, task: Task = "filter"
     ) -> None:
-        self.frames, self.network, self.plan = frames, network, plan or frames.plan
-        self._job = Job(self.plan, task, PLAIN, overlapping=task == "review" and frames.layered)
-        self._plain = Runner(self._job, network, frames)
+        self.form, self.network, self.plan = form, network, plan or form.plan
+        self._job = Job(self.plan, task, PLAIN, overlapping=task == "review" and form.layered)
+        self._plain = Runner(self._job, network, form)
         self._advance = without_dispatch(advance, 0, b"", b"", 0.0, b"", b"")
         self.parameters = self._plain.parameters
 
     @cached_property
     def _logs(self) -> Runner:
-        return Runner(self._job._replace(mode=LOGS), self.network, self.frames)
+        return Runner(self._job._replace(mode=LOGS), self.network, self.form)
 
     def step(
         self, codes: bytes, evidence: bytes, time: float, user: bytes, session: bytes
     ) -> bytes:
-        """The event's frame, which is empty if the event is impossible."""
+        """The event's belief, which is empty if the event is impossible."""
         runner = self._plain
         length = self._advance(runner.address, codes, evidence, time, user, session)
         if length < 0:
             runner, length = self._run(runner, Input(codes, evidence, time, user, session))
-        frame = runner.frame[:length].tobytes()
-        return frame if runner is self._plain or not frame else self.frames.plain_if_safe(frame)
+        belief = runner.belief[:length].tobytes()
+        return belief if runner is self._plain or not belief else self.form.plain_if_safe(belief)
 
     def ask(self, given: Input) -> np.ndarray:
         """The event's output: its log-likelihood, then the targets."""
         return self._run(self._plain, given)[0].output.copy()
 
     def _run(self, runner: Runner, given: Input) -> tuple[Runner, int]:
+        again = False
         while (length := self._advance(runner.address, *given)) < 0:
             if length == FOREIGN:
                 raise Foreign
+            if length == MALFORMED or (length == DOUBTFUL and again):
+                raise damaged()
             if length == DOUBTFUL:
-                runner, user = self._logs, self.frames.in_logs(given.user)
-                session = (
-                    user if given.user is given.session else self.frames.in_logs(given.session)
-                )
+                if any(each and tag_of(each) != self.form.tag for each in given[-2:]):
+                    raise Foreign  # the kernel stopped at the user's, before it saw the session's
+                again = True
+                runner, user = self._logs, self.form.in_logs(given.user)
+                session = user if given.user is given.session else self.form.in_logs(given.session)
                 given = given._replace(user=user, session=session)
             else:
                 runner.plan()
@@ -90,6 +94,6 @@ class Stream:
         for link, message in zip((NEXT_OF_USER, NEXT_OF_SESSION), later, strict=True):
             runner.links[link] = -1 if message is None else 0
             runner.aligned[link] = -1 if message is None else address_of(message)
-        messages = [aligned_floats(len(frame) // 8) for frame in (given.user, given.session)]
+        messages = [aligned_floats(len(belief) // 8) for belief in (given.user, given.session)]
         runner.machine.set(user_message=messages[0], session_message=messages[1])
         return self._run(runner, given)[0].output.copy(), messages

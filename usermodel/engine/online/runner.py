@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from usermodel.engine.frames import Frames
 from usermodel.engine.kernels.advance import STREAM
 from usermodel.engine.kernels.instructions import LINKS
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.lowering import Program
 from usermodel.engine.machine import Machine
+from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.parameters import Parameters
 from usermodel.engine.programs import Job, outline
 from usermodel.model.network import Network
 
 
 class Runner:
-    """A job whose targets are not those of the frames writes to `output`, not into its frame."""
+    """A job whose targets are not those of the beliefs writes to `output`, not into its belief."""
 
-    def __init__(self, job: Job, network: Network, frames: Frames) -> None:
-        self.job, self.frames, plan = job, frames, job.plan
+    def __init__(self, job: Job, network: Network, form: BeliefFormat) -> None:
+        self.job, self.form, plan = job, form, job.plan
         self.parameters, self.machine = Parameters(plan, network, job.mode), Machine()
         self.links, self.aligned = np.arange(LINKS, dtype=np.int32), np.zeros(LINKS, np.int64)
         self.machine.use(self.parameters)
@@ -41,28 +41,34 @@ class Runner:
             self.parameters.rules,
             len(plan.ruled),
             address_of(self._key),
-            frames.record_start,
+            form.record_start,
             job.mode,
-            frames.tag,
+            form.tag,
         )
+        self._state["bounds"] = address_of(form.bounds)
         self.address = address_of(self._state)
-        self._planned: dict[int, tuple[Program, int]] = {}
-        self.frame = memoryview(b"")
+        self._planned: dict[int, tuple[Program, list[int]]] = {}
+        self._buffer, self.belief = np.empty(0), memoryview(b"")
 
     def plan(self) -> None:
-        """Plan the key that the kernel last failed to find."""
-        found, start = outline(self.job, self._key.tobytes()), self.frames.record_start
-        program, length = found.programs(1)[0], start + 8 * found.record_size
+        """Plan the key that the kernel last failed to find.
+
+        The kernel finds no program until the last line, so an interrupt leaves no stale address.
+        """
+        self._state["program_count"] = 0
+        found, start = outline(self.job, self._key.tobytes()), self.form.record_start
+        program = found.programs(1)[0]
+        sizes = (found.record_size, *found.source_sizes)
+        lengths = [0 if size is None else start + 8 * size for size in sizes]
+        self._planned[int(self._state["digest"][0])] = program, lengths
         self.machine.room("work", program.work)
-        if length > len(self.frame):
-            frame = aligned_floats(length // 8)
-            frame.fill(0.0)
-            self.frame, self._state["frame"] = frame.data.cast("B"), address_of(frame)
-            self.machine.set(record=frame[start // 8 :])
-            if self.job.plan.targets == self.frames.plan.targets:
-                self.output = frame[self.frames.output_start // 8 :][: len(self.output)]
-                self.machine.set(output=self.output)
-        self._planned[int(self._state["digest"][0])] = program, length
-        rows = [(digest, each.address, size) for digest, (each, size) in self._planned.items()]
+        if lengths[0] > self._buffer.nbytes:
+            self._buffer = aligned_floats(lengths[0] // 8)
+        self.belief, self._state["belief"] = self._buffer.data.cast("B"), address_of(self._buffer)
+        self.machine.set(record=self._buffer[start // 8 :])
+        if self.job.plan.targets == self.form.plan.targets:
+            self.output = self._buffer[self.form.output_start // 8 :][: self.job.plan.output_size]
+            self.machine.set(output=self.output)
+        rows = [(digest, each.address, *sizes) for digest, (each, sizes) in self._planned.items()]
         self._table = np.array(sorted(rows), np.int64)
         self._state[["programs", "program_count"]] = address_of(self._table), len(rows)

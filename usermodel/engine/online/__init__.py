@@ -1,0 +1,1 @@
+"""One event at a time: beliefs as bytes, and all that can be done with them."""

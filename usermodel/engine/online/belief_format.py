@@ -1,0 +1,196 @@
+"""A belief as immutable bytes: its header, and where a plan puts its codes, output and record."""
+
+import struct
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from usermodel.engine.kernels.advance import CODES, FORMAT_VERSION, MODE, TAG, TIME, VERSION
+from usermodel.engine.kernels.instructions import LOGS, PLAIN
+from usermodel.engine.kernels.situation import (
+    ABSENT,
+    CORRECTIONS,
+    FIRST_SEEN,
+    FRESH,
+    HELD,
+    PENDING,
+    PINNED,
+    SEEN,
+    SOFT,
+)
+from usermodel.engine.plan import Held, Plan
+from usermodel.engine.sight import Sight
+from usermodel.errors import StoreError
+from usermodel.model.elimination import SESSION, volume
+
+float_at = struct.Struct("d").unpack_from
+_TIMES = struct.Struct("dd")
+_long_at = struct.Struct("q").unpack_from
+_HEADER = struct.Struct("ddiiq")
+_ROOMY = np.log(1e-150)  # a belief that stays above this can go back to plain numbers
+_ROWS = 1024  # rows of codes whose checks are remembered
+
+Buffer = bytes | bytearray
+
+
+def damaged() -> StoreError:
+    return StoreError("this user's stored beliefs are damaged. Restore them, or forget them.")
+
+
+def time_of(belief: bytes) -> float:
+    """The time at which a belief holds."""
+    return float(float_at(belief, TIME)[0])
+
+
+def active_at(belief: bytes) -> float:
+    """The time of the last event of the belief's session, which a told fact does not move."""
+    time, idle = _TIMES.unpack_from(belief)
+    return float(time - idle)
+
+
+def with_times(belief: bytes, time: float, active: float) -> bytes:
+    """The belief with another `time_of` and `active_at`."""
+    return _TIMES.pack(time, time - active) + belief[MODE:]
+
+
+def tag_of(belief: bytes) -> int:
+    """Which layout the belief is in."""
+    return int(_long_at(belief, TAG)[0])
+
+
+def checked_tag(belief: bytes) -> int:
+    """`tag_of`, for bytes that have been out of our hands."""
+    if len(belief) < CODES:
+        raise damaged()
+    time, idle, mode, version, tag = _HEADER.unpack_from(belief)
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"this user's beliefs are laid out in version {version}, but this release reads up to "
+            f"version {FORMAT_VERSION}. Upgrade usermodel to use them."
+        )
+    if version < 1 or mode not in (PLAIN, LOGS) or not abs(time) + abs(idle) < np.inf:
+        raise damaged()
+    return int(tag)
+
+
+def from_unversioned(belief: bytes) -> bytes:
+    """A belief of a format 1 store, which is laid out as version 1 but does not say so."""
+    return belief and belief[:VERSION] + struct.pack("i", 1) + belief[TAG:]
+
+
+class BeliefFormat:
+    """The bytes of a plan's beliefs, which carry `tag` to be known by."""
+
+    def __init__(self, plan: Plan, tag: int = 0) -> None:
+        self.plan, self.tag = plan, tag
+        self.output_start = CODES + -(-4 * plan.code_size // 8) * 8
+        self.record_start = -(-(self.output_start + 8 * plan.output_size) // 32) * 32
+        self.apart = plan.structure.sessions_apart
+        self.layered = any(family.looks_back == SESSION for family in plan.structure.families)
+        self._length_for = lru_cache(_ROWS)(self._checked_length)
+
+    def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
+        """The beliefs that an event follows, given the last ones of its user and of its session."""
+        if session and idle < 1e300 and time - active_at(session) > idle:
+            session = b""
+        return (session, session) if self.apart else (user, session if self.layered else user)
+
+    def codes(self, belief: Buffer) -> np.ndarray:
+        return np.frombuffer(belief, np.int32, self.plan.code_size, CODES)
+
+    def output(self, belief: Buffer) -> np.ndarray:
+        return np.frombuffer(belief, float, self.plan.output_size, self.output_start)
+
+    def record(self, belief: Buffer) -> np.ndarray:
+        return np.frombuffer(belief, float, offset=self.record_start)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest code of each column."""
+        plan = self.plan
+        bounds = np.full((plan.code_size, 2), ABSENT, np.int32)
+        for variable, family in enumerate(plan.structure.families):
+            bounds[variable] = SOFT, family.size - 1
+        for variable, column in plan.memos.items():
+            bounds[column + np.array([SEEN, FIRST_SEEN, PINNED]), 1] = bounds[variable, 1]
+            bounds[column + CORRECTIONS, 1] = np.iinfo(np.int32).max
+        for column in plan.forced.values():
+            bounds[column, 1] = (HELD | FRESH) * (1 + (1 << PENDING))
+        return bounds
+
+    def check(self, belief: bytes) -> None:
+        """Refuse bytes with this tag whose codes or length no step could have left."""
+        row = belief[CODES : CODES + 4 * self.plan.code_size]
+        if len(belief) < self.record_start or len(belief) != self._length_for(row):
+            raise damaged()
+
+    def _checked_length(self, row: bytes) -> int:
+        codes, (least, greatest) = np.frombuffer(row, np.int32), self.bounds.T
+        indexes = [v for v, sight in enumerate(self.plan.sights) if sight == Sight.ALWAYS]
+        forced = np.maximum(codes[list(self.plan.forced.values())], 0)
+        unknown_bits = forced & ~((HELD | FRESH) * (1 + (1 << PENDING)))
+        if ((codes < least) | (codes > greatest)).any() or (codes[indexes] < 0).any():
+            raise damaged()
+        if unknown_bits.any():
+            raise damaged()
+        return self.record_start + 8 * self.groups(codes)[1]
+
+    def groups(self, codes: np.ndarray) -> tuple[list[Held], int]:
+        """The record that goes with these codes: the groups that hold anything, and its length."""
+        sights = enumerate(self.plan.sights)
+        parts, size = self.plan.record(v for v, s in sights if s < Sight.SWITCHES or codes[v] < 0)
+        return [held for held in parts if held.variables], size
+
+    def blank(self, time: float, mode: int, codes: np.ndarray, size: int) -> bytearray:
+        """A belief with an output of zeros, and a record of `size` zeros."""
+        belief = bytearray(self.record_start + 8 * size)
+        _HEADER.pack_into(belief, 0, time, 0.0, mode, FORMAT_VERSION, self.tag)
+        self.codes(belief)[:] = codes
+        return belief
+
+    def many(
+        self,
+        times: np.ndarray,
+        mode: int,
+        codes: np.ndarray,
+        outputs: np.ndarray,
+        records: np.ndarray,
+    ) -> list[bytes]:
+        """A belief for each row of these arrays."""
+        blank = np.frombuffer(self.blank(0.0, mode, codes[0], records.shape[1]))
+        beliefs = np.tile(blank, (len(times), 1))
+        beliefs[:, TIME // 8], beliefs[:, self.record_start // 8 :] = times, records
+        beliefs.view(np.int32)[:, CODES // 4 :][:, : codes.shape[1]] = codes
+        beliefs[:, self.output_start // 8 :][:, : outputs.shape[1]] = outputs
+        return list(beliefs.view(f"V{blank.nbytes}").ravel().tolist())
+
+    def part(self, belief: Buffer, held: Held, offset: int, over: tuple[int, ...]) -> np.ndarray:
+        """A part of the record, with an axis for each of the group's variables."""
+        shape = [self.plan.structure.families[v].size if v in over else 1 for v in held.variables]
+        size = volume(map(self.plan.structure.axis, over))
+        return self.record(belief)[offset : offset + size].reshape(shape)
+
+    def _joints(self, belief: bytearray) -> Iterator[np.ndarray]:
+        for held in self.groups(self.codes(belief))[0]:
+            yield self.part(belief, held, held.belief, held.variables)
+
+    def in_logs(self, belief: bytes) -> bytes:
+        if not belief or belief[MODE] == LOGS:
+            return belief
+        changed = bytearray(belief)
+        with np.errstate(divide="ignore"):
+            for joint in self._joints(changed):
+                np.log(joint, out=joint)
+        changed[MODE] = LOGS
+        return bytes(changed)
+
+    def plain_if_safe(self, belief: bytes) -> bytes:
+        """A belief in logs, back in plain numbers unless that would lose a state."""
+        changed = bytearray(belief)
+        for joint in self._joints(changed):
+            if joint.min(initial=0.0, where=joint > -np.inf) < _ROOMY:
+                return belief
+            np.exp(joint, out=joint)
+        changed[MODE] = PLAIN
+        return bytes(changed)

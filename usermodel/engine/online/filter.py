@@ -1,0 +1,282 @@
+"""A network made ready for single events: it runs moments, and reads their beliefs."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from struct import Struct, pack
+from threading import RLock
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from usermodel.engine.impossible import blame, impossible_problem
+from usermodel.engine.kernels.advance import CODES
+from usermodel.engine.kernels.situation import ABSENT, SOFT
+from usermodel.engine.online import pooling
+from usermodel.engine.online.belief_format import active_at, float_at, tag_of, time_of, with_times
+from usermodel.engine.online.holding import hold
+from usermodel.engine.online.layout import Layout, layouts_of
+from usermodel.engine.online.likelihoods import EventLikelihoods
+from usermodel.engine.online.migration import Migrations
+from usermodel.engine.online.moment import Moment, Snapshot
+from usermodel.engine.online.stream import Foreign, Input, Stream
+from usermodel.engine.programs import Task
+from usermodel.engine.sight import Sight
+from usermodel.errors import ImpossibleEventError
+from usermodel.model.network import Network
+
+Targets = tuple[tuple[int, ...], ...]
+# From an event's values to a code for each variable, and what the codes do not hold, by variable.
+Encode = Callable[[dict[str, Any]], tuple["array[int]", dict[int, Any]]]
+
+_NONE: frozenset[int] = frozenset()
+_SOFT_CODE = np.int32(SOFT).tobytes()
+_STREAMS = 64  # kept for different questions and kinds of evidence
+
+
+class OnlineFilter:
+    """Filtering, one event at a time. A belief is opaque bytes, which are empty before any event.
+
+    Whoever runs a moment holds `lock`. A filter that is `like` another, whose network has the same
+    structure, shares its layouts, so that beliefs pass between the two as they are.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        encode: Encode,
+        lock: RLock,
+        migrations: Migrations,
+        like: "OnlineFilter | None" = None,
+    ) -> None:
+        self.network, self.lock, self.migrations, self._encode = network, lock, migrations, encode
+        self.layouts: tuple[Layout, ...] = like.layouts if like else layouts_of(network)
+        self.form, structure = self.layouts[0].form, network.structure
+        plan, variables = self.form.plan, list(network.variables.values())
+        self.meanings = self.layouts[0].meanings
+        self.sessions_apart = self.form.apart
+        self.has_sessions = self.form.apart or self.form.layered
+        # A belief says nothing of how variables that last one event go with the others.
+        self.keeps_moments = not structure.inner <= structure.carried
+        self.log_likelihood_at = self.form.output_start
+        self._widens = len(self.layouts) > 1
+        self._forms = {layout.tag: layout.form for layout in self.layouts}
+        self._read_marginal = {
+            variables[target].name: Struct(
+                f"={self.form.output_start + 8 * slab.offset}x{slab.axes[0].size}d"
+            ).unpack_from
+            for (target,), slab in plan.marginals.items()
+        }
+        self._stepped_on = {v for family in structure.families for v in family.steps_on}
+        self._codes_end = CODES + 4 * len(variables)
+        self._spare_codes = array("i", [ABSENT]) * (plan.code_size - len(variables))
+        self._new_variable = cache(lambda v: (np.asarray(variables[v].table), self.prior(v)))
+        self._stream = lru_cache(_STREAMS)(self._new_stream)
+
+        # The usual event shows none of the hidden variables, and runs without their indicators.
+        rare = {v for v in structure.usually_hidden if not variables[v].derive}
+        self._rare = {variables[v].name for v in rare}
+        sights = tuple(Sight.NEVER if v in rare else s for v, s in enumerate(plan.sights))
+        self._usual = Stream(
+            self.form, network, replace(plan, sights=sights, biased=network.biased)
+        )
+        self._likelihoods = EventLikelihoods(self._usual.parameters)
+
+    def _new_stream(
+        self, layout: Layout, soft: frozenset[int], targets: Targets, task: Task
+    ) -> tuple[Stream, EventLikelihoods]:
+        plan = replace(layout.plan, soft=soft, targets=targets, biased=self.network.biased)
+        for slab in plan.marginals.values():
+            plan.structure.check_size(slab.axes)
+        stream = Stream(layout.form, self.network, plan, task)
+        return stream, EventLikelihoods(stream.parameters)
+
+    def layout_texts(self) -> dict[int, str]:
+        """What a `Catalogue` must keep for this filter's beliefs to be read by another."""
+        return {layout.tag: layout.text for layout in self.layouts}
+
+    def check_takes_over(self, tag: int) -> None:
+        """Refuse to take over the beliefs of a layout, if any would be lost."""
+        self.migrations.between(tag, self.layouts[-1])
+
+    def sources(self, user: bytes, session: bytes, time: float) -> tuple[bytes, bytes]:
+        """The beliefs that an event follows, given the last ones of its user and of its session."""
+        return self.form.sources(user, session, time, self.network.session_gap)
+
+    def try_usual(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
+        """The belief after the usual kind of event, by the shortest way. Any other gives none."""
+        codes, others = self._encode(values)
+        if self._widens or not self._rare.isdisjoint(values) or (others and SOFT in codes):
+            return b""
+        evidence = self._likelihoods.row(codes, others) if others else b""
+        codes += self._spare_codes
+        try:
+            return self._usual.step(codes.tobytes(), evidence, time, user, session)
+        except Foreign:
+            return b""
+
+    def run(self, moment: Moment, widest: bool = False) -> bytes:
+        """The belief after any moment. It is an error if that is impossible."""
+        if belief := self.attempt(moment, widest):
+            return belief
+
+        def possible(names: list[str]) -> bool:
+            values = {name: value for name, value in moment.values.items() if name not in names}
+            return bool(self.attempt(moment._replace(values=values)))
+
+        raise ImpossibleEventError(impossible_problem(blame(self.network, moment.values, possible)))
+
+    def attempt(self, moment: Moment, widest: bool = False) -> bytes:
+        """The belief after a moment, which is empty if that is impossible."""
+        stream, given = self.prepare(moment, self.form.plan.targets, "filter", widest)
+        belief = stream.step(*given)
+        if not belief or not (moment.told or moment.clock > moment.time):
+            return belief
+        active = active_at(moment.session) if moment.session else moment.time
+        active = active if moment.told else max(active, moment.time)
+        return with_times(belief, max(moment.time, moment.clock), active)
+
+    def ask(self, moment: Moment, variables: tuple[int, ...], task: Task = "filter") -> np.ndarray:
+        """The joint belief about some variables at a moment, or with "foresee", before it."""
+        stream, given = self.prepare(moment, (variables,), task)
+        return stream.ask(given)[1:].reshape(self.shape(variables))
+
+    def shape(self, variables: tuple[int, ...]) -> list[int]:
+        return [self.network.structure.families[variable].size for variable in variables]
+
+    def prior(self, *variables: int) -> np.ndarray:
+        """The joint belief about some variables before a user's first event."""
+        return self.ask(Moment({}, 0.0, b"", b""), variables, "foresee")
+
+    def prepare(
+        self, moment: Moment, targets: Targets, task: Task, widest: bool = False
+    ) -> tuple[Stream, Input]:
+        """A stream for the moment, in the narrowest layout that holds it, and its input."""
+        sources = (moment.user,) if moment.user is moment.session else (moment.user, moment.session)
+        widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources))
+        for layout in self.layouts[-1:] if widest else self.layouts:
+            ours = [belief and self._in_layout(belief, layout) for belief in sources]
+            if None in ours:
+                continue
+            moved = moment._replace(user=ours[0] or b"", session=ours[-1] or b"")
+            codes, others = self._encode(moment.values)
+            codes += array("i", [ABSENT]) * (layout.plan.code_size - len(codes))
+            soft = frozenset(number for number in others if codes[number] == SOFT)
+            if moment.told:
+                hold(self.network, layout.form, moved, codes)
+            elif moment.unseen:
+                for variable in self._stepped_on:  # an unseen event is taken to carry them
+                    codes[variable] = codes[variable] if codes[variable] >= 0 else SOFT
+            always = (v for v, sight in enumerate(layout.plan.sights) if sight == Sight.ALWAYS)
+            if task == "foresee" or all(codes[v] >= 0 for v in always):
+                break
+        stream, likelihoods = self._stream(layout, soft or _NONE, targets, task)
+        evidence = likelihoods.row(codes, others) if others else b""
+        return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session)
+
+    def _in_layout(self, belief: bytes, layout: Layout) -> bytes | None:
+        """The belief in one of our layouts, if that can hold it."""
+        if tag_of(belief) == layout.tag:
+            return belief
+        return self.migrations.between(tag_of(belief), layout).apply(belief, self._new_variable)
+
+    def own(self, belief: bytes) -> bytes:
+        """The belief in the narrowest of our layouts that holds it."""
+        if tag_of(belief) in self._forms:
+            return belief
+        return next(filter(None, (self._in_layout(belief, layout) for layout in self.layouts)))
+
+    def _together(self, *beliefs: bytes) -> tuple[Layout, list[bytes]]:
+        """Some beliefs in the narrowest layout that holds them all."""
+        own = [belief and self.own(belief) for belief in beliefs]
+        narrow = all(tag_of(belief) == self.layouts[0].tag for belief in own if belief)
+        layout = self.layouts[0 if narrow else -1]
+        return layout, [(belief and self._in_layout(belief, layout)) or b"" for belief in own]
+
+    def pool(self, belief: bytes, other: bytes, since: bytes = b"", scored: bool = False) -> bytes:
+        """`belief`, with what `other` has learnt of the unchanging variables `since` a belief.
+
+        If `scored`, the log-likelihood of its event is made to allow for that too.
+        """
+        layout, beliefs = self._together(belief, other, since)
+        pooled, gain = pooling.pool(layout.form, beliefs[0], beliefs[1], beliefs[2], self.prior)
+        start = layout.form.output_start
+        log_likelihood = float_at(pooled, start)[0] + gain * scored
+        return pooled[:start] + pack("d", log_likelihood) + pooled[start + 8 :]
+
+    def attach_session(self, session: bytes, user: bytes) -> bytes:
+        """The last belief of another person's session, made fit to resume after `user`."""
+        layout, beliefs = self._together(session, user)
+        return pooling.attach_session(layout.form, *beliefs)
+
+    def needs_moment(self, belief: bytes) -> bool:
+        """Whether some question about this belief can only be answered from its moment."""
+        return self.keeps_moments or _SOFT_CODE in belief[CODES : self._codes_end]
+
+    def checksum(self, belief: bytes) -> int:
+        """The CRC-32 of the variables' codes at a belief's event."""
+        return crc32(belief[CODES : self._codes_end])
+
+    def observed(self, belief: bytes) -> np.ndarray:
+        """The state that the belief's event showed of each variable, or a negative number."""
+        count = len(self.network.variables)
+        return self._forms[tag_of(belief)].codes(belief)[:count] if belief else np.full(count, -1)
+
+    def log_likelihood(self, snapshot: Snapshot) -> float:
+        belief = snapshot.belief
+        return float(float_at(belief, self.form.output_start)[0]) if belief else 0.0
+
+    def marginal(self, snapshot: Snapshot, name: str) -> Sequence[float]:
+        if snapshot.belief and name in self._read_marginal:
+            found = self._read_marginal[name](snapshot.belief)
+            if max(found) <= 1:  # migrating and pooling leave what they cannot fill as NaN
+                return found
+        return self.joint(snapshot, (name,)).tolist()
+
+    def joint(self, snapshot: Snapshot, names: tuple[str, ...]) -> np.ndarray:
+        """The joint probabilities under a belief that is in one of our layouts."""
+        belief = snapshot.belief
+        if len(names) == 1 and names[0] in self._read_marginal and belief:
+            slab = self.form.plan.marginals[self.network.numbers[names[0]],]
+            found = self.form.output(belief)[slab.span]
+            if not np.isnan(found[0]):
+                return np.minimum(found, 1.0)
+        joint = np.zeros(self.network.shape(names))
+        numbers, codes = [self.network.numbers[name] for name in names], self.observed(belief)
+        unseen = tuple(number for number in numbers if codes[number] < 0)
+        with self.lock:
+            found = self._unseen(snapshot, unseen) if unseen else np.ones(())
+        joint[tuple(slice(None) if n in unseen else codes[n] for n in numbers)] = found
+        return np.minimum(joint, 1.0)
+
+    def _unseen(self, snapshot: Snapshot, variables: tuple[int, ...]) -> np.ndarray:
+        belief, moment = snapshot.belief, snapshot.moment
+        if not belief:
+            return self.prior(*variables)
+        if moment is None or self.network.structure.carried.issuperset(variables):
+            return self._held(belief, variables)
+        if moment.pooled:
+            return self.in_light_of(belief, variables, lambda wider: self.ask(moment, wider))
+        return self.ask(moment, variables)
+
+    def _held(self, belief: bytes, variables: tuple[int, ...]) -> np.ndarray:
+        return self.ask(Moment({}, time_of(belief), belief, belief, told=True), variables)
+
+    def in_light_of(
+        self,
+        belief: bytes,
+        variables: tuple[int, ...],
+        ask: Callable[[tuple[int, ...]], np.ndarray],
+    ) -> np.ndarray:
+        """What `ask` says of some variables, given all that `belief` knows of unchanging ones."""
+        structure = self.network.structure
+        near = structure.with_ancestors(variables)
+        groups = [group for group in self.layouts[-1].plan.groups if near.intersection(group)]
+        unchanging = tuple(v for group in groups for v in group if v in structure.lifelong)
+        if not unchanging:
+            return ask(variables)
+        wider = (*(v for v in variables if v not in unchanging), *unchanging)
+        joint = pooling.reweighted(ask(wider), self._held(belief, unchanging))
+        return np.einsum(joint, range(len(wider)), [wider.index(v) for v in variables])

@@ -1,0 +1,32 @@
+"""An event with the beliefs that it followed."""
+
+from typing import Any, NamedTuple, Protocol
+
+
+class Moment(NamedTuple):
+    """An event with the beliefs that it followed, so that it can be run again in other ways.
+
+    `values` are by variable. `user` and `session` are the beliefs at the two previous events, as
+    `OnlineFilter.sources` gives them.
+    """
+
+    values: dict[str, Any]
+    time: float
+    user: bytes
+    session: bytes
+    told: bool = False  # it brings facts, and no variable steps at it
+    label: str = ""  # of its session
+    overrides: bool = False  # its facts replace what was believed
+    clock: float = float("-inf")  # if it came late, the time that its user had reached
+    aside: bool = False  # it came too late to inform any but the unchanging variables
+    pooled: bool = False  # evidence from elsewhere has joined its belief since
+    unseen: bool = False  # it is only being predicted
+
+
+class Snapshot(Protocol):
+    """A belief, with the moment that led to it if some question needs that."""
+
+    @property
+    def belief(self) -> bytes: ...
+    @property
+    def moment(self) -> Moment | None: ...

@@ -1,0 +1,244 @@
+"""Starting a tracker from a whole log, at the speed of replay."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from time import time as wall_clock
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel import engine
+from usermodel.compiling import inlined, kernel
+from usermodel.engine import Evidence, Impossible, by_user
+from usermodel.errors import ImpossibleEventError
+from usermodel.events.columns import as_text, is_text
+from usermodel.events.encoding import encode, usable_numbers
+from usermodel.events.event import Values
+from usermodel.events.log import Table
+from usermodel.events.reader import Reader
+from usermodel.events.skipping import on_possible
+from usermodel.events.values import LogWarning, text_of
+from usermodel.tracking import event_ids, sessions, surprise, updates
+from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.ids import digest_of
+from usermodel.tracking.overlap import counted_already
+from usermodel.tracking.stores.records import Parts, Records, Staged
+from usermodel.tracking.user_state import NO_HABIT, UserState
+
+Find = Callable[[Records, str], tuple[EventFilter, UserState]]
+_noted = inlined(surprise.noted)
+
+
+class BulkStart:
+    """A log that has been read, and its `users`. Events are numbered as the log's rows."""
+
+    def __init__(
+        self,
+        live: EventFilter,
+        log: Table,
+        hide: Any,
+        on_impossible: str,
+        on_overlap: str,
+        keeps: int,
+    ) -> None:
+        self.live, self.network, self.hidden = live, live.network, live.network.named(hide)
+        self.on_impossible, self.on_overlap, self.keeps = on_impossible, on_overlap, keeps
+        self.reader = Reader(self.network, log, self.hidden + self.network.hindsight)
+        self.reader.refuse_unread("user", "time")  # later events must meet what is kept
+        if live.has_sessions:
+            self.reader.refuse_unread("session")
+        self.evidence = evidence = encode(self.network, self.reader)
+        self.timed = evidence.times is not None
+        self.times = (
+            np.full(len(evidence), wall_clock()) if evidence.times is None else evidence.times
+        )
+        updates.check_time(self.times.max(initial=0))
+        self.order, self.starts = by_user(evidence)
+        self.users = self._texts("user", self.order[self.starts[:-1]])
+
+    def _texts(self, key: str, events: np.ndarray) -> list[str]:
+        if key not in self.reader.key_columns:
+            return ["user" if key == "user" else ""] * len(events)
+        column = self.reader.log.arrow(self.reader.key_columns[key]).take(events)
+        if is_text(column) or pa.types.is_integer(column.type):
+            return list(as_text(column).fill_null("").to_numpy(zero_copy_only=False).tolist())
+        return list(map(text_of, column.to_pylist()))
+
+    def _checksums(self, events: np.ndarray) -> np.ndarray:
+        if not (self.timed and self.live.codes_stand_alone):
+            return np.zeros(len(events), np.int64)
+        return engine.checksums(self.network, self.evidence, events)
+
+    def write(self, records: Records, find: Find) -> None:
+        """Put each user's beliefs in place.
+
+        A known user's events go one at a time. So do the last ones of the others, if the tracker
+        would keep their moments.
+        """
+        staged, states = Staged(records), list(map(records.get, self.users))
+        known = np.repeat([state is not None for state in states], np.diff(self.starts))
+        known = known.astype(bool)
+        batch = event_ids.BatchIds(staged)
+        later = self._not_counted(states)
+        if not known.all():
+            later = np.append(later, self._write_new_users(staged, batch, self.order[~known]))
+        self._write_singly(staged, batch, later, find)
+        batch.remember()
+        staged.flush()
+
+    def _not_counted(self, states: list[UserState | None]) -> np.ndarray:
+        """The events of known users that are still to count, user after user."""
+        found = [np.empty(0, np.int64)]
+        for number, state in enumerate(states):
+            if state is None:
+                continue
+            events = self.order[self.starts[number] : self.starts[number + 1]]
+            count = 0
+            if self.timed and self.on_overlap != "keep" and self.times[events[0]] <= state.clock:
+                by_id = "id" in self.reader.key_columns and bool(state.ids or state.id_buckets)
+                count = counted_already(state, events, self.times, self._checksums, by_id)
+            if count and self.on_overlap == "error":
+                raise self.reader.log.error(
+                    events[:count],
+                    "the tracker has a later event of this user, or a like one of the same time, "
+                    'so this one may have counted already. Use on_overlap="skip" to take only new '
+                    'events or "keep" to take them all, or forget the user first.',
+                )
+            found.append(events[count:])
+        return np.concatenate(found)
+
+    def _write_new_users(
+        self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray
+    ) -> np.ndarray:
+        """Write all but each user's last few events, and return those."""
+        singly = max(self.keeps, self.live.keeps_moments or bool(self.evidence.soft))
+
+        def filtered(evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+            runs = by_user(evidence)
+            lengths = np.diff(runs.starts)
+            in_bulk = runs.steps() < np.repeat(lengths - singly, lengths)
+            bulk = runs.rows[in_bulk]
+            if singly:
+                engine.infer(self.network, evidence, "filter", ())  # to find what is impossible
+            try:
+                found = len(bulk) and engine.last_beliefs(
+                    self.live, evidence[bulk], self.times[rows[bulk]]
+                )
+            except Impossible as error:
+                raise Impossible(bulk[error.rows]) from None
+            return rows[bulk], rows[runs.rows[~in_bulk]], found
+
+        (bulk, last, found), _ = on_possible(
+            filtered, self.network, self.reader, self.evidence, self.on_impossible, np.sort(events)
+        )
+        if found:
+            self._write_bulk(staged, batch, bulk, *found)
+        return last
+
+    def _write_singly(
+        self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray, find: Find
+    ) -> None:
+        keys = zip(*(self._texts(key, events) for key in ("user", "session", "id")), strict=True)
+        skipped = []
+        for event, values, (user, label, id) in zip(
+            events, self._values(events), keys, strict=True
+        ):
+            (live, state), digest = find(staged, user), digest_of(id)
+            time = float(self.times[event]) if self.timed else None
+            if digest and (
+                batch.has(user, digest) or event_ids.has_counted(staged, user, state, digest)
+            ):
+                continue
+            try:
+                updates.observe(staged, live, user, state, values, time, label, b"", self.keeps)
+            except ImpossibleEventError as error:
+                skipped.append(f"{self.reader.log.place(event)}: {error}")
+                if self.on_impossible != "skip":
+                    raise ImpossibleEventError(skipped[0]) from None
+            else:
+                if digest:
+                    batch.add(user, digest)
+        if skipped:
+            count = f"{len(skipped):,} impossible event{'s' * (len(skipped) > 1)}"
+            warnings.warn(f"Skipped {count}. The first: {skipped[0]}", LogWarning, stacklevel=2)
+
+    def _values(self, events: np.ndarray) -> Iterator[Values]:
+        reader = self.reader
+        columns = {name: reader.log.arrow(name).take(events).to_pylist() for name in reader.used}
+        unseen = {name: None for name in self.hidden if self.network[name].derive}
+        for number in range(len(events)):
+            row = {name: each[number] for name, each in columns.items()}
+            values = (
+                self.live.reader.read(row)[0] if any(reader.hard.values()) or reader.soft else {}
+            )
+            yield {k: v for k, v in values.items() if k in reader.hard or k in reader.soft} | unseen
+
+    def _write_bulk(
+        self,
+        staged: Staged,
+        batch: event_ids.BatchIds,
+        events: np.ndarray,
+        beliefs: np.ndarray,
+        log_likelihoods: np.ndarray,
+    ) -> None:
+        """`events` are in order, user after user."""
+        starts = np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
+        lasts, times = starts[1:] - 1, self.times[events]
+        users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
+        tied = times == np.repeat(times[lasts], np.diff(starts))
+        checksums = np.zeros(len(events), np.int64)
+        checksums[tied] = self._checksums(events[tied])
+        states = list(
+            map(
+                UserState,
+                beliefs[lasts],
+                [None] * len(users),
+                labels,
+                times[lasts].tolist(),
+                [not self.timed] * len(users),
+                zip(*_habits(starts, log_likelihoods).T.tolist(), strict=True),
+                np.add.reduceat(tied.astype(np.int64), starts[:-1]).tolist(),
+                np.add.reduceat(checksums, starts[:-1]).tolist(),
+            )
+        )
+        for state, sketches in zip(states, self._sketches(events, starts), strict=False):
+            state.sketches = sketches
+
+        beliefs[lasts] = None
+        paused, parts = np.flatnonzero(beliefs), Parts()
+        runs = np.searchsorted(lasts, paused)
+        resumable = times[paused] >= times[lasts[runs]] - 2 * self.network.session_gap
+        paused, runs = paused[resumable], runs[resumable].tolist()
+        for run, label, belief in zip(
+            runs, self._texts("session", events[paused]), beliefs[paused], strict=True
+        ):
+            if label != labels[run]:  # or else that session went idle, and began again
+                sessions.pause(users[run], states[run], parts, label, belief)
+        staged.commit(dict(zip(users, states, strict=True)), parts)
+        if "id" in self.reader.key_columns:
+            digests = list(map(digest_of, self._texts("id", events)))
+            for user, (low, high) in zip(users, pairwise(starts.tolist()), strict=True):
+                batch.add(user, *digests[low:high])
+
+    def _sketches(self, events: np.ndarray, starts: np.ndarray) -> list[bytes]:
+        """Each user's calibration, or none if the log has nothing to calibrate."""
+        calibrator = self.live.calibrator
+        read = [cue for cue in calibrator.cues if cue.name in self.reader.hard]
+        numbers = {cue.name: usable_numbers(cue, self.reader)[events] for cue in read}
+        return [
+            calibrator.of_numbers({name: each[low:high] for name, each in numbers.items()})
+            for low, high in (pairwise(starts.tolist()) if numbers else ())
+        ]
+
+
+@kernel
+def _habits(starts: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
+    habits = np.empty((len(starts) - 1, len(NO_HABIT)))
+    for user in range(len(habits)):
+        habit = NO_HABIT
+        for event in range(starts[user], starts[user + 1]):
+            habit = _noted(habit, -log_likelihoods[event])
+        habits[user] = habit
+    return habits

@@ -1,0 +1,47 @@
+"""All that is held on one person, as plain data."""
+
+from typing import Any
+
+from usermodel.engine import Moment, time_of
+from usermodel.events.coding import raw
+from usermodel.tracking import event_ids, history
+from usermodel.tracking.calibration import described
+from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.personal import read_patch
+from usermodel.tracking.stores.protocol import ASIDE, SESSION
+from usermodel.tracking.stores.records import Records
+from usermodel.tracking.user_state import UserState
+
+
+def held_on(records: Records, live: EventFilter, user: str, state: UserState) -> dict[str, Any]:
+    describe = live.migrations.describe
+
+    def event_of(moment: Moment) -> dict[str, Any]:
+        sources = dict.fromkeys(filter(None, (moment.user, moment.session)))
+        return {
+            "time": moment.time,
+            "session": moment.label,
+            "told": moment.told,
+            "values": {name: raw(value) for name, value in moment.values.items()},
+            "followed": list(map(describe, sources)),
+        }
+
+    def by_time(beliefs: dict[str, bytes]) -> dict[str, Any]:
+        order = sorted((time_of(belief), label) for label, belief in beliefs.items() if belief)
+        return {label: describe(beliefs[label]) for _, label in order}
+
+    digests = event_ids.all_digests(records, user, state)
+    return {
+        "events": state.events,
+        "time": time_of(state.belief) if state.belief else None,
+        "session": state.session,
+        "sessions": by_time({state.session: state.belief} | records.parts(user, SESSION)),
+        "late_sessions": by_time(records.parts(user, ASIDE)),
+        "told": dict(state.told),
+        "last_event": event_of(state.moment) if state.moment else None,
+        "history": [event_of(moment) for moment in history.moments_of(records, user, state)],
+        "calibration": described(state.sketches, list(live.network.variables)),
+        "adapted": read_patch(state.tuned),
+        "event_id_digests": [digests[at : at + 8].hex() for at in range(0, len(digests), 8)],
+        "surprise": dict(zip(("events", "recent", "usual", "variance"), state.habit, strict=True)),
+    }

@@ -1,0 +1,103 @@
+"""Events that are older than their user's latest.
+
+Such an event derives from its own time, and leaves the user's clock and latest session as they are.
+Within `session_gap` of the clock it counts as the user's next event, with no time passed. An older
+one is set aside, as a session of its own that informs only the variables that never change.
+"""
+
+from dataclasses import replace
+from time import time as wall_clock
+
+from usermodel.engine import Moment, active_at, time_of, with_times
+from usermodel.events.event import Values
+from usermodel.tracking import event_ids, history, sessions
+from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.stores.protocol import ASIDE, SESSION
+from usermodel.tracking.stores.records import Parts, Records
+from usermodel.tracking.surprise import noted
+from usermodel.tracking.user_state import UserState
+
+
+def is_too_late(live: EventFilter, state: UserState, time: float) -> bool:
+    """A clock that some device has set ahead does not make the present late."""
+    return min(state.clock, wall_clock()) - time > live.network.session_gap
+
+
+def pooled(live: EventFilter, state: UserState, other: bytes, since: bytes = b"") -> UserState:
+    """The state with what another belief has learnt of the unchanging variables."""
+    moment = state.moment and state.moment._replace(pooled=True)
+    return replace(state, belief=live.pool(state.belief, other, since), moment=moment)
+
+
+def observe(
+    records: Records,
+    live: EventFilter,
+    user: str,
+    state: UserState,
+    values: Values,
+    time: float,
+    label: str,
+    digest: bytes,
+    keeps: int,
+) -> UserState:
+    """Count the event, and return a state that holds its own belief."""
+    if live.reader.derived:
+        derived = live.reader.derive(time, None)  # the gap before it is not known
+        values = {name: value for name, value in derived.items() if value is not None} | values
+    sketches = live.calibrator.apply(values, state.sketches)
+    live.coder.code(values)  # which refuses what cannot be copied
+    moment, parts = Moment(history.plain(values), time, b"", b"", label=label), Parts()
+    count = _set_aside if is_too_late(live, state, time) else _follow
+    new, own, moment = count(records, live, user, state, moment, parts)
+    answer = UserState(own, moment, label)
+    new.habit = noted(state.habit, -live.log_likelihood(answer))
+    new.ids, new.sketches = state.ids + digest, sketches
+    if keeps or state.kept:
+        history.remember(user, new, parts, moment, keeps)
+    event_ids.spill(records, user, new, parts)
+    records.commit({user: new}, parts)
+    return answer
+
+
+def _follow(
+    records: Records, live: EventFilter, user: str, state: UserState, moment: Moment, parts: Parts
+) -> tuple[UserState, bytes, Moment]:
+    """The new state, the event's belief and its moment, for an event that is not too late."""
+    earlier, session = sessions.sources(records, live, user, state, moment.label, moment.time)
+    moment = moment._replace(user=earlier, session=session, clock=state.clock)
+    belief = live.run(moment)
+    new = replace(state, belief=belief, moment=moment if live.needs_moment(belief) else None)
+    if moment.label == state.session and state.detached:
+        sessions.enter(records, live, user, state, new, parts)
+    elif moment.label != state.session and live.has_sessions:
+        own_time = max(moment.time, time_of(session)) if session else moment.time
+        paused = with_times(belief, own_time, active_at(belief))
+        if live.sessions_apart:
+            new = replace(state)
+        elif not state.detached:
+            sessions.pause(user, new, parts, state.session, state.belief)
+            new.detached = True
+        sessions.pause(user, new, parts, moment.label, paused)
+    return new, belief, moment
+
+
+def _set_aside(
+    records: Records, live: EventFilter, user: str, state: UserState, moment: Moment, parts: Parts
+) -> tuple[UserState, bytes, Moment]:
+    """The same for an event that is. It follows on from its session, if that is still held."""
+    moment, gap = moment._replace(aside=True), live.network.session_gap
+    held = (records.part(user, kind, moment.label) for kind in (ASIDE, SESSION))
+    since = next((b for b in held if b and abs(moment.time - active_at(b)) <= gap), b"")
+    if belief := since and live.attempt(moment._replace(user=since, session=since)):
+        moment = moment._replace(user=since, session=since)
+    else:
+        belief, since = live.run(moment), b""
+    parts[user, ASIDE] = {moment.label: belief}
+    if live.sessions_apart:
+        new = replace(state)
+    else:
+        new = pooled(live, state, belief, since)
+        belief = live.pool(belief, state.belief, since, scored=True)
+        moment = moment._replace(pooled=True)
+    new.oldest_pause = min(new.oldest_pause, new.clock - 2 * gap)  # so that a sweep comes for it
+    return new, belief, moment

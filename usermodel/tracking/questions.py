@@ -1,0 +1,165 @@
+"""The questions that a tracker answers. None changes what it holds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from threading import RLock
+from typing import Any
+
+from usermodel.engine import Moment, time_of
+from usermodel.errors import LogError, UserModelError, quote, suggest
+from usermodel.events.clock import seconds_of
+from usermodel.events.values import check_size
+from usermodel.model.network import Network
+from usermodel.results.belief import Belief
+from usermodel.tracking import hindsight, history, prediction, sessions, surprise
+from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.export import held_on
+from usermodel.tracking.ids import label_of, user_of
+from usermodel.tracking.personal import Personal
+from usermodel.tracking.stores.protocol import Result
+from usermodel.tracking.stores.records import Database, Records
+from usermodel.tracking.user_state import NOBODY, UserState
+
+
+class Questions:
+    _lock: RLock
+    _database: Database
+    _keeps: int
+    _live: EventFilter
+    _personal: Personal
+
+    @property
+    def network(self) -> Network:
+        return self._live.network
+
+    def _read(self, work: Callable[..., Result], *given: Any) -> Result:
+        with self._lock:
+            return self._database.transact((), work, *given)
+
+    def _seconds(self, time: Any) -> float | None:
+        if time is None:
+            return None
+        if type(time) is not float:
+            check_size(time, "a time")
+        return seconds_of(time, self._live.network.log)
+
+    def _find(self, records: Records, user: Any) -> tuple[EventFilter, UserState]:
+        state = records.get(user_of(user)) or NOBODY
+        return self._personal.live(state.tuned) if state.tuned else self._live, state
+
+    def _view(
+        self, records: Records, user: Any, session: Any = None
+    ) -> tuple[EventFilter, UserState]:
+        """A state whose belief the network can read, in one of the user's sessions."""
+        live, state = self._find(records, user)
+        label = state.session if session is None else label_of(session)
+        if not state.belief:
+            return live, state
+        if label == state.session and not state.detached:
+            moment = state.moment and live.readable(state.moment)
+            return live, replace(state, belief=live.own(state.belief), moment=moment)
+        time = time_of(state.belief)
+        sources = sessions.sources(records, live, user_of(user), state, label, time)
+        moment = Moment({}, time, *sources, told=True)
+        return live, replace(state, belief=live.run(moment), moment=moment, session=label)
+
+    def network_for(self, user: Any) -> Network:
+        """The network with whatever `adapt` has tuned to this person."""
+        return self._read(self._find, user)[0].network
+
+    def users(self) -> list[str]:
+        return self._read(lambda _: list(self._database.users()))
+
+    def __contains__(self, user: Any) -> bool:
+        try:
+            name = user_of(user)
+        except LogError:
+            return False
+        return self._read(lambda records: records.get(name) is not None)
+
+    def belief(self, user: Any, *, at: Any = None, session: Any = None) -> Belief:
+        """The belief at the last event, or at a later time `at`, as the passing time has left it.
+
+        It is about the latest session, unless another is named. An unknown user has the prior.
+        """
+        (live, state), time = self._read(self._view, user, session), self._seconds(at)
+        if time is None or not state.belief:
+            return Belief(live, state)
+        return Belief(prediction.Faded(live, state.belief, time), state)
+
+    def predict(
+        self,
+        user: Any,
+        variable: str | None = None,
+        steps: int = 1,
+        *,
+        at: Any = None,
+        session: Any = None,
+    ) -> dict[str, float]:
+        """A variable, by default the action, `steps` events ahead in the latest session.
+
+        Those events come at once, or at the time `at`. A number gives its `mean` and `sd`.
+        """
+
+        def work(records: Records) -> dict[str, float]:
+            live, state = self._find(records, user)
+            label = state.session if session is None else label_of(session)
+
+            def sources(time: float) -> tuple[bytes, bytes]:
+                return sessions.sources(records, live, user_of(user), state, label, time)
+
+            return prediction.predicted(live, state, sources, variable, steps, self._seconds(at))
+
+        return self._read(work)
+
+    def surprise(self, user: Any) -> float:
+        """How unusual the user's latest events are, in standard errors. Over 4 marks a change."""
+        return surprise.shift(self._read(self._find, user)[1].habit)
+
+    def what_to_ask(
+        self, user: Any, about: str | None = None, *, among: Iterable[str] | None = None
+    ) -> list[prediction.Question]:
+        """The unknown variables, best first by what an answer would tell about the goal."""
+        live, state = self._read(self._view, user)
+        return prediction.questions(live, state, live.network.goal(about), among)
+
+    def _history(self, records: Records, user: Any) -> tuple[EventFilter, UserState, list[Moment]]:
+        if not self._keeps:
+            raise UserModelError("No events are kept. Make the tracker with history=20, say.")
+        live, state = self._find(records, user)
+        moments = history.moments_of(records, user_of(user), state)[-self._keeps :]
+        return live, state, list(map(live.readable, moments))
+
+    def why(
+        self, user: Any, variable: str | None = None, state: str | None = None
+    ) -> list[hindsight.Reason]:
+        """The kept evidence, by how far each piece moved a state: by default the goal's best."""
+        with self._lock:
+            live, _, moments = self._read(self._history, user)
+            name = self.network.goal(variable)
+            state = self.belief(user).best(name) if state is None else state
+            check_size(state, "a state")
+            if (number := live.network[name].names.find(state)) is None:
+                hint = suggest(state, live.network.states(name))
+                raise UserModelError(f"{quote(state)} is not a state of {quote(name)}. {hint}")
+            return hindsight.reasons(live, moments, name, number)
+
+    def hindsight(self, user: Any, event: int = 0) -> Belief:
+        """The belief about a kept event, given all since. 0 is the oldest, -1 the latest."""
+        live, state, moments = self._read(self._history, user)
+        if not (hasattr(event, "__index__") and -len(moments) <= event < len(moments)):
+            raise UserModelError(
+                f"There is no event {quote(event)}: {len(moments)} are kept for this user."
+            )
+        return Belief(hindsight.Hindsight(live, state.belief), moments[event:])
+
+    def export(self, user: Any) -> dict[str, Any]:
+        """All that is held on a person, ready for JSON. It is empty if nothing is."""
+
+        def work(records: Records, user: str) -> dict[str, Any]:
+            if (state := records.get(user)) is None:
+                return {}
+            belief = Belief(*self._view(records, user)).to_dict()
+            return {"user": user, "belief": belief} | held_on(records, self._live, user, state)
+
+        return self._read(work, user_of(user))

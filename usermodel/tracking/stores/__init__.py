@@ -1,0 +1,1 @@
+"""Where a tracker keeps its users."""

@@ -1,0 +1,43 @@
+"""What a tracker reads and writes of a user at every event."""
+
+from dataclasses import dataclass
+from math import inf
+
+from usermodel.engine import Moment
+
+Habit = tuple[float, float, float, float]  # as `surprise.noted` keeps it
+NO_HABIT = (0.0, 0.0, 0.0, 0.0)
+
+
+@dataclass(slots=True)
+class UserState:
+    """The latest belief and what goes with it. Once it is stored, it is never changed.
+
+    What grows with a user's life is kept apart, in records that are read singly.
+    """
+
+    belief: bytes = b""
+    moment: Moment | None = None  # what led to the belief, if some question needs that
+    session: str = ""  # the label of the latest session
+    clock: float = -inf  # the latest event's time
+    stamped: bool = True  # whether the tracker's own clock gave that
+    habit: Habit = NO_HABIT
+    tied: int = 0  # the events at the time `clock`
+    tied_sum: int = 0  # of their checksums
+    ids: bytes = b""  # digests of the latest event ids
+    id_buckets: int = 0  # the records that hold earlier ones
+    turn: int = 0  # the number of the last moment in the history
+    kept: int = 0  # the moments in the history
+    oldest_pause: float = inf  # no paused session is older
+    detached: bool = False  # the belief is of a late event, and the latest session is paused
+    told: tuple[tuple[str, float], ...] = ()  # when each lasting variable was last told
+    sketches: bytes = b""  # what was calibrated to this user
+    tuned: bytes = b""  # what was adapted to this user
+
+    @property
+    def events(self) -> int:
+        """How many events have counted."""
+        return int(self.habit[0])
+
+
+NOBODY = UserState()
