@@ -213,3 +213,51 @@ def test_an_export_goes_through_unedited(tool, tmp_path):
         pairs = set(zip(beliefs["user"], (event.person for event in events), strict=True))
         assert len(pairs) == beliefs["user"].nunique() == PEOPLE
         assert sum(beliefs.get("event:skipped", [])) == len(retries)
+
+
+def moodle_json(e):
+    return {name.lower().replace(" ", ""): value for name, value in moodle(e).items()}
+
+
+def learning_locker(e):
+    return {"statement": xapi(e), "stored": e.iso}
+
+
+def flagged(e):
+    """The properties are JSON text, as in a warehouse, and one is a list that seldom changes."""
+    properties = {"$session_id": e.session, "page": e.step, "flags": ["ab"[e.person % 2], "c"]}
+    return {"distinct_id": e.device, "event": e.step, "timestamp": e.iso} | {
+        "properties": json.dumps(properties)
+    }
+
+
+def drafted(rows, folder):
+    (path := folder / "export.json").write_text(json.dumps(rows))
+    (folder / "draft.yaml").write_text(um.draft(path), encoding="utf-8")
+    return um.fit(um.load(folder / "draft.yaml"), path, iterations=2), path
+
+
+@pytest.mark.parametrize("tool", [xapi, learning_locker, moodle, moodle_json, flagged])
+def test_live_events_of_an_export_give_what_replay_does(tool, tmp_path):
+    rows = list(map(tool, happenings()))
+    model, path = drafted(rows, tmp_path)
+    beliefs, tracker = um.replay(model, path), um.Tracker(model)
+    state = model["goal"].states[0]
+    live = [belief["goal"][state] for belief in tracker.observe_many(rows)]
+    assert np.allclose(live, beliefs[f"goal:{state}"], rtol=0, atol=1e-9)
+    assert set(tracker.users()) == set(beliefs["user"])
+    assert beliefs["user"].nunique() == PEOPLE
+    assert not SECRET.search(json.dumps(model.to_dict()))
+
+
+def test_a_profile_that_several_people_view_is_no_state(tmp_path):
+    contexts = {"view": "User: Given1 Family1", "pay": "Quiz: Sums"}
+    rows = [moodle(e) | {"Event context": contexts.get(e.step, "Course")} for e in happenings()]
+    model, _ = drafted(rows, tmp_path)
+    assert set(model["event_context"].states) == {"Quiz: Sums", "Course", "(other)"}
+
+
+def test_a_batch_is_read_as_it_was_sent(tmp_path):
+    rows = list(map(segment, happenings()))
+    model, path = drafted({"writeKey": "k", "batch": rows, "sentAt": "2025-03-20"}, tmp_path)
+    assert len(um.replay(model, path)) == len(rows)

@@ -186,3 +186,20 @@ def test_a_retry_that_came_later_counts_once():
     retries = log[::7].assign(received=1, time=lambda log: log["time"] + 1)
     found = calm(ACTING.with_log(id="number"), pd.concat([log, retries]))
     np.testing.assert_allclose(found[: len(log)], calm(ACTING, log))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("member", ["yes", "no"]), ("login", [0, 1]), ("visit", ["true", "false"])]
+)
+def test_a_flag_is_no_key(name, values):
+    log = events()[["sign"]]
+    flagged = log.assign(**{name: np.resize(values, len(log))})
+    assert np.array_equal(calm(VISITING, flagged), calm(VISITING, log))
+
+
+def test_a_sequence_that_numbers_events_is_no_session():
+    log = events().drop(columns="session")
+    numbered = log.assign(sequence=log.groupby("user").cumcount())
+    assert np.array_equal(calm(VISITING, numbered), calm(VISITING, log))
+    with pytest.raises(um.LogError, match="looks like the session"):
+        calm(VISITING, numbered.assign(sequence=numbered["sequence"] // 5))

@@ -1,6 +1,9 @@
 """Finding the values, time, session and id of one event, which is given as a mapping."""
 
+import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from math import inf
@@ -9,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
+from usermodel.events.layouts import FINER_IDS, FinerId
 from usermodel.events.notation import number_in
 from usermodel.events.pairs import as_mapping
 from usermodel.events.usual_names import lookalike_problem, lookalikes
@@ -80,7 +84,10 @@ class EventReader:
         """The user that a log's row names. As in a log, a key by another name is refused."""
         self._check_keys(*row.keys())
         for column in self.network.log.users:
-            rules.check_size(user := field_of(row, column), "an id")
+            user = field_of(row, column)
+            if column in FINER_IDS and (user is None or isinstance(user, Mapping)):
+                user = _finer_id(row, FINER_IDS[column])
+            rules.check_size(user, "an id")
             if rules.text_of(user):
                 return user
         return None
@@ -142,6 +149,8 @@ class EventReader:
 
     def _take(self, found: Values, key: str, value: Any) -> bool:
         column, state = self._columns.find(key), None
+        if column is None and isinstance(value, str) and self._leads(f"{key}."):
+            value = _fields_in(value) or value
         if column is None and (fields := as_mapping(value)) is not None:  # or probabilities
             paths = [
                 (key + mark + str(name), each) for name, each in fields.items() for mark in ".:"
@@ -186,6 +195,23 @@ def field_of(event: Mapping[str, Any], path: str) -> Any:
     for key, value in event.items():
         if (key := loosen(str(key))) == path:
             return value
-        if path.startswith(f"{key}.") and (fields := as_mapping(value)) is not None:
+        if path.startswith(f"{key}.") and (fields := _fields_in(value)) is not None:
             return field_of(fields, path[len(key) + 1 :])
     return None
+
+
+def _fields_in(value: Any) -> Mapping[Any, Any] | None:
+    """The fields of a value that has any, even if it is written as JSON text."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return as_mapping(value)
+
+
+def _finer_id(row: Mapping[str, Any], finer: FinerId) -> str | None:
+    """The id that `with_finer_id` gives this row of a log."""
+    sources = [field_of(row, source) for source in finer.sources]
+    rules.check_size(sources, "an id")
+    texts = list(map(rules.text_of, sources))
+    found = all(texts) and re.search(finer.pattern, " ".join(texts))
+    return found["id"] if found else None

@@ -23,7 +23,8 @@ class Layout(NamedTuple):
     """A log with all the `marks` has this layout. Other fields list columns, best first.
 
     The `user` columns are fallbacks for one another. `private` columns are about people, and
-    those that start with one of the `echoes` only repeat the action.
+    those that start with one of the `echoes` only repeat the action. In any column, a value that
+    matches `naming` holds someone's name.
     """
 
     name: str
@@ -35,10 +36,42 @@ class Layout(NamedTuple):
     id: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
     echoes: tuple[str, ...] = ()
+    naming: str | None = None
     finer_id: FinerId | None = None
     year_last: bool = False  # in dates such as 20/03/25
 
 
+def _xapi(prefix: str) -> Layout:
+    """The layout of statements whose fields all start with the `prefix`."""
+
+    def fields(*names: str) -> tuple[str, ...]:
+        return tuple(prefix + name for name in names)
+
+    account = f"{prefix}actor.account"
+    return Layout(
+        "xAPI",
+        marks=fields("verb.id"),
+        user=fields(
+            "actor.mbox", "actor.mbox_sha1sum", "actor.openid", "actor.account.name", "actor.name"
+        ),
+        time=fields("timestamp", "stored"),
+        action=fields("verb.id"),
+        session=fields("context.registration"),
+        id=fields("id"),
+        private=fields(
+            "actor", "authority", "context.instructor", "context.team", "object.account"
+        ),
+        echoes=fields("verb.display"),
+        finer_id=FinerId(account, f"{account}.name", (f"{account}.homePage", f"{account}.name")),
+    )
+
+
+_MOODLE_ID = FinerId(
+    "Description.user id",
+    "User full name",
+    ("Description",),
+    r"^The user with (?:the )?id '(?P<id>\d+)'",
+)
 LAYOUTS = (
     Layout(
         "Segment",
@@ -102,26 +135,8 @@ LAYOUTS = (
         id=("event_id", "event_fingerprint"),
         private=("ip_organization", "ip_domain", "mkt_clickid"),
     ),
-    Layout(
-        "xAPI",
-        marks=("verb.id",),
-        user=(
-            "actor.mbox",
-            "actor.mbox_sha1sum",
-            "actor.openid",
-            "actor.account.name",
-            "actor.name",
-        ),
-        time=("timestamp", "stored"),
-        action=("verb.id",),
-        session=("context.registration",),
-        id=("id",),
-        private=("actor", "authority", "context.instructor", "context.team", "object.account"),
-        echoes=("verb.display",),
-        finer_id=FinerId(
-            "actor.account", "actor.account.name", ("actor.account.homePage", "actor.account.name")
-        ),
-    ),
+    _xapi(""),
+    _xapi("statement."),  # as Learning Locker keeps it
     Layout(
         "Moodle",
         marks=("User full name", "Event name"),
@@ -129,12 +144,19 @@ LAYOUTS = (
         time=("Time",),
         action=("Event name",),
         private=("Affected user", "Description"),
-        finer_id=FinerId(
-            "Description.user id",
-            "User full name",
-            ("Description",),
-            r"^The user with (?:the )?id '(?P<id>\d+)'",
-        ),
+        naming="^User: ",
+        finer_id=_MOODLE_ID,
+        year_last=True,
+    ),
+    Layout(
+        "Moodle, in JSON",
+        marks=("userfullname", "eventname"),
+        user=("userfullname",),
+        time=("time",),
+        action=("eventname",),
+        private=("affecteduser", "description"),
+        naming="^User: ",
+        finer_id=_MOODLE_ID._replace(coarse="userfullname"),
         year_last=True,
     ),
     Layout(

@@ -9,6 +9,7 @@ from usermodel.model.names import loosen, words_of
 from usermodel.model.schema import NO_COLUMN, LogKeys
 
 KEYS = ("user", "session", "time")
+FLAG = r"(?i)^\s*(true|false|yes|no|y|n)\s*$"  # a value that is no key, whatever its column's name
 
 PEOPLE = (
     "user|usr|customer|cust|visitor|person|player|student|learner|pupil|member|subscriber|patient|"

@@ -1,7 +1,6 @@
 """How one column of a log is best used as evidence, or why it is no use."""
 
 from collections import Counter
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from usermodel.engine.timeline import by_session, by_user
 from usermodel.errors import LogError
 from usermodel.events.columns import as_text, is_text, matches, read_ids, read_labels
+from usermodel.events.layouts import Layout
 from usermodel.events.numbers import numbers_if_any
 from usermodel.events.reader import Reader
 from usermodel.events.tokens import read_tokens
@@ -36,6 +36,7 @@ _MANY = 50  # values, beyond which texts are taken as words
 _CROWD = 20  # users, from which `words` keeps no token that came from only one
 _ODD = 0.05  # of a column's texts
 _LONG = 6  # digits, from which a person's own number is an id or a position
+_LIST = r'^\[\s*(\]$|".*"\s*\]$)'  # of texts, in JSON
 _FLAG = r"(?i)^\s*(true|false|yes|no|y|n|0|1)\s*$"
 
 
@@ -55,10 +56,10 @@ _IDENTIFIES = Use(None, "its values tell people apart")
 
 
 class Appraiser:
-    def __init__(self, reader: Reader, session_gap: float, private: Collection[str] = ()) -> None:
-        """`private` columns, and the fields within them, are known to be about people."""
+    def __init__(self, reader: Reader, session_gap: float, layout: Layout) -> None:
         self.log, self.decimal, skeleton = reader.log, reader.keys.decimal, reader.skeleton
-        self.private = tuple(f"{name.casefold()}." for name in private)
+        self.private = tuple(f"{name.casefold()}." for name in layout.private)
+        self.naming = layout.naming
         self.users = int(np.count_nonzero(np.bincount(skeleton.users)))
         user = reader.key_columns.get("user")
         self.user_ids = as_text(read_labels(self.log, user).distinct) if user else None
@@ -87,6 +88,9 @@ class Appraiser:
             return Use(None, f"it holds {what}")
         held = holders(codes[~empty], self.people[~empty], len(counts))
         mostly_own = counts[held == 1].sum() > counts.sum() / 2 and self.users > 1
+        if self.naming and (names := matches(as_text(values), self.naming)).any():
+            kept = (held > (self.users >= _FEW)) & ~names
+            return self._some_states(values, kept, "a value that names a person gets no state")
         if acts:
             return self._states(values, counts, held, guarded=mostly_own)
         steady, personal = self._steady(codes, empty, counts), self._constant(codes, empty)
@@ -102,14 +106,16 @@ class Appraiser:
             return _IDENTIFIES
         if personal and words_of(column) == ["name"]:
             return _IDENTIFIES
-        example = text_of(values[counts.argmax()].as_py()).strip()
-        if example.startswith("[{"):
+        if matches(as_text(values), r'^\[\s*\{\s*"').any():
             return Use(None, "it holds lists of objects")
+        lists = matches(as_text(values), _LIST).any()
         many = distinct > min(_MANY, counts.sum() / 2)
-        if not steady and (many or example.startswith('["')) and _wordy(values, counts):
+        if not steady and (many or lists) and _wordy(values, counts):
             if self.users > 1 and words_name_people(read_tokens(self.log, column), self.people):
                 return _IDENTIFIES
             return Use({"kind": "words"}, "free text, paths or lists")
+        if lists:  # which a live event gives as lists, and so not as states
+            return Use(None, "it holds lists")
         if distinct > _MOST_STATES or (distinct > _FEW and distinct > counts.sum() / 2):
             return Use(None, f"its {distinct:,} values look like ids")
         if mostly_own and counts.sum() >= _TELLING:
@@ -140,12 +146,16 @@ class Appraiser:
         if not (guarded and self.users >= _FEW and (held == 1).any()):
             example = text_of(values[np.lexsort([counts, held])[-1]].as_py()).strip()[:30]
             return Use({}, f"{distinct:,} values, such as {example!r}", distinct + 1)
-        shared = seen_states(Counter(map(text_of, values.filter(pa.array(held > 1)).to_pylist())))
+        return self._some_states(values, held > 1, "a value that only one person has gets no state")
+
+    def _some_states(self, values: pa.Array, kept: np.ndarray, remark: str) -> Use:
+        """A state for each value that is `kept`, and a catch-all for the rest."""
+        shared = seen_states(Counter(map(text_of, values.filter(pa.array(kept)).to_pylist())))
         if not shared or len(shared) > _MOST_STATES:
             return _IDENTIFIES
         states = [state for state in shared if loosen(state) != CATCH_ALL]
         keys = {"states": [*states, CATCH_ALL], "otherwise": CATCH_ALL}
-        return Use(keys, "a value that only one person has gets no state", len(states) + 1)
+        return Use(keys, remark, len(states) + 1)
 
     def _binned(self, column: str, distinct: int) -> Use | None:
         """Bins, if it holds more than two numbers. Then a value that is new still says much."""

@@ -39,7 +39,7 @@ def draft(source: Table, goal: str | None = None, **options: object) -> str:
     keys = guesser.keys(given, labels)
     reader = Reader(Network({}, log=LogKeys.model_validate(keys)), log)
     idle = _needs_session_gap(reader)
-    appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf, guesser.layout.private)
+    appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf, guesser.layout)
     if labels and not goal and appraiser.personal(labels):
         labels = None
     taken = {labels, *reader.key_columns.values(), *map(log.find, reader.keys.users)}

@@ -25,7 +25,7 @@ from usermodel.events.preparing import is_plain, with_finer_id
 from usermodel.events.reader import Reader
 from usermodel.events.repeats import Repeats
 from usermodel.events.times import date_orders, read_times
-from usermodel.events.usual_names import KEYS, PEOPLE, usual
+from usermodel.events.usual_names import FLAG, KEYS, PEOPLE, usual
 from usermodel.model.names import words_of
 from usermodel.model.schema import NO_COLUMN, LogKeys
 from usermodel.offline.identifying import holders
@@ -35,7 +35,6 @@ _RECENT = 1e9, 2.5e9  # Unix seconds, from 2001 to 2049
 _SAMPLE = 200
 _FEW = 10  # values, below which a column may name kinds of people
 _KINDS = ("account", "client", "customer", "guest", "login", "member", "subject", "subscriber")
-_FLAG = r"(?i)^\s*(true|false|yes|no|y|n)\s*$"
 _FRACTION = r"^\s*\D?[-+]?[\d, ]*[.,]\d{1,8}\s*\D?\s*$"
 _PERSON = rf"(?i)^(mailto:)?[^@\s]+@[^@\s]+\.\pL+$|^({PEOPLE})[ _#:-]*\d+$"
 _NOBODY = r"(?i)^\s*(anonymous|anon|guest|unknown|undefined|null|none|nan?|n/a|\(not set\)|-1?)\s*$"
@@ -117,7 +116,7 @@ class Guesser:
         for column in self._named("session", self.layout.session):
             values = self._values(column)
             counts_rows = words_of(column)[-1] == "sequence" and self._counts_up(column)
-            if not (counts_rows or matches(values, _FLAG).all()):
+            if not (counts_rows or matches(values, FLAG).all()):
                 return column
         return NO_COLUMN
 
@@ -195,7 +194,7 @@ class Guesser:
     def _names_kinds(self, column: str) -> bool:
         """Whether a column such as `customer` holds flags, or words such as "new" and "regular"."""
         values = self._values(column)
-        if matches(values, _FLAG).all():
+        if matches(values, FLAG).all():
             return True
         words = not matches(values, r"[\d@]|\pL \p{Lu}").any()
         return words_of(column)[-1] in _KINDS and len(values) < _FEW and words
@@ -246,7 +245,7 @@ class Guesser:
         if matches(values, _PERSON).all() and len(values) > 1:
             return True
         measured = matches(values, _FRACTION).any() and not named_as_id(column)
-        if not 1 < len(values) < len(self.log) or measured or matches(values, _FLAG).all():
+        if not 1 < len(values) < len(self.log) or measured or matches(values, FLAG).all():
             return False
         # Ids of ten digits look like Unix times.
         return not holds_times(self.log, column) or bool(matches(values, r"^\d+$").all())

@@ -24,7 +24,8 @@ _QUOTED_NUMBER = r'"\W?\d{1,3}\.\d{3}\W{0,2}"'  # whose point, unlike JSON's own
 
 # An envelope holds a list of events under one of these keys, and otherwise only paging.
 _LISTS = ("statements", "events", "results", "batch", "data", "records")
-_PAGING = ("more", "next", "previous", "count", "total", "hasMore", "meta", "links", "sentAt")
+_SENDING = ("sentAt", "writeKey", "api_key")
+_PAGING = ("more", "next", "previous", "count", "total", "hasMore", "meta", "links", *_SENDING)
 _ENVELOPE = rf'\{{\s*"({"|".join(_LISTS + _PAGING)})"'
 _LISTED = (
     f"CASE WHEN json_type(text) = 'ARRAY' THEN text "
