@@ -6,21 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.encoding import usable_numbers
 from usermodel.events.reader import Reader
 from usermodel.events.values import LogWarning
 from usermodel.learning.survey import Survey
+from usermodel.learning.vocabulary import with_vocabulary
 from usermodel.model.limits import MAX_STATES
 from usermodel.model.names import FLAGS, Names, loosen
 from usermodel.model.nesting import table_shape
 from usermodel.model.network import Network
 from usermodel.model.validation import check_states, place_of
 from usermodel.model.variable import CATCH_ALL, Variable
-
-_SMALL_VOCABULARY = 500  # up to here, tokens seen only once are kept too
 
 
 def complete(network: Network, reader: Reader, survey: Survey) -> Network:
@@ -44,7 +42,7 @@ def complete(network: Network, reader: Reader, survey: Survey) -> Network:
 def _completed(network: Network, variable: Variable, reader: Reader, survey: Survey) -> Variable:
     present, counts = variable.name in reader.hard, survey.counts.get(variable.name, Counter())
     if variable.name in survey.tokens:
-        return replace(variable, vocabulary=_vocabulary(variable, survey.tokens[variable.name]))
+        return with_vocabulary(variable, survey.tokens[variable.name], survey.users)
     if isinstance(variable.bins, int):
         numbers = usable_numbers(variable, reader) if present else np.empty(0)
         if np.isnan(numbers).all():
@@ -129,10 +127,3 @@ def quantile_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
         cuts.append(start + 1 + int(abs(below[start + 1 :] - ideal).argmin()))
     unused = values[-1] + max(abs(values[-1]), 1) * np.arange(1, bins - len(cuts) + 1)
     return (*values[cuts[1:]].tolist(), *unused.tolist())
-
-
-def _vocabulary(variable: Variable, counts: pa.Table) -> tuple[str, ...]:
-    """The tokens that the variable has, then the log's new ones that occur at two events."""
-    least = 1 if len(variable.vocabulary) + len(counts) <= _SMALL_VOCABULARY else 2
-    found = set(counts["token"].filter(counts["events"].to_numpy() >= least).to_pylist())
-    return (*variable.vocabulary, *sorted(found - set(variable.vocabulary)))

@@ -25,6 +25,10 @@ class Run(NamedTuple):
     curve: tuple[float, ...]
     converged: bool
 
+    @property
+    def objective(self) -> float:
+        return max(self.curve[1:] or self.curve)
+
 
 class Learner:
     """EM on one log."""
@@ -39,20 +43,24 @@ class Learner:
         changing = any(family.looks_back == USER and not family.unchanging for family in families)
         self.approximate = changing and self.outline.overlapping
 
-    def run(self, network: Network, advance: Callable[[float], None] = lambda share: None) -> Run:
+    def run(
+        self,
+        network: Network,
+        advance: Callable[[float], None] = lambda share: None,
+        effort: Effort | None = None,
+    ) -> Run:
         """Climb from this start. Where the E-step is approximate, return the best iterate."""
-        iterations, tolerance, _ = self.effort
+        iterations, tolerance, _ = effort or self.effort
         curve, best, converged = list[float](), None, False
         while len(curve) < iterations and not converged:
             statistics = self.corpus.count(network)
             curve.append(statistics.log_likelihood + self.priors.log_density(network))
             if self.approximate and len(curve) > 1 and curve[-1] >= max(curve[1:]):
                 best = network
-            network = self.priors.maximise(network, statistics)
+            before, network = network, self.priors.maximise(network, statistics)
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
-            converged = (self.one_pass and tolerance > 0) or bool(
-                gain < tolerance * self.outline.events
-            )
+            solved = self.one_pass and not self.priors.lost_precision(before, network)
+            converged = (solved and tolerance > 0) or bool(gain < tolerance * self.outline.events)
             advance(1 / iterations)
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)

@@ -1,17 +1,18 @@
 """Fitting a network to a log."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine.evidence import Evidence
-from usermodel.errors import LogError, UserModelError, check_count
+from usermodel.errors import LogError, UserModelError, check_count, quote
 from usermodel.events.columns import hash_ids
 from usermodel.events.dataset import MEMORY, Dataset, Part, Room, open_dataset
 from usermodel.events.encoding import encode
@@ -21,19 +22,17 @@ from usermodel.events.reader import Reader
 from usermodel.events.skipping import on_possible
 from usermodel.events.spilling import ROW
 from usermodel.events.values import LogWarning
-from usermodel.learning import symmetry
+from usermodel.learning import outliers
 from usermodel.learning.completing import complete
 from usermodel.learning.corpus import OnDisk, possible
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
+from usermodel.learning.restarts import best_fit, explores
 from usermodel.learning.survey import Survey
-from usermodel.learning.weights import search_weights
-from usermodel.model.lineage import fingerprint, lineage_of
 from usermodel.model.network import Network, check_network
-from usermodel.model.training import Training
 from usermodel.progress import Progress
 
-_RESTARTS = 4
+_HEAP = 4.5  # events, above which equal values are no accident
 _SAMPLE = 500_000  # events of a log on disk, for edges, starting points and weights
 
 
@@ -59,8 +58,9 @@ def fit(
 
     What the network has is the start and the prior. A run stops after `iterations`, or when the
     objective gains less than `tolerance` an event. `restarts` is the number of runs: by default 4
-    if some states have neither labels nor numbers to tell them apart, and otherwise 1. A fitted
-    network learns on from its saved counts, less the share `forget` of them. The other
+    if some states have neither labels nor numbers to tell them apart, and otherwise 1. Such
+    states start from clusters, and are split and merged unless `restarts` is 1 or `tolerance` is 0.
+    A fitted network learns on from its saved counts, less the share `forget` of them. The other
     arguments are as in `replay`.
     """
     check_count("iterations", iterations)
@@ -77,26 +77,69 @@ def fit(
         if not survey.rows:
             raise LogError(f"{dataset.name} has no rows to learn from.")
         settled = complete(settled, reader, survey)
-        evidence = encode(settled, reader, threads)
-        priors = Priors(settled, evidence, forget)
 
-        def learn(sample: Evidence, whole: Evidence | OnDisk) -> Network:
-            with Progress("Fitting") as advance:
-                fitted = _best_run(Learner(priors, whole, effort), sample, restarts, seed, advance)
-            return replace(fitted, log=network.log)
+        def learn(start: Network) -> _Fit:
+            evidence = encode(start, reader, threads)
+            priors = Priors(start, evidence, forget)
 
-        if dataset.folder is None:
-            return on_possible(
-                lambda counted, _: learn(counted, counted),
-                priors.start,
-                reader,
-                evidence,
-                on_impossible,
-            )[0]
-        whole = OnDisk(dataset, priors.start, hidden, on_impossible, threads)
-        with caught_warnings(LogWarning):  # the groups gave them
-            evidence = possible(priors.start, reader, evidence, on_impossible, threads)
-        return learn(evidence, whole)
+            def run(sample: Evidence, whole: Evidence | OnDisk) -> _Fit:
+                learner = Learner(priors, whole, effort)
+                with Progress("Fitting") as advance:
+                    return _Fit(best_fit(learner, sample, restarts, seed, advance), learner, sample)
+
+            if dataset.folder is None:
+                return on_possible(
+                    lambda rows, _: run(rows, rows), priors.start, reader, evidence, on_impossible
+                )[0]
+            whole = OnDisk(dataset, priors.start, hidden, on_impossible, threads)
+            with caught_warnings(LogWarning):  # the groups warned
+                evidence = possible(priors.start, reader, evidence, on_impossible, threads)
+            return run(evidence, whole)
+
+        found = learn(settled)
+        if explores(found.learner, restarts):
+            found = _sparing_states(found, learn)
+        _report_heaps(found)
+        return replace(found.network, log=network.log)
+
+
+class _Fit(NamedTuple):
+    network: Network
+    learner: Learner
+    sample: Evidence
+
+
+def _sparing_states(found: _Fit, learn: Callable[[Network], _Fit]) -> _Fit:
+    """This fit; or one without the far outliers, if they took a state that the rest needs."""
+    given = found.learner.priors.given
+    if (fenced := outliers.fenced(given, found.sample)) is None:
+        return found
+    with caught_warnings(LogWarning):  # the first fit warned
+        spared = learn(fenced)
+    threads = found.learner.effort.threads
+    if not outliers.harmed(found.network, spared.network, spared.sample, threads):
+        return found
+    for name, variable in fenced.variables.items():
+        if variable.range and not given[name].range:
+            warnings.warn(
+                f"A few values of {quote(name)} lie so far out that they would spoil the states of "
+                f"the rest. Its `range` is now [{variable.range[0]:g}, {variable.range[1]:g}], and "
+                "values outside count as unobserved. To keep them, write a wider one.",
+                LogWarning,
+                stacklevel=3,
+            )
+    return spared
+
+
+def _report_heaps(found: _Fit) -> None:
+    for name in found.learner.priors.collapses(found.network, least=_HEAP):
+        warnings.warn(
+            f"A state of {quote(name)} collapsed onto a heap of equal values, so its sd is only "
+            "their rounding. If that value stands for no reading, leave it out with `range`. "
+            "Otherwise `bins` may suit these numbers better.",
+            LogWarning,
+            stacklevel=3,
+        )
 
 
 def _survey(part: Part, network: Network, hidden: tuple[str, ...]) -> Survey:
@@ -125,30 +168,3 @@ def _sample(dataset: Dataset, network: Network, hidden: tuple[str, ...]) -> tupl
         share *= 2
     log = Log(table.drop_columns([ROW]), dataset.files, table[ROW].to_numpy())
     return Reader(network, log, hidden), survey
-
-
-def _best_run(
-    learner: Learner, evidence: Evidence, restarts: int | None, seed: int, advance: Progress
-) -> Network:
-    priors, random = learner.priors, np.random.default_rng(seed)
-    unlabelled = symmetry.unlabelled(priors.start, learner.outline.labelled)
-    symmetric = symmetry.symmetric(priors.start, learner.outline.labelled)
-    count = 1 if learner.one_pass else restarts or (_RESTARTS if symmetric else 1)
-    weighted = search_weights(learner, priors.start, evidence)
-    runs = []
-    for number in range(count):
-        around = symmetric if number == 0 else (symmetric or unlabelled or weighted.variables)
-        start = symmetry.shaken(weighted, priors, evidence, around, random)
-        runs.append(learner.run(start, lambda share: advance(share / count)))
-    continued = runs[0]
-    runs.sort(key=lambda run: -max(run.curve[1:] or run.curve))
-    fits, best = [run.network for run in runs], runs[0]
-    agreement = symmetry.agreement(fits, evidence, unlabelled, learner.effort.threads)
-    training = Training(
-        learner.outline.events, best.curve, best.converged, count, unlabelled, agreement
-    )
-    reshuffled = symmetric if best is continued else (*symmetric, *unlabelled)
-    lineages = {name: lineage_of(priors.given.variables, name) for name in weighted.variables}
-    lineages |= {name: fingerprint(best.network.variables, name) for name in reshuffled}
-    marked = (replace(best.network[name], lineage=lineage) for name, lineage in lineages.items())
-    return replace(best.network.with_variables(marked), training=training)

@@ -50,6 +50,35 @@ class Priors:
             total += density * float(variable.weight or 0)
         return total
 
+    def refuted(self, network: Network) -> list[str]:
+        """The variables whose written guess this estimate has left far behind."""
+        return [
+            name
+            for (name, part), prior in self.tables.items()
+            if getattr(self.given[name], part) is not None
+            if KINDS[network[name].kind].refutes(getattr(network[name], part), prior)
+        ]
+
+    def lost_precision(self, before: Network, after: Network) -> bool:
+        """Whether a step was so long that it must be taken again from where it ended."""
+        return any(
+            KINDS[after[name].kind].lost_precision(
+                getattr(before[name], part), getattr(after[name], part)
+            )
+            for name, part in self.tables
+        )
+
+    def collapses(self, network: Network, least: float = 0.0) -> dict[str, float]:
+        """By variable, the log-likelihood owed to rows on heaps of over `least` equal values."""
+        gains = {}
+        for (name, part), prior in self.tables.items():
+            variable = network[name]
+            events = variable.counts.get(part, np.zeros(()))
+            each = KINDS[variable.kind].collapse(getattr(variable, part), prior)
+            if gain := float((each * events * (events > least)).sum()):
+                gains[name] = gain * float(variable.weight or 0)
+        return gains
+
     def maximise(self, network: Network, statistics: Statistics) -> Network:
         """The best network for statistics that were gathered under this one."""
         variables = dict(network.variables)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from usermodel.events.columns import Labels
 from usermodel.events.reader import Reader
+from usermodel.events.tokens import Tokens
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL
@@ -15,30 +16,36 @@ from usermodel.model.variable import CATCH_ALL
 
 @dataclass(frozen=True)
 class Survey:
-    """By variable: `counts` has the events with each spelling, and `tokens` with each token."""
+    """By variable: `counts` has the events with each spelling, and `tokens` with each token.
+
+    `tokens` also has the `users` of each, up to two for each part of the log. No two parts share
+    a user. The survey's own `users` are counted only if it has tokens.
+    """
 
     rows: int
+    users: int
     counts: dict[str, Counter[str]]
     tokens: dict[str, pa.Table]
 
     def __add__(self, other: "Survey") -> "Survey":
         counts = {name: each + other.counts[name] for name, each in self.counts.items()}
         tokens = {name: _summed(each, other.tokens[name]) for name, each in self.tokens.items()}
-        return Survey(self.rows + other.rows, counts, tokens)
+        return Survey(self.rows + other.rows, self.users + other.users, counts, tokens)
 
     @classmethod
     def of(cls, network: Network, reader: Reader) -> "Survey":
         counts, tokens = {}, {}
         for variable in (network[name] for name in reader.hard):
             if variable.kind == "words" and not variable.fixed:
-                tokens[variable.name] = reader.raw(variable).counts()
+                tokens[variable.name] = _token_counts(reader.raw(variable), reader.skeleton.users)
             elif (
                 variable.discrete
                 and variable.bins is None
                 and (variable.states is None or variable.otherwise == CATCH_ALL)
             ):
                 counts[variable.name] = spellings(reader.raw(variable))
-        return cls(len(reader.log), counts, tokens)
+        users = np.count_nonzero(np.bincount(reader.skeleton.users)) if tokens else 0
+        return cls(len(reader.log), int(users), counts, tokens)
 
 
 def spellings(labels: Labels) -> Counter[str]:
@@ -51,6 +58,21 @@ def spellings(labels: Labels) -> Counter[str]:
     return found
 
 
+def _token_counts(tokens: Tokens, users: np.ndarray) -> pa.Table:
+    """Each `token`, with its `events`, and 1 or 2 as its `users`: a token's first and last."""
+    lengths = np.diff(tokens.starts)
+    extremes = []
+    for extreme, start in ((np.minimum, np.iinfo(np.int32).max), (np.maximum, -1)):
+        of_text = np.full(len(lengths), start, users.dtype)
+        extreme.at(of_text, tokens.texts, users)
+        of_token = np.full(len(tokens.words), start, users.dtype)
+        extreme.at(of_token, tokens.numbers, np.repeat(of_text, lengths))
+        extremes.append(of_token)
+    first, last = extremes
+    return tokens.counts().append_column("users", pa.array(1 + (first < last)[first <= last]))
+
+
 def _summed(*counts: pa.Table) -> pa.Table:
-    totals = pa.concat_tables(counts).group_by("token").aggregate([("events", "sum")])
-    return pa.table({"token": totals["token"], "events": totals["events_sum"]})
+    sums = [("events", "sum"), ("users", "sum")]
+    totals = pa.concat_tables(counts).group_by("token").aggregate(sums)
+    return pa.table({"token": totals["token"]} | {key: totals[f"{key}_sum"] for key, _ in sums})

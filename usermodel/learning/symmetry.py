@@ -15,7 +15,8 @@ _STICKY = 0.5  # the share of a shaken self-transition that keeps the value
 _SAMPLE = 50_000  # events on which restarts are compared
 
 
-def _hidden_causes(network: Network) -> list[str]:
+def hidden_causes(network: Network) -> list[str]:
+    """The variables that others depend on."""
     needed = {name for v in network.variables.values() for name in (*v.parents, *v.previous)}
     return [name for name in network.variables if name in needed]
 
@@ -25,7 +26,7 @@ def unlabelled(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[st
     earlier = network.training.unlabelled if network.training else network.variables
     return tuple(
         name
-        for name in _hidden_causes(network)
+        for name in hidden_causes(network)
         if network[name].size > 1 and not labelled[name].any() and name in earlier
     )
 
@@ -33,7 +34,7 @@ def unlabelled(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[st
 def symmetric(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str, ...]:
     """The variables with two unlabelled states under which every other table is the same."""
     found = []
-    for name in _hidden_causes(network):
+    for name in hidden_causes(network):
         states = np.flatnonzero(~labelled[name])
         if len(states) < 2:
             continue
@@ -65,6 +66,8 @@ def shaken(
         table = KINDS[variable.kind].shaken(
             getattr(variable, part), evidence.values.get(name), random
         )
+        if any(held := priors.tables[name, part].held):
+            table = np.where(held, getattr(variable, part), table)
         if part == "transition" and name in variable.previous and name in around:
             stay = np.einsum("i...i->i...", np.moveaxis(table, variable.previous.index(name), 0))
             stay += (stay > 0) * _STICKY / (1 - _STICKY)

@@ -93,10 +93,12 @@ class VariableKeys(Keys):
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
     fixed: Annotated[
-        tuple[Literal["table", "transition", "all"], ...],
+        tuple[Literal["table", "transition", "all", "mean", "sd", "rate"], ...],
         BeforeValidator(lambda value: _fixed(str(value) if isinstance(value, bool) else value)),
     ] = ()
     vocabulary: NameList = ()
+    provisional: Annotated[int, Field(ge=0)] = 0
+    users: Annotated[int, Field(ge=0)] = 0
     lineage: Name | None = None
     counts: dict[Literal["table", "transition", "forgetting"], Any] = Field(default_factory=dict)
 
@@ -155,6 +157,7 @@ class TrainingKeys(Keys):
     restarts: Count = 1
     unlabelled: NameList = ()
     agreement: dict[Name, Amount] = Field(default_factory=dict)
+    collapsed: NameList = ()
 
 
 class Recipe(Keys):

@@ -13,7 +13,8 @@ class Training:
     `curve` is the objective (log-likelihood plus log prior) at the start of each iteration of the
     best run. `unlabelled` names the variables that never had a label: their states are clusters,
     not known goals. `agreement` gives, for each, the share of events on which the other restarts
-    chose the same cluster as the best one.
+    chose the same cluster as the best one. `collapsed` names the cues that have a state with no
+    spread, because all its values are equal.
     """
 
     events: int
@@ -22,6 +23,7 @@ class Training:
     restarts: int
     unlabelled: tuple[str, ...]
     agreement: Mapping[str, float]
+    collapsed: tuple[str, ...] = ()
 
     _repr_html_ = shown_by("training_html")
 
@@ -35,4 +37,6 @@ class Training:
             if name in self.agreement:
                 line += f"; restarts agree on {self.agreement[name]:.0%} of events"
             lines.append(line + ".")
+        for name in self.collapsed:
+            lines.append(f'"{name}" has a state that collapsed onto a heap of equal values.')
         return "\n".join(lines)

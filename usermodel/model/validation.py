@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NoReturn
 
-from usermodel.errors import NetworkError, quote, suggest
+from usermodel.errors import NetworkError, listing, quote, suggest
+from usermodel.model.kinds import KINDS
 from usermodel.model.limits import MAX_PARENTS
 from usermodel.model.schema import VariableKeys
 from usermodel.model.variable import Variable
@@ -48,11 +49,24 @@ def check_keys(name: str, keys: VariableKeys) -> None:
         _refuse(name, "`previous` has no effect with `keep: 0`. Raise `keep` or drop `previous`.")
     if len(keys.previous) + len(keys.parents) > MAX_PARENTS:
         _refuse(name, f"the limit is {MAX_PARENTS} parents, counting those in `previous`.")
-    for part in keys.fixed:
-        written = keys.table is not None or keys.transition is not None
-        if not (written if part == "all" else getattr(keys, part) is not None):
-            _refuse(name, "`fixed` holds numbers that are not written. Write them, or drop it.")
+    _check_fixed(name, keys)
     _check_kind(name, keys)
+
+
+def _check_fixed(name: str, keys: VariableKeys) -> None:
+    parameters = KINDS[keys.kind].parameters
+    written = dict.fromkeys(("table", *parameters), keys.table is not None)
+    written["transition"] = keys.transition is not None
+    written["all"] = any(written.values())
+    for held in keys.fixed:
+        if held not in written:
+            _refuse(
+                name,
+                f"`fixed` names {quote(held)}, which a {keys.kind} row does not have. "
+                f"Choose from {listing(('table', *parameters))}.",
+            )
+        if not written[held]:
+            _refuse(name, "`fixed` holds numbers that are not written. Write them, or drop it.")
 
 
 def _check_kind(name: str, keys: VariableKeys) -> None:

@@ -21,7 +21,8 @@ class Variable:
     `table` has axes (*parents, row) and `transition` has (*previous, *parents, row); a row holds
     the states' probabilities, or the parameters of another kind. What `fit` has yet to find is
     None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
-    row of a fitted table. `lineage` tells one fit's clusters from another's.
+    row of a fitted table. `lineage` tells one fit's clusters from another's. `users` is the most
+    that a log behind `vocabulary` had, and its last `provisional` tokens may be one person's.
     """
 
     name: str
@@ -50,6 +51,8 @@ class Variable:
     strength: float | None = None
     fixed: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    provisional: int = 0
+    users: int = 0
     lineage: str | None = None
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
 

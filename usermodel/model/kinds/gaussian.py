@@ -6,28 +6,27 @@ import numpy as np
 
 from usermodel.compiling import kernel
 from usermodel.errors import NetworkError
-from usermodel.model.kinds.kind import LeafKind, Prior, RowPlace, divide_or, read_parameters
+from usermodel.model.kinds.kind import Prior, RowPlace, divide_or, read_parameters
+from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.variable import Variable
 
 _HALF_LOG_TAU = 0.5 * np.log(2 * np.pi)
 _LEAST_SD = 1e-50  # with values below 1e100, no square overflows
+_VARIANCE_DIGITS = 1e-13  # the share of a sum of squares below which a difference is rounding
+_FAR = 1e3  # sds by which a mean may move in one step and leave the variance nine digits
+_NEIGHBOURS = 32  # distinct values whose spacing is taken together
 
 
-class Gaussian(LeafKind):
+class Gaussian(Numeric):
     """A row is (mean, sd)."""
 
     vague_strength = 1e-6  # more would blur states that lie far apart
+    parameters = ("mean", "sd")
     logarithmic = False
     takes_all = -1e100, 1e100
 
-    def row_size(self, variable: Variable) -> int:
-        return 2
-
     def read_row(self, variable: Variable, written: Any, where: str) -> Any:
-        return read_parameters(written, ("mean", "sd"), where)
-
-    def write_row(self, variable: Variable, row: np.ndarray) -> Any:
-        return {"mean": float(row[0]), "sd": float(row[1])}
+        return read_parameters(written, self.parameters, where)
 
     def checked(self, table: np.ndarray, place: RowPlace) -> np.ndarray:
         if (wrong := table[..., 1] < _LEAST_SD).any():
@@ -36,44 +35,58 @@ class Gaussian(LeafKind):
             raise NetworkError(f"{place(huge)}: mean and sd must be below 1e100.")
         return table
 
-    def _seen(self, values: Any) -> np.ndarray:
-        seen = np.empty(0) if values is None else values[self.present(values)]
-        return np.log1p(seen) if self.logarithmic else seen
+    def stabilised(self, values: np.ndarray) -> np.ndarray:
+        return np.log1p(values) if self.logarithmic else values
 
     def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
-        seen = self._seen(values)
+        seen = self.stabilised(self.seen(values))
         if not len(seen):
             return np.array([0.0, 1.0])
-        return np.array([seen.mean(), seen.std() if np.ptp(seen) else max(abs(seen[0]), 1.0)])
+        sd = seen.std() if np.ptp(seen) else max(abs(seen[0]), 1.0)
+        return np.array([seen.mean(), max(sd, _LEAST_SD)])
 
     def prior(self, variable: Variable, part: str, rows: tuple[int, ...], values: Any) -> Prior:
-        """No row may be narrower than the rounding of the values; a constant tells nothing."""
-        prior, steps = (
-            super().prior(variable, part, rows, values),
-            np.diff(np.unique(self._seen(values))),
-        )
-        constant = 0.0 if variable.table is not None else prior.table[..., 1].max()
-        least = np.median(steps) / np.sqrt(12) if len(steps) else constant
-        return prior._replace(least=min(least, prior.table[..., 1].min()))
+        """No row may get narrower than the rounding of the values; a constant tells nothing."""
+        step = _resolution(self.stabilised(self.seen(values)))
+        return super().prior(variable, part, rows, values)._replace(least=step / np.sqrt(12))
 
-    def update(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> Prior:
+    def pooled(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> np.ndarray:
         # Moments are taken about the current mean, so that large values lose no digits.
-        away = prior.table[..., 0] - table[..., 0]
-        count = statistics[..., 0] + prior.worth
-        shift = divide_or(statistics[..., 1] + prior.worth * away, count, away)
-        imagined = prior.table[..., 1] ** 2 + away**2
-        square = divide_or(statistics[..., 2] + prior.worth * imagined, count, imagined)
-        sd = np.sqrt(np.maximum(square - shift**2, (1e-9 * prior.table[..., 1]) ** 2))
-        sd = np.maximum(sd, max(prior.least, _LEAST_SD))
-        return Prior(np.stack([table[..., 0] + shift, sd], axis=-1), count)
+        count, first, second = np.moveaxis(statistics, -1, 0)
+        guess, guessed_sd = prior.table[..., 0], prior.table[..., 1]
+        shift, square = divide_or(first, count, 0.0), divide_or(second, count, 0.0)
+        variance = np.maximum(square - shift**2, _VARIANCE_DIGITS * square)
+        own_mean = table[..., 0] + shift
+        real = divide_or(count, count + prior.worth, 0.0)
+        imagined = divide_or(prior.worth, count + prior.worth, 1.0)
+        mean_held, sd_held = prior.held
+        gap = guess - own_mean
+        mean = np.where(real > imagined, own_mean + imagined * gap, guess - real * gap)
+        mean = guess if mean_held else mean
+        variance = real * (variance + (own_mean - mean) ** 2)
+        variance += imagined * (guessed_sd**2 + (guess - mean) ** 2)
+        sd = guessed_sd if sd_held else np.maximum(np.sqrt(variance), _floor(mean, prior))
+        return np.stack([mean, np.minimum(sd, 1e101)], axis=-1)
 
-    def log_prior(self, table: np.ndarray, prior: Prior) -> float:
-        square = prior.table[..., 1] ** 2 + (prior.table[..., 0] - table[..., 0]) ** 2
-        each = -0.5 * square / table[..., 1] ** 2 - np.log(table[..., 1]) - _HALF_LOG_TAU
-        return float((prior.worth * each).sum())
+    def divergence(self, guess: np.ndarray, table: np.ndarray) -> np.ndarray:
+        ratio = guess[..., 1] / table[..., 1]
+        distance = (guess[..., 0] - table[..., 0]) / table[..., 1]
+        return 0.5 * (ratio**2 + distance**2 - 1) - np.log(ratio)
+
+    def entropy(self, table: np.ndarray) -> np.ndarray:
+        return np.log(table[..., 1]) + _HALF_LOG_TAU + 0.5
+
+    def lost_precision(self, before: np.ndarray, after: np.ndarray) -> bool:
+        return bool((abs(after[..., 0] - before[..., 0]) > _FAR * after[..., 1]).any())
+
+    def collapse(self, table: np.ndarray, prior: Prior) -> np.ndarray:
+        sd, first_sd = table[..., 1], prior.table[..., 1]
+        collapsed = (sd <= _floor(table[..., 0], prior)) & (sd < first_sd)
+        usual = first_sd if collapsed.all() else sd[~collapsed].min()
+        return collapsed * np.log(np.maximum(usual / sd, 1.01))
 
     def shaken(self, table: np.ndarray, values: Any, random: np.random.Generator) -> np.ndarray:
-        seen, shaken = self._seen(values), table.copy()
+        seen, shaken = self.stabilised(self.seen(values)), table.copy()
         if len(seen):
             shaken[..., 0] = random.choice(seen, table.shape[:-1])
         # Tied values would otherwise give two states the same start.
@@ -99,7 +112,7 @@ class Gaussian(LeafKind):
         self, values: Any, slots: np.ndarray, table: np.ndarray, posterior: np.ndarray
     ) -> np.ndarray:
         means = np.ascontiguousarray(table[..., 0])
-        return _moments(np.log1p(values) if self.logarithmic else values, slots, means, posterior)
+        return _moments(self.stabilised(values), slots, means, posterior)
 
     def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
         drawn = random.normal(*np.asarray(variable.table).reshape(-1, 2)[rows].T)
@@ -115,6 +128,27 @@ class LogNormal(Gaussian):
 
     def refuses(self, values: Any) -> Any:
         return super().refuses(values) | (values <= -1)
+
+
+def _resolution(values: np.ndarray) -> float:
+    """The usual step between distinct values, where they lie closest; infinite for a constant.
+
+    The steps elsewhere belong to wider states or to outliers, and say nothing of rounding.
+    """
+    distinct = np.unique(values)
+    steps = np.diff(distinct)
+    steps = steps[steps > 4 * np.spacing(abs(distinct[1:]))]  # 0.1 + 0.2 is 0.3
+    if not len(steps):
+        return np.inf
+    size = min(len(steps), _NEIGHBOURS)
+    groups = steps[: len(steps) // size * size].reshape(-1, size)
+    return float(np.partition(groups, (size - 1) // 4, axis=1)[:, (size - 1) // 4].min())
+
+
+def _floor(mean: np.ndarray, prior: Prior) -> np.ndarray:
+    """The least sd of each row."""
+    least = np.maximum(prior.least, 2 * np.spacing(abs(mean)))
+    return np.maximum(np.minimum(least, prior.table[..., 1]), _LEAST_SD)
 
 
 @kernel

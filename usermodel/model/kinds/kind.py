@@ -23,12 +23,15 @@ class Prior(NamedTuple):
     table: np.ndarray  # (*parents, row)
     worth: np.ndarray  # (*parents,)
     least: float = 0.0  # the narrowest spread that the data can support
+    guessed: bool = False  # nobody vouches for `worth`, so the data may refute the row
+    held: tuple[bool, ...] = ()  # which of the row's parameters stay as they are
 
 
 class Kind(ABC):
     """How a row is written, checked and learnt."""
 
     vague_strength: float  # the events that the prior of an unwritten row is worth
+    parameters: tuple[str, ...] = ()  # the names of a row's entries, if it has any
 
     @abstractmethod
     def row_size(self, variable: Variable) -> int: ...
@@ -70,6 +73,18 @@ class Kind(ABC):
     @abstractmethod
     def shaken(self, table: np.ndarray, values: Any, random: np.random.Generator) -> np.ndarray:
         """A random starting point near the table, to break the symmetry of unlabelled states."""
+
+    def refutes(self, table: np.ndarray, prior: Prior) -> bool:
+        """Whether some row of this estimate is too far from its guess to owe anything to it."""
+        return False
+
+    def lost_precision(self, before: np.ndarray, after: np.ndarray) -> bool:
+        """Whether statistics gathered under `before` had too few digits to give `after`."""
+        return False
+
+    def collapse(self, table: np.ndarray, prior: Prior) -> np.ndarray:
+        """For each row that has shrunk onto one value, the nats an event that it gains by that."""
+        return np.zeros(table.shape[:-1])
 
 
 class LeafKind(Kind):

@@ -8,48 +8,52 @@ import numpy as np
 
 from usermodel.compiling import kernel
 from usermodel.errors import NetworkError
-from usermodel.model.kinds.kind import LeafKind, Prior, RowPlace, divide_or, read_parameters
+from usermodel.model.kinds.kind import Prior, RowPlace, divide_or, read_parameters
+from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.nesting import is_list
 from usermodel.model.variable import Variable
 
 
-class Poisson(LeafKind):
+class Poisson(Numeric):
     """A row is (rate,)."""
 
     vague_strength = 0.01
+    parameters = ("rate",)
     expects = "a whole number of at least 0"
 
     def refuses(self, values: Any) -> Any:
         return super().refuses(values) | (values < 0) | (values > np.floor(values))
-
-    def row_size(self, variable: Variable) -> int:
-        return 1
 
     def read_row(self, variable: Variable, written: Any, where: str) -> Any:
         if isinstance(written, Mapping):
             return read_parameters(written, ("mean" if "mean" in written else "rate",), where)
         return read_parameters(written if is_list(written) else [written], ("rate",), where)
 
-    def write_row(self, variable: Variable, row: np.ndarray) -> Any:
-        return {"rate": float(row[0])}
-
     def checked(self, table: np.ndarray, place: RowPlace) -> np.ndarray:
         if (wrong := (table[..., 0] < 0) | (table[..., 0] > 1e101)).any():
             raise NetworkError(f"{place(wrong)}: the rate must lie between 0 and 1e100.")
         return table
 
+    def stabilised(self, values: np.ndarray) -> np.ndarray:
+        return 2 * np.sqrt(values + 3 / 8)  # Anscombe's transform
+
     def vague_row(self, variable: Variable, values: Any) -> np.ndarray:
-        seen = np.empty(0) if values is None else values[self.present(values)]
+        seen = self.seen(values)
         return np.array([seen.mean() if seen.any() else 1.0])
 
-    def update(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> Prior:
+    def pooled(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> np.ndarray:
+        if any(prior.held):
+            return prior.table
         count = statistics[..., 0] + prior.worth
         total = statistics[..., 1] + prior.worth * prior.table[..., 0]
-        return Prior(divide_or(total, count, prior.table[..., 0])[..., None], count)
+        return divide_or(total, count, prior.table[..., 0])[..., None]
 
-    def log_prior(self, table: np.ndarray, prior: Prior) -> float:
-        logs = np.log(table, out=np.zeros(table.shape), where=table > 0)
-        return float((prior.worth * (prior.table * logs - table)[..., 0]).sum())
+    def divergence(self, guess: np.ndarray, table: np.ndarray) -> np.ndarray:
+        guessed, rate = guess[..., 0], table[..., 0]
+        return guessed * (_log(guessed) - _log(rate)) - guessed + rate
+
+    def entropy(self, table: np.ndarray) -> np.ndarray:
+        return table[..., 0] * (1 - _log(table[..., 0]))
 
     def shaken(self, table: np.ndarray, values: Any, random: np.random.Generator) -> np.ndarray:
         return table * random.gamma(2.0, 0.5, size=table.shape)
@@ -75,6 +79,10 @@ class Poisson(LeafKind):
         if (rates := np.asarray(variable.table).ravel()[rows]).max(initial=0) > 1e18:
             raise NetworkError(f'variable "{variable.name}": a rate over 1e18 cannot be simulated.')
         return random.poisson(rates)
+
+
+def _log(rates: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(rates, np.finfo(float).tiny))
 
 
 @kernel
