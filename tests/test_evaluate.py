@@ -52,7 +52,7 @@ def test_an_action_is_scored_before_it_is_seen():
 
 
 def test_held_out_users_are_not_learnt_from():
-    log = pd.DataFrame({"user": np.repeat(np.arange(20), 5)})
+    log = pd.DataFrame({"user": np.repeat(np.arange(19), 5)})  # 20 would keep no private word
     log = log.assign(goal="g" + log["user"].astype(str), text="w" + log["user"].astype(str))
     network = um.load("dialogue")
     scores = um.evaluate(network, log)

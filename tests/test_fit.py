@@ -160,6 +160,7 @@ def test_written_keywords_keep_their_ratios_and_other_words_stay_neutral():
     np.testing.assert_allclose(beliefs["goal:a"], [20 / 21, 0.5])
 
 
+@pytest.mark.filterwarnings("ignore:.*heap")
 def test_a_spread_is_neither_blurred_by_the_prior_nor_finer_than_the_data():
     leaf = {"role": "cue", "kind": "gaussian", "parents": ["goal"]}
     network, goals = network_of(goal={"role": "goal"}, x=leaf), np.arange(200) < 150

@@ -173,10 +173,9 @@ def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> 
         return network
     held = []
     for variable in network.variables.values():
+        most = network.recipe.strength * (20 if variable.kind == "words" else 1)
         light = {
-            part: np.minimum(
-                each, network.recipe.strength * (20 if variable.kind == "words" else 1)
-            )
+            part: np.asarray(np.minimum(each, most))
             for part, each in variable.counts.items()
             if part in variable.parts
         }
