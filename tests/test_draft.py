@@ -200,3 +200,22 @@ def test_odd_names_lose_no_column(drafted):
     odd = dict.fromkeys(["errors.1", "user.plan", " ", "x" * 1100], log["errors"])
     network = drafted(log.assign(**odd), "buys")
     assert list(network.variables) == ["goal", "errors", "errors_1", "user_plan", "x" * 60]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "kept"),
+    [
+        ("assignee", ["Ann Lee", "Bo van Dijk", "Cy O'Neil"], False),
+        ("createdBy", [f"login{letter}" for letter in "abcdefghijkl"], False),
+        ("paid_with", ["4111 1111 1111 1111", "5500-0000-0000-0004"], False),
+        ("claim", ["123-45-6789", "987-65-4321"], False),
+        ("mention", ["@ann", "@bo_9"], False),
+        ("sender", ["customer", "bot"], True),
+        ("subject", ["Social Studies", "Modern Art"], True),
+    ],
+)
+def test_other_people_than_the_user_are_left_out(column, values, kept):
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"user": np.arange(400) // 20, "action": random.choice(["a", "b"], 400)})
+    text = um.draft(log.assign(**{column: random.choice(values, 400)}))
+    assert (f"# {column} is left out" not in text) == kept

@@ -22,6 +22,7 @@ from usermodel.offline.guessing import holds_times, named_as_id
 from usermodel.offline.identifying import (
     holders,
     named_as_personal,
+    names_others,
     personal_form,
     words_name_people,
 )
@@ -131,6 +132,8 @@ class Appraiser:
             return None
         if what := named_as_personal(column):
             return what
+        if names_others(column, values):
+            return "names"
         worded = values.filter(pa.array(matches(values, r"\pL.{2}"), pa.bool_()))
         if self.user_ids is not None and 2 * pc.is_in(worded, self.user_ids).true_count > len(
             worded

@@ -42,18 +42,37 @@ _FORMS = {
     "phone numbers": r"(^|\s)\+\d([ ().-]{0,2}\d){8,14}\b|\b\d{3}\)?[ .-]\d{3}[.-]\d{4}\b",
     "coordinates": r"\d\.\d{4,}\s*[,; ]\s*-?\d{1,3}\.\d{4,}",
     "addresses": r"\b\d+ (\p{Lu}\pL+ ){1,3}(St|Street|Rd|Road|Ave|Avenue|Lane|Ln|Drive|Blvd)\b",
+    "personal numbers or secrets": r"\b\d{3}-\d\d-\d{4}\b|\b[2-6]\d{3}([ -]\d{4}){3}\b",
+    "names": r"^@\w{2,30}$",
 }
+# Columns of these names hold either people, or kinds of them such as "customer" and "bot".
+_ROLES = (
+    f"{PEOPLE}|owner|author|sender|recipient|teacher|instructor|tutor|manager|supervisor|doctor|"
+    "assignee|reviewer|approver|reporter|creator|friend|caller|speaker|assignedto|accountname|"
+    "(created|modified|updated|edited|approved|reviewed|assigned|invited|referred|sent)by"
+)
+_FULL_NAME = r"^\p{Lu}[\pL'.-]+,?( [\pL'.-]+){0,2} \p{Lu}[\pL'.-]*$"
+_MOST_KINDS = 10
 _HABIT = 0.3  # the share of someone's events that a word of their own is in, if it names them
 
 
 def named_as_personal(column: str) -> str | None:
     """What a column of this name holds, if that is personal."""
+    return next((what for what, pattern in _NAMES.items() if _ends_in(column, pattern)), None)
+
+
+def names_others(column: str, values: pa.Array) -> bool:
+    """Whether a column such as `assignee` has full names, or too many words to be kinds."""
+    if not _ends_in(column, _ROLES) or words_of(column)[-1] == "subject":  # mostly a topic
+        return False
+    many = matches(values, r"\pL").sum() > _MOST_KINDS
+    return bool(many or matches(values, _FULL_NAME).sum() > len(values) / 2)
+
+
+def _ends_in(column: str, pattern: str) -> bool:
     words = words_of(column)
     endings = ["".join(words[start:]) for start in range(max(len(words) - 4, 0), len(words))]
-    for what, pattern in _NAMES.items():
-        if any(re.fullmatch(pattern, ending) for ending in endings):
-            return what
-    return None
+    return any(re.fullmatch(pattern, ending) for ending in endings)
 
 
 def personal_form(column: str, values: pa.Array, tolerated: float) -> str | None:
