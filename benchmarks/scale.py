@@ -43,7 +43,7 @@ def command(folder):
 
 def share_of_the_engine(network, folder):
     """The seconds of a replay in this process, and the share of them that inference takes."""
-    infer, spent = job.infer, []
+    infer, spent = job._INFERENCE["smooth"], []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -51,7 +51,7 @@ def share_of_the_engine(network, folder):
         spent.append(time.perf_counter() - start)
         return found
 
-    job.infer, start = timed, time.perf_counter()
+    job._INFERENCE["smooth"], start = timed, time.perf_counter()
     um.replay(network, folder / "log.parquet", "smooth", output=folder / "out.parquet")
     total = time.perf_counter() - start
     return total, sum(spent) / total

@@ -11,7 +11,7 @@ from helpers import as_frame, assert_same_fit
 from random_networks import random_logs, random_network
 
 import usermodel as um
-from usermodel.engine import schedule
+from usermodel.engine.runtime import schedule
 from usermodel.events.dataset import Room
 from usermodel.events.files import finding
 

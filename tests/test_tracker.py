@@ -13,7 +13,7 @@ from oracle import Unrolled
 from random_networks import random_logs, random_network
 
 import usermodel as um
-from usermodel.engine import sight
+from usermodel.engine.compiler import observation_pattern
 from usermodel.engine.online import layout
 
 SEEDS = range(400, 400 + int(os.environ.get("USERMODEL_TEST_SEEDS", 24)))
@@ -29,8 +29,8 @@ def route(request, monkeypatch):
         and request.node.callspec.params.get("seed", 1) % 3 == 0
     ):
         for module, name in (
-            (sight, "_CHEAP"),
-            (sight, "_SLACK"),
+            (observation_pattern, "_CHEAP"),
+            (observation_pattern, "_SLACK"),
             (layout, "_SMALL"),
             (layout, "_GAIN"),
         ):

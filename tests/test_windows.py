@@ -7,7 +7,7 @@ from helpers import assert_same_fit, network_of
 from random_networks import random_network
 
 import usermodel as um
-from usermodel.engine import windows
+from usermodel.engine.runtime import windows
 from usermodel.interop import to_hmmlearn
 
 

@@ -13,6 +13,8 @@ from usermodel.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+INTERPRETED = bool(numba.config.DISABLE_JIT)  # kernels then run as plain Python
+
 # No fast-math: zero probabilities are minus infinity in logs, and must stay so.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -60,6 +62,8 @@ def shared(signature: str) -> Callable[[Callable[..., Any]], Callable[[], int]]:
         made, lock = list[Any](), Lock()
 
         def address() -> int:
+            if INTERPRETED:
+                return 0
             with lock:
                 if not made:
                     made.append(_compile_callback(function, signature))
@@ -86,6 +90,8 @@ def brief_kernel(function: Function) -> Function:
 
 def without_dispatch(function: Function, *examples: Any) -> Function:
     """A kernel for arguments of these types alone, which saves choosing it at every call."""
+    if INTERPRETED:
+        return function
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
 
 

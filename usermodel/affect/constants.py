@@ -7,8 +7,7 @@ import numpy as np
 
 from usermodel.affect.frame import LABEL
 from usermodel.affect.general import discriminative, label_shares, tempered
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.passes import runs_of
+from usermodel.engine import Evidence, independent_runs
 from usermodel.learning.default_method import usual
 from usermodel.learning.tuning import Tuning
 from usermodel.model.network import Network
@@ -33,7 +32,7 @@ class Trial:
     def __init__(
         self, model: Network, evidence: Evidence, cues: Sequence[str], random: np.random.Generator
     ) -> None:
-        evidence = evidence[np.sort(runs_of(model, evidence)[0].rows[:_MOST_ROWS])]
+        evidence = evidence[np.sort(independent_runs(model, evidence).rows[:_MOST_ROWS])]
         self.model, self.tuning = model, Tuning(model, evidence, cues, LABEL, biased=True)
         count = len(self.tuning.labelled)
         self.truth = np.eye(self.tuning.states)[self.tuning.labels[self.tuning.labelled]]

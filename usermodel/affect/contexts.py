@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from usermodel import engine
 from usermodel.affect.frame import LABEL, Frame
 from usermodel.affect.general import usual_gap
 from usermodel.affect.matching import Profile
 from usermodel.affect.training import LONG_GAP, without_lacking
-from usermodel.engine.inference import infer
-from usermodel.engine.passes import runs_of
+from usermodel.engine import independent_runs
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.encoding import encode
 from usermodel.events.reader import Reader
@@ -129,8 +129,9 @@ def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
     """Probabilities (row, state) from the cues alone; on a path, 0 or 1."""
     network = network_reading(network, frame)
     reader = Reader(network, frame.log, hide=[LABEL])
+    infer = engine.smooth if mode == "smooth" else engine.filter
     inferred, _ = on_possible(
-        lambda evidence, _: infer(network, evidence, mode, [LABEL]),
+        lambda evidence, _: infer(network, evidence, [LABEL]),
         network,
         reader,
         encode(network, reader),
@@ -143,8 +144,8 @@ def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
 def rows_to_label(network: Network, frame: Frame, count: int) -> list[int]:
     """Rows that are in doubt and far from any label, chosen one after another."""
     evidence = encode(network, Reader(network, frame.log))
-    found = infer(network, evidence, "smooth", [LABEL]).targets[LABEL].probabilities
-    order = runs_of(network, evidence)[0].rows
+    found = engine.smooth(network, evidence, [LABEL]).targets[LABEL].probabilities
+    order = independent_runs(network, evidence).rows
     doubt, places = 0.25 + 1 - found.max(axis=0)[order], np.arange(len(order))
     labelled, distance = (
         evidence.present(network[LABEL])[order],

@@ -13,8 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from usermodel.affect.frame import LABEL
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.passes import runs_of
+from usermodel.engine import Evidence, independent_runs
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
 from usermodel.learning.tuning import Candidates, Tuning
@@ -40,7 +39,7 @@ def label_shares(network: Network, evidence: Evidence) -> np.ndarray:
 
 def usual_gap(network: Network, evidence: Evidence) -> float:
     """The median time between rows, or infinity if there is none."""
-    before = runs_of(replace(network, session_gap=np.inf), evidence)[0].before()
+    before = independent_runs(replace(network, session_gap=np.inf), evidence).before()
     gaps = (
         np.empty(0)
         if evidence.times is None

@@ -8,7 +8,7 @@ import numpy as np
 
 from usermodel.affect import constants, general
 from usermodel.affect.frame import LABEL, Frame
-from usermodel.engine.evidence import Evidence
+from usermodel.engine import Evidence
 from usermodel.errors import LogError
 from usermodel.events.encoding import encode
 from usermodel.events.reader import Reader

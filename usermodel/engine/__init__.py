@@ -1,12 +1,34 @@
-"""Exact inference on coded arrays."""
+"""Exact inference on coded arrays. This is the only door: nothing outside imports further in.
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.impossible import Impossible
-from usermodel.engine.inference import infer
+| For | Call |
+|---|---|
+| A whole log | `filter`, `smooth`, `predict` and `viterbi`; or `Marginals`, a block at a time |
+| Learning | `ExpectedCounts`, and `CandidateSmoother` for a population of likelihoods |
+| Drawing a log | `sample` |
+| One event at a time | `OnlineFilter`, whose beliefs are opaque bytes, and `Migrations` |
+
+A log is given as `Evidence`, which is range-checked before any kernel sees it.
+"""
+
+from usermodel.engine.blame import all_impossible, blame_row
+from usermodel.engine.candidates import CandidateSmoother
+from usermodel.engine.evidence import ABSENT, SOFT, Evidence
+from usermodel.engine.expected_counts import ExpectedCounts, Statistics, forgetting_buckets
+from usermodel.engine.impossible import Impossible, impossible_problem
+from usermodel.engine.inference import (
+    MOST_COLUMNS,
+    TOP,
+    Inferred,
+    Marginal,
+    filter,
+    predict,
+    smooth,
+    viterbi,
+)
+from usermodel.engine.marginals import Beliefs, Marginals
 from usermodel.engine.online.belief_format import (
     active_at,
     damaged,
-    float_at,
     from_unversioned,
     time_of,
     with_times,
@@ -16,23 +38,46 @@ from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.online.fixed_lag import smooth_first
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
-from usermodel.engine.timeline import by_user
+from usermodel.engine.sampling import sample
+from usermodel.engine.timeline import Timeline, by_label, by_session, by_user, independent_runs
 
 __all__ = [
+    "ABSENT",
+    "MOST_COLUMNS",
+    "SOFT",
+    "TOP",
+    "Beliefs",
+    "CandidateSmoother",
     "Evidence",
+    "ExpectedCounts",
     "Impossible",
+    "Inferred",
+    "Marginal",
+    "Marginals",
     "Migrations",
     "Moment",
     "OnlineFilter",
+    "Statistics",
+    "Timeline",
     "active_at",
+    "all_impossible",
+    "blame_row",
+    "by_label",
+    "by_session",
     "by_user",
     "checksums",
     "damaged",
-    "float_at",
+    "filter",
+    "forgetting_buckets",
     "from_unversioned",
-    "infer",
+    "impossible_problem",
+    "independent_runs",
     "last_beliefs",
+    "predict",
+    "sample",
+    "smooth",
     "smooth_first",
     "time_of",
+    "viterbi",
     "with_times",
 ]

@@ -6,9 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.errors import LogError, quote
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.kinds.words import Texts
+from usermodel.model.network import Network
 from usermodel.model.variable import Variable
+
+ABSENT, SOFT = -1, -2  # the codes of no value, and of soft evidence, beside those of the states
+
+
+def check_states(variable: Variable, codes: np.ndarray) -> np.ndarray:
+    """Refuse codes that a kernel could not use as offsets into the variable's tables."""
+    if len(codes) and not ABSENT <= codes.min() <= codes.max() < variable.size:
+        raise LogError(f"the evidence for {quote(variable.name)} is of no state that it has.")
+    return codes
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,23 @@ class Evidence:
             {name: rows[events] for name, rows in self.soft.items()},
             None if self.tie_ranks is None else self.tie_ranks[events],
         )
+
+    def check(self, network: Network) -> None:
+        """Refuse arrays that do not fit each other and the network, before a kernel reads them."""
+        columns = [self.sessions, self.times, *self.values.values(), *self.soft.values()]
+        if any(column is not None and len(column) != len(self) for column in columns):
+            raise LogError("the evidence has columns of different lengths.")
+        if self.sessions is not None and self.sessions.min(initial=0) < 0:
+            raise LogError("a session's number is out of range.")
+        for name in filter(network.__contains__, self.values):
+            variable, values = network[name], self.values[name]
+            if variable.discrete:
+                check_states(variable, values)
+            elif isinstance(values, Texts) and not values.within(len(variable.vocabulary)):
+                raise LogError(f"the evidence for {quote(name)} is of no token that it has.")
+        for name in filter(network.__contains__, self.soft):
+            if self.soft[name].shape[1:] != (network[name].size,):
+                raise LogError(f"the soft evidence for {quote(name)} is not over its states.")
 
     def present(self, variable: Variable) -> np.ndarray:
         """Which events have a value of the variable, leaving soft evidence aside."""

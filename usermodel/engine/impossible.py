@@ -1,21 +1,8 @@
-"""Events of probability zero: which they are, and which variable is to blame."""
-
-from bisect import bisect_left
-from collections.abc import Callable, Collection
+"""Events of probability zero."""
 
 import numpy as np
 
-from usermodel.engine.coded import Coded
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.online.belief_format import BeliefFormat, damaged
-from usermodel.engine.online.stream import Stream
-from usermodel.engine.passes import Passes, Swept, plan_for
-from usermodel.engine.timeline import by_user
-from usermodel.errors import TooLargeError, quote
-from usermodel.model.network import Network
-from usermodel.model.validation import parents_first
-
-_CHUNK = 1024
+from usermodel.errors import quote
 
 
 class Impossible(Exception):
@@ -30,72 +17,3 @@ def impossible_problem(name: str) -> str:
         f"the evidence for {quote(name)} has probability zero, given the user's earlier events "
         "and the rest of this one."
     )
-
-
-def first_impossible(swept: Swept) -> np.ndarray:
-    """The log's row of the first impossible event of each run in the block."""
-    events = np.flatnonzero(swept.output[:, 0] == -np.inf)
-    if len(events):
-        runs = np.searchsorted(swept.block.starts, events, side="right")
-        events = events[np.unique(runs, return_index=True)[1]]
-    return swept.block.rows[events]
-
-
-def check_possible(found: Collection[np.ndarray]) -> None:
-    if any(map(len, found)):
-        raise Impossible(np.concatenate(list(found)))
-
-
-def all_impossible(network: Network, evidence: Evidence) -> np.ndarray:
-    """Every row that a live stream would refuse."""
-    stream, refused = Stream(BeliefFormat(plan_for(network, evidence)), network), []
-    order = by_user(evidence).rows
-    current, last, sessions = -1, b"", dict[int, bytes]()
-    for some in np.split(order, range(_CHUNK, len(order), _CHUNK)):
-        coded = Coded(stream.parameters, evidence, some)
-        logs = np.zeros((len(some), stream.plan.evidence_size))
-        coded.weigh(stream.parameters, logs)
-        for row, codes, weights in zip(some, coded.codes, logs, strict=True):
-            if evidence.users[row] != current:
-                current, last, sessions = evidence.users[row], b"", {}
-            label = 0 if evidence.sessions is None else evidence.sessions[row]
-            time = 0.0 if evidence.times is None else evidence.times[row]
-            sources = stream.form.sources(last, sessions.get(label, b""), time, network.session_gap)
-            if belief := stream.step(codes.tobytes(), weights.tobytes(), time, *sources):
-                last = sessions[label] = belief
-            else:
-                refused.append(row)
-    return np.sort(np.array(refused, np.int64))
-
-
-def blame(network: Network, seen: Collection[str], possible: Callable[[list[str]], bool]) -> str:
-    """The first variable, parents first, that makes an event impossible.
-
-    `possible(names)` says whether the event is possible without those of its variables.
-    """
-    names = [name for name in parents_first(network.variables) if name in seen]
-
-    if not names:  # the earlier beliefs rule everything out
-        raise damaged()
-
-    def fails_by(position: int) -> bool:
-        try:
-            return not possible(names[position + 1 :])
-        except TooLargeError:
-            return False
-
-    return names[bisect_left(range(len(names) - 1), True, key=fails_by)]
-
-
-def blame_row(network: Network, evidence: Evidence, row: int) -> str:
-    """The variable to blame at a row whose user's earlier events are possible."""
-    order = by_user(evidence).rows
-    order = order[: np.flatnonzero(order == row)[0] + 1]
-    history = evidence[order[evidence.users[order] == evidence.users[row]]]
-
-    def possible(names: list[str]) -> bool:
-        passes = Passes(network, history.without_last(names), "filter")
-        found = passes.run(network, first_impossible)
-        return len(history) - 1 not in np.concatenate(found)
-
-    return blame(network, {*evidence.values, *evidence.soft}, possible)

@@ -1,4 +1,9 @@
-"""Each event's log-likelihood, and its targets' probabilities or most probable states."""
+"""Each event's log-likelihood, and its targets' probabilities or most probable states.
+
+A target is a discrete variable, or a decision, whose options have expected utilities in place of
+probabilities. `advance` hears of each share of the work done. Each call raises `Impossible` if an
+event has probability zero.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.impossible import check_possible, first_impossible
 from usermodel.engine.kernels.delivery import deliver_all, deliver_top
-from usermodel.engine.passes import Passes, Swept
-from usermodel.engine.programs import Task
+from usermodel.engine.marginals import Beliefs, Given, Marginals
+from usermodel.engine.runtime.passes import BlockResult, Passes
 from usermodel.model.network import Network
 
 MOST_COLUMNS, TOP = 1000, 5
+Advance = Callable[[float], None] | None
 
 
 class Marginal(NamedTuple):
@@ -31,79 +36,97 @@ class Inferred(NamedTuple):
     targets: dict[str, Marginal]
 
 
-def visit(
-    passes: Passes,
-    network: Network,
-    consume: Callable[[Swept], None],
-    advance: Callable[[float], None] | None = None,
-    again: bool = False,
-) -> None:
-    """Show each block to `consume`. Raises `Impossible` if any event is."""
-
-    def checked(swept: Swept) -> np.ndarray:
-        if not len(impossible := first_impossible(swept)):
-            consume(swept)
-        return impossible
-
-    check_possible(passes.run(network, checked, again, advance=advance))
-
-
-def _room(count: int, size: int, task: Task) -> Marginal:
-    ranks, columns = (1, 0) if task == "path" else (TOP, TOP) if size > MOST_COLUMNS else (1, size)
-    return Marginal(np.empty((ranks, count), np.int32), np.empty((columns, count)))
-
-
-def choices_of(network: Network, name: str) -> tuple[str, ...]:
-    """The states of a variable, or the options of a decision."""
-    return network.decisions[name].options if name in network.decisions else network.states(name)
-
-
-def infer(
+def predict(
     network: Network,
     evidence: Evidence,
-    task: Task,
-    targets: Sequence[str],
+    targets: Sequence[str] = (),
     threads: int | None = None,
-    advance: Callable[[float], None] | None = None,
+    advance: Advance = None,
 ) -> Inferred:
-    """Filter, smooth, predict or find the path. `advance` hears of each share of the work done.
+    """The targets at each event, given the events before it."""
+    return _marginals("predict", network, evidence, targets, threads, advance)
 
-    A target may be a decision, whose options then have expected utilities as their probabilities.
-    """
+
+def filter(
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[str] = (),
+    threads: int | None = None,
+    advance: Advance = None,
+) -> Inferred:
+    """The targets at each event, given the events up to it: the forward algorithm."""
+    return _marginals("filter", network, evidence, targets, threads, advance)
+
+
+def smooth(
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[str] = (),
+    threads: int | None = None,
+    advance: Advance = None,
+) -> Inferred:
+    """The targets at each event, given all the user's events: forward-backward."""
+    return _marginals("smooth", network, evidence, targets, threads, advance)
+
+
+def viterbi(
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[str] = (),
+    threads: int | None = None,
+    advance: Advance = None,
+) -> Inferred:
+    """The targets on the most probable path. The log-likelihoods are those of filtering."""
+    log_likelihood, count = filter(network, evidence, (), threads).log_likelihood, len(evidence)
+    found = {
+        name: Marginal(np.empty((1, count), np.int32), np.empty((0, count))) for name in targets
+    }
+
+    def take(result: BlockResult) -> None:
+        for name, into in found.items():
+            states = _on_path(network, result, name)
+            into.states[0, result.own(result.block.rows)] = result.own(states)
+
+    Passes(network, evidence, "viterbi", (), threads).visit(network, take, advance)
+    return Inferred(log_likelihood, found)
+
+
+def _marginals(
+    given: Given,
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[str],
+    threads: int | None,
+    advance: Advance,
+) -> Inferred:
     count, decisions = len(evidence), network.decisions
-    rooms = [_room(count, len(choices_of(network, name)), task) for name in targets]
-    inferred = Inferred(np.empty(count), dict(zip(targets, rooms, strict=True)))
-    joints = [decisions[name].parents if name in decisions else (name,) for name in targets]
+    inferred = Inferred(np.empty(count), {})
+    for name in targets:
+        size = len(network.choices(name))
+        ranks, columns = (TOP, TOP) if size > MOST_COLUMNS else (1, size)
+        states = np.empty((ranks, count), np.int32)
+        inferred.targets[name] = Marginal(states, np.empty((columns, count)))
 
-    def take_marginals(swept: Swept) -> None:
-        rows, output = swept.answers()
-        inferred.log_likelihood[rows] = output[:, 0]
-        for name, joint, into in zip(targets, joints, rooms, strict=True):
-            slab = passes.plan.marginals.get(tuple(network.numbers[each] for each in joint))
-            beliefs = output[:, slab.span] if slab else np.ones((len(output), 1))
-            values = decisions[name].expected(beliefs) if name in decisions else beliefs
+    def take(beliefs: Beliefs) -> None:
+        inferred.log_likelihood[beliefs.rows] = beliefs.log_likelihood
+        for name, found in zip(targets, beliefs.probabilities, strict=True):
+            into = inferred.targets[name]
+            values = decisions[name].expected(found) if name in decisions else found
             deliver = deliver_all if len(into.states) == 1 else deliver_top
-            deliver(values, np.inf if name in decisions else 1.0, rows, *into)
+            deliver(values, np.inf if name in decisions else 1.0, beliefs.rows, *into)
 
-    def take_path(swept: Swept) -> None:
-        for name, into in inferred.targets.items():
-            into.states[0, swept.own(swept.block.rows)] = swept.own(_on_path(network, swept, name))
-
-    if task == "path":
-        inferred.log_likelihood[:] = infer(network, evidence, "filter", (), threads).log_likelihood
-    wanted = [] if task == "path" else [joint for joint in dict.fromkeys(joints) if joint]
-    passes = Passes(network, evidence, task, wanted, threads)
-    visit(passes, network, take_path if task == "path" else take_marginals, advance)
+    joints = [decisions[name].parents if name in decisions else name for name in targets]
+    Marginals(network, evidence, given, joints, threads).visit(network, take, advance)
     return inferred
 
 
-def _on_path(network: Network, swept: Swept, name: str) -> np.ndarray:
+def _on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
     """A variable's observed or chosen states. An unobserved leaf follows its parents' states."""
-    number, plan, block = network.numbers[name], swept.parameters.plan, swept.block
+    number, plan, block = network.numbers[name], result.parameters.plan, result.block
     if number in plan.structure.inner:
         chosen = block.codes[:, plan.decoded_column(plan.structure.axis(number))]
     else:
-        rows = tuple(_on_path(network, swept, parent) for parent in network[name].parents)
+        rows = tuple(_on_path(network, result, parent) for parent in network[name].parents)
         with np.errstate(divide="ignore"):
             logs = np.log(np.asarray(network[name].table))
         soft = block.coded.soft.get(number)

@@ -6,6 +6,8 @@ import numpy as np
 
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.ordering import number_sessions, sort_by
+from usermodel.errors import LogError
+from usermodel.model.network import Network
 
 
 class Timeline(NamedTuple):
@@ -34,8 +36,15 @@ class Timeline(NamedTuple):
         return previous
 
 
+def by_label(labels: np.ndarray, count: int) -> Timeline:
+    """The rows of each label from 0 to below `count`, in their order. A run may be empty."""
+    if len(labels) and not 0 <= labels.min() <= labels.max() < count:
+        raise LogError("a user's or a session's number is out of range.")
+    return Timeline(*sort_by(labels, count))
+
+
 def _grouped(labels: np.ndarray) -> Timeline:
-    rows, starts = sort_by(labels, int(labels.max(initial=-1)) + 1)
+    rows, starts = by_label(labels, int(labels.max(initial=-1)) + 1)
     return Timeline(rows, starts[np.append(True, np.diff(starts) > 0)])
 
 
@@ -68,6 +77,14 @@ def by_session(evidence: Evidence, users: Timeline, longest_gap: float) -> Timel
     last = np.full(labels.max(initial=0) + 1, -1)
     sessions = _grouped(number_sessions(users.starts, labels[users.rows], times, longest_gap, last))
     return Timeline(users.rows[sessions.rows], sessions.starts)
+
+
+def independent_runs(network: Network, evidence: Evidence) -> Timeline:
+    """Each user's events; or each session's, if nothing in the network lasts a user."""
+    users = by_user(evidence)
+    if network.structure.sessions_apart:
+        return by_session(evidence, users, network.session_gap)
+    return users
 
 
 def session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.situation import SOFT
+from usermodel.engine import SOFT
 from usermodel.errors import LogError, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.event import Values

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.timeline import by_user
+from usermodel.engine import Evidence, by_user
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.calibration import rank_all

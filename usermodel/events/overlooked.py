@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import Evidence, by_session, by_user
 from usermodel.errors import LogError
 from usermodel.events.columns import as_text, matches, read_ids, read_labels
 from usermodel.events.log import Log

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.timeline import by_user
+from usermodel.engine import Evidence, by_user
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events.columns import Labels, read_ids, read_labels, read_users
 from usermodel.events.files.chunk import refuse

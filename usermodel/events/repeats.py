@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.timeline import by_user
+from usermodel.engine import Evidence, by_user
 from usermodel.events.columns import read_ids
 from usermodel.events.log import Log
 

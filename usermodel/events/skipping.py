@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.impossible import Impossible, all_impossible, blame_row, impossible_problem
+from usermodel.engine import Evidence, Impossible, all_impossible, blame_row, impossible_problem
 from usermodel.errors import ImpossibleEventError, check_choice
 from usermodel.events.encoding import code_variable
 from usermodel.events.reader import Reader

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from usermodel.engine.kernels.ordering import sort_by
+from usermodel.engine import by_label
 from usermodel.events.columns import hash_ids, undictionaried
 from usermodel.events.files.comparing import Contents
 from usermodel.events.files.stacking import stacked
@@ -69,7 +69,7 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     wanted = [column for column in wanted if reading.is_named(column) or is_plain(log, column)]
     user = log.find(network.log.users[0])
     labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
-    order, edges = sort_by(labels.astype(np.int32), buckets)
+    order, edges = by_label(labels.astype(np.int32), buckets)
     table = pa.table({name: undictionaried(log.arrow(name)) for name in wanted} | {ROW: log.rows})
     write_batches(path, table.take(order), edges)
     first = int(np.asarray(log.rows)[0]) if len(log) else -1

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.engine import ABSENT
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.limits import MAX_TEXT
 from usermodel.model.variable import WEEKDAYS, Variable
 
-ABSENT = -1
 _MOST_LEVELS = 16
 
 

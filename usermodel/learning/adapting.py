@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import MOST_COLUMNS, infer
+from usermodel import engine
+from usermodel.engine import MOST_COLUMNS, Evidence
 from usermodel.errors import LogError, UserModelError, check_choice, check_count, listing, quote
 from usermodel.events.calibration import rank_edges
 from usermodel.events.encoding import encode, usable_numbers
@@ -66,7 +66,7 @@ def adapt(
     usually = encode(network, reader)
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
-        infer(local, evidence, "filter", ())  # finds any impossible event
+        engine.filter(local, evidence)  # finds any impossible event
         name = _target(network, evidence, target)
         leaves = _leaves(local, evidence, names, name)
         others = [each for each in names if each not in leaves]
@@ -86,9 +86,7 @@ def adapt(
         tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
         random = np.random.default_rng(seed)
         if method == "auto":
-            unadapted = infer(network, usually[rows].without([name]), "smooth", [name]).targets[
-                name
-            ]
+            unadapted = engine.smooth(network, usually[rows].without([name]), [name]).targets[name]
             chosen, evolved, errors = adapt_by_default(tuning, unadapted.probabilities.T, random)
         else:
             chosen, errors = method, {}

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.counting import Statistics, count
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import infer
-from usermodel.engine.passes import Passes
-from usermodel.engine.sight import Sight
+from usermodel import engine
+from usermodel.engine import Evidence, ExpectedCounts, Statistics
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.encoding import encode
 from usermodel.events.reader import Reader
@@ -46,17 +43,13 @@ class InMemory:
     """The log is planned and batched once, however many passes follow."""
 
     def __init__(self, network: Network, evidence: Evidence, threads: int | None) -> None:
-        self._passes = Passes(network, evidence, "count", threads=threads)
-        plan = self._passes.plan
-        complete = not plan.soft and all(
-            plan.sights[v] == Sight.ALWAYS for v in plan.structure.inner
-        )
-        inner = [plan.structure.families[v].name for v in plan.structure.inner]
+        self._counts = counts = ExpectedCounts(network, evidence, threads)
+        inner = [network.structure.families[v].name for v in network.structure.inner]
         labelled = {name: _labelled(network, evidence, name) for name in inner}
-        self.outline = Outline(len(evidence), complete, self._passes.overlapping, labelled)
+        self.outline = Outline(len(evidence), counts.complete, counts.overlapping, labelled)
 
     def count(self, network: Network) -> Statistics:
-        return count(self._passes, network)
+        return self._counts.under(network)
 
 
 class OnDisk:
@@ -87,7 +80,7 @@ def possible(
     """The events that count."""
 
     def checked(counted: Evidence, _: np.ndarray) -> Evidence:
-        infer(network, counted, "filter", (), threads)
+        engine.filter(network, counted, (), threads)
         return counted
 
     return on_possible(checked, network, reader, evidence, on_impossible)[0]
@@ -139,4 +132,4 @@ def _count(part: Part, network: Network, folder: Path, threads: int | None) -> S
             soft[name] = arrays[f"soft{number}"]
     sessions, times, tie_ranks = map(arrays.get, ("sessions", "times", "tie_ranks"))
     evidence = Evidence(arrays["users"], sessions, times, values, soft, tie_ranks)
-    return count(Passes(network, evidence, "count", threads=threads), network, again=False)
+    return ExpectedCounts(network, evidence, threads).under(network, again=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
+from usermodel.engine import Evidence
 from usermodel.learning.corpus import InMemory, OnDisk
 from usermodel.learning.priors import Priors
 from usermodel.model.elimination import USER

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.counting import forgetting_buckets
+from usermodel.engine import forgetting_buckets
+from usermodel.model.forgetting import Rates, log_kept
 from usermodel.model.variable import Variable
 
 # Outcomes are rows of (gap, whether the variable stepped, events kept, events redrawn).
@@ -20,7 +21,7 @@ def learns_forgetting(variable: Variable) -> bool:
 
 def started(variable: Variable, usual_gap: float) -> Variable:
     """The variable with a first guess for each `auto` that has none."""
-    half_life = usual_gap * np.log(0.5) / np.log(_START)
+    half_life = Rates(0.0, -np.log(_START) / usual_gap).half_life
     return replace(
         variable,
         keep=_START if variable.keep is None else variable.keep,
@@ -34,25 +35,18 @@ def prior_outcomes(variable: Variable, usual_gap: float) -> np.ndarray:
     return variable.counts.get("forgetting", np.array([[gap, 1.0, _IMAGINED, _IMAGINED]]))
 
 
-def _rates(variable: Variable) -> np.ndarray:
-    """-log w is their dot product with (stepped, gap)."""
-    with np.errstate(divide="ignore"):
-        return np.array(
-            [-np.log(float(variable.keep or 0)), np.log(2) / float(variable.half_life or 1)]
-        )
-
-
 def _score(rates: np.ndarray, outcomes: np.ndarray) -> tuple[float, np.ndarray]:
     """The log-likelihood of the outcomes, and its gradient."""
     features, kept, redrawn = outcomes[:, 1::-1], outcomes[:, 2], outcomes[:, 3]
-    lost = np.clip(features @ np.minimum(rates, 1e3), 1e-200, None)
+    (per_step, per_second), (stepped, gaps) = np.minimum(rates, 1e3), features.T
+    lost = np.maximum(-log_kept(per_step * stepped, per_second, gaps), 1e-200)
     gone = -np.expm1(-lost)
     slope = redrawn * np.exp(-lost) / gone - kept
     return float(redrawn @ np.log(gone) - kept @ lost), slope @ features
 
 
 def log_prior(variable: Variable, prior: np.ndarray) -> float:
-    return _score(_rates(variable), prior)[0]
+    return _score(np.array(Rates.of(variable)), prior)[0]
 
 
 def updated(variable: Variable, buckets: np.ndarray, prior: np.ndarray) -> Variable:
@@ -67,7 +61,7 @@ def updated(variable: Variable, buckets: np.ndarray, prior: np.ndarray) -> Varia
     )
     free, rates = (
         np.array(["keep" in variable.auto, "half_life" in variable.auto]),
-        _rates(variable),
+        np.array(Rates.of(variable)),
     )
 
     def loss(logs: np.ndarray) -> tuple[float, np.ndarray]:
@@ -81,7 +75,7 @@ def updated(variable: Variable, buckets: np.ndarray, prior: np.ndarray) -> Varia
     rates[free] = np.exp(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
     return replace(
         variable,
-        keep=float(np.exp(-rates[0])) if free[0] else variable.keep,
-        half_life=float(np.log(2) / rates[1]) if free[1] else variable.half_life,
+        keep=Rates(*rates.tolist()).keep if free[0] else variable.keep,
+        half_life=Rates(*rates.tolist()).half_life if free[1] else variable.half_life,
         counts={**variable.counts, "forgetting": outcomes},
     )

@@ -1,55 +1,8 @@
-"""Smoothing one log under many candidate likelihoods at once, in the engine's lanes."""
-
-from dataclasses import replace
+"""The likelihoods of a whole population of candidate tables."""
 
 import numpy as np
 
 from usermodel.compiling import kernel
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.kernels.delivery import put_rows
-from usermodel.engine.passes import Passes, Swept, plan_for
-from usermodel.model.network import Network
-
-
-class Population:
-    """`size` copies of a log, each with its own likelihood over the variables in `scope`.
-
-    If only some `events` matter, posteriors are worked out for those alone, in that order.
-    """
-
-    def __init__(
-        self,
-        network: Network,
-        evidence: Evidence,
-        scope: tuple[str, ...],
-        size: int,
-        events: np.ndarray | None = None,
-    ) -> None:
-        self.network, self._count, self._places, asked = network, len(evidence), None, None
-        if events is not None:
-            self._count, self._places = len(events), np.full((len(evidence), size), -1)
-            self._places[events] = np.arange(len(events) * size).reshape(-1, size)
-            asked = self._places.ravel() >= 0
-        copies = evidence[np.repeat(np.arange(len(evidence)), size)]
-        users = copies.users * np.int32(size) + np.tile(
-            np.arange(size, dtype=np.int32), len(evidence)
-        )
-        plan = plan_for(network, evidence, [scope])
-        plan = replace(plan, supplied=plan.targets[0])
-        self._passes = Passes(network, replace(copies, users=users), "smooth", plan, asked=asked)
-
-    def smooth(self, likelihoods: np.ndarray) -> np.ndarray:
-        """Posteriors from likelihoods, both with axes (event, candidate, joint state)."""
-        flat = likelihoods.reshape(-1, likelihoods.shape[-1])
-        posterior = np.empty((self._count, *likelihoods.shape[1:]))
-
-        def take(swept: Swept) -> None:
-            rows, output = swept.answers()
-            places = rows if self._places is None else self._places.ravel()[rows]
-            put_rows(places, output, posterior.reshape(-1, flat.shape[1]))
-
-        self._passes.run(self.network, take, again=True, supplied=flat)
-        return posterior
 
 
 @kernel

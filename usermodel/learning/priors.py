@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.counting import Statistics
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.passes import runs_of
+from usermodel.engine import Evidence, Statistics, independent_runs
 from usermodel.learning import forgetting
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.kind import Prior
@@ -109,6 +107,6 @@ def _faded(variable: Variable, share: float) -> Variable:
 def _usual_gap(network: Network, evidence: Evidence) -> float:
     if evidence.times is None:
         return 1.0
-    before = runs_of(network, evidence)[0].before()
+    before = independent_runs(network, evidence).before()
     gaps = (evidence.times - evidence.times[before])[before >= 0]
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0

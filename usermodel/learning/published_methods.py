@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine.passes import runs_of
+from usermodel.engine import independent_runs
 from usermodel.errors import UserModelError
 from usermodel.extras import need
 from usermodel.learning.evolution import Evolved, evolve_tables
@@ -62,7 +62,7 @@ def hmmlearn_smoother(
         or len(tuning.scope) > 1
     ):
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
-    runs = runs_of(tuning.network, tuning.evidence)[0]
+    runs = independent_runs(tuning.network, tuning.evidence)
     peer: Any = need("hmmlearn.base", "hmmlearn").BaseHMM(state.size, implementation=implementation)
     peer.startprob_, peer.transmat_ = state.table, state.transition
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import by_session, by_user
 from usermodel.errors import LogError, check_count, listing
 from usermodel.events.encoding import encode
 from usermodel.events.log import Table

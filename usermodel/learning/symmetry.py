@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import infer
+from usermodel import engine
+from usermodel.engine import Evidence
 from usermodel.learning.priors import Priors
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
@@ -89,7 +89,7 @@ def agreement(
 
     sample = evidence[np.argsort(evidence.users, kind="stable")[:_SAMPLE]]
     names = [name for name in names if fits[0][name].size <= 1000]
-    first, *others = (infer(fit, sample, "smooth", names, threads).targets for fit in fits)
+    first, *others = (engine.smooth(fit, sample, names, threads).targets for fit in fits)
 
     def share(name: str, states: np.ndarray) -> float:
         together = np.zeros((fits[0][name].size,) * 2)

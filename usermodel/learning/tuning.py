@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.passes import runs_of
-from usermodel.learning.population import Population, products
+from usermodel.engine import CandidateSmoother, Evidence, independent_runs
+from usermodel.learning.population import products
 from usermodel.model.network import Network
 
 _RULED_OUT = 1e-13  # the likelihood of a state that a label contradicts
@@ -44,7 +43,7 @@ class Tuning:
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.leaf_of = np.repeat(np.arange(len(leaves)), self.sizes)
         self.labels = evidence.values.get(target, np.full(len(evidence), -1, np.int32))
-        order = runs_of(network, evidence)[0].rows
+        order = independent_runs(network, evidence).rows
         places = np.flatnonzero(self.labels[order] >= 0)
         self.labelled = order[places]  # in time order
         self.tenths = places * 10 // max(len(order), 1)  # of the log, for each label
@@ -65,9 +64,9 @@ class Tuning:
             replace(network[name], weight=0.0) for name in steps_on & {*leaves}
         )
         rest = evidence.without({target, *leaves} - steps_on)
-        self._population = cache(lambda size: Population(plain, rest, self.scope, size))
+        self._population = cache(lambda size: CandidateSmoother(plain, rest, self.scope, size))
         self._at_labels = cache(
-            lambda size: Population(plain, rest, self.scope, size, self.labelled)
+            lambda size: CandidateSmoother(plain, rest, self.scope, size, self.labelled)
         )
 
     def _stepping(self) -> np.ndarray:
@@ -77,7 +76,7 @@ class Tuning:
 
     def only_labelled_runs(self) -> "Tuning":
         """The same problem without the users or sessions that have no label."""
-        runs = runs_of(self.network, self.evidence)[0]
+        runs = independent_runs(self.network, self.evidence)
         labelled = np.maximum.reduceat(self.labels[runs.rows], runs.starts[:-1]) >= 0
         if labelled.all():
             return self

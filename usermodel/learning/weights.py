@@ -5,11 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.impossible import Impossible
-from usermodel.engine.inference import visit
-from usermodel.engine.passes import Passes, Swept
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import Beliefs, Evidence, Impossible, Marginals, by_session, by_user
 from usermodel.learning.em import Learner
 from usermodel.model.network import Network
 
@@ -104,20 +100,19 @@ def _held_out_loss(
     fitted: Network, held: Evidence, truths: dict[str, np.ndarray], threads: int | None
 ) -> Callable[[dict[str, float]], float]:
     labels = list(truths)
-    passes = Passes(fitted, held.without([*labels, *fitted.hindsight]), "filter", labels, threads)
+    unlabelled = held.without([*labels, *fitted.hindsight])
+    marginals = Marginals(fitted, unlabelled, "filter", labels, threads)
 
     def loss(weights: dict[str, float]) -> float:
         given = np.ones((len(labels), len(held)))
 
-        def consume(swept: Swept) -> None:
-            rows, output = swept.answers()
-            for name, slab, into in zip(labels, passes.plan.marginals.values(), given, strict=True):
-                truth = truths[name][rows]
-                found = output[np.arange(len(truth)), slab.offset + truth]
-                into[rows] = np.where(truth >= 0, found, 1.0)
+        def consume(beliefs: Beliefs) -> None:
+            for name, found, into in zip(labels, beliefs.probabilities, given, strict=True):
+                truth = truths[name][beliefs.rows]
+                into[beliefs.rows] = np.where(truth >= 0, found[np.arange(len(truth)), truth], 1.0)
 
         try:
-            visit(passes, _weighted(fitted, weights), consume, again=True)
+            marginals.visit(_weighted(fitted, weights), consume, again=True)
         except Impossible:  # under every weight alike, so this fold has nothing to say
             return 0.0
         return float(-np.log(np.maximum(given, 1e-15)).sum())

@@ -173,6 +173,10 @@ class Network:
     def _states(self) -> dict[str, tuple[str, ...]]:
         return {name: each.states for name, each in self.variables.items() if each.states}
 
+    def choices(self, name: str) -> tuple[str, ...]:
+        """The states of a variable, or the options of a decision."""
+        return self.decisions[name].options if name in self.decisions else self.states(name)
+
     def shape(self, names: tuple[str, ...]) -> list[int]:
         """The shape of the joint belief about some discrete variables."""
         sizes = [len(self.states(name)) for name in names]

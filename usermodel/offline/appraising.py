@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import by_session, by_user
 from usermodel.errors import LogError
 from usermodel.events.columns import as_text, is_text, matches, read_ids, read_labels
 from usermodel.events.layouts import Layout

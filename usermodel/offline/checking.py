@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from usermodel import engine
 from usermodel.caught_warnings import caught_warnings
-from usermodel.engine.impossible import Impossible, blame_row, impossible_problem
-from usermodel.engine.inference import infer
+from usermodel.engine import Impossible, blame_row, impossible_problem
 from usermodel.errors import LogError, UserModelError, quote
 from usermodel.events.columns import read_users, undictionaried
 from usermodel.events.encoding import code_variable, encode, usable_numbers
@@ -180,7 +180,7 @@ class _Checker:
             return
         rows, evidence = np.flatnonzero(reader.counted()), encode(network, reader)
         try:
-            infer(network, evidence[rows], "filter", ())
+            engine.filter(network, evidence[rows])
         except Impossible as found:
             refused = refusals(network, reader, evidence, rows[found.rows])[0]
             self.add(

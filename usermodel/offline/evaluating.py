@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import visit
-from usermodel.engine.passes import Passes, Swept
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import Beliefs, Evidence, Marginals, by_session, by_user
 from usermodel.events.dataset import MEMORY, Part, Room, open_dataset
 from usermodel.events.encoding import code_variable, encode
 from usermodel.events.log import Log, Table
@@ -102,11 +99,11 @@ class _Job(NamedTuple):
         )
 
         def tally(evidence: Evidence, rows: np.ndarray) -> Tally:
-            passes = Passes(
+            marginals = Marginals(
                 network, evidence, "predict" if ahead else "filter", [target], self.threads
             )
             labels, seen = truth[rows], _events_seen(network, evidence, target) - ahead
-            judged, scored = _judge(passes, network, labels), labels >= 0
+            judged, scored = _judge(marginals, network, labels), labels >= 0
             return Tally.of(
                 labels[scored], network[target].size + 1, judged[:, scored], seen[scored]
             )
@@ -139,13 +136,13 @@ def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarra
     return seen
 
 
-def _judge(passes: Passes, network: Network, labels: np.ndarray) -> np.ndarray:
+def _judge(marginals: Marginals, network: Network, labels: np.ndarray) -> np.ndarray:
     """Rows of the label's probability, its rank, the top one and its state. Ties go by order."""
     judged = np.empty((4, len(labels)))
 
-    def consume(swept: Swept) -> None:
-        rows, output = swept.answers()
-        beliefs, truth = output[:, 1:], labels[rows, None]
+    def consume(found: Beliefs) -> None:
+        rows, _, (beliefs,) = found
+        truth = labels[rows, None]
         states = np.arange(beliefs.shape[1])
         given = np.take_along_axis(beliefs, np.minimum(truth, states[-1]), 1) * (
             truth <= states[-1]
@@ -154,5 +151,5 @@ def _judge(passes: Passes, network: Network, labels: np.ndarray) -> np.ndarray:
         rank[truth[:, 0] > states[-1]] = len(states) + 3
         judged[:, rows] = given[:, 0], rank, beliefs.max(axis=1), beliefs.argmax(axis=1)
 
-    visit(passes, network, consume)
+    marginals.visit(network, consume)
     return judged

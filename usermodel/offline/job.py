@@ -5,9 +5,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import MOST_COLUMNS, TOP, Inferred, Marginal, choices_of, infer
-from usermodel.engine.timeline import by_session, by_user
+from usermodel import engine
+from usermodel.engine import (
+    MOST_COLUMNS,
+    TOP,
+    Evidence,
+    Inferred,
+    Marginal,
+    by_session,
+    by_user,
+)
 from usermodel.errors import UserModelError, check_choice
 from usermodel.events.encoding import encode
 from usermodel.events.log import Log
@@ -16,6 +23,7 @@ from usermodel.events.skipping import on_possible
 from usermodel.model.network import Network, check_network
 
 Mode = Literal["filter", "smooth", "path"]
+_INFERENCE = {"filter": engine.filter, "smooth": engine.smooth, "path": engine.viterbi}
 Names = str | Iterable[str] | None
 
 
@@ -59,7 +67,7 @@ class Job(NamedTuple):
 
     def width(self) -> int:
         """About the bytes of one row's results."""
-        sizes = (len(choices_of(self.network, name)) for name in self.wanted)
+        sizes = (len(self.network.choices(name)) for name in self.wanted)
         return sum(24 + 8 * (size if size <= MOST_COLUMNS else 4 * TOP) for size in sizes)
 
     def run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
@@ -68,7 +76,7 @@ class Job(NamedTuple):
         evidence = encode(network, reader, threads)
 
         def work(counted: Evidence, _: np.ndarray) -> Inferred:
-            return infer(network, counted, mode, wanted, threads, advance)
+            return _INFERENCE[mode](network, counted, wanted, threads, advance)
 
         inferred, rows = on_possible(work, network, reader, evidence, on_impossible)
         skipped = np.ones(len(evidence), bool)
@@ -87,11 +95,11 @@ def _with_skipped(
     sessions = by_session(evidence, users, network.session_gap)
     number = np.append(np.cumsum(~skipped) - 1, np.count_nonzero(~skipped))
     lasting = [name for name, variable in network.variables.items() if variable.lasts == "user"]
-    targets = {}
+    before_any, targets = engine.viterbi if mode == "path" else engine.predict, {}
     for name, marginal in inferred.targets.items():
         before = (users if name in lasting else sessions).before(~skipped)
         rows = number[np.where(skipped, before, np.arange(len(skipped)))]
-        prior = infer(network, blank, "path" if mode == "path" else "predict", [name]).targets[name]
+        prior = before_any(network, blank, [name]).targets[name]
         pairs = zip(marginal, prior, strict=True)
         targets[name] = Marginal(*(np.hstack(pair)[:, rows] for pair in pairs))
     log_likelihood = np.zeros(len(skipped))

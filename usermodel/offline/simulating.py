@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from usermodel.engine.kernels.sampling import draw_states
+from usermodel.engine import sample
 from usermodel.errors import TooLargeError, check_count
 from usermodel.events.clock import in_unit
 from usermodel.events.encoding import code_variable
@@ -16,7 +16,6 @@ from usermodel.model.duration import read_duration
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import NO_COLUMN
-from usermodel.model.validation import parents_first
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 _START = 1_700_000_000.0
@@ -59,12 +58,14 @@ def simulate(
     }
     if keys.id:
         columns[keys.id] = np.arange(1, users * events + 1)
-    fresh = {
-        "event": True,
-        "user": gaps == np.inf,
-        "session": opens.ravel() | (gaps > network.session_gap),
+    derived = {
+        name: code_variable(
+            variable, Reader(network, pa.table(columns), {*network.variables} - {name})
+        )
+        for name, variable in network.variables.items()
+        if variable.derive and variable.discrete
     }
-    states = _draw(network, columns, gaps, fresh, random)
+    states = sample(network, gaps, opens.ravel() | (gaps > network.session_gap), derived, random)
     stepping = {name for variable in network.variables.values() for name in variable.steps_on}
     for name, variable in network.variables.items():
         if not variable.derive:
@@ -72,45 +73,6 @@ def simulate(
             if hidden or variable.role in EVIDENCE_ROLES or variable.missing or name in stepping:
                 columns.setdefault(variable.column or name, values)
     return pa.table(columns).to_pandas()
-
-
-def _draw(
-    network: Network,
-    columns: dict[str, Any],
-    gaps: np.ndarray,
-    fresh: dict[str, Any],
-    random: np.random.Generator,
-) -> dict[str, np.ndarray]:
-    """The states of every discrete variable."""
-    names = [name for name in parents_first(network.variables) if network[name].discrete]
-    starts, strides = (
-        np.full((len(names), 2), -1),
-        np.zeros((len(names), 2, 2, len(names)), np.int64),
-    )
-    states, kept = (
-        np.full((len(gaps), len(names)), -1, np.int32),
-        np.zeros((len(gaps), len(names)), bool),
-    )
-    tables = [np.empty(0)]
-    for number, variable in enumerate(network[name] for name in names):
-        for side, part in enumerate(variable.parts):
-            table = getattr(variable, part)
-            starts[number, side] = sum(map(len, tables))
-            tables.append(table.cumsum(axis=-1).ravel())
-            for axis, parent in enumerate(variable.given(part)):
-                now = int(axis >= side * len(variable.previous))
-                strides[number, side, now, names.index(parent)] = np.prod(table.shape[axis + 1 :])
-        decay = np.where(gaps < np.inf, gaps, 0) / float(variable.half_life or 1)
-        chance = float(variable.keep or 0) * 0.5**decay
-        kept[:, number] = (random.random(len(gaps)) < chance) & ~np.array(fresh[variable.lasts])
-        if variable.derive:
-            reader = Reader(network, pa.table(columns), set(network.variables) - {variable.name})
-            states[:, number] = code_variable(variable, reader)
-    sizes = np.array([network[name].size for name in names], np.int64)
-    draw_states(
-        sizes, starts, strides, np.concatenate(tables), kept, random.random(states.shape), states
-    )
-    return dict(zip(names, states.T, strict=True))
 
 
 def _values(

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from usermodel.engine.inference import Marginal, choices_of
+from usermodel.engine import Marginal
 from usermodel.events.columns import is_text
 from usermodel.events.reader import Reader
 from usermodel.events.usual_names import KEYS
@@ -40,7 +40,7 @@ def _as_given(reader: Reader, key: str) -> Any:
 
 
 def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:
-    states = choices_of(network, name)
+    states = network.choices(name)
     names = pa.array(states, pa.large_string())
     ranked = [names.take(each) for each in marginal.states]
     columns = {name: ranked[0]}

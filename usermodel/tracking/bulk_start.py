@@ -121,7 +121,7 @@ class BulkStart:
             in_bulk = runs.steps() < np.repeat(lengths - singly, lengths)
             bulk = runs.rows[in_bulk]
             if singly:
-                engine.infer(self.network, evidence, "filter", ())  # to find what is impossible
+                engine.filter(self.network, evidence)  # to find what is impossible
             try:
                 found = len(bulk) and engine.last_beliefs(
                     self.live, evidence[bulk], self.times[rows[bulk]]

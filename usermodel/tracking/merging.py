@@ -125,7 +125,7 @@ def _fact(
     else:
         steps = min(state.events, _MOST_STEPS)
         found, prior = (
-            live.ask(ahead(live, {}, state.clock, belief, belief, steps), (number,), "foresee")
+            live.ask(ahead(live, {}, state.clock, belief, belief, steps), (number,), "predict_only")
             for belief in (other.belief, b"")
         )
     states = variable.states or ()

@@ -1,6 +1,7 @@
 """Questions about what has not been seen: later times, next events, and what to ask."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import exp
 from time import time as wall_clock
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from usermodel.engine import Moment, active_at, time_of
 from usermodel.errors import TooLargeError, UserModelError, check_count, quote
 from usermodel.events.event import Values
+from usermodel.model.forgetting import Rates, log_kept
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.limits import MAX_STEPS
 from usermodel.model.validation import parents_first
@@ -39,7 +41,7 @@ class Faded:
             if ended and variable.lasts != "user":
                 self._kept[name] = 0.0
             elif seconds > 0 and variable.half_life != np.inf:
-                self._kept[name] = 0.5 ** (seconds / float(variable.half_life or 1))
+                self._kept[name] = exp(log_kept(0.0, Rates.of(variable).per_second, seconds))
 
     def marginal(self, state: UserState, name: str) -> Sequence[float]:
         return self.joint(state, (name,)).tolist()
@@ -99,7 +101,11 @@ def predicted(
     def ask(names: tuple[str, ...]) -> np.ndarray:
         numbers = tuple(network.numbers[each] for each in names)
         # Only filtering heeds what the time implies.
-        return live.ask(moment, numbers, "filter" if known else "foresee") if names else np.ones(())
+        return (
+            live.ask(moment, numbers, "filter" if known else "predict_only")
+            if names
+            else np.ones(())
+        )
 
     if variable.discrete:
         return dict(

@@ -15,7 +15,7 @@ def sources(
     session = state.belief
     if (label != state.session or state.detached) and online.has_sessions:
         session = records.part(user, SESSION, label) or b""
-    return online.form.sources(state.belief, session, time, online.network.session_gap)
+    return online.sources(state.belief, session, time)
 
 
 def pause(user: str, new: UserState, parts: Parts, label: str, belief: bytes) -> None:

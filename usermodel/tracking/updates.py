@@ -8,7 +8,7 @@ from dataclasses import replace
 from math import inf
 from time import time as wall_clock
 
-from usermodel.engine import Moment, float_at, time_of
+from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError
 from usermodel.events.event import Values
 from usermodel.tracking import event_ids, history, late, sessions
@@ -66,7 +66,7 @@ def observe(
         label,
         now,
         time is None,
-        noted(state.habit, -float_at(belief, live.log_likelihood_at)[0]),
+        noted(state.habit, -live.log_likelihood_of(belief)),
         state.tied + 1 if now == clock else 1,
         state.tied_sum + checksum if now == clock else checksum,
         state.ids + digest,

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.inference import Marginal
-from usermodel.engine.timeline import Timeline, by_session, by_user
+from usermodel.engine import Marginal, Timeline, by_session, by_user
 from usermodel.events.columns import as_text
 from usermodel.events.reader import Reader
 from usermodel.model.network import Network

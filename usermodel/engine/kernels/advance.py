@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from usermodel.compiling import brief_kernel, inlined
+from usermodel.engine.kernels.event_key import write_forgetting, write_key
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, run_at
 from usermodel.engine.kernels.memory import call, floats, ints, longs, octets, start_of, viewer
-from usermodel.engine.kernels.situation import forget, situate
 
 TIME, IDLE, MODE, VERSION, TAG, CODES = 0, 8, 16, 20, 24, 32  # byte offsets in a belief
 FORMAT_VERSION = 1  # raise it, and convert in `online/migration`, if any offset or meaning moves
@@ -95,7 +95,7 @@ def advance(
         time - floats(beliefs[2] + TIME)[0] if beliefs[2] else 0.0,
     )
     rows = (run.codes, user_row, session_row)
-    stream.digest = situate(stream.rules, stream.rule_count, rows, gaps, stream.key)
+    stream.digest = write_key(stream.rules, stream.rule_count, rows, gaps, stream.key)
     found = _find(stream)
     if not found:
         return UNPLANNED
@@ -105,7 +105,7 @@ def advance(
     given = _address(evidence)
     for position in range(run.evidence_bytes >> 3):
         floats(run.evidence)[position] = floats(given)[position] if given else 0.0
-    forget(stream.rules, stream.rule_count, stream.key, gaps, run.evidence)
+    write_forgetting(stream.rules, stream.rule_count, stream.key, gaps, run.evidence)
     for position in range(run.output_bytes >> 3):
         floats(run.output)[position] = 0.0
     octets(run.doubtful)[0] = 0

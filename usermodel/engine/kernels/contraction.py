@@ -4,7 +4,7 @@ import numpy as np
 
 from usermodel.compiling import constant, inlined, part
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
-from usermodel.engine.kernels.instructions import HUGE, LOGS, PLAIN, Instruction
+from usermodel.engine.kernels.instructions import HUGE, LOG_SUM_EXP, SUM_PRODUCT, Instruction
 from usermodel.engine.kernels.memory import floats, longs
 from usermodel.engine.kernels.vector import (
     Vector,
@@ -87,7 +87,7 @@ def _along(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -
 def _term(op: Instruction, x: int, y: int, term: int, at: int) -> Vector:
     xt, yt, _ = moved(op.term, term, x, y, 0)
     a, b = fetch(xt, op.x_step, at), fetch(yt, op.y_step, at)
-    return a * b if op.mode == PLAIN else a + b
+    return a * b if op.mode == SUM_PRODUCT else a + b
 
 
 @inlined
@@ -95,8 +95,8 @@ def _any_sum(op: Instruction, x: int, y: int, at: int) -> Vector:
     result = _term(op, x, y, 0, at)
     for term in range(1, op.terms):
         found = _term(op, x, y, term, at)
-        result = result + found if op.mode == PLAIN else larger(found, result)
-    if op.mode != LOGS or op.terms == 1:
+        result = result + found if op.mode == SUM_PRODUCT else larger(found, result)
+    if op.mode != LOG_SUM_EXP or op.terms == 1:
         return smaller(result, spread(HUGE))
     best, total = larger(result, spread(LOWEST)), spread(0.0)
     for term in range(op.terms):
@@ -105,15 +105,15 @@ def _any_sum(op: Instruction, x: int, y: int, at: int) -> Vector:
 
 
 @part
-def zipped(op: Instruction, x: int, y: int, out: int) -> None:
+def zip_along(op: Instruction, x: int, y: int, out: int) -> None:
     """Vectors along a stretch of `out`, whose ragged end overlaps the vector before it.
 
     A stretch of one, where nothing contiguous is four long, goes a number at a time.
     """
-    if op.x_step and (op.mode != LOGS or op.terms == 1):
-        if op.mode == PLAIN and op.y_step:
+    if op.x_step and (op.mode != LOG_SUM_EXP or op.terms == 1):
+        if op.mode == SUM_PRODUCT and op.y_step:
             _along(op, x, y, out, constant(8), constant(1))
-        elif op.mode == PLAIN:
+        elif op.mode == SUM_PRODUCT:
             _along(op, x, y, out, constant(0), constant(1))
         elif op.y_step:
             _along(op, x, y, out, constant(8), constant(0))

@@ -8,10 +8,10 @@ from usermodel.engine.kernels.instructions import (
     EXP,
     HUGE,
     LOG,
-    LOGS,
-    PLAIN,
+    LOG_SUM_EXP,
     POSITIVE_EXP,
     RECIPROCAL,
+    SUM_PRODUCT,
     Instruction,
 )
 from usermodel.engine.kernels.vector import (
@@ -29,9 +29,9 @@ from usermodel.engine.kernels.vector import (
 def add(op: Instruction, x: int, y: int, out: int) -> None:
     for at in range(0, 8 * op.run, 32):
         a, b = load(x + at), load(y + at)
-        if op.mode == PLAIN:
+        if op.mode == SUM_PRODUCT:
             result = a + b
-        elif op.mode == LOGS:
+        elif op.mode == LOG_SUM_EXP:
             top = larger(a, b)
             result = top + log(spread(1.0) + exp(smaller(a, b) - larger(top, spread(LOWEST))))
         else:

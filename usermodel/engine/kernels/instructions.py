@@ -7,10 +7,10 @@ import numpy as np
 from usermodel.engine.kernels.memory import viewer
 
 # What numbers mean: probabilities; their logs; or logs where the best path takes a sum's place.
-PLAIN, LOGS, BEST = range(3)
+SUM_PRODUCT, LOG_SUM_EXP, MAX_SUM = range(3)
 
 # Operations. The first four are forms of one contraction, out = sum of x * y.
-TILE, DOT, ZIP, FOLD, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(13)
+TILE, DOT, ZIP, REDUCE, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, STOP = range(13)
 
 # Functions of MAP.
 LOG, EXP, POSITIVE_EXP, RECIPROCAL, NEGATE = range(5)
@@ -62,8 +62,8 @@ INSTRUCTION = _record(
 RUN = _record(
     " ".join([*SPACES, *(f"pointer{number}" for number in POINTERS)])
     + " evidence_bytes output_bytes codes code_bytes links doubtful "
-    "tape record_places mail message_places message_bytes events active lanes aligned addresses "
-    "interpreter",
+    "tape record_places messages message_places message_bytes events active lanes aligned "
+    "addresses interpreter",
     "floor",
 )
 

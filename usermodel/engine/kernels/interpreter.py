@@ -2,13 +2,13 @@
 
 from usermodel.compiling import shared
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.contraction import zipped
+from usermodel.engine.kernels.contraction import zip_along
 from usermodel.engine.kernels.elementwise import add, apply
-from usermodel.engine.kernels.folding import fold
 from usermodel.engine.kernels.guard import guard
 from usermodel.engine.kernels.instructions import instruction_at, run_at
 from usermodel.engine.kernels.lanes import choose, close, gather, load_linked, scatter
 from usermodel.engine.kernels.memory import longs
+from usermodel.engine.kernels.reduction import reduce_along
 from usermodel.engine.kernels.tiles import dot, tile
 
 
@@ -25,9 +25,9 @@ def interpreter(program: int, run_address: int) -> None:
         elif op.op == code.DOT:
             dot(op, x, y, out)
         elif op.op == code.ZIP:
-            zipped(op, x, y, out)
-        elif op.op == code.FOLD:
-            fold(op, x, y, out)
+            zip_along(op, x, y, out)
+        elif op.op == code.REDUCE:
+            reduce_along(op, x, y, out)
         elif op.op == code.ADD:
             add(op, x, y, out)
         elif op.op == code.MAP:

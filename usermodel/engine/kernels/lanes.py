@@ -136,7 +136,7 @@ def load_linked(op: Instruction, run: Run, out: int) -> int:
     """
     link, lanes, count = op.mode, run.lanes, op.run
     backward = link >= NEXT_OF_USER
-    start = op.x + (run.mail if backward else run.tape)
+    start = op.x + (run.messages if backward else run.tape)
     start += run.message_bytes * (link == NEXT_OF_SESSION)
     if longs(run.aligned)[link] >= 0:
         if op.pointer:

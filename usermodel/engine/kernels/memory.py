@@ -4,7 +4,10 @@ A plan gives byte offsets into a few arrays that its Python owner keeps alive. W
 addresses spares the kernels all reference counting, and makes a call from Python cost one integer.
 """
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numba
 import numpy as np
@@ -12,14 +15,27 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from usermodel.compiling import inlined
+from usermodel.compiling import INTERPRETED, inlined
 
 _LINE = 64
+
+# Under NUMBA_DISABLE_JIT, what runs in place of each program, by the program's address.
+PYTHON_PROGRAMS: "WeakValueDictionary[int, Callable[[int], None]]" = WeakValueDictionary()
+
+
+def _python_viewer(target: np.dtype) -> Any:
+    kind = np.ctypeslib.as_ctypes_type(target)
+    if target.names:
+        return lambda address: kind.from_address(int(address))
+    return lambda address: ctypes.cast(int(address), ctypes.POINTER(kind))
 
 
 def viewer(target: Any) -> Any:
     """A compiled function that takes an address to a pointer, or to a record of a NumPy dtype."""
-    result = numba.from_dtype(target) if isinstance(target, np.dtype) else types.CPointer(target)
+    target = np.dtype(target)
+    if INTERPRETED:
+        return _python_viewer(target)
+    result = numba.from_dtype(target) if target.names else types.CPointer(numba.from_dtype(target))
 
     @intrinsic
     def view(typing: Any, address: Any) -> Any:
@@ -31,14 +47,14 @@ def viewer(target: Any) -> Any:
     return view
 
 
-floats = viewer(types.float64)
-longs = viewer(types.int64)
-ints = viewer(types.int32)
-octets = viewer(types.uint8)
+floats = viewer(np.float64)
+longs = viewer(np.int64)
+ints = viewer(np.int32)
+octets = viewer(np.uint8)
 
 
 @intrinsic
-def call(typing: Any, function: Any, first: Any, second: Any) -> Any:
+def _call(typing: Any, function: Any, first: Any, second: Any) -> Any:
     """Call the function at an address with two integers."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -47,6 +63,13 @@ def call(typing: Any, function: Any, first: Any, second: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(types.int64, types.int64, types.int64), build
+
+
+def _call_python(interpreter: int, program: int, run: int) -> None:
+    PYTHON_PROGRAMS[int(program)](run)
+
+
+call: Any = _call_python if INTERPRETED else _call
 
 
 def address_of(array: np.ndarray) -> int:

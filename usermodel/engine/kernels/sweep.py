@@ -34,7 +34,7 @@ def sweep(
             run.aligned = start_of(aligned) + 8 * LINKS * batch
             run.record = run.tape + longs(run.record_places)[first]
             if action == BACKWARD:
-                run.user_message = run.mail + longs(run.message_places)[first]
+                run.user_message = run.messages + longs(run.message_places)[first]
                 run.session_message = run.user_message + run.message_bytes
             elif action == FORWARD_AGAIN:  # in one lane; its log-likelihood is about to be added
                 floats(run.output + first * run.output_bytes)[0] = 0.0

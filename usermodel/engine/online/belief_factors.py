@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from usermodel.engine.compiler.plan import GroupRecord
 from usermodel.engine.online.belief_format import BeliefFormat
-from usermodel.engine.plan import Held
 
 
 def log_total(logs: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndarray:
@@ -13,12 +13,12 @@ def log_total(logs: np.ndarray, axes: tuple[int, ...] | None = None) -> np.ndarr
     return np.logaddexp.reduce(logs, axis=axes, keepdims=True)
 
 
-def log_shares(held: Held, logs: np.ndarray) -> np.ndarray:
+def log_shares(held: GroupRecord, logs: np.ndarray) -> np.ndarray:
     """A group's joint belief summed down to its variables that never change."""
     return log_total(logs, tuple(n for n, v in enumerate(held.variables) if v not in held.blocks))
 
 
-def read_factors(form: BeliefFormat, belief: bytes) -> Iterator[tuple[Held, np.ndarray]]:
+def read_factors(form: BeliefFormat, belief: bytes) -> Iterator[tuple[GroupRecord, np.ndarray]]:
     """Each group, and its joint belief in logs."""
     belief = form.in_logs(belief)
     for held in form.groups(form.codes(belief))[0]:
@@ -27,7 +27,9 @@ def read_factors(form: BeliefFormat, belief: bytes) -> Iterator[tuple[Held, np.n
         yield held, logs + shares
 
 
-def write_factor(form: BeliefFormat, belief: bytearray, held: Held, logs: np.ndarray) -> None:
+def write_factor(
+    form: BeliefFormat, belief: bytearray, held: GroupRecord, logs: np.ndarray
+) -> None:
     """Put a group's joint belief, up to a constant, into a belief that is in logs."""
     mass = log_shares(held, logs)
     within_blocks = logs - np.where(mass > -np.inf, mass, 0)

@@ -6,10 +6,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import GroupRecord, Plan
+from usermodel.engine.evidence import ABSENT, SOFT
 from usermodel.engine.kernels.advance import CODES, FORMAT_VERSION, MODE, TAG, TIME, VERSION
-from usermodel.engine.kernels.instructions import LOGS, PLAIN
-from usermodel.engine.kernels.situation import (
-    ABSENT,
+from usermodel.engine.kernels.event_key import (
     CORRECTIONS,
     FIRST_SEEN,
     FRESH,
@@ -17,10 +18,8 @@ from usermodel.engine.kernels.situation import (
     PENDING,
     PINNED,
     SEEN,
-    SOFT,
 )
-from usermodel.engine.plan import Held, Plan
-from usermodel.engine.sight import Sight
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP, SUM_PRODUCT
 from usermodel.errors import StoreError
 from usermodel.model.elimination import SESSION, volume
 
@@ -69,7 +68,7 @@ def checked_tag(belief: bytes) -> int:
             f"this user's beliefs are laid out in version {version}, but this release reads up to "
             f"version {FORMAT_VERSION}. Upgrade usermodel to use them."
         )
-    if version < 1 or mode not in (PLAIN, LOGS) or not abs(time) + abs(idle) < np.inf:
+    if version < 1 or mode not in (SUM_PRODUCT, LOG_SUM_EXP) or not abs(time) + abs(idle) < np.inf:
         raise damaged()
     return int(tag)
 
@@ -127,7 +126,11 @@ class BeliefFormat:
 
     def _checked_length(self, row: bytes) -> int:
         codes, (least, greatest) = np.frombuffer(row, np.int32), self.bounds.T
-        indexes = [v for v, sight in enumerate(self.plan.sights) if sight == Sight.ALWAYS]
+        indexes = [
+            v
+            for v, pattern in enumerate(self.plan.patterns)
+            if pattern == ObservationPattern.ALWAYS
+        ]
         forced = np.maximum(codes[list(self.plan.forced.values())], 0)
         unknown_bits = forced & ~((HELD | FRESH) * (1 + (1 << PENDING)))
         if ((codes < least) | (codes > greatest)).any() or (codes[indexes] < 0).any():
@@ -136,10 +139,12 @@ class BeliefFormat:
             raise damaged()
         return self.record_start + 8 * self.groups(codes)[1]
 
-    def groups(self, codes: np.ndarray) -> tuple[list[Held], int]:
+    def groups(self, codes: np.ndarray) -> tuple[list[GroupRecord], int]:
         """The record that goes with these codes: the groups that hold anything, and its length."""
-        sights = enumerate(self.plan.sights)
-        parts, size = self.plan.record(v for v, s in sights if s < Sight.SWITCHES or codes[v] < 0)
+        patterns = enumerate(self.plan.patterns)
+        parts, size = self.plan.record(
+            v for v, s in patterns if s < ObservationPattern.SWITCHES or codes[v] < 0
+        )
         return [held for held in parts if held.variables], size
 
     def blank(self, time: float, mode: int, codes: np.ndarray, size: int) -> bytearray:
@@ -165,7 +170,9 @@ class BeliefFormat:
         beliefs[:, self.output_start // 8 :][:, : outputs.shape[1]] = outputs
         return list(beliefs.view(f"V{blank.nbytes}").ravel().tolist())
 
-    def part(self, belief: Buffer, held: Held, offset: int, over: tuple[int, ...]) -> np.ndarray:
+    def part(
+        self, belief: Buffer, held: GroupRecord, offset: int, over: tuple[int, ...]
+    ) -> np.ndarray:
         """A part of the record, with an axis for each of the group's variables."""
         shape = [self.plan.structure.families[v].size if v in over else 1 for v in held.variables]
         size = volume(map(self.plan.structure.axis, over))
@@ -176,13 +183,13 @@ class BeliefFormat:
             yield self.part(belief, held, held.belief, held.variables)
 
     def in_logs(self, belief: bytes) -> bytes:
-        if not belief or belief[MODE] == LOGS:
+        if not belief or belief[MODE] == LOG_SUM_EXP:
             return belief
         changed = bytearray(belief)
         with np.errstate(divide="ignore"):
             for joint in self._joints(changed):
                 np.log(joint, out=joint)
-        changed[MODE] = LOGS
+        changed[MODE] = LOG_SUM_EXP
         return bytes(changed)
 
     def plain_if_safe(self, belief: bytes) -> bytes:
@@ -192,5 +199,5 @@ class BeliefFormat:
             if joint.min(initial=0.0, where=joint > -np.inf) < _ROOMY:
                 return belief
             np.exp(joint, out=joint)
-        changed[MODE] = PLAIN
+        changed[MODE] = SUM_PRODUCT
         return bytes(changed)

@@ -5,12 +5,11 @@ from zlib import crc32
 
 import numpy as np
 
-from usermodel.engine.coded import write_codes
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import visit
 from usermodel.engine.online.filter import OnlineFilter
-from usermodel.engine.passes import Passes, Swept, plan_for
-from usermodel.engine.sight import Sight
+from usermodel.engine.runtime.coded import write_codes
+from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
 from usermodel.model.network import Network
 
 
@@ -23,22 +22,26 @@ def last_beliefs(
     """
     network = online.network
     seen = plan_for(network, evidence)
-    needs = (v for v, sight in enumerate(online.form.plan.sights) if sight == Sight.ALWAYS)
-    narrow = all(seen.sights[v] == Sight.ALWAYS for v in needs)
+    needs = (
+        v
+        for v, pattern in enumerate(online.form.plan.patterns)
+        if pattern == ObservationPattern.ALWAYS
+    )
+    narrow = all(seen.patterns[v] == ObservationPattern.ALWAYS for v in needs)
     form = online.layouts[0 if narrow else -1].form
     found, log_likelihoods = np.full(len(evidence), None), np.empty(len(evidence))
 
-    def take(swept: Swept) -> None:
-        block = swept.block
-        log_likelihoods[block.rows] = swept.output[:, 0]
+    def take(result: BlockResult) -> None:
+        block = result.block
+        log_likelihoods[block.rows] = result.output[:, 0]
         closing = block.schedule.closing()
-        closing = closing[~np.repeat(swept.void, block.lengths)[closing]]
-        for some, records in block.schedule.records(swept.tape, closing):
-            rows, parts = block.rows[some], (block.codes[some], swept.output[some], records)
-            found[rows] = form.many(times[rows], block.job.mode, *parts)
+        closing = closing[~np.repeat(result.void, block.lengths)[closing]]
+        for some, records in block.schedule.records(result.tape, closing):
+            rows, parts = block.rows[some], (block.codes[some], result.output[some], records)
+            found[rows] = form.many(times[rows], block.spec.mode, *parts)
 
     plan = replace(form.plan, soft=seen.soft, biased=seen.biased)
-    visit(Passes(network, evidence, "filter", plan), network, take)
+    Passes(network, evidence, "filter", plan).visit(network, take)
     return found, log_likelihoods
 
 

@@ -11,9 +11,12 @@ from zlib import crc32
 
 import numpy as np
 
-from usermodel.engine.impossible import blame, impossible_problem
+from usermodel.engine.blame import blame
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.programs import Task
+from usermodel.engine.evidence import ABSENT, SOFT
+from usermodel.engine.impossible import impossible_problem
 from usermodel.engine.kernels.advance import CODES
-from usermodel.engine.kernels.situation import ABSENT, SOFT
 from usermodel.engine.online import pooling
 from usermodel.engine.online.belief_format import active_at, float_at, tag_of, time_of, with_times
 from usermodel.engine.online.holding import hold
@@ -22,8 +25,6 @@ from usermodel.engine.online.likelihoods import EventLikelihoods
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment, Snapshot
 from usermodel.engine.online.stream import Foreign, Input, Stream
-from usermodel.engine.programs import Task
-from usermodel.engine.sight import Sight
 from usermodel.errors import ImpossibleEventError
 from usermodel.model.network import Network
 
@@ -60,7 +61,7 @@ class OnlineFilter:
         self.has_sessions = self.form.apart or self.form.layered
         # A belief says nothing of how variables that last one event go with the others.
         self.keeps_moments = not structure.inner <= structure.carried
-        self.log_likelihood_at = self.form.output_start
+        self._log_likelihood_at = self.form.output_start
         self._widens = len(self.layouts) > 1
         self._forms = {layout.tag: layout.form for layout in self.layouts}
         self._read_marginal = {
@@ -78,9 +79,11 @@ class OnlineFilter:
         # The usual event shows none of the hidden variables, and runs without their indicators.
         rare = {v for v in structure.usually_hidden if not variables[v].derive}
         self._rare = {variables[v].name for v in rare}
-        sights = tuple(Sight.NEVER if v in rare else s for v, s in enumerate(plan.sights))
+        patterns = tuple(
+            ObservationPattern.NEVER if v in rare else s for v, s in enumerate(plan.patterns)
+        )
         self._usual = Stream(
-            self.form, network, replace(plan, sights=sights, biased=network.biased)
+            self.form, network, replace(plan, patterns=patterns, biased=network.biased)
         )
         self._likelihoods = EventLikelihoods(self._usual.parameters)
 
@@ -103,6 +106,8 @@ class OnlineFilter:
 
     def sources(self, user: bytes, session: bytes, time: float) -> tuple[bytes, bytes]:
         """The beliefs that an event follows, given the last ones of its user and of its session."""
+        if not self.has_sessions:
+            return user, user
         return self.form.sources(user, session, time, self.network.session_gap)
 
     def try_usual(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
@@ -139,7 +144,7 @@ class OnlineFilter:
         return with_times(belief, max(moment.time, moment.clock), active)
 
     def ask(self, moment: Moment, variables: tuple[int, ...], task: Task = "filter") -> np.ndarray:
-        """The joint belief about some variables at a moment, or with "foresee", before it."""
+        """The joint belief about some variables at a moment, or with "predict_only", before it."""
         stream, given = self.prepare(moment, (variables,), task)
         return stream.ask(given)[1:].reshape(self.shape(variables))
 
@@ -148,7 +153,7 @@ class OnlineFilter:
 
     def prior(self, *variables: int) -> np.ndarray:
         """The joint belief about some variables before a user's first event."""
-        return self.ask(Moment({}, 0.0, b"", b""), variables, "foresee")
+        return self.ask(Moment({}, 0.0, b"", b""), variables, "predict_only")
 
     def prepare(
         self, moment: Moment, targets: Targets, task: Task, widest: bool = False
@@ -169,8 +174,12 @@ class OnlineFilter:
             elif moment.unseen:
                 for variable in self._stepped_on:  # an unseen event is taken to carry them
                     codes[variable] = codes[variable] if codes[variable] >= 0 else SOFT
-            always = (v for v, sight in enumerate(layout.plan.sights) if sight == Sight.ALWAYS)
-            if task == "foresee" or all(codes[v] >= 0 for v in always):
+            always = (
+                v
+                for v, pattern in enumerate(layout.plan.patterns)
+                if pattern == ObservationPattern.ALWAYS
+            )
+            if task == "predict_only" or all(codes[v] >= 0 for v in always):
                 break
         stream, likelihoods = self._stream(layout, soft or _NONE, targets, task)
         evidence = likelihoods.row(codes, others) if others else b""
@@ -225,8 +234,11 @@ class OnlineFilter:
         return self._forms[tag_of(belief)].codes(belief)[:count] if belief else np.full(count, -1)
 
     def log_likelihood(self, snapshot: Snapshot) -> float:
-        belief = snapshot.belief
-        return float(float_at(belief, self.form.output_start)[0]) if belief else 0.0
+        return self.log_likelihood_of(snapshot.belief) if snapshot.belief else 0.0
+
+    def log_likelihood_of(self, belief: bytes) -> float:
+        """ln P(the event that left a belief, given its user's earlier ones)."""
+        return float_at(belief, self._log_likelihood_at)[0]
 
     def marginal(self, snapshot: Snapshot, name: str) -> Sequence[float]:
         if snapshot.belief and name in self._read_marginal:

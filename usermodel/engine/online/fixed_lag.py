@@ -17,8 +17,8 @@ def smooth_first(
     # The messages from each step's next event of the user and of the session; and a spare for -1.
     later: list[list[Any]] = [[None, None] for _ in range(len(steps) + 1)]
     for turn, (moment, user, session) in reversed(list(enumerate(steps))):
-        stream, given = online.prepare(moment, (variables,), "review", widest=True)
-        output, (later[user][0], later[session][1]) = stream.review(given, later[turn])
+        stream, given = online.prepare(moment, (variables,), "smooth_step", widest=True)
+        output, (later[user][0], later[session][1]) = stream.smooth_step(given, later[turn])
     return output[1:].reshape(online.shape(variables))
 
 

@@ -2,10 +2,11 @@
 
 from array import array
 
-from usermodel.engine.kernels.situation import ABSENT, FRESH, HELD, PENDING
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.evidence import ABSENT
+from usermodel.engine.kernels.event_key import FRESH, HELD, PENDING
 from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.online.moment import Moment
-from usermodel.engine.sight import Sight
 from usermodel.model.elimination import NOW, SESSION, USER
 from usermodel.model.network import Network
 
@@ -34,7 +35,10 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
             continue
         forced = HELD
         if number not in told:
-            repeats = plan.sights[number] >= Sight.SWITCHES or number not in structure.carried
+            repeats = (
+                plan.patterns[number] >= ObservationPattern.SWITCHES
+                or number not in structure.carried
+            )
             codes[number] = (
                 was
                 if repeats and was >= 0 and variables[number].half_life == float("inf")

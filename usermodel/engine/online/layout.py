@@ -6,9 +6,9 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
+from usermodel.engine.compiler.observation_pattern import ObservationPattern, choose_patterns
+from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.online.belief_format import BeliefFormat
-from usermodel.engine.plan import Plan
-from usermodel.engine.sight import Sight, choose_sights
 from usermodel.model.elimination import volume
 from usermodel.model.lineage import lineage_of
 from usermodel.model.network import Network
@@ -43,16 +43,18 @@ class Layout:
     def __init__(self, plan: Plan, meanings: tuple[Meaning, ...]) -> None:
         self.plan, self.meanings = plan, meanings
         structure = plan.structure
-        described = [structure.families, structure.sessions_apart, plan.sights, plan.targets]
+        described = [structure.families, structure.sessions_apart, plan.patterns, plan.targets]
         self.text = json.dumps([*described, meanings])
         self.tag = tag_for(self.text)
         self.form = BeliefFormat(plan, self.tag)
 
     @classmethod
     def from_text(cls, text: str) -> "Layout":
-        families, apart, sights, targets, meanings = _frozen(json.loads(text))
+        families, apart, patterns, targets, meanings = _frozen(json.loads(text))
         structure = Structure(tuple(Family(*each) for each in families), apart)
-        plan = Plan(structure, tuple(map(Sight, sights)), frozenset(), targets, live=True)
+        plan = Plan(
+            structure, tuple(map(ObservationPattern, patterns)), frozenset(), targets, live=True
+        )
         return cls(plan, tuple(Meaning(*each) for each in meanings))
 
     @cached_property
@@ -64,15 +66,18 @@ def layouts_of(network: Network) -> tuple[Layout, ...]:
     """The usual layout; and if that needs some variables at every event, one that does not."""
     structure, variables = network.structure, list(network.variables.values())
     usual = {v for v in structure.inner if v not in structure.usually_hidden or variables[v].derive}
-    chosen = choose_sights(structure, dict.fromkeys(usual, _USUALLY))
-    sights = tuple(max(sight, Sight.SOMETIMES) for sight in chosen)
+    chosen = choose_patterns(structure, dict.fromkeys(usual, _USUALLY))
+    patterns = tuple(max(pattern, ObservationPattern.SOMETIMES) for pattern in chosen)
     targets = tuple((network.numbers[name],) for name in network.reported)
-    plans = [Plan(structure, sights, frozenset(), targets, live=True)]
+    plans = [Plan(structure, patterns, frozenset(), targets, live=True)]
 
     narrow = replace(
-        plans[0], sights=tuple(Sight.ALWAYS if s == Sight.SWITCHES else s for s in sights)
+        plans[0],
+        patterns=tuple(
+            ObservationPattern.ALWAYS if s == ObservationPattern.SWITCHES else s for s in patterns
+        ),
     )
-    hidden = {v for v in structure.carried if sights[v] != Sight.SWITCHES}
+    hidden = {v for v in structure.carried if patterns[v] != ObservationPattern.SWITCHES}
     joined, apart = (
         sum(volume(structure.axis(v) for v in group if v in hidden) for group in plan.groups)
         for plan in (plans[0], narrow)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from usermodel.engine.parameters import Leaf, Parameters
+from usermodel.engine.runtime.parameters import Leaf, Parameters
 
 
 class _Bundle:

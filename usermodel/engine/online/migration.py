@@ -5,8 +5,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from usermodel.engine.kernels import situation
-from usermodel.engine.kernels.instructions import LOGS
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import GroupRecord
+from usermodel.engine.evidence import ABSENT
+from usermodel.engine.kernels import event_key
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP
 from usermodel.engine.online.belief_factors import log_total, read_factors, write_factor
 from usermodel.engine.online.belief_format import (
     active_at,
@@ -16,8 +19,6 @@ from usermodel.engine.online.belief_format import (
     with_times,
 )
 from usermodel.engine.online.layout import Layout, Meaning, tag_for
-from usermodel.engine.plan import Held
-from usermodel.engine.sight import Sight
 from usermodel.errors import StoreError, listing
 
 # A variable's table, and its distribution before any event.
@@ -63,7 +64,7 @@ class Migrations:
             raise StoreError(
                 f"The beliefs held about {listing(migration.lost)} do not suit this network. Each "
                 "is gone, has other states, `lasts` or `bins`, or has clusters from an unrelated "
-                "fit. Use the earlier network, or pass drop_changed=True to keep only the other "
+                "fit. FactorUse the earlier network, or pass drop_changed=True to keep only the other "
                 "beliefs."
             )
         return migration
@@ -72,7 +73,7 @@ class Migrations:
         """The last observed state of each variable that the belief's event, or its memos, show."""
         layout = self.layout(tag_of(belief))
         codes, meanings = layout.form.codes(belief), layout.meanings
-        seen = {v: codes[column + situation.SEEN] for v, column in layout.plan.memos.items()}
+        seen = {v: codes[column + event_key.SEEN] for v, column in layout.plan.memos.items()}
         seen |= {v: codes[v] for v, each in enumerate(meanings) if each.states and codes[v] >= 0}
         names = list(layout.numbers)
         return {names[v]: meanings[v].states[code] for v, code in seen.items() if code >= 0}
@@ -121,7 +122,7 @@ class Migration:
             if name in new.numbers and old.meanings[number].states:
                 positions = _positions(old.meanings[number], new.meanings[new.numbers[name]])
                 if positions is not None:
-                    self.kept[number] = new.numbers[name], np.append(positions, situation.ABSENT)
+                    self.kept[number] = new.numbers[name], np.append(positions, ABSENT)
         families = old.plan.structure.families
         lasting = [v for v in sorted(old.plan.structure.carried) if families[v].looks_back]
         self.lost = [
@@ -132,19 +133,19 @@ class Migration:
 
     def _codes(self, old_codes: np.ndarray) -> np.ndarray:
         old, new = self.old.plan, self.new.plan
-        codes = np.full(new.code_size, situation.ABSENT, np.int32)
+        codes = np.full(new.code_size, ABSENT, np.int32)
         for column in new.memos.values():
-            codes[column + situation.CORRECTIONS] = 0
+            codes[column + event_key.CORRECTIONS] = 0
         for was, (now, positions) in self.kept.items():
-            codes[now] = positions[max(old_codes[was], situation.ABSENT)]
+            codes[now] = positions[max(old_codes[was], ABSENT)]
             if was in old.forced and now in new.forced:
                 codes[new.forced[now]] = old_codes[old.forced[was]]
             if was in old.memos and now in new.memos:
                 memo, into = old_codes[old.memos[was] :], codes[new.memos[now] :]
-                seen = [situation.SEEN, situation.FIRST_SEEN]
-                into[seen], into[situation.CORRECTIONS] = (
+                seen = [event_key.SEEN, event_key.FIRST_SEEN]
+                into[seen], into[event_key.CORRECTIONS] = (
                     positions[memo[seen]],
-                    memo[situation.CORRECTIONS],
+                    memo[event_key.CORRECTIONS],
                 )
         return codes
 
@@ -155,11 +156,14 @@ class Migration:
         """
         old, new = self.old.form, self.new.form
         codes = self._codes(old.codes(belief))
-        if any(sight == Sight.ALWAYS and codes[v] < 0 for v, sight in enumerate(new.plan.sights)):
+        if any(
+            pattern == ObservationPattern.ALWAYS and codes[v] < 0
+            for v, pattern in enumerate(new.plan.patterns)
+        ):
             return None
         parts, size = new.groups(codes)
         carried, factors = (
-            new.blank(time_of(belief), LOGS, codes, size),
+            new.blank(time_of(belief), LOG_SUM_EXP, codes, size),
             list(read_factors(old, belief)),
         )
         for held in parts:
@@ -175,7 +179,7 @@ class Migration:
     def _joint(
         self,
         variables: tuple[int, ...],
-        factors: list[tuple[Held, np.ndarray]],
+        factors: list[tuple[GroupRecord, np.ndarray]],
         codes: np.ndarray,
         prior: Prior,
     ) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from usermodel.engine.kernels.situation import FIRST_SEEN, FRESH, HELD, MEMO, PENDING, SEEN
+from usermodel.engine.kernels.event_key import FIRST_SEEN, FRESH, HELD, MEMO, PENDING, SEEN
 from usermodel.engine.online.belief_factors import log_shares, log_total, read_factors, write_factor
 from usermodel.engine.online.belief_format import BeliefFormat
 

@@ -2,29 +2,29 @@
 
 import numpy as np
 
+from usermodel.engine.compiler.lowering import Program
+from usermodel.engine.compiler.programs import ProgramSpec, step_graph
 from usermodel.engine.kernels.advance import STREAM
 from usermodel.engine.kernels.instructions import LINKS
 from usermodel.engine.kernels.memory import address_of, aligned_floats
-from usermodel.engine.lowering import Program
-from usermodel.engine.machine import Machine
 from usermodel.engine.online.belief_format import BeliefFormat
-from usermodel.engine.parameters import Parameters
-from usermodel.engine.programs import Job, outline
+from usermodel.engine.runtime.parameters import Parameters
+from usermodel.engine.runtime.workspace import Workspace
 from usermodel.model.network import Network
 
 
 class Runner:
-    """A job whose targets are not those of the beliefs writes to `output`, not into its belief."""
+    """A spec whose targets are not those of the beliefs writes to `output`, not into its belief."""
 
-    def __init__(self, job: Job, network: Network, form: BeliefFormat) -> None:
-        self.job, self.form, plan = job, form, job.plan
-        self.parameters, self.machine = Parameters(plan, network, job.mode), Machine()
+    def __init__(self, spec: ProgramSpec, network: Network, form: BeliefFormat) -> None:
+        self.spec, self.form, plan = spec, form, spec.plan
+        self.parameters, self.workspace = Parameters(plan, network, spec.mode), Workspace()
         self.links, self.aligned = np.arange(LINKS, dtype=np.int32), np.zeros(LINKS, np.int64)
-        self.machine.use(self.parameters)
-        self.machine.rows("evidence", 1, plan.evidence_size)
-        self.output = self.machine.rows("output", 1, plan.output_size)[0]
-        self.machine.room("addresses", 2)
-        self.machine.set(
+        self.workspace.use(self.parameters)
+        self.workspace.rows("evidence", 1, plan.evidence_size)
+        self.output = self.workspace.rows("output", 1, plan.output_size)[0]
+        self.workspace.room("addresses", 2)
+        self.workspace.set(
             codes=np.zeros(3 * plan.code_size, np.int32),
             code_bytes=4 * plan.code_size,
             links=self.links,
@@ -37,12 +37,12 @@ class Runner:
         )
         self._key, self._state = np.zeros(len(plan.ruled) + 1, np.uint8), np.zeros(1, STREAM)
         self._state[["run", "rules", "rule_count", "key", "record_start", "mode", "tag"]] = (
-            self.machine.address,
+            self.workspace.address,
             self.parameters.rules,
             len(plan.ruled),
             address_of(self._key),
             form.record_start,
-            job.mode,
+            spec.mode,
             form.tag,
         )
         self._state["bounds"] = address_of(form.bounds)
@@ -56,19 +56,19 @@ class Runner:
         The kernel finds no program until the last line, so an interrupt leaves no stale address.
         """
         self._state["program_count"] = 0
-        found, start = outline(self.job, self._key.tobytes()), self.form.record_start
+        found, start = step_graph(self.spec, self._key.tobytes()), self.form.record_start
         program = found.programs(1)[0]
         sizes = (found.record_size, *found.source_sizes)
         lengths = [0 if size is None else start + 8 * size for size in sizes]
         self._planned[int(self._state["digest"][0])] = program, lengths
-        self.machine.room("work", program.work)
+        self.workspace.room("work", program.work)
         if lengths[0] > self._buffer.nbytes:
             self._buffer = aligned_floats(lengths[0] // 8)
         self.belief, self._state["belief"] = self._buffer.data.cast("B"), address_of(self._buffer)
-        self.machine.set(record=self._buffer[start // 8 :])
-        if self.job.plan.targets == self.form.plan.targets:
-            self.output = self._buffer[self.form.output_start // 8 :][: self.job.plan.output_size]
-            self.machine.set(output=self.output)
+        self.workspace.set(record=self._buffer[start // 8 :])
+        if self.spec.plan.targets == self.form.plan.targets:
+            self.output = self._buffer[self.form.output_start // 8 :][: self.spec.plan.output_size]
+            self.workspace.set(output=self.output)
         rows = [(digest, each.address, *sizes) for digest, (each, sizes) in self._planned.items()]
         self._table = np.array(sorted(rows), np.int64)
         self._state[["programs", "program_count"]] = address_of(self._table), len(rows)

@@ -7,13 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.compiling import without_dispatch
+from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.compiler.programs import ProgramSpec, Task
 from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, MALFORMED, advance
-from usermodel.engine.kernels.instructions import LOGS, NEXT_OF_SESSION, NEXT_OF_USER, PLAIN
+from usermodel.engine.kernels.instructions import (
+    LOG_SUM_EXP,
+    NEXT_OF_SESSION,
+    NEXT_OF_USER,
+    SUM_PRODUCT,
+)
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.online.belief_format import BeliefFormat, damaged, tag_of
 from usermodel.engine.online.runner import Runner
-from usermodel.engine.plan import Plan
-from usermodel.engine.programs import Job, Task
 from usermodel.model.network import Network
 
 
@@ -41,14 +46,16 @@ class Stream:
         self, form: BeliefFormat, network: Network, plan: Plan | None = None, task: Task = "filter"
     ) -> None:
         self.form, self.network, self.plan = form, network, plan or form.plan
-        self._job = Job(self.plan, task, PLAIN, overlapping=task == "review" and form.layered)
-        self._plain = Runner(self._job, network, form)
+        self._spec = ProgramSpec(
+            self.plan, task, SUM_PRODUCT, overlapping=task == "smooth_step" and form.layered
+        )
+        self._plain = Runner(self._spec, network, form)
         self._advance = without_dispatch(advance, 0, b"", b"", 0.0, b"", b"")
         self.parameters = self._plain.parameters
 
     @cached_property
     def _logs(self) -> Runner:
-        return Runner(self._job._replace(mode=LOGS), self.network, self.form)
+        return Runner(self._spec._replace(mode=LOG_SUM_EXP), self.network, self.form)
 
     def step(
         self, codes: bytes, evidence: bytes, time: float, user: bytes, session: bytes
@@ -83,7 +90,7 @@ class Stream:
                 runner.plan()
         return runner, length
 
-    def review(
+    def smooth_step(
         self, given: Input, later: Sequence[np.ndarray | None]
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """A step of smoothing, in logs: the output, and the messages for the two earlier events.
@@ -95,5 +102,5 @@ class Stream:
             runner.links[link] = -1 if message is None else 0
             runner.aligned[link] = -1 if message is None else address_of(message)
         messages = [aligned_floats(len(belief) // 8) for belief in (given.user, given.session)]
-        runner.machine.set(user_message=messages[0], session_message=messages[1])
+        runner.workspace.set(user_message=messages[0], session_message=messages[1])
         return self._run(runner, given)[0].output.copy(), messages

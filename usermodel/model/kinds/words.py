@@ -52,6 +52,15 @@ class Texts:
     ends: np.ndarray
     numbers: np.ndarray
 
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def within(self, vocabulary: int) -> bool:
+        """Whether every event's span, and every token, is in range."""
+        spans = self.starts.min(initial=0) >= 0 and self.ends.max(initial=0) <= len(self.numbers)
+        tokens = self.numbers.min(initial=0) >= 0 and self.numbers.max(initial=-1) < vocabulary
+        return bool(spans and tokens and len(self.starts) == len(self.ends))
+
     def __getitem__(self, events: Any) -> "Texts":
         return Texts(self.starts[events], self.ends[events], self.numbers)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from usermodel.engine.factors import eliminate
-from usermodel.engine.graph import Tensor
-from usermodel.engine.step import Step
+from usermodel.engine.compiler.graph import Tensor
+from usermodel.engine.compiler.step import Step
+from usermodel.engine.compiler.variable_elimination import eliminate
 
 
 def predict(step: Step, variables: Sequence[int]) -> Tensor:

@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from usermodel.engine.graph import Tensor
+from usermodel.compiling import INTERPRETED
+from usermodel.engine.compiler.graph import ALIASES, Tensor, owner_of
+from usermodel.engine.compiler.loops import Loop, choose_form, merged, offsets
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.instructions import CONSTANTS, INSTRUCTION, PLAIN, WORK
-from usermodel.engine.kernels.memory import address_of
-from usermodel.engine.loops import Loop, choose_form, merged, offsets
+from usermodel.engine.kernels.instructions import CONSTANTS, INSTRUCTION, SUM_PRODUCT, WORK
+from usermodel.engine.kernels.memory import PYTHON_PROGRAMS, address_of
+from usermodel.engine.reference import evaluate
 from usermodel.model.elimination import Axis, in_memory_order, volume
 
-_ALIASES = ("view", "rename")
 _EFFECTS = ("scatter", "guard", "choose")
 _COUNT_FIELD = {"batch": "batches", "row": "rows", "column": "columns", "term": "terms"}
 
@@ -24,20 +26,12 @@ def needed(effects: Iterable[Tensor]) -> list[Tensor]:
     waiting = [(effect, False) for effect in reversed(list(effects))]
     while waiting:
         tensor, ready = waiting.pop()
-        if ready and tensor.op not in ("stored", *_ALIASES):
+        if ready and tensor.op not in ("stored", *ALIASES):
             order.append(tensor)
         elif tensor not in seen:
             seen.add(tensor)
             waiting += [(tensor, True), *((source, False) for source in reversed(tensor.inputs))]
     return order
-
-
-def _owner(tensor: Tensor) -> tuple[Tensor, int]:
-    """The tensor whose buffer this one reads, and the offset into it."""
-    shift = 0
-    while tensor.op in _ALIASES:
-        shift, tensor = shift + tensor.offset, tensor.inputs[0]
-    return tensor, shift
 
 
 class Program:
@@ -56,9 +50,11 @@ class Program:
         )
         self.address = address_of(self._instructions)
         del self._buffers, self._pointers
+        if INTERPRETED:
+            self._twin = PYTHON_PROGRAMS[self.address] = partial(evaluate, operations)
 
     def _allocate(self, operations: Sequence[Tensor]) -> None:
-        last_use = {_owner(source)[0]: each for each in operations for source in each.inputs}
+        last_use = {owner_of(source)[0]: each for each in operations for source in each.inputs}
         spare: dict[int, list[int]] = defaultdict(list)
         pointers = list(code.POINTERS)
 
@@ -73,7 +69,7 @@ class Program:
                 self._buffers[tensor] = spare[room(tensor)].pop()
             if pointers and self._may_point(tensor):
                 self._pointers[tensor] = pointers.pop()
-            for source in dict.fromkeys(_owner(source)[0] for source in tensor.inputs):
+            for source in dict.fromkeys(owner_of(source)[0] for source in tensor.inputs):
                 if last_use[source] is tensor and source in self._buffers:
                     spare[room(source)].append(self._buffers[source])
                     pointers += [self._pointers[source]] if source in self._pointers else []
@@ -85,7 +81,7 @@ class Program:
         return tensor.op == "load"
 
     def _pitch(self, tensor: Tensor) -> int:
-        return self.lanes if tensor.lanes and _owner(tensor)[0].space != CONSTANTS else 1
+        return self.lanes if tensor.lanes and owner_of(tensor)[0].space != CONSTANTS else 1
 
     def _size(self, tensor: Tensor) -> int:
         return volume(tensor.axes) * self._pitch(tensor)
@@ -96,7 +92,7 @@ class Program:
     def _at(self, **operands: Tensor) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for name, tensor in operands.items():
-            owner, shift = _owner(tensor)
+            owner, shift = owner_of(tensor)
             space, start = owner.space, (owner.offset + shift) * self._pitch(tensor)
             if owner in self._pointers and name != "out":
                 space = self._pointers[owner]
@@ -124,7 +120,7 @@ class Program:
         if x.lanes or y.lanes:
             loops.append(Loop(self.lanes, *(int(self._pitch(each) > 1) for each in (x, y, out))))
         y_is_one = y.op == "stored" and y.space == CONSTANTS and not any(y.strides.values())
-        form = choose_form(loops, out.mode == PLAIN, y_is_one)
+        form = choose_form(loops, out.mode == SUM_PRODUCT, y_is_one)
         x, y = (y, x) if form.swapped else (x, y)
         steps = {
             "run": form.stretch.size,

@@ -5,13 +5,13 @@ import numpy as np
 from usermodel.compiling import part
 from usermodel.engine.kernels.contraction import fetch, moved
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
-from usermodel.engine.kernels.instructions import LOGS, Instruction
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP, Instruction
 from usermodel.engine.kernels.memory import floats
 from usermodel.engine.kernels.vector import larger, load, spread, unpack
 
 
 @part
-def fold(op: Instruction, x: int, y: int, out: int) -> None:
+def reduce_along(op: Instruction, x: int, y: int, out: int) -> None:
     """The stretch is at least four long. Its last vector overlaps the one before it."""
     last, step = 8 * op.run - 32, op.y_step
     for batch in range(op.batches):
@@ -26,7 +26,7 @@ def fold(op: Instruction, x: int, y: int, out: int) -> None:
                 bests = larger(load(xt + last) + fetch(yt, step, last), bests)
             a, b, c, d = unpack(bests)
             floats(into)[0] = best = max(max(a, b), max(c, d))
-            if op.mode != LOGS or best < LOWEST:
+            if op.mode != LOG_SUM_EXP or best < LOWEST:
                 continue
             total = 0.0
             for term in range(op.terms):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.plan import Plan
-from usermodel.engine.sight import Sight
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import Plan
 from usermodel.model.network import Network
 
 MARGIN, WIDENING = 256, 6
@@ -44,9 +44,10 @@ def may_forget(plan: Plan, network: Network) -> bool:
     return not (
         plan.live
         or structure.lifelong
-        or any(plan.sights[v] == Sight.SWITCHES for v in structure.carried)
+        or any(plan.patterns[v] == ObservationPattern.SWITCHES for v in structure.carried)
         or any(
-            plan.sights[v] != Sight.NEVER and (variables[v].keep == 1 or variables[v].steps_on)
+            plan.patterns[v] != ObservationPattern.NEVER
+            and (variables[v].keep == 1 or variables[v].steps_on)
             for v in plan.memos
         )
     )

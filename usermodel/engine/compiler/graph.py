@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.instructions import CONSTANTS, LOGS, PLAIN, WORK
+from usermodel.engine.kernels.instructions import CONSTANTS, LOG_SUM_EXP, SUM_PRODUCT, WORK
 from usermodel.model.elimination import Axis, in_memory_order
 from usermodel.model.structure import Structure
 
 ONES, ZEROS = 0, 4  # offsets of four of each among the constants
+ALIASES = ("view", "rename")
 
 
 class Pick(NamedTuple):
@@ -42,6 +43,14 @@ class Tensor:
     @property
     def axes(self) -> Collection[Axis]:
         return self.strides.keys()
+
+
+def owner_of(tensor: Tensor) -> tuple[Tensor, int]:
+    """The tensor whose buffer this one reads, and the offset into it."""
+    shift = 0
+    while tensor.op in ALIASES:
+        shift, tensor = shift + tensor.offset, tensor.inputs[0]
+    return tensor, shift
 
 
 def contiguous(axes: Iterable[Axis]) -> dict[Axis, int]:
@@ -89,7 +98,7 @@ class Graph:
         self, axes: Iterable[Axis] = (), lanes: bool = False, mode: int | None = None
     ) -> Tensor:
         """Certainty over these axes."""
-        offset = ONES if (self.mode if mode is None else mode) == PLAIN else ZEROS
+        offset = ONES if (self.mode if mode is None else mode) == SUM_PRODUCT else ZEROS
         return Tensor("stored", dict.fromkeys(axes, 0), lanes, space=CONSTANTS, offset=offset)
 
     def new(
@@ -97,7 +106,9 @@ class Graph:
     ) -> Tensor:
         ordered = in_memory_order(axes)
         self.structure.check_size(ordered)
-        return Tensor(op, contiguous(ordered), lanes, inputs, mode, value=float(self.mode == PLAIN))
+        return Tensor(
+            op, contiguous(ordered), lanes, inputs, mode, value=float(self.mode == SUM_PRODUCT)
+        )
 
     def multiply(
         self,
@@ -147,17 +158,17 @@ class Graph:
 
     def inverse(self, x: Tensor) -> Tensor:
         """1 / x, and 0 where x is 0."""
-        return self.apply(code.RECIPROCAL if self.mode == PLAIN else code.NEGATE, x)
+        return self.apply(code.RECIPROCAL if self.mode == SUM_PRODUCT else code.NEGATE, x)
 
     def to_logs(self, x: Tensor) -> Tensor:
-        return self.apply(code.LOG, x) if self.mode == PLAIN else x
+        return self.apply(code.LOG, x) if self.mode == SUM_PRODUCT else x
 
     def to_plain(self, x: Tensor) -> Tensor:
-        return x if self.mode == PLAIN else self.apply(code.EXP, x)
+        return x if self.mode == SUM_PRODUCT else self.apply(code.EXP, x)
 
     def less(self, x: Tensor, y: Tensor) -> Tensor:
         """x - y for logs, where minus infinity stays so."""
-        return self.multiply(x, self.apply(code.NEGATE, y), mode=LOGS)
+        return self.multiply(x, self.apply(code.NEGATE, y), mode=LOG_SUM_EXP)
 
     def rename(self, x: Tensor, old: Axis, new: Axis) -> Tensor:
         strides = {new if axis == old else axis: stride for axis, stride in x.strides.items()}
@@ -188,11 +199,11 @@ class Graph:
 
     def add_to(self, target: Tensor, x: Tensor) -> None:
         """Add plain numbers to the counts or the output."""
-        source = self.dense(x, target.axes, lanes=target.space == code.OUTPUT, mode=PLAIN)
+        source = self.dense(x, target.axes, lanes=target.space == code.OUTPUT, mode=SUM_PRODUCT)
         self.effects.append(Tensor("scatter", {}, source.lanes, (source, target)))
 
     def guard(self, x: Tensor, factors: Iterable[Tensor]) -> None:
-        if self.mode == PLAIN:
+        if self.mode == SUM_PRODUCT:
             self.effects.append(Tensor("guard", {}, True, (self.dense(x, lanes=True), *factors)))
 
     def choose(self, x: Tensor, link: int, columns: Mapping[Axis, int]) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.situation import MEMO
-from usermodel.engine.sight import Sight
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.kernels.event_key import MEMO
 from usermodel.model.elimination import NOW, USER, Axis, in_memory_order, volume
 from usermodel.model.structure import Structure
 
@@ -24,7 +24,7 @@ class Slab(NamedTuple):
         return slice(self.offset, self.offset + volume(self.axes))
 
 
-class Held(NamedTuple):
+class GroupRecord(NamedTuple):
     """One group's part of an event's record, by offset.
 
     The belief is normalised within each joint state of the group's lifelong variables, a block.
@@ -39,7 +39,7 @@ class Held(NamedTuple):
     log_share: int
 
 
-class Shelf:
+class Allocator:
     """Hands out consecutive slabs."""
 
     def __init__(self, start: int = 0, multiple: int = 1) -> None:
@@ -63,7 +63,7 @@ class Plan:
     """
 
     structure: Structure
-    sights: tuple[Sight, ...]
+    patterns: tuple[ObservationPattern, ...]
     soft: frozenset[int] = frozenset()
     targets: tuple[tuple[int, ...], ...] = ()
     live: bool = False
@@ -78,7 +78,7 @@ class Plan:
         return hash(
             (
                 self.structure,
-                self.sights,
+                self.patterns,
                 self.soft,
                 self.targets,
                 self.live,
@@ -91,7 +91,8 @@ class Plan:
     def groups(self) -> tuple[tuple[int, ...], ...]:
         structure = self.structure
         return structure.groups(
-            [v for v in structure.inner if self.sights[v] != Sight.ALWAYS], self.supplied
+            [v for v in structure.inner if self.patterns[v] != ObservationPattern.ALWAYS],
+            self.supplied,
         )
 
     @cached_property
@@ -104,7 +105,8 @@ class Plan:
             variable
             for variable, family in enumerate(self.structure.families)
             if family.leaf and family.discrete == discrete
-            if self.sights[variable] != Sight.NEVER and variable not in self.open_leaves
+            if self.patterns[variable] != ObservationPattern.NEVER
+            and variable not in self.open_leaves
         ]
 
     @cached_property
@@ -118,7 +120,9 @@ class Plan:
         families, axis = self.structure.families, self.structure.axis
         return {
             leaf: self._laid_out(
-                axis(v) for v in families[leaf].parents if self.sights[v] != Sight.ALWAYS
+                axis(v)
+                for v in families[leaf].parents
+                if self.patterns[v] != ObservationPattern.ALWAYS
             )
             for leaf in self._leaves(discrete=False)
         }
@@ -126,7 +130,11 @@ class Plan:
     def _laid_out(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
         """Axes that can be indexed go outermost, which leaves the rest contiguous."""
         ordered = in_memory_order(axes)
-        return tuple(sorted(ordered, key=lambda axis: self.sights[axis.variable] < Sight.SWITCHES))
+        return tuple(
+            sorted(
+                ordered, key=lambda axis: self.patterns[axis.variable] < ObservationPattern.SWITCHES
+            )
+        )
 
     def table_axes(self, variable: int, part: str) -> tuple[Axis, ...]:
         """The axes of a table as the network holds it. USER stands for either previous event."""
@@ -137,19 +145,23 @@ class Plan:
     @cached_property
     def tables(self) -> dict[tuple[int, str], Slab]:
         """The slab of each "table", "transition", "lookup", "weight" and "bias", and an "end"."""
-        shelf, slabs = Shelf(multiple=4), {}
+        allocator, slabs = Allocator(multiple=4), {}
         for variable in sorted(self.structure.inner | self.open_leaves):
             previous = self.structure.families[variable].previous
             for part in ("table", "transition") if previous else ("table",):
-                slabs[variable, part] = shelf.take(self._laid_out(self.table_axes(variable, part)))
+                slabs[variable, part] = allocator.take(
+                    self._laid_out(self.table_axes(variable, part))
+                )
         for leaf in self.looked_up:
             *parents, own = self.table_axes(leaf, "table")
-            slabs[leaf, "lookup"] = shelf.take([Axis(own.size + 1, leaf), *self._laid_out(parents)])
+            slabs[leaf, "lookup"] = allocator.take(
+                [Axis(own.size + 1, leaf), *self._laid_out(parents)]
+            )
         for leaf in sorted(self.open_leaves):
-            slabs[leaf, "weight"] = shelf.take([])
+            slabs[leaf, "weight"] = allocator.take([])
         for variable in sorted(self.biased):
-            slabs[variable, "bias"] = shelf.take([self.structure.axis(variable)])
-        return slabs | {(-1, "end"): shelf.take([])}
+            slabs[variable, "bias"] = allocator.take([self.structure.axis(variable)])
+        return slabs | {(-1, "end"): allocator.take([])}
 
     def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
         """A table's slab of a flat array, viewed with the axes that the network gives it."""
@@ -165,17 +177,17 @@ class Plan:
     @cached_property
     def evidence(self) -> dict[tuple[str, object], Slab]:
         """The slabs of an event's row of log-likelihoods. Leaves with equal parents share one."""
-        shelf, families = Shelf(), self.structure.families
+        allocator, families = Allocator(), self.structure.families
         slabs: dict[tuple[str, object], Slab] = {}
         if self.supplied:
-            slabs["supplied", None] = shelf.take(map(self.structure.axis, self.supplied))
+            slabs["supplied", None] = allocator.take(map(self.structure.axis, self.supplied))
         for scope in dict.fromkeys(self.computed.values()):
-            slabs["leaves", scope] = shelf.take(scope)
+            slabs["leaves", scope] = allocator.take(scope)
         for variable in sorted(self.soft):
-            slabs["soft", variable] = shelf.take([self.structure.axis(variable)])
+            slabs["soft", variable] = allocator.take([self.structure.axis(variable)])
         for variable, family in enumerate(families):
             if family.forgets:
-                slabs["forgetting", variable] = shelf.take([KEPT_OR_REDRAWN])
+                slabs["forgetting", variable] = allocator.take([KEPT_OR_REDRAWN])
         return slabs
 
     @cached_property
@@ -185,8 +197,8 @@ class Plan:
     @cached_property
     def marginals(self) -> dict[tuple[int, ...], Slab]:
         """The slab of each target in an event's row of output, after its log-likelihood."""
-        shelf = Shelf(start=1)
-        return {target: shelf.take(map(self.structure.axis, target)) for target in self.targets}
+        allocator = Allocator(start=1)
+        return {target: allocator.take(map(self.structure.axis, target)) for target in self.targets}
 
     @cached_property
     def memos(self) -> dict[int, int]:
@@ -221,20 +233,23 @@ class Plan:
             variable
             for variable, family in enumerate(self.structure.families)
             if family.looks_back != NOW
-            or self.sights[variable] == Sight.SWITCHES
+            or self.patterns[variable] == ObservationPattern.SWITCHES
             or (self.live and not family.leaf)
         ]
 
-    def record(self, hidden: Iterable[int]) -> tuple[list[Held], int]:
+    def record(self, hidden: Iterable[int]) -> tuple[list[GroupRecord], int]:
         """The parts of the record of an event with these hidden variables, and its length."""
-        structure, shelf, parts = self.structure, Shelf(multiple=4), []
+        structure, allocator, parts = self.structure, Allocator(multiple=4), []
         carried = structure.carried.intersection(hidden)
         for group in self.groups:
             axes = in_memory_order(structure.axis(v) for v in group if v in carried)
             structure.check_size(axes)
             blocks = [axis for axis in axes if axis.variable in structure.lifelong]
-            shapes = [axes, blocks, *[blocks] * 2 * bool(blocks)] if axes else []
-            offsets = [shelf.take(shape).offset for shape in shapes] + [-1] * (4 - len(shapes))
+            belief = scale = share = log_share = -1
+            if axes:
+                belief, scale = allocator.take(axes).offset, allocator.take(blocks).offset
+            if blocks:
+                share, log_share = allocator.take(blocks).offset, allocator.take(blocks).offset
             variables, lifelong = (tuple(a.variable for a in each) for each in (axes, blocks))
-            parts.append(Held(variables, lifelong, *offsets))
-        return parts, shelf.end
+            parts.append(GroupRecord(variables, lifelong, belief, scale, share, log_share))
+        return parts, allocator.end

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from usermodel.compiling import inlined, kernel
+from usermodel.engine.evidence import ABSENT
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
 from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
-
-ABSENT, SOFT = -1, -2  # codes other than states
+from usermodel.model.forgetting import log_kept
 
 # A key's first byte: how the event follows on from earlier ones.
 FIRST, OPENS, CONTINUES, RESUMES = range(4)
@@ -40,11 +40,12 @@ _FIELDS = (
     "variable switches carried link memo forced lifelong has_transition steps step_count forgetting"
 )
 RULE = np.dtype(
-    [(name, np.int64) for name in _FIELDS.split()] + [("log_keep", float), ("decay", float)],
+    [(name, np.int64) for name in _FIELDS.split()] + [("per_step", float), ("per_second", float)],
     align=True,
 )
 _RULE_BYTES = RULE.itemsize
 _rule_at = viewer(RULE)
+_rule_of_forgetting = inlined(log_kept)
 
 
 @inlined
@@ -67,7 +68,8 @@ def _forced(rule: Any, rows: tuple) -> int:
 
 @inlined
 def _log_kept(rule: Any, bits: int, gap: float) -> float:
-    return (0.0 if bits & HELD else rule.log_keep) - (rule.decay * gap if gap > 0 else 0.0)
+    per_step = 0.0 if bits & HELD else rule.per_step
+    return _rule_of_forgetting(per_step, rule.per_second, gap if gap > 0 else 0.0)
 
 
 @inlined
@@ -95,12 +97,12 @@ def _update_memo(rule: Any, bits: int, rows: tuple, gap: float) -> int:
 
 @inlined
 def _stirred(digest: int, byte: int) -> int:
-    digest = (digest + byte + 1) * 0x2545F4914F6CDD1D
-    return digest ^ (digest >> 31 & 0x1FFFFFFFF)
+    digest = (digest + byte + 1) * 0x2545F4914F6CDD1D & 0x7FFFFFFFFFFFFFFF
+    return digest ^ digest >> 31
 
 
 @inlined
-def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int) -> int:
+def write_key(rules: int, count: int, rows: tuple, gaps: tuple, key: int) -> int:
     """Write an event's key and memos, and return the key's hash.
 
     `rows` and `gaps` are indexed by link; a row's address is 0 where there is no such event.
@@ -122,25 +124,25 @@ def situate(rules: int, count: int, rows: tuple, gaps: tuple, key: int) -> int:
 
 
 @inlined
-def forget(rules: int, count: int, key: int, gaps: tuple, evidence: int) -> None:
+def write_forgetting(rules: int, count: int, key: int, gaps: tuple, evidence: int) -> None:
     """Write log w and log (1 - w) of each variable that forgets into a row of evidence."""
     for number in range(count):
         rule = _rule_at(rules + number * _RULE_BYTES)
         if rule.forgetting >= 0:
-            log_kept = _log_kept(rule, octets(key)[number + 1], gaps[rule.link])
-            floats(evidence)[rule.forgetting] = log_kept
-            floats(evidence)[rule.forgetting + 1] = np.log(-math.expm1(log_kept))
+            log_w = _log_kept(rule, octets(key)[number + 1], gaps[rule.link])
+            floats(evidence)[rule.forgetting] = log_w
+            floats(evidence)[rule.forgetting + 1] = np.log(-math.expm1(log_w)) if log_w else -np.inf
 
 
 @kernel
-def situate_all(
+def write_keys(
     rules: int, codes: np.ndarray, links: np.ndarray, gaps: np.ndarray, keys: np.ndarray
 ) -> np.ndarray:
-    """`situate` each event in turn, and return the hashes."""
+    """`write_key` each event in turn, and return the hashes."""
     start, width = start_of(codes), codes.strides[0]
     digests = np.empty(len(codes), np.int64)
     for event in range(len(codes)):
-        user, session = links[event, LAST_OF_USER], links[event, LAST_OF_SESSION]
+        user, session = int(links[event, LAST_OF_USER]), int(links[event, LAST_OF_SESSION])
         rows = (
             start + width * event,
             (start + width * user) * (user >= 0),
@@ -148,14 +150,16 @@ def situate_all(
         )
         since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
         key = start_of(keys) + event * keys.shape[1]
-        digests[event] = situate(rules, keys.shape[1] - 1, rows, since, key)
+        digests[event] = write_key(rules, keys.shape[1] - 1, rows, since, key)
     return digests
 
 
 @kernel
-def forget_all(rules: int, keys: np.ndarray, gaps: np.ndarray, evidence: np.ndarray) -> None:
+def write_all_forgetting(
+    rules: int, keys: np.ndarray, gaps: np.ndarray, evidence: np.ndarray
+) -> None:
     for event in range(len(keys)):
         key = start_of(keys) + event * keys.shape[1]
         since = (0.0, gaps[event, 0], gaps[event, 1]) if len(gaps) else (0.0, 0.0, 0.0)
         row = start_of(evidence) + event * evidence.strides[0]
-        forget(rules, keys.shape[1] - 1, key, since, row)
+        write_forgetting(rules, keys.shape[1] - 1, key, since, row)

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from usermodel.engine.kernels import batching, placing
+from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, StepGraph
+from usermodel.engine.kernels import batching, placement
 from usermodel.engine.kernels.instructions import (
     LAST_OF_SESSION,
     LAST_OF_USER,
@@ -14,8 +15,7 @@ from usermodel.engine.kernels.instructions import (
     NEXT_OF_USER,
 )
 from usermodel.engine.kernels.sweep import BACKWARD, FORWARD, FORWARD_AGAIN, SPREAD_DOUBT, sweep
-from usermodel.engine.machine import Machine
-from usermodel.engine.programs import ONE_WAY, Job, Outline
+from usermodel.engine.runtime.workspace import Workspace
 
 _MOST_LANES = 128
 _CACHED = 4096  # floats in the largest tensor, over all lanes, that stay near the core
@@ -26,52 +26,52 @@ _TAPE = 2**25  # floats that a cohort's records may take, before it is cut down
 
 
 class Schedule:
-    """For runs that begin at `starts`, longest first. `numbers` gives each event's outline.
+    """For runs that begin at `starts`, longest first. `numbers` gives each event's step_graph.
 
     What the events at `seams` hold can be read after a sweep, as can a live plan's `closing` ones.
     """
 
     def __init__(
         self,
-        job: Job,
+        spec: ProgramSpec,
         starts: np.ndarray,
         links: np.ndarray,
-        outlines: list[Outline],
+        step_graphs: list[StepGraph],
         numbers: np.ndarray,
         seams: np.ndarray,
     ) -> None:
-        self.job, self.links, self.lengths = job, links, np.diff(starts)
-        lanes = self._choose_lanes(outlines, outlines[np.bincount(numbers).argmax()])
-        cohort = lanes * (4 if len(outlines) > 2 and lanes > 1 else 1)
+        self.spec, self.links, self.lengths = spec, links, np.diff(starts)
+        lanes = self._choose_lanes(step_graphs, step_graphs[np.bincount(numbers).argmax()])
+        cohort = lanes * (4 if len(step_graphs) > 2 and lanes > 1 else 1)
         self.batches = batching.pack(starts, numbers, lanes, cohort)
         if lanes > 1 and len(numbers) < len(self.batches.programs) * max(_LEAST_FILL, lanes / 10):
             lanes, self.batches = 1, batching.pack(starts, numbers, 1, 1)
-        self.lanes, self.programs = lanes, [each.programs(lanes) for each in outlines]
+        self.lanes, self.programs = lanes, [each.programs(lanes) for each in step_graphs]
         self.addresses = np.array([[p.address for p in each] for each in self.programs]).T.copy()
 
-        sizes = np.array([8 * lanes * each.record_size for each in outlines])
+        sizes = np.array([8 * lanes * each.record_size for each in step_graphs])
         self._sizes, self._numbers = sizes // (8 * lanes), numbers
-        self.slot, one_way = int(sizes.max()), self.job.task in ONE_WAY
+        self.slot, one_way = int(sizes.max()), self.spec.task in ONE_WAY
         self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
-        pinned, read = np.append(self._plan_legs(sizes), seams), 1 + self.job.overlapping
+        pinned, read = np.append(self._plan_legs(sizes), seams), 1 + self.spec.overlapping
         kept = np.array([self.slot]) if one_way else np.append(sizes, 0)
-        self.record_places, self.tape = placing.place(
+        self.record_places, self.tape = placement.place(
             self.batches, links, LAST_OF_USER, read, kept, self.aligned, pinned
         )
-        self.message_places, self.mail = self.record_places, 0
+        self.message_places, self.messages = self.record_places, 0
         if not one_way:
             slot = np.array([self.slot * read])
-            self.message_places, self.mail = placing.place(
+            self.message_places, self.messages = placement.place(
                 self.batches, links, NEXT_OF_USER, read, slot, self.aligned, seams + 1
             )
 
-    def _choose_lanes(self, outlines: list[Outline], usual: Outline) -> int:
-        largest, users = max(each.largest for each in outlines), len(self.lengths)
+    def _choose_lanes(self, step_graphs: list[StepGraph], usual: StepGraph) -> int:
+        largest, users = max(each.largest for each in step_graphs), len(self.lengths)
         if largest > _WIDEST or usual.moved > _MOVES * usual.operations or users < _LEAST_FILL:
             return 1
         most = min(max(_CACHED // usual.largest // 8, 1) * 8, _MOST_LANES)
         lanes = -(-users // (8 * -(-users // most))) * 8  # the fewest that keep the cohorts few
-        held = lanes * self.lengths[0] * usual.record_size * (self.job.task not in ONE_WAY)
+        held = lanes * self.lengths[0] * usual.record_size * (self.spec.task not in ONE_WAY)
         return lanes if held <= _TAPE else 1
 
     def _plan_legs(self, sizes: np.ndarray) -> np.ndarray:
@@ -81,11 +81,11 @@ class Schedule:
         the few records that cross into it.
         """
         cohorts, pinned = self.batches.cohorts, np.empty(0, np.int64)
-        actions = [FORWARD, SPREAD_DOUBT, BACKWARD][: 2 if self.job.task in ONE_WAY else 3]
+        actions = [FORWARD, SPREAD_DOUBT, BACKWARD][: 2 if self.spec.task in ONE_WAY else 3]
         if BACKWARD not in actions or self.lanes > 1 or self.lengths[0] * self.slot <= 8 * _TAPE:
             spans = np.repeat(np.column_stack([cohorts[:-1], cohorts[1:]]), len(actions), axis=0)
             self.legs = np.column_stack([spans, np.tile(actions, len(cohorts) - 1)])
-            return self.closing() if self.job.plan.live else pinned
+            return self.closing() if self.spec.plan.live else pinned
         segments = np.cumsum(sizes[self._numbers]) // (8 * _TAPE)
         cuts, count = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)), len(segments)
         self.batches = self.batches._replace(cohorts=cuts)
@@ -112,23 +112,23 @@ class Schedule:
             some = events[sizes == size]
             yield some, tape[self.record_places[some, None] // 8 + self.lanes * np.arange(size)]
 
-    def run(self, machine: Machine) -> np.ndarray:
-        """Sweep, on a machine that has been given the events. Returns the records."""
-        machine.room("work", max(program.work for each in self.programs for program in each))
-        machine.room("addresses", 2 * self.lanes)
-        tape = machine.room("tape", self.tape // 8)
-        machine.room("mail", self.mail // 8)
-        machine.set(lanes=self.lanes, message_bytes=self.slot, links=self.links)
-        machine.set(record_places=self.record_places, message_places=self.message_places)
-        sweep(machine.address, self.batches, self.addresses, self.aligned, self.legs)
+    def run(self, workspace: Workspace) -> np.ndarray:
+        """Sweep, on a workspace that has been given the events. Returns the records."""
+        workspace.room("work", max(program.work for each in self.programs for program in each))
+        workspace.room("addresses", 2 * self.lanes)
+        tape = workspace.room("tape", self.tape // 8)
+        workspace.room("messages", self.messages // 8)
+        workspace.set(lanes=self.lanes, message_bytes=self.slot, links=self.links)
+        workspace.set(record_places=self.record_places, message_places=self.message_places)
+        sweep(workspace.address, self.batches, self.addresses, self.aligned, self.legs)
         return tape
 
-    def left(self, machine: Machine, events: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
+    def left(self, workspace: Workspace, events: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
         """Cells of the records of some seams, and of any messages that they were sent."""
         found = [("tape", self.tape, self.record_places[events])]
-        if self.job.task in ("smooth", "count"):
-            found.append(("mail", self.mail, self.message_places[events + 1]))
+        if self.spec.task in ("smooth", "expected_counts"):
+            found.append(("messages", self.messages, self.message_places[events + 1]))
         return [
-            machine.room(name, size // 8)[places[:, None] // 8 + self.lanes * cells]
+            workspace.room(name, size // 8)[places[:, None] // 8 + self.lanes * cells]
             for name, size, places in found
         ]

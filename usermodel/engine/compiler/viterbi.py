@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from usermodel.engine.factors import Factor, Mixture, product
-from usermodel.engine.forward import Forward
-from usermodel.engine.graph import Tensor, indexed
-from usermodel.engine.kernels.situation import CONTINUES
+from usermodel.engine.compiler.forward import Forward
+from usermodel.engine.compiler.graph import Tensor, indexed
+from usermodel.engine.compiler.variable_elimination import Factor, Mixture, product
+from usermodel.engine.kernels.event_key import CONTINUES
 from usermodel.model.elimination import NOW, USER, Axis
 
 
-def backtrace(forward: Forward) -> None:
+def backtrack(forward: Forward) -> None:
     """Have the program decide the event's hidden states, and those it took from earlier ones."""
     step, graph = forward.step, forward.graph
     structure, column = step.structure, step.plan.decoded_column
@@ -31,7 +31,7 @@ def backtrace(forward: Forward) -> None:
         # Later events have decided some of the carried variables. Where sessions overlap and the
         # user changes, they may disagree, so their word is a heavy penalty and not a zero.
         if axes := group.belief.axes:
-            decided = [step.spike(axis, NOW, column(axis), lenient=True) for axis in axes]
+            decided = [step.one_hot(axis, NOW, column(axis), lenient=True) for axis in axes]
             decide([group.belief, *decided, *filter(None, [group.log_share])], axes)
         for axis, bucket in reversed(group.buckets):
             decide([along(factor, axis) for factor in bucket], [axis])
@@ -42,4 +42,4 @@ def backtrace(forward: Forward) -> None:
             if age == USER or variable not in structure.lifelong:
                 axis = step.old(variable, age)
                 then = {axis: column(structure.axis(variable))}
-                graph.choose(step.spike(axis, NOW, column(axis)), age, then)
+                graph.choose(step.one_hot(axis, NOW, column(axis)), age, then)

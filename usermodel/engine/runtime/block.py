@@ -1,28 +1,28 @@
-"""A block of users: their events coded, linked and keyed, ready to be swept many times."""
+"""A block of users: their events coded, linked and keyed, ready to be result many times."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.coded import Coded
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.programs import ProgramSpec, step_graph
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.kernels import ordering, situation
+from usermodel.engine.kernels import event_key, ordering
 from usermodel.engine.kernels.delivery import take_rows
 from usermodel.engine.kernels.instructions import (
-    PLAIN,
+    SUM_PRODUCT,
 )
-from usermodel.engine.machine import Machine
-from usermodel.engine.parameters import Parameters
-from usermodel.engine.programs import Job, outline
-from usermodel.engine.schedule import Schedule
-from usermodel.engine.sight import Sight
-from usermodel.engine.windows import Runs, Seam
+from usermodel.engine.runtime.coded import Coded
+from usermodel.engine.runtime.parameters import Parameters
+from usermodel.engine.runtime.schedule import Schedule
+from usermodel.engine.runtime.windows import Runs, Seam
+from usermodel.engine.runtime.workspace import Workspace
 from usermodel.errors import TooLargeError
 from usermodel.model.elimination import volume
 from usermodel.model.limits import MAX_USER_BYTES
 
 
-class Source(NamedTuple):
+class OrderedLog(NamedTuple):
     """A log in timeline order. `back` is as `ordering.link` takes it.
 
     If only some rows need an answer, `asked` marks them.
@@ -37,20 +37,22 @@ class Source(NamedTuple):
 class Block:
     """Some runs, longest first. `core` lists the events that it answers for, unless that is all."""
 
-    def __init__(self, job: Job, parameters: Parameters, source: Source, runs: Runs) -> None:
-        self.job, self.runs, self.lengths = job, runs, runs.lengths
+    def __init__(
+        self, spec: ProgramSpec, parameters: Parameters, source: OrderedLog, runs: Runs
+    ) -> None:
+        self.spec, self.runs, self.lengths = spec, runs, runs.lengths
         self.starts = np.append(0, np.cumsum(runs.lengths))
         positions, links = ordering.link(runs.firsts, self.starts, source.back)
         self.rows = source.rows[positions]
-        decoded = 3 * len(parameters.variables) * (job.task == "path")
+        decoded = 3 * len(parameters.variables) * (spec.task == "viterbi")
         self.coded = Coded(parameters, source.evidence, self.rows, decoded)
         self.codes, self.gaps = self.coded.codes, np.empty((0, 2))
         fading = any(variable.half_life != np.inf for variable in parameters.variables)
         if fading and source.evidence.times is not None:
             times = source.evidence.times[self.rows]
             self.gaps = np.maximum(times[:, None] - times[links[:, 1:3]], 0.0)
-        self.keys = np.empty((len(self.rows), len(job.plan.ruled) + 1), np.uint8)
-        digests = situation.situate_all(parameters.rules, self.codes, links, self.gaps, self.keys)
+        self.keys = np.empty((len(self.rows), len(spec.plan.ruled) + 1), np.uint8)
+        digests = event_key.write_keys(parameters.rules, self.codes, links, self.gaps, self.keys)
         lows, highs = self.starts[:-1] + runs.leads, self.starts[1:] - runs.trails
         self._seams = np.append(lows[runs.leads > 0], highs[runs.joined]) - 1
         muted, self.core = np.zeros(len(digests), bool), None
@@ -63,51 +65,53 @@ class Block:
             digests, self.core = digests ^ muted, np.flatnonzero(~muted)
         changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
         _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)
-        outlines = [
-            outline(job._replace(muted=bool(muted[event])), self.keys[event].tobytes())
+        step_graphs = [
+            step_graph(spec._replace(muted=bool(muted[event])), self.keys[event].tobytes())
             for event in changes[examples]
         ]
         numbers = np.repeat(numbers, np.diff(changes, append=len(digests)))
-        self.schedule = Schedule(job, self.starts, links, outlines, numbers, self._seams)
+        self.schedule = Schedule(spec, self.starts, links, step_graphs, numbers, self._seams)
 
-    def seams(self, machine: Machine, doubtful: np.ndarray) -> list[Seam]:
+    def seams(self, workspace: Workspace, doubtful: np.ndarray) -> list[Seam]:
         """What the last sweep left at each event where two windows meet, unless it is doubtful."""
         if not len(events := self._seams[~doubtful[self._seams]]):
             return []
-        plan, structure = self.job.plan, self.job.plan.structure
-        parts = plan.record(v for v in structure.carried if plan.sights[v] != Sight.ALWAYS)[0]
+        plan, structure = self.spec.plan, self.spec.plan.structure
+        parts = plan.record(
+            v for v in structure.carried if plan.patterns[v] != ObservationPattern.ALWAYS
+        )[0]
         axes = [[structure.axis(v) for v in held.variables] for held in parts]
         cells = np.concatenate(
             [np.empty(0, np.int64)]
             + [held.belief + np.arange(volume(a)) for held, a in zip(parts, axes, strict=True) if a]
         )
-        found = np.hstack(self.schedule.left(machine, events, cells))
-        if self.job.task == "path":
+        found = np.hstack(self.schedule.left(workspace, events, cells))
+        if self.spec.task == "viterbi":
             chosen = self.codes[events][:, [plan.decoded_column(a) for each in axes for a in each]]
             found = np.hstack([found, chosen])
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(found) if self.job.mode == PLAIN else found
+            logs = np.log(found) if self.spec.mode == SUM_PRODUCT else found
         return list(map(Seam, self.rows[events].tolist(), logs))
 
     def sweep(
-        self, machine: Machine, parameters: Parameters, width: int, supplied: np.ndarray | None
+        self, workspace: Workspace, parameters: Parameters, width: int, supplied: np.ndarray | None
     ) -> tuple[np.ndarray, ...]:
         """The output, `width` wide; the counts; the records; and which events are doubtful."""
-        plan, count = self.job.plan, len(self.rows)
+        plan, count = self.spec.plan, len(self.rows)
         if (needed := 8 * int(self.lengths[0]) * (plan.evidence_size + width)) > MAX_USER_BYTES:
             raise TooLargeError(
                 f"A user's {self.lengths[0]:,} events need {needed / 2**30:.0f} GiB of evidence "
                 f"and results, and the limit is {MAX_USER_BYTES // 2**30} GiB. Ask for less."
             )
-        evidence = machine.rows("evidence", count, plan.evidence_size)
+        evidence = workspace.rows("evidence", count, plan.evidence_size)
         if supplied is not None:
             take_rows(supplied, self.rows, evidence)
         self.coded.weigh(parameters, evidence)
         if any(family.forgets for family in plan.structure.families):
-            situation.forget_all(parameters.rules, self.keys, self.gaps, evidence)
-        output, doubtful = machine.rows("output", count, width), np.zeros(count, np.bool_)
-        counts = np.zeros(plan.table_size * (self.job.task == "count"))
-        machine.use(parameters)
-        machine.set(counts=counts, doubtful=doubtful)
-        machine.set(codes=self.codes, code_bytes=self.codes.strides[0])
-        return output, counts, self.schedule.run(machine), doubtful
+            event_key.write_all_forgetting(parameters.rules, self.keys, self.gaps, evidence)
+        output, doubtful = workspace.rows("output", count, width), np.zeros(count, np.bool_)
+        counts = np.zeros(plan.table_size * (self.spec.task == "expected_counts"))
+        workspace.use(parameters)
+        workspace.set(counts=counts, doubtful=doubtful)
+        workspace.set(codes=self.codes, code_bytes=self.codes.strides[0])
+        return output, counts, self.schedule.run(workspace), doubtful

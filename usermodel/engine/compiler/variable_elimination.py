@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-from usermodel.engine.graph import Graph, Tensor
-from usermodel.engine.kernels.instructions import BEST, LOGS
+from usermodel.engine.compiler.graph import Graph, Tensor
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM
 from usermodel.model.elimination import Axis, elimination_order, volume
 
 
@@ -28,7 +28,9 @@ class Mixture:
 
     def multiplied_out(self, graph: Graph) -> Tensor:
         kept, redrawn = (self.kept, self.transition), (self.redrawn, self.table)
-        mode = LOGS if graph.mode == BEST else None  # a path does not choose whether it forgot
+        mode = (
+            LOG_SUM_EXP if graph.mode == MAX_SUM else None
+        )  # a path does not choose whether it forgot
         return graph.add(graph.multiply(*kept), graph.multiply(*redrawn), mode)
 
     def applied(self, graph: Graph, x: Tensor, axes: Collection[Axis]) -> Tensor:
@@ -36,10 +38,10 @@ class Mixture:
         old, new = self.identity or (None, None)
         if old and new and old in x.axes and old not in axes and new not in x.axes:
             weight = self.kept
-            if graph.mode == BEST:
-                weight = graph.add(weight, graph.multiply(self.redrawn, self.table), LOGS)
+            if graph.mode == MAX_SUM:
+                weight = graph.add(weight, graph.multiply(self.redrawn, self.table), LOG_SUM_EXP)
             kept = graph.multiply(graph.rename(x, old, new), weight, axes)
-        elif graph.mode == BEST:
+        elif graph.mode == MAX_SUM:
             return graph.multiply(x, self.multiplied_out(graph), axes)
         else:
             kept = graph.multiply(graph.multiply(x, self.transition, axes), self.kept)

@@ -10,22 +10,26 @@ _CHEAP = 500  # numbers touched an event, below which one program for all events
 _SLACK = 3
 
 
-class Sight(IntEnum):
+class ObservationPattern(IntEnum):
     NEVER = 0  # an axis; a leaf is left out
     SOMETIMES = 1  # an axis, multiplied by an indicator where it is observed
     SWITCHES = 2  # an index where it is observed and an axis where not, by separate programs
     ALWAYS = 3  # an index
 
 
-def choose_sights(structure: Structure, shares: Mapping[int, float]) -> tuple[Sight, ...]:
-    """Each variable's sight, given the share of events at which it is observed."""
-    sights = [Sight.NEVER] * len(structure.families)
+def choose_patterns(
+    structure: Structure, shares: Mapping[int, float]
+) -> tuple[ObservationPattern, ...]:
+    """Each variable's pattern, given the share of events at which it is observed."""
+    patterns = [ObservationPattern.NEVER] * len(structure.families)
     for variable, share in shares.items():
         if share > 0:
-            sights[variable] = Sight.ALWAYS if share == 1 else Sight.SOMETIMES
-    partly = [v for v in structure.inner if sights[v] == Sight.SOMETIMES]
+            patterns[variable] = (
+                ObservationPattern.ALWAYS if share == 1 else ObservationPattern.SOMETIMES
+            )
+    partly = [v for v in structure.inner if patterns[v] == ObservationPattern.SOMETIMES]
     free = [v for v in partly if not structure.families[v].unchanging]
-    hidden = {v for v in structure.inner if sights[v] != Sight.ALWAYS} - set(free)
+    hidden = {v for v in structure.inner if patterns[v] != ObservationPattern.ALWAYS} - set(free)
 
     def cost(variables: set[int]) -> int:
         return sum(map(volume, structure.factors(variables)))
@@ -36,5 +40,5 @@ def choose_sights(structure: Structure, shares: Mapping[int, float]) -> tuple[Si
         if cost(hidden | {variable}) * shares[variable] <= budget:
             hidden.add(variable)
         else:
-            sights[variable] = Sight.SWITCHES
-    return tuple(sights)
+            patterns[variable] = ObservationPattern.SWITCHES
+    return tuple(patterns)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine.impossible import check_possible, first_impossible
-from usermodel.engine.kernels.situation import HELD
-from usermodel.engine.passes import Passes, Swept
-from usermodel.engine.plan import Plan
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.evidence import Evidence
+from usermodel.engine.impossible import Impossible
+from usermodel.engine.kernels.event_key import HELD
+from usermodel.engine.runtime.passes import BlockResult, Passes
 from usermodel.model.network import Network
 
 _BUCKETS_AN_OCTAVE, _OCTAVES = 4, 30  # gaps from 2**-30 to 2**30 seconds
@@ -52,8 +54,8 @@ def _of_tables(plan: Plan, flat: np.ndarray) -> Iterable[tuple[tuple[str, str], 
             )
 
 
-def _of_evidence(swept: Swept) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
-    block, parameters, posterior = swept.block, swept.parameters, swept.output[:, 1:]
+def _of_evidence(result: BlockResult) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
+    block, parameters, posterior = result.block, result.parameters, result.output[:, 1:]
     plan, variables = parameters.plan, {each.name: each for each in parameters.variables}
     for leaf in parameters.leaves:
         values, slots = block.coded.values[leaf.name], block.coded.slots(leaf)
@@ -82,17 +84,35 @@ class _Counted(NamedTuple):
         return _Counted(self.statistics + other.statistics, flat, rows)
 
 
-def count(passes: Passes, network: Network, again: bool = True) -> Statistics:
-    """Run a "count" task. Raises `Impossible` if any event is."""
-    none = np.empty(0, np.int64)
+class ExpectedCounts:
+    """The E-step on one log, which is planned and batched once, however many passes follow.
 
-    def consume(swept: Swept) -> _Counted:
-        total = float(swept.output[:, 0].sum())
-        impossible = first_impossible(swept) if total == -np.inf else none
-        return _Counted(Statistics(total, dict(_of_evidence(swept))), swept.counts, impossible)
+    The log is `complete` if it hides nothing that is not a leaf. `overlapping` says whether its
+    sessions do.
+    """
 
-    ((total, flat, impossible),) = passes.run(network, consume, again, merge=_Counted.merged) or [
-        _Counted(Statistics(0.0, {}), np.zeros(passes.plan.table_size), none)
-    ]
-    check_possible([impossible])
-    return total + Statistics(0.0, dict(_of_tables(passes.plan, flat)))
+    def __init__(self, network: Network, evidence: Evidence, threads: int | None = None) -> None:
+        self._passes = Passes(network, evidence, "expected_counts", threads=threads)
+        plan, self.overlapping = self._passes.plan, self._passes.overlapping
+        always = (plan.patterns[v] == ObservationPattern.ALWAYS for v in plan.structure.inner)
+        self.complete = not plan.soft and all(always)
+
+    def under(self, network: Network, again: bool = True) -> Statistics:
+        """The statistics under these numbers. Raises `Impossible` if any event is.
+
+        `again` keeps the batches for another pass.
+        """
+        plan, none = self._passes.plan, np.empty(0, np.int64)
+
+        def consume(result: BlockResult) -> _Counted:
+            total = float(result.output[:, 0].sum())
+            impossible = result.first_impossible() if total == -np.inf else none
+            statistics = Statistics(total, dict(_of_evidence(result)))
+            return _Counted(statistics, result.counts, impossible)
+
+        found = self._passes.run(network, consume, again, merge=_Counted.merged)
+        nothing = Statistics(0.0, {})
+        total, flat, impossible = found[0] if found else (nothing, np.zeros(plan.table_size), none)
+        if len(impossible):
+            raise Impossible(impossible)
+        return total + Statistics(0.0, dict(_of_tables(plan, flat)))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.instructions import PLAIN
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.kernels.event_key import RULE
+from usermodel.engine.kernels.instructions import SUM_PRODUCT
 from usermodel.engine.kernels.memory import address_of, aligned_floats
-from usermodel.engine.kernels.situation import RULE
-from usermodel.engine.plan import Plan
-from usermodel.engine.sight import Sight
+from usermodel.model.forgetting import Rates
 from usermodel.model.kinds import LEAF_KINDS, LeafKind
 from usermodel.model.network import Network
 
@@ -18,7 +19,7 @@ _STRIPS = 12
 _LEAST_WEIGHT = 1e-300  # in place of 0, so that a zero in a table stays a zero
 
 
-def spike_offset(plan: Plan, lenient: bool = False) -> tuple[int, int]:
+def one_hot_offset(plan: Plan, lenient: bool = False) -> tuple[int, int]:
     """Where the constants hold a 1 between long runs of 0, and where a run of 1s starts.
 
     Read from the right place, this strip is any row of any identity matrix.
@@ -30,12 +31,12 @@ def spike_offset(plan: Plan, lenient: bool = False) -> tuple[int, int]:
 
 @lru_cache(maxsize=16)
 def _constants(plan: Plan, plain: bool) -> np.ndarray:
-    middle, ones = spike_offset(plan, lenient=True)
+    middle, ones = one_hot_offset(plan, lenient=True)
     size, one = ones - middle, float(plain)
     constants = aligned_floats(ones + size)
     constants[:_STRIPS] = [1.0] * 4 + [0.0] * 4 + [1e-100 if plain else np.log(1e-100)] * 4
     for lenient, zero in ((False, -np.inf), (True, -1e100)):
-        middle, ones = spike_offset(plan, lenient)
+        middle, ones = one_hot_offset(plan, lenient)
         constants[middle - size : ones] = 0.0 if plain else zero
         constants[middle] = constants[ones : ones + size] = one
     return constants
@@ -59,12 +60,12 @@ class Parameters:
 
     def __init__(self, plan: Plan, network: Network, mode: int) -> None:
         self.plan, self.variables = plan, list(network.variables.values())
-        self.constants = _constants(plan, mode == PLAIN)
+        self.constants = _constants(plan, mode == SUM_PRODUCT)
         self.tables = aligned_floats(plan.table_size)
         self.floor = 1.0
         with np.errstate(divide="ignore", under="ignore"):
             for variable, part in list(plan.tables)[:-1]:
-                self._fill(variable, part, mode == PLAIN)
+                self._fill(variable, part, mode == SUM_PRODUCT)
         self.leaves = [self._leaf(leaf) for leaf in plan.computed]
         self._steps = [np.array(plan.structure.families[v].steps_on, np.int64) for v in plan.ruled]
         self._rules = np.array(list(map(self._rule, plan.ruled, self._steps)), RULE)
@@ -97,7 +98,9 @@ class Parameters:
     def _leaf(self, number: int) -> Leaf:
         plan, variable = self.plan, self.variables[number]
         parents, scope = plan.structure.families[number].parents, plan.computed[number]
-        indexes = [parent for parent in parents if plan.sights[parent] == Sight.ALWAYS]
+        indexes = [
+            parent for parent in parents if plan.patterns[parent] == ObservationPattern.ALWAYS
+        ]
         order = [parents.index(v) for v in (*indexes, *(axis.variable for axis in scope))]
         span, kind = plan.evidence["leaves", scope].span, LEAF_KINDS[variable.kind]
         table = np.asarray(variable.table).transpose(*order, -1)
@@ -111,7 +114,7 @@ class Parameters:
         structure, forgetting = plan.structure, plan.evidence.get(("forgetting", number))
         return (
             number,
-            plan.sights[number] == Sight.SWITCHES,
+            plan.patterns[number] == ObservationPattern.SWITCHES,
             number in structure.carried,
             structure.families[number].looks_back,
             plan.memos.get(number, -1),
@@ -121,6 +124,5 @@ class Parameters:
             address_of(steps),
             len(steps),
             forgetting.offset if forgetting else -1,
-            np.log(variable.keep) if variable.keep else -np.inf,
-            np.log(2) / float(variable.half_life or np.inf),
+            *Rates.of(variable),
         )

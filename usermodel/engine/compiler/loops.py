@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine.kernels.instructions import DOT, FOLD, TILE, ZIP
+from usermodel.engine.kernels.instructions import DOT, REDUCE, TILE, ZIP
 from usermodel.engine.kernels.tiles import DOT_SHAPES, TILE_SHAPES
 from usermodel.engine.kernels.vector import WIDTH
 
@@ -70,7 +70,7 @@ def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
             others = [other for other in summed if other is not loop]
             if swapped := loop.x < loop.y:
                 kept, others, (loop,) = _swap(kept), _swap(others), _swap([loop])
-            return Form(FOLD, swapped, loop, _flat(kept, others))
+            return Form(REDUCE, swapped, loop, _flat(kept, others))
     return Form(ZIP, False, Loop(1, 0, 0, 0), _flat(kept, summed))
 
 

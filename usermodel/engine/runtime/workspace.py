@@ -5,10 +5,10 @@ import numpy as np
 from usermodel.engine.kernels.instructions import RUN
 from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.memory import address_of, aligned_floats
-from usermodel.engine.parameters import Parameters
+from usermodel.engine.runtime.parameters import Parameters
 
 
-class Machine:
+class Workspace:
     """A run record, and buffers that only grow, so that later passes touch no fresh pages."""
 
     def __init__(self) -> None:

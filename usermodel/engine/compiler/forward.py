@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import reduce
 
-from usermodel.engine.factors import Bucket, Factor, eliminate
-from usermodel.engine.graph import Tensor, stored
+from usermodel.engine.compiler.graph import Tensor, stored
+from usermodel.engine.compiler.plan import GroupRecord
+from usermodel.engine.compiler.step import Step
+from usermodel.engine.compiler.variable_elimination import Bucket, Factor, eliminate
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.instructions import BEST, LOGS, PLAIN, RECORD
-from usermodel.engine.plan import Held
-from usermodel.engine.step import Step
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, RECORD, SUM_PRODUCT
 from usermodel.model.elimination import Axis
 
 
@@ -16,7 +16,7 @@ from usermodel.model.elimination import Axis
 class Updated:
     """One group after the event. `joint` times `scale` is `belief`; blocks have `share`."""
 
-    held: Held | None
+    held: GroupRecord | None
     joint: Tensor
     belief: Tensor
     scale: Tensor
@@ -42,13 +42,13 @@ class Forward:
             group = next((group_of[axis.variable] for axis in factor.axes), len(plan.groups))
             members.setdefault(group, []).append(factor)
         self.log_scales = list(step.log_scales)
-        parts: list[Held | None] = [*step.record()[0], None]
+        parts: list[GroupRecord | None] = [*step.record()[0], None]
         self.groups = [self._update(g, parts[g], factors) for g, factors in sorted(members.items())]
 
     def _axes(self, variables: tuple[int, ...]) -> list[Axis]:
         return [self.step.structure.axis(variable) for variable in variables]
 
-    def _update(self, group: int, held: Held | None, factors: list[Factor]) -> Updated:
+    def _update(self, group: int, held: GroupRecord | None, factors: list[Factor]) -> Updated:
         graph = self.graph
         held = held if held and held.variables else None
         joint, buckets = eliminate(graph, factors, self._axes(held.variables if held else ()))
@@ -57,11 +57,13 @@ class Forward:
         scale, logs = graph.inverse(mass), graph.to_logs(mass)
         updated = Updated(held, joint, graph.multiply(joint, scale), scale, buckets=buckets)
         if group in self.step.log_shares:
-            logs = graph.multiply(logs, self.step.log_shares[group], mode=LOGS)
-        self.log_scales.append(graph.total(logs, mode=BEST if graph.mode == BEST else LOGS))
+            logs = graph.multiply(logs, self.step.log_shares[group], mode=LOG_SUM_EXP)
+        self.log_scales.append(
+            graph.total(logs, mode=MAX_SUM if graph.mode == MAX_SUM else LOG_SUM_EXP)
+        )
         if held and held.blocks:
             updated.log_share = graph.less(logs, self.log_scales[-1])
-            plain = graph.mode == PLAIN
+            plain = graph.mode == SUM_PRODUCT
             updated.share = graph.apply(code.EXP, updated.log_share) if plain else updated.log_share
         updated.unbounded = _among_sources(joint, self.step.unbounded)
         return updated
@@ -78,7 +80,7 @@ class Forward:
                     graph.keep(group.log_share, RECORD, held.log_share)
                     graph.keep(group.share, RECORD, held.share)
         if self.log_scales:
-            total = reduce(lambda x, y: graph.multiply(x, y, mode=LOGS), self.log_scales)
+            total = reduce(lambda x, y: graph.multiply(x, y, mode=LOG_SUM_EXP), self.log_scales)
             graph.add_to(stored(code.OUTPUT, 0, ()), total)
 
     def read(self) -> None:

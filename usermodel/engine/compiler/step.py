@@ -3,15 +3,21 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from usermodel.engine.factors import Factor, Mixture
-from usermodel.engine.graph import Graph, Pick, Tensor, indexed, stored, view
+from usermodel.engine.compiler.graph import Graph, Pick, Tensor, indexed, stored, view
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import GroupRecord, Plan, Slab
+from usermodel.engine.compiler.variable_elimination import Factor, Mixture
+from usermodel.engine.kernels import event_key
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels import situation
-from usermodel.engine.kernels.instructions import BEST, EVIDENCE, LOGS, PLAIN, TABLES
-from usermodel.engine.kernels.situation import CONTINUES, FIRST, HIDDEN_NOW, RESUMES
-from usermodel.engine.parameters import spike_offset
-from usermodel.engine.plan import Held, Plan, Slab
-from usermodel.engine.sight import Sight
+from usermodel.engine.kernels.event_key import CONTINUES, FIRST, HIDDEN_NOW, RESUMES
+from usermodel.engine.kernels.instructions import (
+    EVIDENCE,
+    LOG_SUM_EXP,
+    MAX_SUM,
+    SUM_PRODUCT,
+    TABLES,
+)
+from usermodel.engine.runtime.parameters import one_hot_offset
 from usermodel.model.elimination import NOW, SESSION, USER, Axis
 
 
@@ -19,11 +25,11 @@ class Inherited(NamedTuple):
     """One group's belief at a previous event."""
 
     age: int
-    held: Held
+    held: GroupRecord
     belief: Tensor
 
 
-class Use(NamedTuple):
+class FactorUse(NamedTuple):
     """A slice of a table or of the evidence, and the tensor by which it enters the step."""
 
     place: Tensor
@@ -44,24 +50,26 @@ class Step:
         self.log_shares: dict[int, Tensor] = {}  # by group, where its blocks carry on
         self.unbounded: list[Tensor] = []  # factors whose least entry the tables do not bound
         self.log_scales: list[Tensor] = []
-        self.table_uses: list[Use] = []
-        self.evidence_uses: list[Use] = []
+        self.table_uses: list[FactorUse] = []
+        self.evidence_uses: list[FactorUse] = []
         self.handles: dict[frozenset[Axis], Tensor] = {}  # factors of ones, to ask posteriors of
-        self.open_leaves: dict[int, tuple[Use, Tensor]] = {}  # with P(value | parents, evidence)
+        self.open_leaves: dict[
+            int, tuple[FactorUse, Tensor]
+        ] = {}  # with P(value | parents, evidence)
 
     def hidden(self, variable: int, age: int = NOW) -> bool:
-        sight = self.plan.sights[variable]
-        if sight == Sight.SWITCHES and not (self.blank and age == NOW):
+        pattern = self.plan.patterns[variable]
+        if pattern == ObservationPattern.SWITCHES and not (self.blank and age == NOW):
             return bool(self.bits[variable] & HIDDEN_NOW << age)
-        return sight != Sight.ALWAYS or (self.blank and age == NOW)
+        return pattern != ObservationPattern.ALWAYS or (self.blank and age == NOW)
 
-    def record(self, age: int = NOW) -> tuple[list[Held], int]:
+    def record(self, age: int = NOW) -> tuple[list[GroupRecord], int]:
         return self.plan.record(v for v in self.structure.carried if self.hidden(v, age))
 
     def _looks_back(self, variable: int) -> int:
         """The previous event that a variable follows; that of one that lasts an event if held."""
         age = self.structure.families[variable].looks_back
-        if age == NOW and self.bits.get(variable, 0) & situation.HELD:
+        if age == NOW and self.bits.get(variable, 0) & event_key.HELD:
             return self.structure.held_from(variable)
         return age
 
@@ -71,17 +79,17 @@ class Step:
         if age == NOW or self.follows == FIRST or (age == SESSION and self.follows < CONTINUES):
             return True
         return bool(
-            self.bits[variable] & (situation.FRESH | situation.CORRECTED * (not self.blank))
+            self.bits[variable] & (event_key.FRESH | event_key.CORRECTED * (not self.blank))
         )
 
     def _holds(self, variable: int) -> bool:
         """Whether the variable's transition is the identity."""
         previous = self.structure.families[variable].previous
-        return not previous or bool(self.bits[variable] & situation.HELD)
+        return not previous or bool(self.bits[variable] & event_key.HELD)
 
     def _shares_axis(self, variable: int) -> bool:
         """Whether the old and the new value are one axis, with no factor between them."""
-        if self._fresh(variable) or self.plan.sights[variable] > Sight.SOMETIMES:
+        if self._fresh(variable) or self.plan.patterns[variable] > ObservationPattern.SOMETIMES:
             return False
         return self._holds(variable) and not self.structure.families[variable].forgets
 
@@ -91,7 +99,7 @@ class Step:
         own_age = self._looks_back(variable)
         if self.follows == CONTINUES:
             age = own_age = USER
-        elif lifelong and self.hidden(variable, age) and not self.bits[variable] & situation.STALE:
+        elif lifelong and self.hidden(variable, age) and not self.bits[variable] & event_key.STALE:
             age = USER
         shared = age == own_age and self._shares_axis(variable)
         return self.structure.axis(variable, NOW if shared else age)
@@ -109,18 +117,18 @@ class Step:
             strides[axis] = strides.get(axis, 0) + stride
         return view(whole, strides)
 
-    def spike(self, axis: Axis, link: int, column: int, lenient: bool = False) -> Tensor:
+    def one_hot(self, axis: Axis, link: int, column: int, lenient: bool = False) -> Tensor:
         """1 at the state that a code gives and 0 elsewhere; all 1 if there is no code."""
-        middle, ones = spike_offset(self.plan, lenient)
+        middle, ones = one_hot_offset(self.plan, lenient)
         strip = Tensor("stored", {axis: 1}, False, space=code.CONSTANTS, offset=middle)
         return self.graph.fetch(view(strip, strip.strides, [Pick(link, column, -1, ones - middle)]))
 
     def _likelihood(self, logs: Tensor) -> Tensor:
         """A factor from its logs. In plain mode its largest entry is set aside, to leave 1."""
         graph = self.graph
-        if graph.mode != PLAIN:
+        if graph.mode != SUM_PRODUCT:
             return view(logs, logs.strides)  # a view is where derivatives stop
-        self.log_scales.append(graph.total(logs, mode=BEST))
+        self.log_scales.append(graph.total(logs, mode=MAX_SUM))
         self.unbounded.append(graph.apply(code.POSITIVE_EXP, graph.less(logs, self.log_scales[-1])))
         return self.unbounded[-1]
 
@@ -138,8 +146,8 @@ class Step:
                 blocks = [self.old(v, age) for v in held.blocks]
                 if age == SESSION:
                     for axis in (axis for axis in blocks if axis.age == SESSION):
-                        column = self.plan.memos[axis.variable] + situation.PINNED
-                        self.factors.append(self.spike(axis, NOW, column))
+                        column = self.plan.memos[axis.variable] + event_key.PINNED
+                        self.factors.append(self.one_hot(axis, NOW, column))
                 elif blocks:
                     log_share = graph.load(USER, held.log_share, blocks)
                     if self.blank or any(axis.age != NOW for axis in blocks):
@@ -150,13 +158,13 @@ class Step:
     def _table(self, variable: int, part: str, whole: bool = True) -> Tensor:
         age = self.structure.families[variable].looks_back
         place = self._observed(self._slab(TABLES, self.plan.tables[variable, part], age))
-        self.table_uses.append(Use(place, self.graph.fetch(place), whole))
+        self.table_uses.append(FactorUse(place, self.graph.fetch(place), whole))
         return self.table_uses[-1].factor
 
     def draw(self, variable: int) -> None:
         """Add the variable's distribution: the one rule of keeping and redrawing."""
         family, graph = self.structure.families[variable], self.graph
-        if variable not in self.structure.carried and self.bits.get(variable, 0) & situation.HELD:
+        if variable not in self.structure.carried and self.bits.get(variable, 0) & event_key.HELD:
             return  # it repeats an observation that has already been counted
         if self._fresh(variable):
             self.factors.append(self._table(variable, "table"))
@@ -166,7 +174,7 @@ class Step:
         ends = None
         if self._holds(variable):
             ends = self.old(variable, self._looks_back(variable)), self.structure.axis(variable)
-            middle, _ = spike_offset(self.plan)
+            middle, _ = one_hot_offset(self.plan)
             eye = Tensor("stored", {ends[0]: -1, ends[1]: 1}, False, (), 0, code.CONSTANTS, middle)
             transition = graph.fetch(self._observed(eye))
         else:
@@ -179,7 +187,7 @@ class Step:
         kept, redrawn = (view(both, {}, shift=branch) for branch in range(2))
         for branch, weight in enumerate((kept, redrawn)):
             self.evidence_uses.append(
-                Use(stored(EVIDENCE, slab.offset + branch, ()), weight, False)
+                FactorUse(stored(EVIDENCE, slab.offset + branch, ()), weight, False)
             )
         mixture = Mixture(kept, redrawn, transition, self._table(variable, "table", False), ends)
         self.factors.append(mixture.multiplied_out(graph) if transition.lanes else mixture)
@@ -187,7 +195,9 @@ class Step:
     def draw_leaf(self, leaf: int) -> None:
         """Add the distribution of an open leaf that has no evidence."""
         logs = self._table(leaf, "table")
-        self.factors.append(self.graph.apply(code.EXP, logs) if self.graph.mode == PLAIN else logs)
+        self.factors.append(
+            self.graph.apply(code.EXP, logs) if self.graph.mode == SUM_PRODUCT else logs
+        )
 
     def scopes(self, target: Collection[int]) -> list[frozenset[Axis]]:
         """The hidden axes that a target's joint belief rests on, a set for each group."""
@@ -204,8 +214,8 @@ class Step:
         """Add all the event's evidence."""
         plan, graph = self.plan, self.graph
         for variable in sorted(v for v in self.structure.inner if self.hidden(v)):
-            if plan.sights[variable] == Sight.SOMETIMES:
-                self.factors.append(self.spike(self.structure.axis(variable), NOW, variable))
+            if plan.patterns[variable] == ObservationPattern.SOMETIMES:
+                self.factors.append(self.one_hot(self.structure.axis(variable), NOW, variable))
             if variable in plan.soft:
                 self.factors.append(self._likelihood(self._soft(variable)))
         for axes in (axes for target in plan.targets for axes in self.scopes(target)):
@@ -215,7 +225,7 @@ class Step:
                 self.handles[axes] = graph.one(axes, lanes=True)
                 self.factors.append(self.handles[axes])
         for variable in sorted(plan.biased):
-            if not self.bits.get(variable, 0) & situation.HELD:
+            if not self.bits.get(variable, 0) & event_key.HELD:
                 bias = stored(TABLES, *plan.tables[variable, "bias"])
                 self.factors.append(graph.fetch(self._observed(bias)))
         for leaf in plan.looked_up:
@@ -223,15 +233,17 @@ class Step:
             (own, stride), *parents = rows.strides.items()
             pick = Pick(NOW, leaf, stride, (own.size - 1) * stride)
             place = self._observed(view(rows, dict(parents), [pick]))
-            self.table_uses.append(Use(place, graph.fetch(place)))
+            self.table_uses.append(FactorUse(place, graph.fetch(place)))
             self.factors.append(self.table_uses[-1].factor)
         if plan.supplied:
             given = graph.fetch(self._observed(stored(EVIDENCE, *plan.evidence["supplied", None])))
-            self.unbounded.append(given if graph.mode == PLAIN else graph.apply(code.LOG, given))
+            self.unbounded.append(
+                given if graph.mode == SUM_PRODUCT else graph.apply(code.LOG, given)
+            )
             self.factors.append(self.unbounded[-1])
         for scope in dict.fromkeys(plan.computed.values()):
             place = self._observed(stored(EVIDENCE, *plan.evidence["leaves", scope]))
-            self.evidence_uses.append(Use(place, self._likelihood(graph.fetch(place))))
+            self.evidence_uses.append(FactorUse(place, self._likelihood(graph.fetch(place))))
             self.factors.append(self.evidence_uses[-1].factor)
         for leaf in sorted(plan.open_leaves):
             self._observe_open(leaf)
@@ -243,11 +255,16 @@ class Step:
         """Sum a leaf's row against its evidence in logs, then raise the sum to its weight."""
         plan, graph, axis = self.plan, self.graph, self.structure.axis(leaf)
         place = self._observed(self._slab(TABLES, plan.tables[leaf, "table"]), but=[axis])
-        seen = graph.to_logs(self.spike(axis, NOW, leaf))
+        seen = graph.to_logs(self.one_hot(axis, NOW, leaf))
         if leaf in plan.soft:
-            seen = graph.multiply(seen, self._soft(leaf), mode=LOGS)
-        joint = graph.multiply(graph.fetch(place), seen, mode=LOGS)
-        logs = graph.total(joint, set(place.axes) - {axis}, LOGS)
+            seen = graph.multiply(seen, self._soft(leaf), mode=LOG_SUM_EXP)
+        joint = graph.multiply(graph.fetch(place), seen, mode=LOG_SUM_EXP)
+        logs = graph.total(joint, set(place.axes) - {axis}, LOG_SUM_EXP)
         weight = stored(TABLES, *plan.tables[leaf, "weight"])
-        self.factors.append(factor := self._likelihood(graph.multiply(logs, weight, mode=PLAIN)))
-        self.open_leaves[leaf] = Use(place, factor), graph.apply(code.EXP, graph.less(joint, logs))
+        self.factors.append(
+            factor := self._likelihood(graph.multiply(logs, weight, mode=SUM_PRODUCT))
+        )
+        self.open_leaves[leaf] = (
+            FactorUse(place, factor),
+            graph.apply(code.EXP, graph.less(joint, logs)),
+        )

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.kernels.situation import ABSENT, SOFT
-from usermodel.engine.parameters import Leaf, Parameters
-from usermodel.errors import LogError, quote
+from usermodel.engine.evidence import ABSENT, SOFT, Evidence
+from usermodel.engine.runtime.parameters import Leaf, Parameters
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.variable import Variable
 
@@ -28,8 +26,6 @@ def write_codes(
             if not variable.discrete:
                 others[variable.name] = column
                 column = LEAF_KINDS[variable.kind].present(column) - 1
-            elif len(rows) and not ABSENT <= column.min() <= column.max() < variable.size:
-                raise LogError(f"the evidence for {quote(variable.name)} is of no state.")
         codes[:, number] = column
         if variable.name in evidence.soft:
             codes[~np.isnan(evidence.soft[variable.name][rows, 0]), number] = SOFT

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import reduce
 
-from usermodel.engine.graph import Graph, Tensor
+from usermodel.engine.compiler.graph import Graph, Tensor
 
 
 class Gradient:

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import reduce
 
-from usermodel.engine.forward import Forward, Updated
-from usermodel.engine.gradient import Gradient
-from usermodel.engine.graph import Tensor, stored, view
+from usermodel.engine.compiler.forward import Forward, Updated
+from usermodel.engine.compiler.gradient import Gradient
+from usermodel.engine.compiler.graph import Tensor, stored, view
+from usermodel.engine.compiler.step import FactorUse
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.instructions import COUNTS, OUTPUT, PLAIN
-from usermodel.engine.parameters import FAINT
-from usermodel.engine.step import Use
+from usermodel.engine.kernels.instructions import COUNTS, OUTPUT, SUM_PRODUCT
+from usermodel.engine.runtime.parameters import FAINT
 from usermodel.model.elimination import NOW, USER, Axis, volume
 
 
@@ -63,7 +63,7 @@ class Posterior:
             return None
         joint = min(holding, key=lambda each: volume(each.axes))
         while extra := [axis for axis in joint.axes if axis not in axes]:
-            joint = self.graph.total(joint, set(joint.axes) - {max(extra)}, PLAIN)
+            joint = self.graph.total(joint, set(joint.axes) - {max(extra)}, SUM_PRODUCT)
             self.joints.append(joint)
         return joint
 
@@ -84,9 +84,9 @@ class Posterior:
                 if variable in step.open_leaves:
                     parts.append(step.open_leaves[variable][1])
                 elif not step.hidden(variable):
-                    parts.append(graph.to_plain(step.spike(axis, NOW, variable)))
-            joint = reduce(lambda x, y: graph.multiply(x, y, mode=PLAIN), parts)
-            graph.add_to(stored(OUTPUT, *slab), graph.total(joint, slab.axes, PLAIN))
+                    parts.append(graph.to_plain(step.one_hot(axis, NOW, variable)))
+            joint = reduce(lambda x, y: graph.multiply(x, y, mode=SUM_PRODUCT), parts)
+            graph.add_to(stored(OUTPUT, *slab), graph.total(joint, slab.axes, SUM_PRODUCT))
 
     def count(self) -> None:
         """Have the program add to the tables' expected counts, and output the evidence's."""
@@ -96,10 +96,12 @@ class Posterior:
             self._add(use, OUTPUT, self.of(use.factor, use.whole), shift=1)
         for use, given_parents in self.step.open_leaves.values():
             self._add(
-                use, COUNTS, self.graph.multiply(self.of(use.factor), given_parents, mode=PLAIN)
+                use,
+                COUNTS,
+                self.graph.multiply(self.of(use.factor), given_parents, mode=SUM_PRODUCT),
             )
 
-    def _add(self, use: Use, space: int, amounts: Tensor, shift: int = 0) -> None:
+    def _add(self, use: FactorUse, space: int, amounts: Tensor, shift: int = 0) -> None:
         place = view(use.place, use.place.strides, shift=shift)
         self.graph.add_to(replace(place, space=space), amounts)
 

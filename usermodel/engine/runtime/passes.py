@@ -8,18 +8,19 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from usermodel.engine import windows
-from usermodel.engine.block import Block, Source
+from usermodel.engine.compiler.observation_pattern import choose_patterns
+from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, Task, step_graph
 from usermodel.engine.evidence import Evidence
-from usermodel.engine.kernels.instructions import BEST, LOGS, PLAIN
-from usermodel.engine.kernels.situation import CONTINUES
-from usermodel.engine.machine import Machine
-from usermodel.engine.parameters import Parameters
-from usermodel.engine.plan import Plan
-from usermodel.engine.programs import ONE_WAY, Job, Task, outline
-from usermodel.engine.sight import choose_sights
-from usermodel.engine.timeline import Timeline, by_session, by_user, session_distances
-from usermodel.engine.windows import Seam
+from usermodel.engine.impossible import Impossible
+from usermodel.engine.kernels.event_key import CONTINUES
+from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PRODUCT
+from usermodel.engine.runtime import windows
+from usermodel.engine.runtime.block import Block, OrderedLog
+from usermodel.engine.runtime.parameters import Parameters
+from usermodel.engine.runtime.windows import Seam
+from usermodel.engine.runtime.workspace import Workspace
+from usermodel.engine.timeline import Timeline, by_session, independent_runs, session_distances
 from usermodel.model.elimination import SESSION
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
@@ -33,7 +34,7 @@ Result = TypeVar("Result")
 Targets = Sequence[str | tuple[str, ...]]  # a tuple is a joint belief
 
 
-class Swept(NamedTuple):
+class BlockResult(NamedTuple):
     """A block after its pass. The arrays are reused once the consumer returns."""
 
     block: Block
@@ -51,6 +52,14 @@ class Swept(NamedTuple):
         """The log's rows that the block answers for, and their output."""
         return self.own(self.block.rows), self.own(self.output)
 
+    def first_impossible(self) -> np.ndarray:
+        """The log's row of the first impossible event of each run in the block."""
+        events = np.flatnonzero(self.output[:, 0] == -np.inf)
+        if len(events):
+            runs = np.searchsorted(self.block.starts, events, side="right")
+            events = events[np.unique(runs, return_index=True)[1]]
+        return self.block.rows[events]
+
 
 def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
     """The plan that suits how often each variable is observed in this evidence."""
@@ -59,25 +68,23 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
         seen = evidence.present(network[name])
         shares[numbers[name]] = np.count_nonzero(seen) / max(len(evidence), 1)
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
-    sights = choose_sights(network.structure, shares)
+    patterns = choose_patterns(network.structure, shares)
     wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)
     return Plan(
         network.structure,
-        sights,
+        patterns,
         frozenset(numbers[name] for name in soft),
         wanted,
         biased=network.biased,
     )
 
 
-def runs_of(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
+def _linked_runs(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
     """The runs of events that are independent of each other, and the distances within sessions."""
-    users, none = by_user(evidence), np.empty(0, np.int64)
-    if network.structure.sessions_apart:
-        return by_session(evidence, users, network.session_gap), none
+    runs = independent_runs(network, evidence)
     if all(family.looks_back != SESSION for family in network.structure.families):
-        return users, none
-    return users, session_distances(users, by_session(evidence, users, network.session_gap))
+        return runs, np.empty(0, np.int64)
+    return runs, session_distances(runs, by_session(evidence, runs, network.session_gap))
 
 
 class Passes:
@@ -96,23 +103,26 @@ class Passes:
         threads: int | None = None,
         asked: np.ndarray | None = None,
     ) -> None:
+        evidence.check(network)
         plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
         self.plan = plan
         self.threads = thread_count(threads)
-        timeline, back = runs_of(network, evidence)
-        self._source = Source(evidence, timeline.rows, back, asked)
+        timeline, back = _linked_runs(network, evidence)
+        self._source = OrderedLog(evidence, timeline.rows, back, asked)
         self.overlapping = bool((back > 1).any())
-        self._job = Job(plan, task, BEST if task == "path" else PLAIN, self.overlapping)
-        self._width = 1 + plan.evidence_size if task == "count" else plan.output_size
-        usual = outline(self._job, bytes([CONTINUES] + [0] * len(plan.ruled)))
+        self._spec = ProgramSpec(
+            plan, task, MAX_SUM if task == "viterbi" else SUM_PRODUCT, self.overlapping
+        )
+        self._width = 1 + plan.evidence_size if task == "expected_counts" else plan.output_size
+        usual = step_graph(self._spec, bytes([CONTINUES] + [0] * len(plan.ruled)))
         self._starts, self._work = timeline.starts, max(usual.work + 10 * usual.operations, 1)
         self._divide(windows.MARGIN * (not self.overlapping and windows.may_forget(plan, network)))
         self._packed: tuple[Network, Parameters] | None = None
-        self._machines: SimpleQueue[Machine] = SimpleQueue()
+        self._workspaces: SimpleQueue[Workspace] = SimpleQueue()
 
     def _divide(self, margin: int) -> None:
         runs = windows.cut(
-            self._starts, margin, self._job.task not in ONE_WAY, self._work < _NARROW
+            self._starts, margin, self._spec.task not in ONE_WAY, self._work < _NARROW
         )
         order = np.argsort(-runs.lengths, kind="stable")
         self._margin = margin
@@ -134,10 +144,27 @@ class Passes:
             cuts.append(cuts[-1] + users + whole * (-users % 8))
         return np.split(order, cuts[1:-1]) if total else []
 
+    def visit(
+        self,
+        network: Network,
+        consume: Callable[[BlockResult], None],
+        advance: Callable[[float], None] | None = None,
+        again: bool = False,
+    ) -> None:
+        """`run`, for a consumer that returns nothing. Raises `Impossible` if any event is."""
+
+        def checked(result: BlockResult) -> np.ndarray:
+            if not len(impossible := result.first_impossible()):
+                consume(result)
+            return impossible
+
+        if any(map(len, found := self.run(network, checked, again, advance=advance))):
+            raise Impossible(np.concatenate(found))
+
     def run(
         self,
         network: Network,
-        consume: Callable[[Swept], Result],
+        consume: Callable[[BlockResult], Result],
         again: bool = False,
         supplied: np.ndarray | None = None,
         advance: Callable[[float], None] | None = None,
@@ -151,32 +178,32 @@ class Passes:
         If windows disagree, `consume` sees the log again, and its earlier results are dropped.
         """
         if self._packed is None or self._packed[0] is not network:
-            self._packed = network, Parameters(self.plan, network, self._job.mode)
+            self._packed = network, Parameters(self.plan, network, self._spec.mode)
         first = self._packed[1]
-        in_logs = cache(lambda: Parameters(self.plan, network, LOGS))
+        in_logs = cache(lambda: Parameters(self.plan, network, LOG_SUM_EXP))
 
         def work(number: int) -> tuple[list[Result], list[Seam]]:
             block = self._blocks.get(number) or Block(
-                self._job, first, self._source, self._shares[number]
+                self._spec, first, self._source, self._shares[number]
             )
             if again:
                 self._blocks[number] = block
             try:
-                machine = self._machines.get_nowait()
+                workspace = self._workspaces.get_nowait()
             except Empty:
-                machine = Machine()
-            output, counts, tape, doubtful = block.sweep(machine, first, self._width, supplied)
-            redo, seams = doubtful[block.starts[:-1]], block.seams(machine, doubtful)
+                workspace = Workspace()
+            output, counts, tape, doubtful = block.sweep(workspace, first, self._width, supplied)
+            redo, seams = doubtful[block.starts[:-1]], block.seams(workspace, doubtful)
             if redo.any():
                 output[doubtful] = 0.0
-            results = [consume(Swept(block, first, output, counts, tape, redo))]
+            results = [consume(BlockResult(block, first, output, counts, tape, redo))]
             if redo.any():
-                job, logs = self._job._replace(mode=LOGS), in_logs()
-                block = Block(job, logs, self._source, block.runs.take(redo))
-                output, counts, tape, doubtful = block.sweep(machine, logs, self._width, supplied)
-                seams += block.seams(machine, doubtful)
-                results.append(consume(Swept(block, logs, output, counts, tape, ~redo[redo])))
-            self._machines.put(machine)
+                spec, logs = self._spec._replace(mode=LOG_SUM_EXP), in_logs()
+                block = Block(spec, logs, self._source, block.runs.take(redo))
+                output, counts, tape, doubtful = block.sweep(workspace, logs, self._width, supplied)
+                seams += block.seams(workspace, doubtful)
+                results.append(consume(BlockResult(block, logs, output, counts, tape, ~redo[redo])))
+            self._workspaces.put(workspace)
             return results, seams
 
         while True:

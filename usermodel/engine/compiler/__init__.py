@@ -1,0 +1,1 @@
+"""From a network's structure to programs: plan, graph, and instructions."""

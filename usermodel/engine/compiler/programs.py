@@ -1,0 +1,94 @@
+"""The programs that a task needs for events with one key. Each is planned once and kept."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from usermodel.engine.compiler.forward import Forward
+from usermodel.engine.compiler.graph import Tensor, stored
+from usermodel.engine.compiler.lowering import Program, needed
+from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.compiler.posterior import Posterior
+from usermodel.engine.compiler.prediction import predict
+from usermodel.engine.compiler.step import Step
+from usermodel.engine.compiler.viterbi import backtrack
+from usermodel.engine.kernels.instructions import OUTPUT
+from usermodel.model.elimination import SESSION, USER, volume
+
+# "predict" filters, but reports beliefs from before each event; "predict_only" only reports those.
+# "smooth_step" is a step of smoothing in one program, for a stream.
+Task = Literal[
+    "filter", "predict", "predict_only", "smooth", "smooth_step", "expected_counts", "viterbi"
+]
+ONE_WAY = ("filter", "predict", "predict_only")
+
+
+class ProgramSpec(NamedTuple):
+    plan: Plan
+    task: Task
+    mode: int
+    overlapping: bool = False
+    muted: bool = False  # it passes beliefs and messages on, but gives no output or counts
+
+
+class StepGraph:
+    """A step's operations in each direction, with the measures that scheduling goes by."""
+
+    def __init__(self, spec: ProgramSpec, key: bytes) -> None:
+        self.directions = [needed(_heard(spec, _forward(spec, key)))]
+        if spec.task not in ONE_WAY:
+            self.directions.append(needed(_heard(spec, _backward(spec, key))))
+        if spec.task == "smooth_step":
+            self.directions = [self.directions[0] + self.directions[1]]
+        step = Step(spec.plan, key, spec.mode)
+        self.record_size = 0 if spec.task == "predict_only" else step.record()[1]
+        # The sizes of the records at the user's and the session's previous events, if read.
+        self.source_sizes = [
+            step.record(age)[1] if age in step.previous_events else None for age in (USER, SESSION)
+        ]
+        operations = [each for direction in self.directions for each in direction]
+        self.operations = len(operations)
+        self.largest = max((volume(each.axes) for each in operations if each.lanes), default=1)
+        self.moved = sum(volume(each.axes) for each in operations if each.op == "gather")
+        self.work = sum(volume({a for x in each.inputs for a in x.axes}) for each in operations)
+        self._programs: dict[int, list[Program]] = {}
+
+    def programs(self, lanes: int) -> list[Program]:
+        if lanes not in self._programs:
+            self._programs.setdefault(lanes, [Program(each, lanes) for each in self.directions])
+        return self._programs[lanes]
+
+
+step_graph = lru_cache(maxsize=2048)(StepGraph)
+
+
+def _heard(spec: ProgramSpec, effects: list[Tensor]) -> list[Tensor]:
+    return [effect for effect in effects if not (spec.muted and effect.op == "scatter")]
+
+
+def _forward(spec: ProgramSpec, key: bytes) -> list[Tensor]:
+    effects = []
+    if spec.task != "predict_only":
+        forward = Forward(Step(spec.plan, key, spec.mode))
+        forward.write()
+        if spec.task == "filter":
+            Posterior(forward, looks_ahead=False).report()
+        effects = forward.graph.effects
+    for target, slab in (
+        spec.plan.marginals.items() if spec.task in ("predict", "predict_only") else ()
+    ):
+        step = Step(spec.plan, key, spec.mode, blank=True)
+        step.graph.add_to(stored(OUTPUT, *slab), predict(step, target))
+        effects += step.graph.effects
+    return effects
+
+
+def _backward(spec: ProgramSpec, key: bytes) -> list[Tensor]:
+    forward = Forward(Step(spec.plan, key, spec.mode))
+    forward.read()
+    if spec.task == "viterbi":
+        backtrack(forward)
+    else:
+        posterior = Posterior(forward, looks_ahead=True, overlapping=spec.overlapping)
+        (posterior.count if spec.task == "expected_counts" else posterior.report)()
+        posterior.send()
+    return forward.graph.effects
