@@ -151,6 +151,18 @@ def test_a_log_that_may_repeat_tied_events_is_refused(track):
     assert events_of(tracker, "user") == 6
 
 
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("differs", [{"dwell": 2.5}, {"query": "bold font"}, {"session": "y"}])
+def test_tied_events_are_known_by_all_their_values(track, differs, live):
+    tracker, first = track(um.load("assistant")), {"user": "ann", "time": 5, "session": "x"}
+    first |= {"dwell": 2, "query": "print paper", "power:mains": 0.2, "power:battery": 0.7}
+    tracker.observe("ann", first) if live else tracker.start_from(pd.DataFrame([first]))
+    tracker.start_from(pd.DataFrame([first | differs]))
+    for event in (first, first | differs):
+        tracker.start_from(pd.DataFrame([event]), on_overlap="skip")
+    assert events_of(tracker) == 2
+
+
 def test_an_undo_restores_everything_and_the_history_still_fills(track):
     tracker = track(history=5)
     for session in "xy":

@@ -59,6 +59,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         assert_holds({user: tracker.export(user) for user in tracker.users()}, then["exports"])
         assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"])
         tracker.observe("ann", {"action": "menu"}, time=0, id="e0")
+        tracker.start_from(LOG.assign(user="ann", time=50), on_overlap="skip")
         belief = tracker.observe("ann", {"action": "menu", "pace": 1.0}, time=70, session="tab0")
         assert_holds(belief.to_dict(), then["next"])
         tracker.forget("ann")

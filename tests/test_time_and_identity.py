@@ -56,11 +56,13 @@ def test_a_late_event_goes_on_with_its_own_session_at_its_own_time(lasts):
     rows = [("phone", 0, "b"), ("desk", 2400, "a"), ("phone", 1200, "b"), ("phone", 1500, "b")]
     rows += [("desk", 2500, "a"), ("phone", 2600, "a")]
     log = pd.DataFrame(rows, columns=["session", "time", "sign"])
-    tracker = um.Tracker(network)
+    tracker = um.Tracker(network, history=9)
     for count, event in enumerate(log.to_dict("records"), 1):
         smoothed = um.replay(network, log[:count], mode="smooth")
         assert_same(tracker.observe("ann", event), smoothed.iloc[-1], network.reported)
         assert_same(tracker.belief("ann"), smoothed.loc[smoothed["time"].idxmax()], ["goal"])
+    for event in range(len(log)):
+        assert_same(tracker.hindsight("ann", event), smoothed.iloc[event], network.reported)
 
 
 def test_a_late_event_derives_from_its_own_time():
@@ -213,3 +215,84 @@ def test_replay_skips_what_the_tracker_refuses(seed):
 def test_a_row_whose_time_has_another_name_is_refused():
     with pytest.raises(um.LogError, match="timestamp"):
         um.Tracker(ASSISTANT).observe_many([MENU | {"user": "ann", "timestamp": NOON}])
+
+
+@pytest.mark.parametrize("paused", [False, True])
+@pytest.mark.parametrize("keep", [1, 0.8])
+@pytest.mark.parametrize("lasts", ["user", "session"])
+def test_a_session_that_spans_the_login_keeps_its_evidence(lasts, keep, paused):
+    network = with_gap(kind=KIND | {"lasts": lasts}, goal=GOAL | {"keep": keep}, sign=BOTH)
+    rows = [("visitor", "tab", "b")] * 4 + [("ann", "tab", "a")] + [("ann", "new", None)] * paused
+    log = pd.DataFrame(rows, columns=["user", "session", "sign"]).assign(time=range(len(rows)))
+    tracker = um.Tracker(network)
+    tracker.observe_many(log.to_dict("records"))
+    tracker.rename("visitor", "ann")
+    expected = um.replay(network, log.assign(user="ann")).iloc[4]
+    found = tracker.belief("ann", session="tab")["goal"]["buy"]
+    assert found == pytest.approx(
+        expected["goal:buy"], abs=0.03 if paused and lasts == "user" else 1e-9
+    )
+
+
+def test_a_fact_shown_in_an_event_has_that_events_time():
+    tracker = um.Tracker(ASSISTANT)
+    tracker.tell("account", {"expertise": "novice"}, time=NOON)
+    tracker.observe("visitor", MENU | {"expertise": "expert"}, time=NOON + DAY)
+    tracker.observe("visitor", MENU, time=NOON + DAY + 1)
+    tracker.rename("visitor", "account")
+    tracker.tell("account", {"expertise": "novice"}, time=NOON + DAY - 60)
+    assert tracker.belief("account").best("expertise") == "expert"
+
+
+def test_facts_that_disagree_cost_no_other_evidence():
+    sign = SIGN | {"parents": ["kind", "age"], "table": [SIGN["table"]] * 2}
+    tracker = um.Tracker(with_gap(kind=KIND, age=KIND, sign=sign))
+    tracker.observe("account", {"kind": "x", "sign": "a"}, time=NOON)
+    tracker.observe("visitor", {"kind": "y"}, time=NOON + 1)
+    tracker.rename("visitor", "account")
+    tracker.observe("account", {"kind": "x", "sign": "a"}, time=NOON - DAY)
+    assert tracker.belief("account").joint("kind", "age")["y", "x"] == pytest.approx(0.9)
+
+
+def test_a_merged_fact_moves_only_over_the_events_after_it():
+    tracker = um.Tracker(network_of(mood=MOOD, sign=SIGN))
+    tracker.observe_many([("ann", {"sign": None, "time": time}) for time in range(31)])
+    tracker.tell("visitor", {"mood": "calm"}, time=29.5)
+    tracker.rename("visitor", "ann")
+    assert tracker.belief("ann")["mood"]["calm"] == pytest.approx(0.7)
+
+
+def test_a_merge_joins_the_calibrations():
+    pace = SIGN | {"states": None, "bins": [0], "calibrate": "user"}
+    tracker = um.Tracker(network_of(mood=MOOD, pace=pace))
+    tracker.observe_many(
+        [("ann", {"pace": 100 + n}) for n in range(200)] + [("visitor", {"pace": 1})]
+    )
+    tracker.rename("visitor", "ann")
+    sketch = tracker.export("ann")["calibration"]["pace"]
+    assert np.dot(sketch["values"], sketch["weights"]) == pytest.approx(sum(range(100, 300)) + 1)
+    assert tracker.observe("ann", {"pace": 120}).array("pace")[0] == 1
+
+
+@pytest.mark.parametrize("lasts", ["user", "session"])
+def test_a_fact_that_is_a_little_late_fades_too(lasts):
+    tracker = um.Tracker(with_gap(goal=GOAL | {"half_life": "10m", "lasts": lasts}))
+    tracker.observe("ann", {"goal": None}, time=NOON)
+    assert tracker.tell("ann", {"goal": "buy"}, time=NOON - 600)["goal"]["buy"] == pytest.approx(
+        0.55
+    )
+
+
+def test_an_old_event_leaves_a_newer_fact_alone():
+    tracker = um.Tracker(with_gap(kind=KIND, goal=GOAL, sign=BOTH))
+    tracker.tell("ann", {"goal": "buy"}, time=NOON)
+    assert tracker.observe("ann", {"sign": "a"}, time=NOON - DAY).best() == "browse"
+    assert tracker.observe("ann", {"sign": "a"}, time=NOON + 1)["goal"]["buy"] == pytest.approx(1)
+
+
+def test_old_events_do_not_draw_an_unchanging_variable_again():
+    kind = KIND | {"parents": ["goal"], "table": [[0.9, 0.1], [0.1, 0.9]]}
+    tracker = um.Tracker(with_gap(goal=GOAL, kind=kind))
+    for days in range(4):
+        tracker.observe("ann", {"goal": "browse"}, time=NOON - days * DAY)
+    assert tracker.belief("ann")["kind"]["x"] == pytest.approx(0.9)

@@ -33,9 +33,9 @@ from usermodel.engine.online.belief_format import (
     time_of,
     with_times,
 )
-from usermodel.engine.online.bulk import checksums, last_beliefs
+from usermodel.engine.online.bulk import coded_events, last_beliefs
 from usermodel.engine.online.filter import OnlineFilter
-from usermodel.engine.online.fixed_lag import smooth_first
+from usermodel.engine.online.fixed_lag import as_paused, smooth_first
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
 from usermodel.engine.sampling import sample
@@ -61,11 +61,12 @@ __all__ = [
     "Timeline",
     "active_at",
     "all_impossible",
+    "as_paused",
     "blame_row",
     "by_label",
     "by_session",
     "by_user",
-    "checksums",
+    "coded_events",
     "damaged",
     "filter",
     "forgetting_buckets",

@@ -68,6 +68,24 @@ def rank_all(
                 states[event] = rank(into, numbers[event], states[event], bins)
 
 
+def merged(*sketches: np.ndarray) -> np.ndarray:
+    """One sketch of the numbers of several."""
+    values, weights = np.hstack(
+        [each[1:].reshape(2, KNOTS)[:, : int(each[0])] for each in sketches]
+    )
+    values, places = np.unique(values, return_inverse=True)
+    weights = np.bincount(places, weights)
+    if len(values) >= KNOTS:
+        ranks = (np.cumsum(weights) - weights / 2) / weights.sum()
+        knots = np.unique((ranks * (KNOTS - 1)).astype(int), return_inverse=True)[1]
+        totals, weights = np.bincount(knots, values * weights), np.bincount(knots, weights)
+        values = totals / weights
+    sketch = np.zeros(SKETCH)
+    sketch[0] = len(values)
+    sketch[1:].reshape(2, KNOTS)[:, : len(values)] = values, weights
+    return sketch
+
+
 def rank_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
     """Edges that put each number in the bin of its mid-rank, as `rank` comes to in time.
 

@@ -50,7 +50,7 @@ def _completed(network: Network, variable: Variable, reader: Reader, survey: Sur
         return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
     if variable.discrete and variable.states is None:
         return _with_states(variable, reader, counts)
-    if present and variable.otherwise == CATCH_ALL:
+    if present and variable.otherwise == CATCH_ALL and variable.table is not None:
         _report_new_values(variable, counts)
     leaf = network.structure.families[network.numbers[variable.name]].leaf
     if variable.table is None and leaf and not (present or variable.name in reader.soft):

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.timeline import by_session, by_user
+from usermodel.engine import Evidence, by_session, by_user
 from usermodel.learning.outliers import fences
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric

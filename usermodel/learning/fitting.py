@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.caught_warnings import caught_warnings
-from usermodel.engine.evidence import Evidence
+from usermodel.engine import Evidence
 from usermodel.errors import LogError, UserModelError, check_count, quote
 from usermodel.events.columns import hash_ids
 from usermodel.events.dataset import MEMORY, Dataset, Part, Room, open_dataset

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import infer
+from usermodel import engine
+from usermodel.engine import Evidence
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.network import Network
@@ -53,7 +53,6 @@ def _between(near: np.ndarray, far: np.ndarray) -> tuple[float, float]:
 def harmed(fitted: Network, spared: Network, inliers: Evidence, threads: int | None) -> bool:
     """Whether the fit that left the outliers out explains the other values clearly better."""
     with_them, without = (
-        infer(each, inliers, "filter", (), threads).log_likelihood.sum()
-        for each in (fitted, spared)
+        engine.filter(each, inliers, (), threads).log_likelihood.sum() for each in (fitted, spared)
     )
     return bool(without - with_them > max(_HARM * len(inliers), _LEAST_HARM))

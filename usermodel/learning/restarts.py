@@ -6,10 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.impossible import Impossible
-from usermodel.engine.inference import infer
-from usermodel.engine.timeline import by_user
+from usermodel import engine
+from usermodel.engine import Evidence, Impossible, by_user
 from usermodel.learning import symmetry
 from usermodel.learning.em import Learner, Run
 from usermodel.learning.weights import search_weights
@@ -146,7 +144,7 @@ class _Contest:
     def _label_log_likelihood(self, run: Run) -> float:
         threads = self.learner.effort.threads
         with_labels, without = (
-            infer(run.network, each, "filter", (), threads).log_likelihood.sum()
+            engine.filter(run.network, each, (), threads).log_likelihood.sum()
             for each in (self.sample, self.sample.without(self.search.names))
         )
         return float(with_labels - without)
@@ -175,7 +173,7 @@ def _sample(
     numbers = np.unique(stretches[chosen], return_inverse=True)[1].astype(np.int32)
     sample = replace(evidence[users.rows[chosen]], users=numbers)
     try:
-        infer(network, sample, "filter", (), threads)
+        engine.filter(network, sample, (), threads)
     except Impossible:  # a user cannot begin as some stretch does
         return evidence
     return sample

@@ -11,8 +11,8 @@ from itertools import islice
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from usermodel.engine.evidence import Evidence
-from usermodel.engine.inference import infer
+from usermodel import engine
+from usermodel.engine import Evidence
 from usermodel.learning.clustering import cluster, split_merge_moves
 from usermodel.learning.em import Learner, Run
 from usermodel.learning.features import Features
@@ -73,7 +73,7 @@ class Search:
     def _moved(self, run: Run) -> Network | None:
         network, effort = run.network, self.learner.effort
         brief = effort._replace(iterations=min(effort.iterations, _TRIAL_ITERATIONS))
-        found = infer(network, self.evidence, "smooth", self.names, effort.threads).targets
+        found = engine.smooth(network, self.evidence, self.names, effort.threads).targets
         labels = {name: each.states[0].astype(np.int64) for name, each in found.items()}
         for name in self.names:
             features = self._features(network, name, labels)

@@ -20,10 +20,9 @@ from usermodel.events.log import Table
 from usermodel.events.reader import Reader
 from usermodel.events.skipping import on_possible
 from usermodel.events.values import LogWarning, text_of
-from usermodel.tracking import event_ids, sessions, surprise, updates
+from usermodel.tracking import event_ids, sessions, surprise, ties, updates
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of
-from usermodel.tracking.overlap import counted_already
 from usermodel.tracking.stores.records import Parts, Records, Staged
 from usermodel.tracking.user_state import NO_HABIT, UserState
 
@@ -55,6 +54,7 @@ class BulkStart:
             np.full(len(evidence), wall_clock()) if evidence.times is None else evidence.times
         )
         updates.check_time(self.times.max(initial=0))
+        self._standing_alone = evidence.without(live.of_the_past)
         self.order, self.starts = by_user(evidence)
         self.users = self._texts("user", self.order[self.starts[:-1]])
 
@@ -66,10 +66,10 @@ class BulkStart:
             return list(as_text(column).fill_null("").to_numpy(zero_copy_only=False).tolist())
         return list(map(text_of, column.to_pylist()))
 
-    def _checksums(self, events: np.ndarray) -> np.ndarray:
-        if not (self.timed and self.live.codes_stand_alone):
-            return np.zeros(len(events), np.int64)
-        return engine.checksums(self.network, self.evidence, events)
+    def _marks(self, events: np.ndarray) -> list[bytes]:
+        coded = engine.coded_events(self.network, self._standing_alone, events)
+        labels = self._texts("session", events)
+        return [ties.mark_of(*each, label) for each, label in zip(coded, labels, strict=True)]
 
     def write(self, records: Records, find: Find) -> None:
         """Put each user's beliefs in place.
@@ -95,18 +95,20 @@ class BulkStart:
             if state is None:
                 continue
             events = self.order[self.starts[number] : self.starts[number + 1]]
-            count = 0
+            counted = np.zeros(len(events), bool)
             if self.timed and self.on_overlap != "keep" and self.times[events[0]] <= state.clock:
-                by_id = "id" in self.reader.key_columns and bool(state.ids or state.id_buckets)
-                count = counted_already(state, events, self.times, self._checksums, by_id)
-            if count and self.on_overlap == "error":
+                counted, tied = self.times[events] < state.clock, self.times[events] == state.clock
+                if state.ids or state.id_buckets:  # an event with an id is left to that
+                    tied[tied] = [not id for id in self._texts("id", events[tied])]
+                counted[tied] = ties.counted_already(state, self._marks(events[tied]))
+            if counted.any() and self.on_overlap == "error":
                 raise self.reader.log.error(
-                    events[:count],
+                    events[counted],
                     "the tracker has a later event of this user, or a like one of the same time, "
-                    'so this one may have counted already. Use on_overlap="skip" to take only new '
-                    'events or "keep" to take them all, or forget the user first.',
+                    'so this one may have counted already. Use on_overlap="skip" to pass over '
+                    'such events or "keep" to count them, or forget the user first.',
                 )
-            found.append(events[count:])
+            found.append(events[~counted])
         return np.concatenate(found)
 
     def _write_new_users(
@@ -188,8 +190,9 @@ class BulkStart:
         lasts, times = starts[1:] - 1, self.times[events]
         users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
         tied = times == np.repeat(times[lasts], np.diff(starts))
-        checksums = np.zeros(len(events), np.int64)
-        checksums[tied] = self._checksums(events[tied])
+        counts = np.add.reduceat(tied.astype(np.int64), starts[:-1])
+        marks = b"".join(self._marks(events[tied])) if self.timed else b""
+        ends = pairwise((4 * np.append(0, np.cumsum(counts))).tolist())
         states = list(
             map(
                 UserState,
@@ -199,12 +202,18 @@ class BulkStart:
                 times[lasts].tolist(),
                 [not self.timed] * len(users),
                 zip(*_habits(starts, log_likelihoods).T.tolist(), strict=True),
-                np.add.reduceat(tied.astype(np.int64), starts[:-1]).tolist(),
-                np.add.reduceat(checksums, starts[:-1]).tolist(),
+                counts.tolist(),
+                (marks[low : min(high, low + ties.MOST_BYTES)] for low, high in ends),
+                times[starts[:-1]].tolist(),
             )
         )
         for state, sketches in zip(states, self._sketches(events, starts), strict=False):
             state.sketches = sketches
+        for name in sorted(self.live.facts.intersection(self.evidence.values)):
+            shown = np.where(self.evidence.values[name][events] >= 0, times, -np.inf)
+            latest = np.maximum.reduceat(shown, starts[:-1])
+            for run in np.flatnonzero(latest > -np.inf).tolist():
+                states[run].told += ((name, float(latest[run])),)
 
         beliefs[lasts] = None
         paused, parts = np.flatnonzero(beliefs), Parts()

@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from usermodel.events.calibration import KNOTS, SKETCH, rank, rank_run
+from usermodel.events.calibration import KNOTS, SKETCH, merged, rank, rank_run
 from usermodel.events.coding import Ranked, number_of, read_value
 from usermodel.events.event import Values
 from usermodel.model.network import Network
@@ -41,6 +41,16 @@ class Calibrator:
                     sketch[1:], numbers[cue.name], np.zeros(len(numbers[cue.name]), np.int32), 1
                 )
         return sketches.tobytes()
+
+
+def merged_sketches(first: bytes, second: bytes) -> bytes:
+    """The sketches of two people's numbers together."""
+    rows = {row[0]: row for row in np.frombuffer(bytearray(first)).reshape(-1, 1 + SKETCH)}
+    for row in np.frombuffer(second).reshape(-1, 1 + SKETCH):
+        if row[0] in rows:
+            rows[row[0]][1:] = merged(rows[row[0]][1:], row[1:])
+        rows.setdefault(row[0], row)
+    return b"".join(row.tobytes() for row in rows.values())
 
 
 def check_sketches(held: bytes) -> None:

@@ -6,9 +6,12 @@ from typing import Any
 from usermodel.engine import Migrations, Moment, OnlineFilter
 from usermodel.errors import UserModelError
 from usermodel.events.coding import EventCoder, read_value
-from usermodel.events.event import EventReader
+from usermodel.events.event import EventReader, Values
+from usermodel.events.values import is_empty
 from usermodel.model.network import Network
+from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.tracking.calibration import Calibrator
+from usermodel.tracking.user_state import UserState
 
 
 class EventFilter(OnlineFilter):
@@ -21,12 +24,26 @@ class EventFilter(OnlineFilter):
     ) -> None:
         self.reader, self.coder = EventReader(network), EventCoder(network)
         self.calibrator = Calibrator(network)
-        # Whether an event's codes follow from that event alone, and not from its user's past.
-        self.codes_stand_alone = not any(
-            variable.calibrate or variable.derive == "gap"
-            for variable in network.variables.values()
-        )
+        variables = network.variables.values()
+        # The variables whose codes depend on the user's past, and not on the event alone.
+        self.of_the_past = {v.name for v in variables if v.calibrate or v.derive == "gap"}
+        # Those that an event may state as a fact.
+        self.facts = {
+            v.name
+            for v in variables
+            if v.lasting and not v.derive and (v.unchanging or v.role not in EVIDENCE_ROLES)
+        }
         super().__init__(network, self.coder.code, lock, migrations, like)
+
+    def stated(
+        self, state: UserState, values: Values, time: float
+    ) -> tuple[tuple[str, float], ...]:
+        """The state's `told`, after an event or some facts with these values."""
+        told = dict(state.told)
+        for name in self.facts.intersection(values):
+            if not is_empty(values[name]):
+                told[name] = max(time, told.get(name, time))
+        return tuple(sorted(told.items()))
 
     def readable(self, moment: Moment) -> Moment:
         """A kept moment, without any values that only an earlier network could take."""

@@ -8,7 +8,7 @@ one is set aside, as a session of its own that informs only the variables that n
 from dataclasses import replace
 from time import time as wall_clock
 
-from usermodel.engine import Moment, active_at, time_of, with_times
+from usermodel.engine import Moment, active_at, as_paused, time_of
 from usermodel.events.event import Values
 from usermodel.tracking import event_ids, history, sessions
 from usermodel.tracking.event_filter import EventFilter
@@ -19,14 +19,18 @@ from usermodel.tracking.user_state import UserState
 
 
 def is_too_late(live: EventFilter, state: UserState, time: float) -> bool:
-    """A clock that some device has set ahead does not make the present late."""
-    return min(state.clock, wall_clock()) - time > live.network.session_gap
+    """Whether a time lies over `session_gap` before the user's latest event, or timed fact.
+
+    A clock that some device has set ahead does not make the present late.
+    """
+    reached = state.clock if state.stamped else time_of(state.belief)
+    return min(reached, wall_clock()) - time > live.network.session_gap
 
 
-def pooled(live: EventFilter, state: UserState, other: bytes, since: bytes = b"") -> UserState:
-    """The state with what another belief has learnt of the unchanging variables."""
+def with_pooled(state: UserState, belief: bytes) -> UserState:
+    """The state with its belief as evidence from elsewhere has left it."""
     moment = state.moment and state.moment._replace(pooled=True)
-    return replace(state, belief=live.pool(state.belief, other, since), moment=moment)
+    return replace(state, belief=belief, moment=moment)
 
 
 def observe(
@@ -52,6 +56,7 @@ def observe(
     answer = UserState(own, moment, label)
     new.habit = noted(state.habit, -live.log_likelihood(answer))
     new.ids, new.sketches = state.ids + digest, sketches
+    new.told = state.told if moment.aside else live.stated(state, values, time)
     if keeps or state.kept:
         history.remember(user, new, parts, moment, keeps)
     event_ids.spill(records, user, new, parts)
@@ -64,20 +69,19 @@ def _follow(
 ) -> tuple[UserState, bytes, Moment]:
     """The new state, the event's belief and its moment, for an event that is not too late."""
     earlier, session = sessions.sources(records, live, user, state, moment.label, moment.time)
-    moment = moment._replace(user=earlier, session=session, clock=state.clock)
+    detaches = moment.label != state.session and live.has_sessions
+    moment = moment._replace(user=earlier, session=session, clock=state.clock, detaches=detaches)
     belief = live.run(moment)
     new = replace(state, belief=belief, moment=moment if live.needs_moment(belief) else None)
     if moment.label == state.session and state.detached:
         sessions.enter(records, live, user, state, new, parts)
-    elif moment.label != state.session and live.has_sessions:
-        own_time = max(moment.time, time_of(session)) if session else moment.time
-        paused = with_times(belief, own_time, active_at(belief))
+    elif detaches:
         if live.sessions_apart:
             new = replace(state)
         elif not state.detached:
             sessions.pause(user, new, parts, state.session, state.belief)
             new.detached = True
-        sessions.pause(user, new, parts, moment.label, paused)
+        sessions.pause(user, new, parts, moment.label, as_paused(moment, belief))
     return new, belief, moment
 
 
@@ -91,12 +95,13 @@ def _set_aside(
     if belief := since and live.attempt(moment._replace(user=since, session=since)):
         moment = moment._replace(user=since, session=since)
     else:
-        belief, since = live.run(moment), b""
+        since = b"" if live.sessions_apart else state.belief
+        belief = live.run(moment := moment._replace(user=since))
     parts[user, ASIDE] = {moment.label: belief}
     if live.sessions_apart:
         new = replace(state)
     else:
-        new = pooled(live, state, belief, since)
+        new = with_pooled(state, live.pool(state.belief, belief, since))
         belief = live.pool(belief, state.belief, since, scored=True)
         moment = moment._replace(pooled=True)
     new.oldest_pause = min(new.oldest_pause, new.clock - 2 * gap)  # so that a sweep comes for it

@@ -2,22 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
 
-from usermodel.engine import active_at, time_of
-from usermodel.errors import ImpossibleEventError
-from usermodel.model.variable import EVIDENCE_ROLES, Variable
+from usermodel.engine import active_at, time_of, with_times
+from usermodel.errors import ImpossibleEventError, TooLargeError
+from usermodel.events.event import Values
+from usermodel.model.variable import Variable
 from usermodel.tracking import event_ids, history, late, sessions, updates
+from usermodel.tracking.calibration import merged_sketches
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.prediction import ahead
+from usermodel.tracking.stores.memory import Memory
 from usermodel.tracking.stores.protocol import ASIDE, PARTS, SESSION
 from usermodel.tracking.stores.records import Parts, Staged
 from usermodel.tracking.user_state import NOBODY, UserState
 
-_MOST_STEPS = 50  # events over which a fact is followed by its transition
+_MOST_STEPS = 50  # events over which a belief is followed by its transitions
 
 
 def rename(staged: Staged, live: EventFilter, old: str, new: str, keeps: int) -> None:
@@ -48,87 +51,149 @@ def _merge(
         ids=b"".join(event_ids.all_digests(staged, *pair) for pair in pairs),
         id_buckets=0,
         kept=0,
-        sketches=ours.sketches or theirs.sketches,
+        sketches=merged_sketches(ours.sketches, theirs.sketches),
     )
     parts: Parts = {(user, kind): staged.parts(recent, kind) for kind in (SESSION, ASIDE)}
     moments = [moment for pair in pairs for moment in history.moments_of(staged, *pair)]
     for moment in sorted(moments, key=lambda each: max(each.time, each.clock)) if keeps else ():
         history.remember(user, new, parts, moment._replace(pooled=True), keeps)
-    foreign = staged.parts(older, SESSION)
-    foreign |= {} if theirs.detached else {theirs.session: theirs.belief}
+    paused = staged.parts(older, SESSION)
     staged.commit({user: new}, parts, (recent, older))
 
-    new, parts = replace(absorb(staged, live, user, theirs)), Parts()
-    for label, belief in foreign.items() if live.has_sessions else ():
-        own = staged.part(user, SESSION, label)
-        if label != new.session and not (own and active_at(own) >= active_at(belief)):
-            attached = belief if live.sessions_apart else live.attach_session(belief, new.belief)
-            sessions.pause(user, new, parts, label, attached)
+    new, parts = replace(absorb(staged, live, user, theirs, paused)), Parts()
     new.habit = (ours.habit[0] + theirs.habit[0], *ours.habit[1:])
+    new.began = min(ours.began, theirs.began)
     event_ids.spill(staged, user, new, parts)
     staged.commit({user: new}, parts)
 
 
-def absorb(staged: Staged, live: EventFilter, user: str, other: UserState) -> UserState:
-    """Give a user another's evidence about unchanging variables, and any facts that are newer."""
+def are_old(live: EventFilter, state: UserState, facts: Values, time: float) -> bool:
+    """Whether the time since some facts matters: they have faded, or newer ones were stated."""
+    if late.is_too_late(live, state, time):
+        return True
+    told, past = dict(state.told), time < state.clock - updates.SOON
+    return past and any(live.network[k].half_life != inf or told.get(k, -inf) > time for k in facts)
+
+
+def tell_old(
+    staged: Staged, live: EventFilter, user: str, facts: Values, time: float, label: str, keeps: int
+) -> None:
+    """Old facts are as if they had been told to someone else, who now merges with the user."""
+    scratch, parts = Memory(), Parts()
+    other = updates.tell(scratch, live, user, NOBODY, facts, time, label, 1)
+    after = replace(absorb(staged, live, user, other, {}))
+    (moment,) = history.moments_of(scratch, user, other)
+    history.remember(user, after, parts, moment._replace(aside=True), keeps)
+    staged.commit({user: after}, parts)
+
+
+def absorb(
+    staged: Staged, live: EventFilter, user: str, other: UserState, paused: dict[str, bytes]
+) -> UserState:
+    """Give a user another's evidence about unchanging variables, sessions, and newer facts."""
     state = staged.get(user) or NOBODY
-    other = replace(other, belief=live.own(other.belief), moment=None)
-    time, gap = time_of(other.belief), live.network.session_gap
-    if other.stamped and not (other.events or state.stamped):
-        time = time_of(state.belief)  # as `tell` would have had it, had it known of the events
-    named = other.session in (state.session, "" if not other.events else None)
-    same_session = named and abs(time - active_at(state.belief)) <= gap
-    stated, own_stated = _stated(live, other), _stated(live, state)
-    told = dict(state.told)
-    if same_session or not live.sessions_apart:
-        staged[user] = late.pooled(live, state, other.belief)
-    for name, when in stated.items():
-        variable = live.network[name]
-        if name in own_stated and own_stated[name] >= when:
+    belief, label = live.own(other.belief), other.session
+    if not other.events:  # facts alone count as `tell` would have had them, had it known the user
+        label = label or state.session
+        if other.stamped and not state.stamped:
+            belief = with_times(belief, time_of(state.belief), time_of(state.belief))
+    other = replace(other, belief=belief, moment=None, session=label)
+    steps = _events_since(state, time_of(belief))
+    if not live.sessions_apart:
+        staged[user] = late.with_pooled(state, live.pool(state.belief, belief))
+    if live.has_sessions:
+        for each in (paused if other.detached else paused | {label: belief}).items():
+            _absorb_session(staged, live, user, *each)
+
+    same_session = label == state.session and _overlap(live, state.belief, belief)
+    own_times, told = _stated(live, state), dict(state.told)
+    for name, when in _stated(live, other).items():
+        variable, current = live.network[name], staged.states.get(user, state)
+        older = name in own_times and own_times[name] >= when
+        if older or (variable.lasts == "session" and not same_session):
             continue
-        if variable.lasts == "session" and not same_session:
-            continue
-        told[name], current = max(when, -1e12), staged.states.get(user, state)
-        if (fact := _fact(live, variable, current, other, time)) is not None:
+        told[name] = max(when, -1e12)
+        if (fact := _fact(live, variable, current, other, steps)) is not None:
             with suppress(ImpossibleEventError):
+                time = time_of(belief)
                 updates.tell(staged, live, user, current, {name: fact}, time, state.session, None)
-    staged[user] = replace(
-        staged.states.get(user, state), told=tuple(told.items()), stamped=state.stamped
-    )
+    current = staged.states.get(user, state)
+    staged[user] = replace(current, told=tuple(sorted(told.items())), stamped=state.stamped)
     return staged.states[user]
 
 
+def _overlap(live: EventFilter, *beliefs: bytes) -> bool:
+    """Whether two beliefs with one label are of the same session."""
+    return abs(active_at(beliefs[0]) - active_at(beliefs[1])) <= live.network.session_gap
+
+
+def _absorb_session(
+    staged: Staged, live: EventFilter, user: str, label: str, theirs: bytes
+) -> None:
+    """Keep another person's session, or pool it with the user's own of that label."""
+    state, parts = staged.get(user) or NOBODY, Parts()
+    current = label == state.session and not state.detached
+    ours = state.belief if current else staged.part(user, SESSION, label)
+    if not live.sessions_apart:
+        theirs = live.attach_session(theirs, state.belief)
+    if ours and _overlap(live, ours, theirs):
+        if not current and time_of(theirs) > time_of(ours):
+            ours, theirs = theirs, ours
+        steps = _events_since(state, time_of(theirs))
+        steps = min(steps, _MOST_STEPS if current else 1) * (time_of(theirs) < time_of(ours))
+        ours = live.pool(ours, theirs) if live.sessions_apart else ours
+        with suppress(TooLargeError):
+            after, before = (_carried_on(live, b, time_of(ours), steps) for b in (theirs, b""))
+            ours = live.pool_session(ours, after, before)
+    elif current or (ours and active_at(ours) > active_at(theirs)):
+        return
+    else:
+        ours = theirs
+    new = late.with_pooled(state, ours) if current else replace(state)
+    if not current:
+        sessions.pause(user, new, parts, label, ours)
+    staged.commit({user: new}, parts)
+
+
+def _events_since(state: UserState, time: float) -> int:
+    """About how many of the user's events came after a time, taking them to be evenly spread."""
+    if time >= state.clock:
+        return 0
+    share = 1.0 if time <= state.began else (state.clock - time) / (state.clock - state.began)
+    return min(max(ceil(state.events * share - 0.5), 1), _MOST_STEPS)
+
+
+def _carried_on(live: EventFilter, belief: bytes, time: float, steps: int) -> bytes:
+    """A belief, or the prior, after so many unseen events up to a time."""
+    return live.run(ahead(live, {}, time, belief, belief, steps)) if steps or not belief else belief
+
+
 def _stated(live: EventFilter, state: UserState) -> dict[str, float]:
-    """When each lasting variable was last told or shown; minus infinity if that is not known."""
-    belief, network = live.own(state.belief), live.network
-    observed, told = live.observed(belief), dict(state.told)
-    shown = {
-        name: max(
-            told.get(name, -inf), time_of(belief) if observed[network.numbers[name]] >= 0 else -inf
-        )
-        for name in live.migrations.known_states(belief)
-        if not (network[name].role in EVIDENCE_ROLES or network[name].derive)
-    }
-    return {k: time for k, time in (told | shown).items() if k in network and network[k].lasting}
+    """When each variable was last told or shown; minus infinity if that was not recorded."""
+    times = dict.fromkeys(live.migrations.known_states(state.belief), -inf) | dict(state.told)
+    return {name: time for name, time in times.items() if name in live.facts}
 
 
 def _fact(
-    live: EventFilter, variable: Variable, state: UserState, other: UserState, time: float
+    live: EventFilter, variable: Variable, state: UserState, other: UserState, steps: int
 ) -> Any:
-    """What the other's belief of that time says of a variable by now, as a value to tell."""
-    name, number = variable.name, live.network.numbers[variable.name]
-    if variable.unchanging and (variable.lasts == "user" or live.sessions_apart):
+    """What the other's belief says of a variable by now, as a value to tell, unless pooled."""
+    name, states = variable.name, variable.states or ()
+    if variable.unchanging:
         theirs, ours = (live.migrations.known_states(each.belief) for each in (other, state))
-        return theirs.get(name) if theirs.get(name) != ours.get(name) else None
-    if time >= state.clock:
-        found, prior = live.joint(other, (name,)), live.prior(number)
+        if theirs.get(name) in (None, ours.get(name)):
+            return None
+        found, prior = np.eye(1, len(states), states.index(theirs[name]))[0], np.ones(1)
     else:
-        steps = min(state.events, _MOST_STEPS)
-        found, prior = (
-            live.ask(ahead(live, {}, state.clock, belief, belief, steps), (number,), "predict_only")
-            for belief in (other.belief, b"")
-        )
-    states = variable.states or ()
-    if np.count_nonzero(found) == 1 and variable.bins is None:
-        return states[found.argmax()]
-    return dict(zip(states, (found / np.maximum(prior, 1e-300)).tolist(), strict=True))
+        after = _carried_on(live, other.belief, state.clock, steps)
+        before = _carried_on(live, b"", 0.0, min(state.events, _MOST_STEPS))
+        found, prior = (live.joint(UserState(belief), (name,)) for belief in (after, before))
+    if np.count_nonzero(found) == 1:
+        return states[found.argmax()] if variable.bins is None else _soft(states, found)
+    if variable.lasts == "session":
+        return None
+    return _soft(states, found / np.maximum(prior, 1e-300))
+
+
+def _soft(states: tuple[str, ...], likelihoods: np.ndarray) -> dict[str, float]:
+    return dict(zip(states, likelihoods.tolist(), strict=True))

@@ -85,7 +85,9 @@ class Personal:
             for variable, family in zip(
                 network.variables.values(), network.structure.families, strict=True
             )
-            if family.leaf and not variable.fixed and log.find(variable.column or variable.name)
+            if family.leaf
+            and "table" not in variable.fixed
+            and log.find(variable.column or variable.name)
         ]
         return replace(adapt(reading, log, leaves, method=method, seed=seed), log=network.log)
 

@@ -1,7 +1,7 @@
 """Questions about what has not been seen: later times, next events, and what to ask."""
 
 from collections.abc import Callable, Iterable, Sequence
-from math import exp
+from math import exp, inf
 from time import time as wall_clock
 from typing import NamedTuple
 
@@ -94,7 +94,7 @@ def predicted(
     latest = time_of(state.belief) if state.belief else None
     time = max((each for each in (latest, at) if each is not None), default=wall_clock())
     known = live.reader.derive(
-        time, None if at is None or not state.habit[0] else time - state.clock
+        time, None if at is None or state.clock == -inf else time - state.clock
     )
     moment = ahead(live, known, time, *sources(time), steps)
 

@@ -10,7 +10,7 @@ from usermodel.engine import Migrations, time_of
 from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
-from usermodel.tracking import event_ids, forks, history, late, layouts, merging, updates
+from usermodel.tracking import event_ids, forks, layouts, merging, updates
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
 from usermodel.tracking.personal import Personal
@@ -18,7 +18,7 @@ from usermodel.tracking.questions import Questions
 from usermodel.tracking.stores.memory import Memory
 from usermodel.tracking.stores.packed import Packed
 from usermodel.tracking.stores.protocol import SHARED, Result
-from usermodel.tracking.stores.records import Parts, Records, Staged
+from usermodel.tracking.stores.records import Records, Staged
 from usermodel.tracking.stores.sqlite import SQLiteStore
 from usermodel.tracking.user_state import NOBODY
 
@@ -237,16 +237,10 @@ class Tracker(Questions):
         label = state.session if session is None else label_of(session)
         if (time := self._seconds(own_time if time is None else time)) is not None:
             updates.check_time(time)
-        if time is None or not late.is_too_late(live, state, time):
+        if time is None or not merging.are_old(live, state, values, time):
             after = updates.tell(records, live, user, state, values, time, label, self._keeps)
             return Belief(live, after)
-        # Old facts are as if they had been told to someone else, who now merges with this user.
-        staged, parts = Staged(records), Parts()
-        other = updates.tell(scratch := Memory(), live, user, NOBODY, values, time, label, 1)
-        after = replace(merging.absorb(staged, live, user, other))
-        (moment,) = history.moments_of(scratch, user, other)
-        history.remember(user, after, parts, moment._replace(aside=True), self._keeps)
-        staged.commit({user: after}, parts)
+        merging.tell_old(staged := Staged(records), live, user, values, time, label, self._keeps)
         staged.flush()
         return Belief(*self._view(staged, user))
 
@@ -270,10 +264,22 @@ class Tracker(Questions):
 
     def correct(self, user: Any, label: Any, variable: str | None = None) -> Belief:
         """Take the right label for the latest event, and adapt to the kept history with it."""
-        self._read(self._history, user)
-        self.tell(user, {self.network.goal(variable): label})
-        self.adapt(user)
-        return self.belief(user)
+        personal, user, facts = self._personal, user_of(user), {self.network.goal(variable): label}
+
+        def with_label(records: Records) -> Staged:
+            self._tell(staged := Staged(records), user, facts, None, None)
+            return staged
+
+        moments = self._read(lambda records: self._history(with_label(records), user))[2]
+        patch = personal.patch(personal.tune(None, moments, "auto", 0))
+
+        def work(records: Records) -> Belief:
+            staged = with_label(records)
+            staged[user] = replace(staged.states[user], tuned=patch)
+            staged.flush()
+            return Belief(*self._view(staged, user))
+
+        return self._write([user], work)
 
     def rename(self, old: Any, new: Any) -> None:
         """Carry a visitor over to another id, as at login. If that is known too, the two merge."""

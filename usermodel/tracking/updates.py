@@ -11,14 +11,14 @@ from time import time as wall_clock
 from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError
 from usermodel.events.event import Values
-from usermodel.tracking import event_ids, history, late, sessions
+from usermodel.tracking import event_ids, history, late, sessions, ties
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.records import Parts, Records
 from usermodel.tracking.surprise import noted
 from usermodel.tracking.user_state import UserState
 
 MOST_AHEAD = 86_400.0  # seconds that a time may lie in the future
-_SOON = 1.0  # seconds within which an answer still belongs to its event
+SOON = 1.0  # seconds within which an answer still belongs to its event
 
 
 def check_time(time: float) -> float:
@@ -44,22 +44,30 @@ def observe(
     """Count an event. `time` is None for now, and the history `keeps` so many moments."""
     clock, parts = state.clock, Parts()
     now = wall_clock() if time is None else time
+    if time is not None and (time < clock or (state.told and late.is_too_late(live, state, time))):
+        return late.observe(records, live, user, state, values, time, label, digest, keeps)
     if now < clock:
-        if time is not None:
-            return late.observe(records, live, user, state, values, time, label, digest, keeps)
         now = clock
     if live.reader.derived:
-        values = live.reader.derive(now, now - clock if state.habit[0] else None) | values
-    sketches = state.sketches
+        values = live.reader.derive(now, now - clock if clock > -inf else None) | values
+    sketches, told = state.sketches, state.told
     if live.calibrator.cues:
         sketches = live.calibrator.apply(values, sketches)
     earlier, session = sessions.sources(records, live, user, state, label, now)
-    belief, moment = live.try_usual(values, now, earlier, session), None
+    coded = live.coder.code(values)
+    belief, moment = live.try_usual(values, coded, now, earlier, session), None
     if not belief or keeps or state.kept or live.keeps_moments:
         moment = Moment(values, now, earlier, session, False, label)
         belief = belief or live.run(moment)
-        moment = moment._replace(values=history.plain(values))
-    checksum = live.checksum(belief) if time is not None and live.codes_stand_alone else 0
+        moment, told = (
+            moment._replace(values=history.plain(values)),
+            live.stated(state, values, now),
+        )
+    marks = b""
+    if time is not None:
+        if live.of_the_past:
+            coded = live.coder.code({k: v for k, v in values.items() if k not in live.of_the_past})
+        marks = ties.mark_of(*coded, label)
     new = UserState(
         belief,
         moment if moment and live.needs_moment(belief) else None,
@@ -68,14 +76,15 @@ def observe(
         time is None,
         noted(state.habit, -live.log_likelihood_of(belief)),
         state.tied + 1 if now == clock else 1,
-        state.tied_sum + checksum if now == clock else checksum,
+        (state.marks + marks)[: ties.MOST_BYTES] if now == clock else marks,
+        state.began if state.began < now else now,
         state.ids + digest,
         state.id_buckets,
         state.turn,
         state.kept,
         state.oldest_pause,
         False,
-        state.told,
+        told,
         sketches,
         state.tuned,
     )
@@ -121,14 +130,13 @@ def tell(
     tries = [each for each in (joined, held, held._replace(overrides=True)) if each]
     moment = next((each for each in tries if live.attempt(each)), held)
     belief, parts = live.run(moment), Parts()
-    told = dict(state.told) | {name: time for name in facts if live.network[name].lasting}
     new = replace(
         state,
         belief=belief,
         moment=moment if live.needs_moment(belief) else None,
         session=label,
         stamped=stamped,
-        told=tuple(told.items()),
+        told=live.stated(state, facts, time),
         sketches=sketches,
     )
     if keeps or (state.kept and keeps is not None):
@@ -152,7 +160,7 @@ def _joined(live: EventFilter, state: UserState, told: Moment) -> Moment | None:
     if any(name not in passing or isinstance(told.values[name], dict) for name in repeated):
         return None  # more evidence, which must not replace the event's own
     timed = any(variable.half_life != inf for variable in network.variables.values())
-    faded = told.time - time_of(state.belief) > (_SOON if timed else network.session_gap)
+    faded = told.time - time_of(state.belief) > (SOON if timed else network.session_gap)
     if faded and passing.isdisjoint(told.values):
         return None
     return last._replace(values=live.readable(last).values | told.values)

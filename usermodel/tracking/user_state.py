@@ -23,14 +23,15 @@ class UserState:
     stamped: bool = True  # whether the tracker's own clock gave that
     habit: Habit = NO_HABIT
     tied: int = 0  # the events at the time `clock`
-    tied_sum: int = 0  # of their checksums
+    marks: bytes = b""  # of those events, as far as `ties` keeps them
+    began: float = inf  # the first event's time
     ids: bytes = b""  # digests of the latest event ids
     id_buckets: int = 0  # the records that hold earlier ones
     turn: int = 0  # the number of the last moment in the history
     kept: int = 0  # the moments in the history
     oldest_pause: float = inf  # no paused session is older
     detached: bool = False  # the belief is of a late event, and the latest session is paused
-    told: tuple[tuple[str, float], ...] = ()  # when each lasting variable was last told
+    told: tuple[tuple[str, float], ...] = ()  # when each lasting variable was last stated
     sketches: bytes = b""  # what was calibrated to this user
     tuned: bytes = b""  # what was adapted to this user
 

@@ -1,12 +1,13 @@
 """The beliefs that a log's events would leave in an online filter, at the speed of replay."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from zlib import crc32
+from typing import Any
 
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
-from usermodel.engine.evidence import Evidence
+from usermodel.engine.evidence import SOFT, Evidence
 from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.runtime.coded import write_codes
 from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
@@ -45,8 +46,17 @@ def last_beliefs(
     return found, log_likelihoods
 
 
-def checksums(network: Network, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-    """What `OnlineFilter.checksum` would give after each of these rows."""
+def coded_events(
+    network: Network, evidence: Evidence, rows: np.ndarray
+) -> Iterator[tuple[bytes, dict[int, Any]]]:
+    """These rows as an online filter's `Encode` would give them, with the codes as bytes."""
     codes = np.empty((len(rows), len(network.variables)), np.int32)
-    write_codes(list(network.variables.values()), evidence, rows, codes)
-    return np.fromiter(map(crc32, codes.view(f"V{4 * codes.shape[1]}").ravel().tolist()), np.int64)
+    values = write_codes(list(network.variables.values()), evidence, rows, codes)
+    columns = {network.numbers[name]: each.tolist() for name, each in values.items()}
+    columns |= {network.numbers[name]: list(each[rows]) for name, each in evidence.soft.items()}
+    others: list[dict[int, Any]] = [{} for _ in rows] if columns else [{}] * len(rows)
+    for number, column in columns.items():
+        given = SOFT if network.structure.families[number].discrete else 0
+        for row in np.flatnonzero(codes[:, number] == given).tolist():
+            others[row][number] = column[row]
+    return zip(codes.view(f"V{4 * codes.shape[1]}").ravel().tolist(), others, strict=True)

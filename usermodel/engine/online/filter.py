@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from struct import Struct, pack
 from threading import RLock
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from usermodel.engine.impossible import impossible_problem
 from usermodel.engine.kernels.advance import CODES
 from usermodel.engine.online import pooling
 from usermodel.engine.online.belief_format import active_at, float_at, tag_of, time_of, with_times
-from usermodel.engine.online.holding import hold
+from usermodel.engine.online.holding import hold, start_afresh
 from usermodel.engine.online.layout import Layout, layouts_of
 from usermodel.engine.online.likelihoods import EventLikelihoods
 from usermodel.engine.online.migration import Migrations
@@ -29,8 +28,9 @@ from usermodel.errors import ImpossibleEventError
 from usermodel.model.network import Network
 
 Targets = tuple[tuple[int, ...], ...]
-# From an event's values to a code for each variable, and what the codes do not hold, by variable.
-Encode = Callable[[dict[str, Any]], tuple["array[int]", dict[int, Any]]]
+# An event's values as a code for each variable, and what the codes do not hold, by variable.
+Coded = tuple["array[int]", dict[int, Any]]
+Encode = Callable[[dict[str, Any]], Coded]
 
 _NONE: frozenset[int] = frozenset()
 _SOFT_CODE = np.int32(SOFT).tobytes()
@@ -72,7 +72,7 @@ class OnlineFilter:
         }
         self._stepped_on = {v for family in structure.families for v in family.steps_on}
         self._codes_end = CODES + 4 * len(variables)
-        self._spare_codes = array("i", [ABSENT]) * (plan.code_size - len(variables))
+        self._spare_codes = pack("i", ABSENT) * (plan.code_size - len(variables))
         self._new_variable = cache(lambda v: (np.asarray(variables[v].table), self.prior(v)))
         self._stream = lru_cache(_STREAMS)(self._new_stream)
 
@@ -110,15 +110,18 @@ class OnlineFilter:
             return user, user
         return self.form.sources(user, session, time, self.network.session_gap)
 
-    def try_usual(self, values: dict[str, Any], time: float, user: bytes, session: bytes) -> bytes:
+    def try_usual(
+        self, values: dict[str, Any], coded: Coded, time: float, user: bytes, session: bytes
+    ) -> bytes:
         """The belief after the usual kind of event, by the shortest way. Any other gives none."""
-        codes, others = self._encode(values)
+        codes, others = coded
         if self._widens or not self._rare.isdisjoint(values) or (others and SOFT in codes):
             return b""
         evidence = self._likelihoods.row(codes, others) if others else b""
-        codes += self._spare_codes
         try:
-            return self._usual.step(codes.tobytes(), evidence, time, user, session)
+            return self._usual.step(
+                codes.tobytes() + self._spare_codes, evidence, time, user, session
+            )
         except Foreign:
             return b""
 
@@ -171,6 +174,8 @@ class OnlineFilter:
             soft = frozenset(number for number in others if codes[number] == SOFT)
             if moment.told:
                 hold(self.network, layout.form, moved, codes)
+            elif moment.aside and not moment.session:
+                start_afresh(layout.plan, codes)
             elif moment.unseen:
                 for variable in self._stepped_on:  # an unseen event is taken to carry them
                     codes[variable] = codes[variable] if codes[variable] >= 0 else SOFT
@@ -215,6 +220,14 @@ class OnlineFilter:
         log_likelihood = float_at(pooled, start)[0] + gain * scored
         return pooled[:start] + pack("d", log_likelihood) + pooled[start + 8 :]
 
+    def pool_session(self, belief: bytes, other: bytes, since: bytes) -> bytes:
+        """`belief`, with what `other` has learnt of their common session `since` a belief."""
+        layout, (belief, other, since) = self._together(belief, other, since)
+        variables = [
+            n for n, v in enumerate(self.network.variables.values()) if v.lasts == "session"
+        ]
+        return pooling.pool_session(layout.form, belief, other, since, variables)
+
     def attach_session(self, session: bytes, user: bytes) -> bytes:
         """The last belief of another person's session, made fit to resume after `user`."""
         layout, beliefs = self._together(session, user)
@@ -223,10 +236,6 @@ class OnlineFilter:
     def needs_moment(self, belief: bytes) -> bool:
         """Whether some question about this belief can only be answered from its moment."""
         return self.keeps_moments or _SOFT_CODE in belief[CODES : self._codes_end]
-
-    def checksum(self, belief: bytes) -> int:
-        """The CRC-32 of the variables' codes at a belief's event."""
-        return crc32(belief[CODES : self._codes_end])
 
     def observed(self, belief: bytes) -> np.ndarray:
         """The state that the belief's event showed of each variable, or a negative number."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.engine.online.belief_format import active_at, time_of, with_times
 from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.online.moment import Moment
 
@@ -20,6 +21,14 @@ def smooth_first(
         stream, given = online.prepare(moment, (variables,), "smooth_step", widest=True)
         output, (later[user][0], later[session][1]) = stream.smooth_step(given, later[turn])
     return output[1:].reshape(online.shape(variables))
+
+
+def as_paused(moment: Moment, belief: bytes) -> bytes:
+    """A moment's belief as its session keeps it: after a late event, at the session's own time."""
+    if not moment.detaches:
+        return belief
+    time = max(moment.time, time_of(moment.session)) if moment.session else moment.time
+    return with_times(belief, time, active_at(belief))
 
 
 def _forward(online: OnlineFilter, moments: Sequence[Moment]) -> list[tuple[Moment, int, int]]:
@@ -39,11 +48,12 @@ def _forward(online: OnlineFilter, moments: Sequence[Moment]) -> list[tuple[Mome
         user = session if online.sessions_apart else len(steps) - 1
         sources = online.form.sources(
             beliefs[user] if user >= 0 else moment.user,
-            beliefs[session] if session >= 0 else moment.session,
+            as_paused(steps[session][0], beliefs[session]) if session >= 0 else moment.session,
             moment.time,
             np.inf,
         )
-        moment = moment._replace(user=sources[0], session=sources[1])
+        if steps:
+            moment = moment._replace(user=sources[0], session=sources[1])
         if belief := online.attempt(moment, widest=True) if steps else online.run(moment, True):
             last_of[moment.label] = len(steps)
             steps.append((moment, user, -1 if moment.session is moment.user else session))

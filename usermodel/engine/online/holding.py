@@ -3,6 +3,7 @@
 from array import array
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.evidence import ABSENT
 from usermodel.engine.kernels.event_key import FRESH, HELD, PENDING
 from usermodel.engine.online.belief_format import BeliefFormat
@@ -50,3 +51,13 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
         if family.looks_back != NOW and pending and number not in told:
             forced |= (HELD if number in informed else pending) << PENDING
         codes[column] = forced
+
+
+def start_afresh(plan: Plan, codes: "array[int]") -> None:
+    """Force an event's codes, so that only the unchanging variables follow on from the last."""
+    for number, column in plan.forced.items():
+        if (
+            plan.structure.families[number].looks_back != NOW
+            and number not in plan.structure.lifelong
+        ):
+            codes[column] = FRESH

@@ -64,7 +64,7 @@ class Migrations:
             raise StoreError(
                 f"The beliefs held about {listing(migration.lost)} do not suit this network. Each "
                 "is gone, has other states, `lasts` or `bins`, or has clusters from an unrelated "
-                "fit. FactorUse the earlier network, or pass drop_changed=True to keep only the other "
+                "fit. Use the earlier network, or pass drop_changed=True to keep only the other "
                 "beliefs."
             )
         return migration

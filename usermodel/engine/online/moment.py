@@ -18,6 +18,7 @@ class Moment(NamedTuple):
     label: str = ""  # of its session
     overrides: bool = False  # its facts replace what was believed
     clock: float = float("-inf")  # if it came late, the time that its user had reached
+    detaches: bool = False  # it came late, and is not of its user's latest session
     aside: bool = False  # it came too late to inform any but the unchanging variables
     pooled: bool = False  # evidence from elsewhere has joined its belief since
     unseen: bool = False  # it is only being predicted

@@ -1,46 +1,97 @@
-"""Joining evidence that was gathered apart, through the variables that never change.
+"""Joining evidence that was gathered apart.
 
-Two runs of events count as independent given those variables.
+Two runs of events count as independent given the variables that they share: those that never
+change, and those of a session that both runs belong to.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
+from usermodel.engine.compiler.plan import GroupRecord
 from usermodel.engine.kernels.event_key import FIRST_SEEN, FRESH, HELD, MEMO, PENDING, SEEN
 from usermodel.engine.online.belief_factors import log_shares, log_total, read_factors, write_factor
 from usermodel.engine.online.belief_format import BeliefFormat
 
 
-def _shares_of(form: BeliefFormat, belief: bytes) -> dict[tuple[int, ...], np.ndarray]:
-    """The log-probabilities of each group's unchanging variables, flattened."""
-    factors = read_factors(form, belief) if belief else ()
-    return {held.blocks: log_shares(held, logs).ravel() for held, logs in factors}
+def _ratio(after: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The difference of logs, in which what `before` rules out is taken at the value of `after`."""
+    return np.asarray(after - np.where(before > -np.inf, before, 0.0))
 
 
 def pool(
     form: BeliefFormat, belief: bytes, other: bytes, since: bytes, prior: Callable[..., np.ndarray]
 ) -> tuple[bytes, float]:
-    """`belief` with the evidence that led from `since`, or from the prior, to `other`.
+    """`belief` with the evidence about unchanging variables that led to `other`.
 
-    The number is the log of how much likelier `belief` makes that evidence. Where the two
-    contradict each other, `belief` stands. Its marginals are left to be worked out afresh.
+    That evidence came after `since`, or after the prior. The number is the log of how much likelier
+    `belief` makes it. Where the two contradict each other, `belief` stands. Its marginals are left
+    to be worked out afresh.
     """
     pooled, gain = bytearray(form.in_logs(belief)), 0.0
-    after, before = _shares_of(form, other), _shares_of(form, since)
+    ours, theirs = form.codes(pooled), form.codes(other)
+    after = {held.blocks: log_shares(held, logs) for held, logs in read_factors(form, other)}
+    factors = read_factors(form, since) if since else ()
+    before = {held.blocks: log_shares(held, logs) for held, logs in factors}
     for held, logs in read_factors(form, belief):
         if not held.blocks:
             continue
+        shape = [form.plan.structure.families[variable].size for variable in held.blocks]
         with np.errstate(divide="ignore"):
-            start = before[held.blocks] if since else np.log(prior(*held.blocks)).ravel()
-        likelihood = after[held.blocks] - np.where(start > -np.inf, start, 0.0)
+            start = (before[held.blocks] if since else np.log(prior(*held.blocks))).reshape(shape)
+        end = after[held.blocks].reshape(shape)
+        for axis, variable in enumerate(held.blocks):
+            own, fact = (codes[form.plan.memos[variable] + SEEN] for codes in (ours, theirs))
+            if own != fact and min(own, fact) >= 0:  # leave that one out, and keep the rest
+                end, given = (np.take(each, [fact], axis) for each in (end, start))
+                start = given if given.max() > -np.inf else log_total(start, (axis,))
+        likelihood = np.broadcast_to(_ratio(end, start), shape)
         both = logs + likelihood.reshape(log_shares(held, logs).shape)
         if both.max() > -np.inf:
             gain += log_total(both).item()
             write_factor(form, pooled, held, both)
-            _take_facts(form, form.codes(pooled), form.codes(other), held.blocks)
+            _take_facts(form, ours, theirs, held.blocks)
     form.output(pooled)[1:] = np.nan
     return form.plain_if_safe(bytes(pooled)), gain
+
+
+def pool_session(
+    form: BeliefFormat, belief: bytes, other: bytes, since: bytes, variables: Collection[int]
+) -> bytes:
+    """The same for the evidence about the `variables` of a session, given those of the user."""
+    pooled = bytearray(form.in_logs(belief))
+    after, before = (dict(_by_first_member(form, each)) for each in (other, since))
+    for group, (held, logs) in _by_first_member(form, belief):
+        if group not in after or group not in before:
+            continue
+        others = after[group], before[group]
+        shared = set(held.variables).intersection(*(each.variables for each, _ in others))
+        if not (own := shared.intersection(variables).difference(held.blocks)):
+            continue
+        end, start = (_conditional(*each, own, shared) for each in others)
+        shape = [n if v in shared else 1 for v, n in zip(held.variables, logs.shape, strict=True)]
+        ratio = np.where(np.isnan(end + start), 0.0, _ratio(end, start))
+        if (both := logs + ratio.reshape(shape)).max() > -np.inf:
+            write_factor(form, pooled, held, both)
+    form.output(pooled)[1:] = np.nan
+    return form.plain_if_safe(bytes(pooled))
+
+
+def _by_first_member(
+    form: BeliefFormat, belief: bytes
+) -> list[tuple[int, tuple[GroupRecord, np.ndarray]]]:
+    """Each group's joint belief, under a key that does not depend on what was observed."""
+    first = {variable: group[0] for group in form.plan.groups for variable in group}
+    return [(first[held.variables[0]], (held, logs)) for held, logs in read_factors(form, belief)]
+
+
+def _conditional(
+    held: GroupRecord, logs: np.ndarray, own: Collection[int], shared: Collection[int]
+) -> np.ndarray:
+    """log P(`own` | the rest of `shared`), flat; NaN where the rest is ruled out."""
+    joint = log_total(logs, tuple(n for n, v in enumerate(held.variables) if v not in shared))
+    with np.errstate(invalid="ignore"):
+        return np.ravel(joint - log_total(joint, tuple(map(held.variables.index, own))))
 
 
 def _take_facts(

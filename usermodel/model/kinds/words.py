@@ -55,6 +55,10 @@ class Texts:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def tolist(self) -> list[list[int]]:
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [self.numbers[start:end].tolist() for start, end in spans]
+
     def within(self, vocabulary: int) -> bool:
         """Whether every event's span, and every token, is in range."""
         spans = self.starts.min(initial=0) >= 0 and self.ends.max(initial=0) <= len(self.numbers)

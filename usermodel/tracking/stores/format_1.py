@@ -82,6 +82,7 @@ def _state(body: bytes, moments: int, oldest_pause: float) -> UserState:
         stamped=stamped,
         habit=habit,
         tied=_UNCOUNTED,
+        began=-inf,
         ids=ids,
         turn=min(kept, moments),
         kept=min(kept, moments),

@@ -14,7 +14,7 @@ from usermodel.tracking.calibration import check_sketches
 from usermodel.tracking.stores.protocol import ASIDE, HISTORY, LAYOUT, SESSION, STATE
 from usermodel.tracking.user_state import UserState
 
-_NUMBERS = struct.Struct("<d?4dQQQQQd?")
+_NUMBERS = struct.Struct("<d?4dQdQQQd?")
 CheckBelief = Callable[[bytes], None]
 
 
@@ -85,7 +85,7 @@ def _pack_state(state: UserState) -> bytes:
         state.stamped,
         *state.habit,
         state.tied,
-        state.tied_sum,
+        state.began,
         state.id_buckets,
         state.turn,
         state.kept,
@@ -95,14 +95,24 @@ def _pack_state(state: UserState) -> bytes:
     moment = _pack_moment(state.moment) if state.moment else b""
     told = json.dumps(state.told).encode() if state.told else b""
     label = state.session.encode()
-    return join(numbers, state.belief, moment, label, state.ids, told, state.sketches, state.tuned)
+    return join(
+        numbers,
+        state.belief,
+        moment,
+        label,
+        state.ids,
+        told,
+        state.sketches,
+        state.tuned,
+        state.marks,
+    )
 
 
 def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
-    head, belief, moment, label, ids, told, sketches, tuned = split(body, 8)
+    head, belief, moment, label, ids, told, sketches, tuned, marks = split(body, 9)
     numbers = _NUMBERS.unpack(head)
     (clock, stamped), habit = numbers[:2], numbers[2:6]
-    tied, tied_sum, id_buckets, turn, kept, oldest_pause, detached = numbers[6:]
+    tied, began, id_buckets, turn, kept, oldest_pause, detached = numbers[6:]
     if not (isfinite(sum(habit)) and 0 <= habit[0] < 2**53 and clock < 1e12) or len(ids) % 8:
         raise ValueError("The state's numbers are out of range.")
     check_belief(belief)
@@ -116,7 +126,8 @@ def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
         stamped,
         habit,
         tied,
-        tied_sum,
+        marks,
+        began,
         ids,
         id_buckets,
         turn,
