@@ -5,11 +5,11 @@ import pandas as pd
 from harness import Report, in_turn, pin_to_one_core
 
 from usermodel.affect import AffectModel
-from usermodel.events.encoding import encode
-from usermodel.events.reader import Reader
-from usermodel.learning.evolution import POPULATION
-from usermodel.learning.published_methods import hmmlearn_smoother
-from usermodel.learning.tuning import Tuning
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.reader import Reader
+from usermodel.learning.adaptation.evolution import POPULATION
+from usermodel.learning.adaptation.published_methods import hmmlearn_smoother
+from usermodel.learning.adaptation.tunable_leaves import Tuning
 
 ROWS, CUES, STATES = 500, 9, 3
 

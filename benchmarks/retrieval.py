@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.special import softmax
 
 from usermodel.retrieval import Collection
-from usermodel.retrieval.gathering import METHODS
+from usermodel.retrieval.relevance_feedback import METHODS
 
 
 def histogram(path):

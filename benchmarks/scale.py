@@ -12,7 +12,7 @@ import pyarrow.parquet
 from harness import SIZES, Report, user_network
 
 import usermodel as um
-from usermodel.offline import job
+from usermodel.offline import replay_job
 
 
 def write_log(network, events, path):
@@ -43,7 +43,7 @@ def command(folder):
 
 def share_of_the_engine(network, folder):
     """The seconds of a replay in this process, and the share of them that inference takes."""
-    infer, spent = job._INFERENCE["smooth"], []
+    infer, spent = replay_job._INFERENCE["smooth"], []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -51,7 +51,7 @@ def share_of_the_engine(network, folder):
         spent.append(time.perf_counter() - start)
         return found
 
-    job._INFERENCE["smooth"], start = timed, time.perf_counter()
+    replay_job._INFERENCE["smooth"], start = timed, time.perf_counter()
     um.replay(network, folder / "log.parquet", "smooth", output=folder / "out.parquet")
     total = time.perf_counter() - start
     return total, sum(spent) / total

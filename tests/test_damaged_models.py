@@ -16,10 +16,10 @@ from random_networks import random_network
 
 import usermodel as um
 from usermodel.affect import AffectModel
-from usermodel.model.npz_file import read_npz, write_npz
+from usermodel.model.file.npz_file import read_npz, write_npz
 from usermodel.recommend import Recommender
+from usermodel.recommend.gibbs_fit import forms, sample
 from usermodel.recommend.ratings import Ratings
-from usermodel.recommend.sampling import forms, sample
 from usermodel.retrieval import Collection
 
 pytestmark = pytest.mark.filterwarnings("ignore::usermodel.LogWarning")

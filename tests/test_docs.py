@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import usermodel as um
 from usermodel import recommend, transfer
 from usermodel.cli.app import app
-from usermodel.learning import published_methods
-from usermodel.retrieval import gathering
+from usermodel.learning.adaptation import published_methods
+from usermodel.retrieval import relevance_feedback
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,7 +47,12 @@ def test_every_published_method_has_the_name_that_the_manual_gives():
     assert {f"transfer.{name}" for name in transfer.__all__} - names == {
         "transfer.importance_weights"
     }
-    options = {*recommend.METHODS, *published_methods.METHODS, *gathering.METHODS, "transfer_best"}
+    options = {
+        *recommend.METHODS,
+        *published_methods.METHODS,
+        *relevance_feedback.METHODS,
+        "transfer_best",
+    }
     assert set(re.findall(r'`"(\w+)"`', page)) == options - {"auto", "no_context"}
 
 

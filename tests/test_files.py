@@ -14,8 +14,8 @@ import pytest
 from helpers import MOOD, SIGN, network_of
 
 import usermodel as um
+from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
-from usermodel.events.reader import Reader
 
 PULSE = {"role": "cue", "kind": "gaussian", "parents": ["mood"], "table": [[0, 900], [1500, 900]]}
 SIGNS = SIGN | {"states": ["None", "café, NA"]}

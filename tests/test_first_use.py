@@ -12,7 +12,7 @@ from helpers import MOOD, SIGN, network_of
 from PIL import Image
 
 import usermodel as um
-from usermodel import compiling, interop, views, workers
+from usermodel import interop, jit, views, workers
 from usermodel.affect import AffectModel
 from usermodel.retrieval import Collection
 
@@ -23,10 +23,10 @@ PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_t
 @pytest.mark.parametrize("terminal", [True, False])
 def test_a_terminal_is_told_once_that_kernels_compile(terminal, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(compiling._Notice, "said", False)
+    monkeypatch.setattr(jit._Notice, "said", False)
     for function in (lambda x: x + 1, lambda x: x + 2):
         function.__module__ = "usermodel.new_kernel"
-        assert compiling.numba.njit(function)(1) == function(1)
+        assert jit.numba.njit(function)(1) == function(1)
     assert capsys.readouterr().err.count("compiling") == terminal
 
 

@@ -7,7 +7,7 @@ from helpers import MOOD, SIGN, as_frame, network_of
 from random_networks import random_logs, random_network
 
 import usermodel as um
-from usermodel.learning.completing import quantile_edges
+from usermodel.learning.completion import quantile_edges
 
 STICKY = MOOD | {"transition": [[0.9, 0.1], [0.15, 0.85]]}
 BLANK = {"table": None, "transition": None}

@@ -19,7 +19,7 @@ from helpers import network_of
 import usermodel as um
 from usermodel.events.files.snowplow import ENRICHED_FIELDS
 from usermodel.events.log import Log
-from usermodel.events.spilling import write_batches
+from usermodel.events.user_groups import write_batches
 
 ASSISTANT = um.load("assistant")
 ACTIONS = ["menu", "help", "type"]

@@ -23,7 +23,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 JOB = """
 import faulthandler, os, signal, sys, threading, time
 from usermodel.scratch import scratch_folder, uninterrupted
-from usermodel.writing import whole_file, whole_folder
+from usermodel.whole_files import whole_file, whole_folder
 
 def job(wait=lambda: (print(flush=True), time.sleep(60))):
     with scratch_folder(".") as scratch, whole_file("old") as file, whole_folder("new") as folder:

@@ -23,7 +23,7 @@ FILES = {
     "callee": """
 from toy import constants
 from toy.between import FACTOR
-from usermodel.compiling import inlined
+from usermodel.jit import inlined
 
 @inlined
 def scaled(x):
@@ -31,7 +31,7 @@ def scaled(x):
 """,
     "caller": """
 from toy.callee import scaled
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 @kernel
 def run(pair):
@@ -194,7 +194,7 @@ def fingerprints():
     """Of every compiled function in the package."""
     root, found = Path(usermodel.__file__).parent, []
     for path in sorted(root.rglob("*.py")):
-        if "from usermodel.compiling import" in path.read_text(encoding="utf-8"):
+        if "from usermodel.jit import" in path.read_text(encoding="utf-8"):
             name = ".".join(path.relative_to(root.parent).with_suffix("").parts)
             values = vars(pkgutil.resolve_name(name)).values()
             found += [value.py_func for value in values if numba.extending.is_jitted(value)]

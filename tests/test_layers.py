@@ -1,23 +1,44 @@
-"""Imports point down the layers."""
+"""Imports point down the layers, and reach the engine only by its door."""
 
 import ast
 from pathlib import Path
 
 import usermodel
+from usermodel import engine
 
+ROOT = Path(usermodel.__file__).parent
 LAYERS = "model interop engine events results learning offline tracking"
 LAYERS += " affect transfer recommend retrieval views cli"
 
 
+def imported_by(path):
+    """The dotted name of everything that a file imports."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
+
+
 def test_no_layer_imports_a_higher_one():
-    root, layers = Path(usermodel.__file__).parent, LAYERS.split()
-    assert {path.parent.name for path in root.glob("*/__init__.py")} == set(layers)
-    upward = []
-    for number, layer in enumerate(layers):
-        for path in (root / layer).rglob("*.py"):
-            nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-            for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
-                package, imported, *_ = f"{node.module}.{node.names[0].name}".split(".")
-                if package == "usermodel" and imported in layers[number + 1 :]:
-                    upward.append(f"{path.relative_to(root)} imports {node.module}")
+    layers = LAYERS.split()
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(layers)
+    upward = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for number, layer in enumerate(layers)
+        for path in (ROOT / layer).rglob("*.py")
+        for name in imported_by(path)
+        if name.startswith("usermodel.") and name.split(".")[1] in layers[number + 1 :]
+    ]
     assert not upward
+
+
+def test_nothing_outside_the_engine_reaches_past_its_door():
+    past = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for path in ROOT.rglob("*.py")
+        if not path.is_relative_to(ROOT / "engine")
+        for name in imported_by(path)
+        if name.startswith("usermodel.engine.")
+        if name.removeprefix("usermodel.engine.") not in engine.__all__
+    ]
+    assert not past

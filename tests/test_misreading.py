@@ -19,11 +19,11 @@ import pytest
 from helpers import MOOD, network_of
 
 import usermodel as um
-from usermodel.events.clock import seconds_of
-from usermodel.events.columns import as_text
+from usermodel.events.columns.labels import as_text
+from usermodel.events.columns.times import calendar, read_times
+from usermodel.events.columns.zones import offsets_of_local
 from usermodel.events.log import Log
-from usermodel.events.times import calendar, read_times
-from usermodel.events.zones import offsets_of_local
+from usermodel.events.rows.time import seconds_of
 from usermodel.model.schema import LogKeys
 
 ASSISTANT = um.load("assistant")

@@ -9,7 +9,7 @@ import pytest
 
 import usermodel as um
 from usermodel.loading import ready_networks
-from usermodel.model.npz_file import read_npz, write_npz
+from usermodel.model.file.npz_file import read_npz, write_npz
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 ODD = [None, True, -1, 0, 2.5, 1e400, 10**30, "", "x", "auto", "5 m", "1e999h", [], [[]], {}]

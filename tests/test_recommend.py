@@ -8,9 +8,9 @@ import pytest
 import usermodel as um
 from usermodel import recommend
 from usermodel.recommend import Bandit, PreferenceTransfer, Recommender
-from usermodel.recommend.evaluating import ranking_scores
+from usermodel.recommend.evaluation import ranking_scores
+from usermodel.recommend.gibbs_fit import Form, sample
 from usermodel.recommend.ratings import Ratings
-from usermodel.recommend.sampling import Form, sample
 
 
 def ratings(seed=0, rows=3000, context=1.0):

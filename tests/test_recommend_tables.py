@@ -11,9 +11,9 @@ from scipy import stats
 
 import usermodel as um
 from usermodel import recommend
-from usermodel.recommend import Bandit, PreferenceTransfer, Recommender, saving
+from usermodel.recommend import Bandit, PreferenceTransfer, Recommender, file
 from usermodel.recommend.factors import Effect, Factors
-from usermodel.recommend.filtering import Prefilter, Splitting, plain
+from usermodel.recommend.pre_post_filters import Prefilter, Splitting, plain
 from usermodel.recommend.ratings import Ratings
 
 
@@ -93,8 +93,8 @@ def test_folding_in_is_the_normal_posterior():
 def test_loading_fits_an_adapted_method_once(tmp_path, monkeypatch):
     adapted = Recommender("neighbours").fit(KNOWN).adapt(KNOWN[:5].assign(user="ann"))
     adapted.save(tmp_path / "model.npz")
-    fits, trained = [], saving.trained
-    monkeypatch.setattr(saving, "trained", lambda *given: fits.append(1) or trained(*given))
+    fits, trained = [], file.trained
+    monkeypatch.setattr(file, "trained", lambda *given: fits.append(1) or trained(*given))
     loaded = um.load(tmp_path / "model.npz")
     assert len(fits) == 1
     np.testing.assert_array_equal(loaded.predict(KNOWN), adapted.predict(KNOWN))

@@ -13,7 +13,7 @@ from random_networks import random_logs, random_network
 import usermodel as um
 from usermodel.engine.runtime import schedule
 from usermodel.events.dataset import Room
-from usermodel.events.files import finding
+from usermodel.events.files import discovery
 
 ASSISTANT = um.load("assistant")
 BLANK = um.Network.from_dict(
@@ -49,8 +49,8 @@ def client():
 
 @pytest.fixture(params=["disk", "cluster"])
 def room(request, monkeypatch, tmp_path):
-    monkeypatch.setattr(finding, "ROWS", 400)
-    monkeypatch.setattr(finding, "_PIECE", 1000)
+    monkeypatch.setattr(discovery, "ROWS", 400)
+    monkeypatch.setattr(discovery, "_PIECE", 1000)
     (scratch := tmp_path / "scratch").mkdir()
     cluster = request.param == "cluster"
     yield {"scratch": scratch} | (

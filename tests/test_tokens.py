@@ -5,8 +5,8 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from usermodel.events.columns.tokens import read_tokens
 from usermodel.events.log import Log
-from usermodel.events.tokens import read_tokens
 from usermodel.model.kinds.words import tokens
 
 LETTERS = "aAb_9 \t\n\0\x1c-'.ßİéﬁ字²\xa0\N{COMBINING ACUTE ACCENT}\N{KELVIN SIGN}😀"

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import usermodel as um
-from usermodel.writing import whole_file, whole_folder
+from usermodel.whole_files import whole_file, whole_folder
 
 NETWORK = um.load("assistant")
 LOG = pd.DataFrame({"user": ["a", "b"], "time": [0, 1], "action": ["menu", "menu"]})
@@ -74,7 +74,7 @@ WRITES = """
 from pathlib import Path
 import pytest
 from usermodel import UserModelError
-from usermodel.writing import check_destination, whole_file, whole_folder
+from usermodel.whole_files import check_destination, whole_file, whole_folder
 
 check_destination("volume/", [])
 with whole_folder("volume/") as draft:

@@ -14,21 +14,21 @@ from usermodel.errors import (
 
 if TYPE_CHECKING:
     from usermodel.events.values import LogWarning as LogWarning
-    from usermodel.learning.adapting import adapt as adapt
-    from usermodel.learning.fitting import fit as fit
+    from usermodel.learning.adaptation.adapt import adapt as adapt
+    from usermodel.learning.fit import fit as fit
     from usermodel.learning.structure_search import suggest_arcs as suggest_arcs
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
-    from usermodel.offline.checking import check as check
-    from usermodel.offline.choosing import choose_states as choose_states
-    from usermodel.offline.drafting import draft as draft
-    from usermodel.offline.evaluating import evaluate as evaluate
-    from usermodel.offline.replaying import replay as replay
-    from usermodel.offline.simulating import simulate as simulate
+    from usermodel.offline.check import check as check
+    from usermodel.offline.drafting.draft import draft as draft
+    from usermodel.offline.evaluation.evaluate import evaluate as evaluate
+    from usermodel.offline.evaluation.state_count import choose_states as choose_states
+    from usermodel.offline.replay import replay as replay
+    from usermodel.offline.simulate import simulate as simulate
     from usermodel.results.belief import Belief as Belief
     from usermodel.results.scores import Scores as Scores
     from usermodel.tracking.tracker import Tracker as Tracker
-    from usermodel.views.reporting import report as report
+    from usermodel.views.replay_report import report as report
 
 __version__ = "0.1.0"
 
@@ -39,17 +39,17 @@ _HOMES = {
     "Network": "model.network",
     "Scores": "results.scores",
     "Tracker": "tracking.tracker",
-    "adapt": "learning.adapting",
-    "check": "offline.checking",
-    "choose_states": "offline.choosing",
-    "report": "views.reporting",
+    "adapt": "learning.adaptation.adapt",
+    "check": "offline.check",
+    "choose_states": "offline.evaluation.state_count",
+    "report": "views.replay_report",
     "suggest_arcs": "learning.structure_search",
-    "draft": "offline.drafting",
-    "evaluate": "offline.evaluating",
-    "fit": "learning.fitting",
+    "draft": "offline.drafting.draft",
+    "evaluate": "offline.evaluation.evaluate",
+    "fit": "learning.fit",
     "load": "loading",
-    "replay": "offline.replaying",
-    "simulate": "offline.simulating",
+    "replay": "offline.replay",
+    "simulate": "offline.simulate",
 }
 __all__ = [
     "ImpossibleEventError",

@@ -21,7 +21,7 @@ from numba.misc.appdirs import AppDirs
 
 from usermodel.errors import UserModelError
 from usermodel.fingerprint import describe_type, digest, fingerprint
-from usermodel.writing import whole_file
+from usermodel.whole_files import whole_file
 
 _CHECKSUM_BYTES = sha256().digest_size
 _UNUSED_SECONDS = 30 * 24 * 3600

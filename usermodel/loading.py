@@ -8,9 +8,9 @@ from typing import Any
 
 from usermodel.errors import NetworkError, UserModelError, listing
 from usermodel.interop.formats import format_of, from_file
+from usermodel.model.file.npz_file import read_npz
+from usermodel.model.file.yaml_file import read_yaml
 from usermodel.model.network import Network
-from usermodel.model.npz_file import read_npz
-from usermodel.model.yaml_file import read_yaml
 
 _OTHER_MODELS = {  # by their key in a file; imported only when one is met
     "affect": "usermodel.affect:AffectModel",

@@ -8,8 +8,8 @@ import numpy as np
 from usermodel.affect.frame import LABEL
 from usermodel.affect.general import discriminative, label_shares, tempered
 from usermodel.engine import Evidence, independent_runs
-from usermodel.learning.default_method import usual
-from usermodel.learning.tuning import Tuning
+from usermodel.learning.adaptation.default_method import usual
+from usermodel.learning.adaptation.tunable_leaves import Tuning
 from usermodel.model.network import Network
 from usermodel.model.schema import Recipe
 

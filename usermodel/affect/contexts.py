@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel import engine
-from usermodel.affect.frame import LABEL, Frame
+from usermodel.affect.fit import LONG_GAP, without_lacking
+from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.general import usual_gap
-from usermodel.affect.matching import Profile
-from usermodel.affect.training import LONG_GAP, without_lacking
+from usermodel.affect.similar_contexts import Profile
 from usermodel.engine import independent_runs
 from usermodel.errors import LogError, listing, quote
-from usermodel.events.encoding import encode
-from usermodel.events.reader import Reader
-from usermodel.events.skipping import on_possible
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.reader import Reader
+from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning
-from usermodel.learning import published_methods
-from usermodel.learning.adapting import adapt, with_own_edges
-from usermodel.learning.tuning import Tuning
+from usermodel.learning.adaptation import published_methods
+from usermodel.learning.adaptation.adapt import adapt, with_own_edges
+from usermodel.learning.adaptation.tunable_leaves import Tuning
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
@@ -43,7 +43,7 @@ def _with_states_of(own: Variable, old: Variable) -> Variable:
     return replace(old, states=(*(old.states or ()), *new), table=table, counts={})
 
 
-def _start(general: Network, frame: Frame, absence: Collection[str]) -> Network:
+def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Network:
     """The general network with this frame's cues, of which a new one says nothing yet."""
     network = without_lacking(general, frame)
     known = {frame.log.find(v.column or v.name): v for v in network.variables.values()}
@@ -64,7 +64,7 @@ def _start(general: Network, frame: Frame, absence: Collection[str]) -> Network:
     )
 
 
-def _best_match(start: Network, others: Collection[Network], frame: Frame) -> Network:
+def _best_match(start: Network, others: Collection[Network], frame: Recordings) -> Network:
     """The start with the tables of the known context that errs least on the labels."""
     reader, cues = Reader(frame.reading(start), frame.log), list(start.variables)[1:]
     local = with_own_edges(start, reader, cues)
@@ -88,7 +88,7 @@ def _best_match(start: Network, others: Collection[Network], frame: Frame) -> Ne
 def adapted_context(
     general: Network,
     others: Mapping[str, Network],
-    frame: Frame,
+    frame: Recordings,
     method: str,
     absence: Collection[str],
     seed: int,
@@ -112,7 +112,7 @@ def adapted_context(
     return replace(network, log=general.log, adaptation=report)
 
 
-def network_reading(network: Network, frame: Frame) -> Network:
+def network_reading(network: Network, frame: Recordings) -> Network:
     """The network with the cues that the frame has. A cue under another name is not passed over."""
     kept = without_lacking(network, frame)
     used = {frame.log.find(v.column or v.name) for v in kept.variables.values()}
@@ -125,7 +125,7 @@ def network_reading(network: Network, frame: Frame) -> Network:
     return frame.reading(kept)
 
 
-def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
+def beliefs(network: Network, frame: Recordings, mode: Any) -> np.ndarray:
     """Probabilities (row, state) from the cues alone; on a path, 0 or 1."""
     network = network_reading(network, frame)
     reader = Reader(network, frame.log, hide=[LABEL])
@@ -141,7 +141,7 @@ def beliefs(network: Network, frame: Frame, mode: Any) -> np.ndarray:
     return np.eye(network[LABEL].size)[found.states[0]] if mode == "path" else found.probabilities.T
 
 
-def rows_to_label(network: Network, frame: Frame, count: int) -> list[int]:
+def rows_to_label(network: Network, frame: Recordings, count: int) -> list[int]:
     """Rows that are in doubt and far from any label, chosen one after another."""
     evidence = encode(network, Reader(network, frame.log))
     found = engine.smooth(network, evidence, [LABEL]).targets[LABEL].probabilities

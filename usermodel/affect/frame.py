@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.calibration import rank_edges
-from usermodel.events.columns import read_labels
+from usermodel.events.columns.labels import read_labels
+from usermodel.events.columns.numbers import numbers_if_any
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
-from usermodel.events.numbers import numbers_if_any
 from usermodel.events.usual_names import lookalikes
 from usermodel.events.values import LogWarning, text_of
-from usermodel.learning.completing import seen_states
+from usermodel.learning.completion import seen_states
 from usermodel.learning.survey import spellings
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys, read_keys
@@ -29,7 +29,7 @@ _NAMELESS = ("(column", "Unnamed: ")
 _MOST_STATES = 100
 
 
-class Frame:
+class Recordings:
     """The columns `context`, `label`, `sequence` and `time`; every other column is a cue.
 
     `session` stands for `sequence`, and `user` tells apart the people within a context.
@@ -65,8 +65,8 @@ class Frame:
         groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
         return {str(distinct[number]): groups[number] for number in np.argsort(firsts)}
 
-    def __getitem__(self, rows: np.ndarray) -> "Frame":
-        return Frame(self.log[rows], self.options)
+    def __getitem__(self, rows: np.ndarray) -> "Recordings":
+        return Recordings(self.log[rows], self.options)
 
     def reading(self, network: Network) -> Network:
         """The network, set to read this frame's sequences."""

@@ -14,9 +14,9 @@ from scipy.special import log_softmax
 
 from usermodel.affect.frame import LABEL
 from usermodel.engine import Evidence, independent_runs
+from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
-from usermodel.learning.tuning import Candidates, Tuning
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from usermodel.affect import matching, saving
+from usermodel.affect import file, similar_contexts
 from usermodel.affect.contexts import (
     METHODS,
     Context,
@@ -18,8 +18,8 @@ from usermodel.affect.contexts import (
     network_reading,
     rows_to_label,
 )
-from usermodel.affect.frame import LABEL, Frame
-from usermodel.affect.training import train
+from usermodel.affect.fit import train
+from usermodel.affect.frame import LABEL, Recordings
 from usermodel.display import shown_by
 from usermodel.errors import (
     LogError,
@@ -32,8 +32,8 @@ from usermodel.errors import (
 )
 from usermodel.events.log import Table
 from usermodel.events.values import LogWarning, text_of
+from usermodel.model.file.save import save_data
 from usermodel.model.network import Network
-from usermodel.model.saving import save_data
 from usermodel.model.schema import Adaptation
 
 Descriptors = Mapping[str, Any]
@@ -57,7 +57,7 @@ class AffectModel:
         self._general: Network | None = None
         self._contexts: dict[str, Context] = {}
         self._latest: str | None = None
-        self._adapted_on: tuple[Frame, str] | None = None
+        self._adapted_on: tuple[Recordings, str] | None = None
 
     def fit(
         self, frame: Table, descriptors: Mapping[str, Descriptors] | None = None
@@ -66,7 +66,7 @@ class AffectModel:
 
         `descriptors` says, by context, what each is like, for `blend`.
         """
-        known = Frame(frame, self.log)
+        known = Recordings(frame, self.log)
         rows = known.contexts(_UNNAMED)
         for name, each in (descriptors or {}).items():
             check_choice("a described context", text_of(name), rows)
@@ -77,7 +77,9 @@ class AffectModel:
         self._general, self._latest, self._adapted_on = general, None, None
         self._contexts = {
             name: Context(
-                network, matching.profile_of(general, known[rows[name]]), described.get(name, {})
+                network,
+                similar_contexts.profile_of(general, known[rows[name]]),
+                described.get(name, {}),
             )
             for name, network in networks.items()
         }
@@ -97,7 +99,7 @@ class AffectModel:
         again counts nothing twice.
         """
         check_choice("method", method, METHODS)
-        new, adapted = Frame(frame, self.log), self._copy()
+        new, adapted = Recordings(frame, self.log), self._copy()
         if not len(new.log):
             raise LogError(f"{new.log.name} has no rows to adapt to.")
         found = (
@@ -114,7 +116,7 @@ class AffectModel:
                 self._contexts[name].descriptors if name in self._contexts else {}
             )
             adapted._contexts[name] = Context(
-                network, matching.profile_of(self.general, new[rows]), dict(described)
+                network, similar_contexts.profile_of(self.general, new[rows]), dict(described)
             )
             adapted._latest, adapted._adapted_on = name, (new[rows], method)
         return adapted
@@ -147,10 +149,10 @@ class AffectModel:
             raise UserModelError("Blending needs descriptors, of this context and of known ones.")
         if text_of(context) in self._contexts and self._contexts[text_of(context)].profile:
             raise UserModelError(f"{quote(context)} is already fitted. Give the blend a new name.")
-        weights = matching.similarities(
+        weights = similar_contexts.similarities(
             descriptors, {k: v.descriptors for k, v in described.items()}
         )
-        network = matching.blended(
+        network = similar_contexts.blended(
             self.general, [each.network for each in described.values()], weights
         )
         blended = self._copy()
@@ -182,7 +184,7 @@ class AffectModel:
 
     def reading(self, frame: Table) -> Network:
         """The network with which `replay` answers as `predict` does, for one context's frame."""
-        rows = Frame(frame, self.log)
+        rows = Recordings(frame, self.log)
         parts = list(self._parts(rows, None))
         if len(parts) != 1:
             raise UserModelError(
@@ -212,9 +214,13 @@ class AffectModel:
     def recognise(self, frame: Table) -> dict[str, float]:
         """The probability that these rows are from each known context, highest first."""
         known = {name: each.profile for name, each in self._contexts.items() if each.profile}
-        return matching.likeness(matching.profile_of(self.general, Frame(frame, self.log)), known)
+        return similar_contexts.likeness(
+            similar_contexts.profile_of(self.general, Recordings(frame, self.log)), known
+        )
 
-    def _parts(self, frame: Frame, context: str | None) -> Iterable[tuple[np.ndarray, Network]]:
+    def _parts(
+        self, frame: Recordings, context: str | None
+    ) -> Iterable[tuple[np.ndarray, Network]]:
         if context is not None and text_of(context) not in (*self._contexts, "auto"):
             raise UserModelError(
                 f"{quote(context)} is not a known context. {suggest(context, self._contexts)}"
@@ -238,7 +244,7 @@ class AffectModel:
         recognise it from the cues.
         """
         check_choice("mode", mode, ("smooth", "filter", "path"))
-        rows = Frame(frame, self.log)
+        rows = Recordings(frame, self.log)
         found = np.empty((len(rows.log), len(self.states)))
         for some, network in self._parts(rows, context) if len(found) else ():
             found[some] = beliefs(network, rows[some], mode)
@@ -248,14 +254,14 @@ class AffectModel:
         self, frame: Table, mode: str = "smooth", *, context: str | None = None
     ) -> np.ndarray:
         """A label for each row, by default by maximum posterior marginal. See `predict_proba`."""
-        return saving.labels_of(self.states)[
+        return file.labels_of(self.states)[
             self.predict_proba(frame, mode, context=context).argmax(axis=1)
         ]
 
     def suggest(self, frame: Table, count: int = 25) -> list[int]:
         """The positions of the unlabelled rows of one context that are most worth labelling."""
         check_count("count", count)
-        rows = Frame(frame, self.log)
+        rows = Recordings(frame, self.log)
         return rows_to_label(self.reading(rows.log), rows, count)
 
     _repr_html_ = shown_by("affect_html")
@@ -269,14 +275,14 @@ class AffectModel:
         return head + (f"\n{self._latest}: {self.adaptation}" if self.adaptation else "")
 
     def to_dict(self, arrays: bool = False) -> dict[str, Any]:
-        saved = saving.Saved(
+        saved = file.Saved(
             self.seed, self.absence, self._latest, self.general, self._contexts, self.log
         )
-        return saving.describe(saved, arrays)
+        return file.describe(saved, arrays)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "AffectModel":
-        saved = saving.read(data)
+        saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts
         return model

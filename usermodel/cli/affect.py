@@ -7,9 +7,9 @@ from typer import Option
 
 import usermodel as um
 from usermodel.cli import options as opt
+from usermodel.cli.arguments import Given, log_keys
 from usermodel.cli.options import with_groups
 from usermodel.cli.output import check_output, deliver
-from usermodel.cli.resolving import Given, log_keys
 
 
 @with_groups

@@ -4,22 +4,22 @@ from collections.abc import Callable
 
 import typer
 
-from usermodel.cli import affect, learning, logs, models, recommending, replaying
+from usermodel.cli import affect, fit, logs, models, recommend, replay
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "From a log to beliefs": [
         logs.init,
         logs.check,
-        learning.fit,
-        learning.evaluate,
-        replaying.replay,
+        fit.fit,
+        fit.evaluate,
+        replay.replay,
     ],
-    "Networks": [models.show, models.convert, learning.suggest, logs.simulate],
+    "Networks": [models.show, models.convert, fit.suggest, logs.simulate],
     "Adapting to people and contexts": [
         affect.affect,
-        learning.adapt,
+        fit.adapt,
         affect.predict,
-        recommending.recommend,
+        recommend.recommend,
     ],
 }
 

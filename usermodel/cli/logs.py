@@ -8,9 +8,9 @@ from typer import Option
 
 import usermodel as um
 from usermodel.cli import options as opt
+from usermodel.cli.arguments import Given, log_keys, network_of
 from usermodel.cli.options import with_groups
 from usermodel.cli.output import check_output, deliver
-from usermodel.cli.resolving import Given, log_keys, network_of
 
 
 @with_groups
@@ -22,7 +22,7 @@ def init(
     reading: Given,
 ) -> None:
     """Draft a commented network from a log's columns."""
-    from usermodel.writing import whole_file
+    from usermodel.whole_files import whole_file
 
     if output and Path(output).suffix.lower() not in (".yaml", ".yml"):
         raise um.UserModelError(f"{output}: a draft is written as .yaml. Change the name.")

@@ -8,7 +8,7 @@ from typer import Option
 
 import usermodel as um
 from usermodel.cli import options as opt
-from usermodel.cli.resolving import network_of
+from usermodel.cli.arguments import network_of
 
 
 def show(network: opt.NetworkName) -> None:
@@ -33,7 +33,7 @@ def convert(
 ) -> None:
     """Save a network in another format, or copy a ready one to edit."""
     from usermodel.interop.formats import export, format_of
-    from usermodel.writing import check_destination
+    from usermodel.whole_files import check_destination
 
     if (path := output or other) is None:
         raise um.UserModelError("Name the file to write, with -o.")

@@ -7,8 +7,8 @@ from typing import Any
 def check_output(output: str | None, *inputs: str, model: bool = False) -> None:
     from usermodel.events.files.output import check_output as check_table
     from usermodel.events.source import inputs_among
-    from usermodel.model.saving import check_suffix
-    from usermodel.writing import check_destination
+    from usermodel.model.file.save import check_suffix
+    from usermodel.whole_files import check_destination
 
     if output:
         (check_suffix if model else check_table)(output)

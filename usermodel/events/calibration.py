@@ -6,7 +6,7 @@ two lightest neighbours merge, so that the knots stay near equal quantiles.
 
 import numpy as np
 
-from usermodel.compiling import brief_kernel, kernel
+from usermodel.jit import brief_kernel, kernel
 
 KNOTS = 32
 SKETCH = 1 + 2 * KNOTS

@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import UserModelError, quote
+from usermodel.events.columns.preparation import SideTable, prepared, side_tables
+from usermodel.events.columns.reader import Reader
+from usermodel.events.columns.row_order import Directions, trends_in
 from usermodel.events.files.chunk import ROWS
-from usermodel.events.files.stacking import common_schema
+from usermodel.events.files.concatenate import common_schema
 from usermodel.events.log import Log, Table, reading_for
-from usermodel.events.preparing import SideTable, prepared, side_tables
-from usermodel.events.reader import Reader
-from usermodel.events.row_order import Directions, trends_in
-from usermodel.events.settling import doubts_of, settled
+from usermodel.events.notation_survey import doubts_of, settled
 from usermodel.events.source import Files, files_of, is_path
-from usermodel.events.spilling import Group, Spill, spill, spill_piece
+from usermodel.events.user_groups import Group, Spill, spill, spill_piece
 from usermodel.model.network import Network
 from usermodel.scratch import scratch_folder
 from usermodel.workers import run_all, worker_count

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
-from usermodel.events.casting import decoded, is_binary, texts_of
+from usermodel.events.columns.casts import decoded, is_binary, texts_of
+from usermodel.events.columns.nested import Flattener
 from usermodel.events.files.chunk import Reading
-from usermodel.events.files.stacking import stacked, widened, without_misfits
-from usermodel.events.nested import Flattener
+from usermodel.events.files.concatenate import stacked, widened, without_misfits
 from usermodel.events.source import Files, files_of, is_path
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from usermodel.errors import LogError
 from usermodel.events.files.chunk import Reading
-from usermodel.events.files.comparing import Contents, by_file, check_columns
-from usermodel.events.files.finding import Piece, find_files, pieces_of, read_piece
+from usermodel.events.files.column_sets import Contents, by_file, check_columns
+from usermodel.events.files.discovery import Piece, find_files, pieces_of, read_piece
 from usermodel.scratch import scratch_folder
 
 _FILE_SHIFT = 40  # a row's number holds its file's above this bit

@@ -23,7 +23,7 @@ from usermodel.interop.with_pgmpy import to_pgmpy
 from usermodel.interop.xdsl import read_xdsl
 from usermodel.interop.xmlbif import read_xmlbif, write_xmlbif
 from usermodel.model.network import Network
-from usermodel.writing import whole_file
+from usermodel.whole_files import whole_file
 
 FORMATS = {
     ".bif": "BIF",

@@ -7,7 +7,7 @@ import numpy as np
 
 from usermodel.errors import NetworkError, quote
 from usermodel.interop.tables import Conditional
-from usermodel.model.nesting import table_shape
+from usermodel.model.file.nested_tables import table_shape
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 

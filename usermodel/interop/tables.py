@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel.errors import NetworkError, TooLargeError, listing, quote, suggest
+from usermodel.model.file.nested_tables import read_number
 from usermodel.model.limits import MAX_PARENTS, MAX_TABLE
-from usermodel.model.nesting import read_number
 
 States = Mapping[str, tuple[str, ...]]
 

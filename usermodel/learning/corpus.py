@@ -9,16 +9,16 @@ import numpy as np
 
 from usermodel import engine
 from usermodel.engine import Evidence, ExpectedCounts, Statistics
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
-from usermodel.events.encoding import encode
-from usermodel.events.reader import Reader
-from usermodel.events.skipping import on_possible
+from usermodel.events.skipped_events import on_possible
 from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
-from usermodel.writing import whole_file
+from usermodel.whole_files import whole_file
 
 
-class Outline(NamedTuple):
+class LogSummary(NamedTuple):
     """What EM must know of a whole log. `labelled` says, by variable, which states have a label."""
 
     events: int
@@ -26,10 +26,10 @@ class Outline(NamedTuple):
     overlapping: bool
     labelled: Mapping[str, np.ndarray]
 
-    def joined(self, other: "Outline") -> "Outline":
+    def joined(self, other: "LogSummary") -> "LogSummary":
         labelled = {name: each | other.labelled[name] for name, each in self.labelled.items()}
         both = (self.complete and other.complete, self.overlapping or other.overlapping)
-        return Outline(self.events + other.events, *both, labelled)
+        return LogSummary(self.events + other.events, *both, labelled)
 
 
 def _labelled(network: Network, evidence: Evidence, name: str) -> np.ndarray:
@@ -46,7 +46,7 @@ class InMemory:
         self._counts = counts = ExpectedCounts(network, evidence, threads)
         inner = [network.structure.families[v].name for v in network.structure.inner]
         labelled = {name: _labelled(network, evidence, name) for name in inner}
-        self.outline = Outline(len(evidence), counts.complete, counts.overlapping, labelled)
+        self.summary = LogSummary(len(evidence), counts.complete, counts.overlapping, labelled)
 
     def count(self, network: Network) -> Statistics:
         return self._counts.under(network)
@@ -67,7 +67,7 @@ class OnDisk:
         self._dataset, self._threads, self._folder = dataset, threads, dataset.folder
         options = {"hidden": hidden, "on_impossible": on_impossible, "threads": threads}
         found = dataset.map(partial(_code, network=network, folder=self._folder, **options))  # type: ignore[arg-type]
-        self.outline = reduce(Outline.joined, (each for each in found if each.events))
+        self.summary = reduce(LogSummary.joined, (each for each in found if each.events))
 
     def count(self, network: Network) -> Statistics:
         work = partial(_count, network=network, folder=self._folder, threads=self._threads)
@@ -93,7 +93,7 @@ def _code(
     hidden: tuple[str, ...],
     on_impossible: str,
     threads: int | None,
-) -> Outline:
+) -> LogSummary:
     reader = Reader(network, part.load(), hidden)
     evidence = possible(network, reader, encode(network, reader, threads), on_impossible, threads)
     arrays: dict[str, Any] = {
@@ -115,7 +115,7 @@ def _code(
         draft.open("wb") as file,
     ):
         np.savez(file, **{key: each for key, each in arrays.items() if each is not None})
-    return InMemory(network, evidence, threads).outline
+    return InMemory(network, evidence, threads).summary
 
 
 def _count(part: Part, network: Network, folder: Path, threads: int | None) -> Statistics:

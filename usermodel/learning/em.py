@@ -38,10 +38,10 @@ class Learner:
         self.corpus = (
             log if isinstance(log, OnDisk) else InMemory(priors.start, log, effort.threads)
         )
-        self.outline, families = self.corpus.outline, priors.start.structure.families
-        self.one_pass = self.outline.complete and not any(family.forgets for family in families)
+        self.summary, families = self.corpus.summary, priors.start.structure.families
+        self.one_pass = self.summary.complete and not any(family.forgets for family in families)
         changing = any(family.looks_back == USER and not family.unchanging for family in families)
-        self.approximate = changing and self.outline.overlapping
+        self.approximate = changing and self.summary.overlapping
 
     def run(
         self,
@@ -60,7 +60,7 @@ class Learner:
             before, network = network, self.priors.maximise(network, statistics)
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
             solved = self.one_pass and not self.priors.lost_precision(before, network)
-            converged = (solved and tolerance > 0) or bool(gain < tolerance * self.outline.events)
+            converged = (solved and tolerance > 0) or bool(gain < tolerance * self.summary.events)
             advance(1 / iterations)
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)

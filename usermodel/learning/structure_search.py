@@ -8,11 +8,11 @@ import numpy as np
 
 from usermodel.engine import by_session, by_user
 from usermodel.errors import LogError, check_count, listing
-from usermodel.events.encoding import encode
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Table
-from usermodel.events.reader import Reader
 from usermodel.extras import need
-from usermodel.learning.completing import complete
+from usermodel.learning.completion import complete
 from usermodel.learning.survey import Survey
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES, Variable

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from usermodel.events.columns import Labels
-from usermodel.events.reader import Reader
-from usermodel.events.tokens import Tokens
+from usermodel.events.columns.labels import Labels
+from usermodel.events.columns.reader import Reader
+from usermodel.events.columns.tokens import Tokens
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, quote, suggest
-from usermodel.model.nesting import read_nested, read_number, table_shape, write_nested
+from usermodel.model.file.nested_tables import read_nested, read_number, table_shape, write_nested
 from usermodel.model.schema import DecisionKeys, OptionKeys, read_keys
 from usermodel.model.validation import RESERVED
 from usermodel.model.variable import Variable

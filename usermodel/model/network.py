@@ -12,11 +12,11 @@ import numpy as np
 from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
-from usermodel.model.describing import describe_variable
 from usermodel.model.duration import write_duration
+from usermodel.model.file.read_variables import read_variables
+from usermodel.model.file.save import check_format, save_data
+from usermodel.model.file.write_variables import describe_variable
 from usermodel.model.lineage import lineage_of
-from usermodel.model.reading import read_variables
-from usermodel.model.saving import check_format, save_data
 from usermodel.model.schema import (
     FORMAT,
     Adaptation,

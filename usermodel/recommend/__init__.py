@@ -1,7 +1,7 @@
 """Recommendations from known, inferred or changing context."""
 
 from usermodel.recommend.bandit import Bandit
-from usermodel.recommend.evaluating import evaluate
+from usermodel.recommend.evaluation import evaluate
 from usermodel.recommend.latent import latent_contexts, next_items
 from usermodel.recommend.methods import METHODS
 from usermodel.recommend.preferences import PreferenceTransfer

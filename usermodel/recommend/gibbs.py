@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 EFFECT, PAIRWISE, PRODUCT = 0, 1, 2  # how a block's columns combine
 _VAGUE = 0.01  # of the ratings' variance: the prior of each column's

@@ -4,7 +4,7 @@ from typing import Any
 
 from usermodel.errors import check_count
 from usermodel.events.log import Table
-from usermodel.learning.fitting import fit
+from usermodel.learning.fit import fit
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL
 from usermodel.recommend.recommender import Recommendation

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from usermodel.recommend.factors import Factors
-from usermodel.recommend.filtering import Postfilter, Prefilter, Splitting
+from usermodel.recommend.gibbs_fit import forms, sample
+from usermodel.recommend.pre_post_filters import Postfilter, Prefilter, Splitting
 from usermodel.recommend.ratings import ITEM, Ratings
-from usermodel.recommend.sampling import forms, sample
 
 _NEIGHBOURS = {"neighbours": "same", "relaxation": "relaxation", "weighting": "weighting"}
 _OTHERS: dict[str, tuple[Any, str]] = {

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from usermodel.learning.evolution import evolve
+from usermodel.learning.adaptation.evolution import evolve
 from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM, USER, Ratings
 
 _MOST_NEIGHBOURS, _TASTES, _BATCH = 200, 20, 2000

@@ -10,11 +10,11 @@ from pandas.api.types import infer_dtype, is_any_real_numeric_dtype
 from scipy.spatial.distance import cdist
 
 from usermodel.errors import UserModelError, check_choice, check_count, listing, quote
-from usermodel.events.columns import as_text, is_text
+from usermodel.events.columns.labels import as_text, is_text
+from usermodel.events.columns.numbers import numbers_if_any, read_numbers
 from usermodel.events.log import Log, Table
-from usermodel.events.numbers import numbers_if_any, read_numbers
 from usermodel.events.values import text_of
-from usermodel.learning.evolution import evolve
+from usermodel.learning.adaptation.evolution import evolve
 from usermodel.recommend.ratings import ROW_NUMBERS
 
 STRATEGIES = ("as_before", "majority", "shift", "similar", "evolved")

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel.errors import LogError, quote, suggest
+from usermodel.events.columns.numbers import read_numbers
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
-from usermodel.events.numbers import read_numbers
 from usermodel.model.schema import LogKeys
 
 USER, ITEM, FIRST_CONTEXT = 0, 1, 2  # columns of the codes

@@ -11,8 +11,8 @@ import pyarrow as pa
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.events.log import Log, Table
 from usermodel.events.values import text_of
-from usermodel.model.saving import check_format, save_arrays
-from usermodel.recommend import groups, saving
+from usermodel.model.file.save import check_format, save_arrays
+from usermodel.recommend import file, groups
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.methods import METHODS, every_item
@@ -45,10 +45,10 @@ class Recommender:
         self.method, self.seed = method, int(seed)
         context = [context] if isinstance(context, str) else context
         self.context = None if context is None else list(context)
-        self._fitted: saving.Fitted | None = None
+        self._fitted: file.Fitted | None = None
 
     @property
-    def _general(self) -> saving.Fitted:
+    def _general(self) -> file.Fitted:
         if self._fitted is None:
             raise UserModelError("The recommender is not fitted yet. Call fit first.")
         return self._fitted
@@ -57,11 +57,11 @@ class Recommender:
         log = open_ratings(ratings)
         values, vocabulary = values_of(log), Vocabulary.for_log(log, self.context)
         known = Ratings(vocabulary.encode(log), values)
-        fitted = saving.Fitted(self.method, self.seed, are_uses(values), vocabulary, known, None)
+        fitted = file.Fitted(self.method, self.seed, are_uses(values), vocabulary, known, None)
         self._start(fitted._replace(model=fitted.model_of(known, vocabulary)))
         return self._with(vocabulary, known.take(slice(0)))
 
-    def _start(self, fitted: saving.Fitted) -> None:
+    def _start(self, fitted: file.Fitted) -> None:
         """Keep what every adapted recommender shares."""
         values = fitted.ratings.values
         self._fitted, self._fitted_pairs = fitted, _sorted_pairs(fitted.ratings)
@@ -169,13 +169,13 @@ class Recommender:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.npz` file, with the ratings in it, which `usermodel.load` opens."""
-        data = saving.describe(self._general, self._vocabulary, self._added)
+        data = file.describe(self._general, self._vocabulary, self._added)
         save_arrays(data, path, "recommender")
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recommender":
         check_format(data)
-        fitted, vocabulary, added = saving.read(data)
+        fitted, vocabulary, added = file.read(data)
         loaded = cls(fitted.method, context=vocabulary.columns[2:], seed=fitted.seed)
         loaded._start(fitted)
         return loaded._with(vocabulary, added)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError, UserModelError, quote, suggest
-from usermodel.events.columns import as_text, read_labels
+from usermodel.events.columns.labels import as_text, read_labels
 from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.model.names import Names, loosen

@@ -10,12 +10,12 @@ import numpy as np
 from usermodel.display import shown_by
 from usermodel.errors import UserModelError, quote
 from usermodel.model.network import Network
-from usermodel.results.choices import Choice, Selection, choose, select
+from usermodel.results.choices import BestOption, Selection, choose, select
 
 _FEW = 100  # states, up to which Python is quicker than NumPy
 
 
-class Source(Protocol):
+class BeliefReader(Protocol):
     """Reads a snapshot, which only it understands."""
 
     network: Network
@@ -33,7 +33,7 @@ class Belief(Mapping[str, dict[str, float]]):
 
     __slots__ = ("_snapshot", "_source")
 
-    def __init__(self, source: Source, snapshot: Any) -> None:
+    def __init__(self, source: BeliefReader, snapshot: Any) -> None:
         self._source, self._snapshot = source, snapshot
 
     def __getitem__(self, name: str) -> dict[str, float]:
@@ -91,11 +91,11 @@ class Belief(Mapping[str, dict[str, float]]):
         return self.best(name) if self.array(name).max() >= threshold else None
 
     @overload
-    def decide(self, name: str) -> Choice: ...
+    def decide(self, name: str) -> BestOption: ...
     @overload
     def decide(self, name: str, budget: float) -> Selection: ...
 
-    def decide(self, name: str, budget: float | None = None) -> Choice | Selection:
+    def decide(self, name: str, budget: float | None = None) -> BestOption | Selection:
         """The option of highest expected utility; with a budget, the best set of options."""
         decision = self._source.network.decision(name)
         expected = decision.expected(self.array(*decision.parents).ravel())

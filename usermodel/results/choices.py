@@ -11,7 +11,7 @@ from usermodel.model.decision import Decision
 from usermodel.results.knapsack import knapsack
 
 
-class Choice(str):
+class BestOption(str):
     """The name of the best option, with every option's expected utility in `utilities`."""
 
     utilities: dict[str, float]
@@ -30,8 +30,8 @@ class Selection(NamedTuple):
     utilities: dict[str, float]
 
 
-def choose(decision: Decision, expected: np.ndarray) -> Choice:
-    choice = Choice(decision.options[int(expected.argmax())])
+def choose(decision: Decision, expected: np.ndarray) -> BestOption:
+    choice = BestOption(decision.options[int(expected.argmax())])
     choice.utilities = dict(zip(decision.options, expected.tolist(), strict=True))
     return choice
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import UserModelError, check_count, listing
-from usermodel.model.expecting import expect, expect_array, expect_list
-from usermodel.model.saving import check_format, save_arrays
+from usermodel.model.file.expect import expect, expect_array, expect_list
+from usermodel.model.file.save import check_format, save_arrays
 from usermodel.model.schema import FORMAT
 from usermodel.progress import Progress
 from usermodel.retrieval.descriptors import (
@@ -21,9 +21,9 @@ from usermodel.retrieval.descriptors import (
     index_file,
     opened,
 )
-from usermodel.retrieval.gathering import Gathering
+from usermodel.retrieval.relevance_feedback import Gathering
 from usermodel.retrieval.search import Search, floored
-from usermodel.retrieval.space import Space
+from usermodel.retrieval.space import FeatureSpace
 from usermodel.retrieval.tags import Tags, phrase
 
 _OBJECT = 0.08  # the distance between regions over which an object's pull falls by e
@@ -64,7 +64,9 @@ class Collection:
     """
 
     def __init__(self, features: Any, tags: Sequence[Any] | None = None) -> None:
-        self.space = Space(features if isinstance(features, Mapping) else {"features": features})
+        self.space = FeatureSpace(
+            features if isinstance(features, Mapping) else {"features": features}
+        )
         if isinstance(tags, str | os.PathLike | Mapping) or hasattr(tags, "columns"):
             raise UserModelError("tags must be a list, with the words of each image in turn.")
         if tags is not None and len(tags) != len(self):

@@ -4,13 +4,18 @@ import numpy as np
 from scipy.special import entr
 
 from usermodel.results.ranking import largest
-from usermodel.retrieval.space import Space
+from usermodel.retrieval.space import FeatureSpace
 
 _TARGETS, _CANDIDATES, _PASSES = 400, 120, 2
 
 
 def most_telling(
-    space: Space, chances: np.ndarray, count: int, view: int, temperature: float, start: float
+    space: FeatureSpace,
+    chances: np.ndarray,
+    count: int,
+    view: int,
+    temperature: float,
+    start: float,
 ) -> np.ndarray:
     """Swaps one image at a time for the best candidate, judged on a sample of likely targets.
 

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.results.ranking import largest
 from usermodel.retrieval.displays import most_telling
-from usermodel.retrieval.space import Space
+from usermodel.retrieval.space import FeatureSpace
 
 _TEMPERATURES = np.geomspace(0.02, 0.3, 6).astype(np.float32)  # in usual distances
 _SLIP = 0.01  # the chance of a pick at random
@@ -29,7 +29,7 @@ class Search:
     A display that is answered without `accept` did not hold the target.
     """
 
-    def __init__(self, space: Space, prior: np.ndarray, threshold: float, seed: int) -> None:
+    def __init__(self, space: FeatureSpace, prior: np.ndarray, threshold: float, seed: int) -> None:
         check_count("seed", seed, least=0)
         if not (isinstance(threshold, int | float | np.floating) and 0 < threshold <= 1):
             raise UserModelError(f"threshold must be above 0 and at most 1, not {threshold}.")

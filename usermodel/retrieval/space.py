@@ -50,7 +50,7 @@ def _scaled(found: np.ndarray) -> np.ndarray:
     return found.clip(-1e12, 1e12, out=found).astype(np.float32, copy=False)  # squares stay finite
 
 
-class Space:
+class FeatureSpace:
     """Each group is scaled so that two images are usually 1 apart.
 
     A *view* is one group, or, where there are several, all of them alike.

@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel import engine
-from usermodel.compiling import inlined, kernel
 from usermodel.engine import Evidence, Impossible, by_user
 from usermodel.errors import ImpossibleEventError
-from usermodel.events.columns import as_text, is_text
-from usermodel.events.encoding import encode, usable_numbers
-from usermodel.events.event import Values
+from usermodel.events.columns.encode import encode, usable_numbers
+from usermodel.events.columns.labels import as_text, is_text
+from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Table
-from usermodel.events.reader import Reader
-from usermodel.events.skipping import on_possible
+from usermodel.events.rows.fields import Values
+from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning, text_of
+from usermodel.jit import inlined, kernel
 from usermodel.tracking import event_ids, sessions, surprise, ties, updates
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of

@@ -6,8 +6,8 @@ from zlib import crc32
 import numpy as np
 
 from usermodel.events.calibration import KNOTS, SKETCH, merged, rank, rank_run
-from usermodel.events.coding import Ranked, number_of, read_value
-from usermodel.events.event import Values
+from usermodel.events.rows.encode import Ranked, number_of, read_value
+from usermodel.events.rows.fields import Values
 from usermodel.model.network import Network
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from usermodel.engine import Migrations, Moment, OnlineFilter
 from usermodel.errors import UserModelError
-from usermodel.events.coding import EventCoder, read_value
-from usermodel.events.event import EventReader, Values
+from usermodel.events.rows.encode import EventCoder, read_value
+from usermodel.events.rows.fields import EventReader, Values
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
 from usermodel.model.variable import EVIDENCE_ROLES

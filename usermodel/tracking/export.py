@@ -3,7 +3,7 @@
 from typing import Any
 
 from usermodel.engine import Moment, time_of
-from usermodel.events.coding import raw
+from usermodel.events.rows.encode import raw
 from usermodel.tracking import event_ids, history
 from usermodel.tracking.calibration import described
 from usermodel.tracking.event_filter import EventFilter

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel.engine import Moment, OnlineFilter, smooth_first
-from usermodel.events.coding import raw
+from usermodel.events.rows.encode import raw
 from usermodel.events.values import is_empty
 from usermodel.tracking.user_state import UserState
 

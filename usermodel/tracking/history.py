@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any
 
 from usermodel.engine import Moment
-from usermodel.events.coding import Ranked
+from usermodel.events.rows.encode import Ranked
 from usermodel.events.values import as_python, is_empty, list_as_text
 from usermodel.tracking.stores.protocol import HISTORY
 from usermodel.tracking.stores.records import Parts, Records

@@ -9,7 +9,7 @@ from dataclasses import replace
 from time import time as wall_clock
 
 from usermodel.engine import Moment, active_at, as_paused, time_of
-from usermodel.events.event import Values
+from usermodel.events.rows.fields import Values
 from usermodel.tracking import event_ids, history, sessions
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.protocol import ASIDE, SESSION

@@ -9,7 +9,7 @@ import numpy as np
 
 from usermodel.engine import active_at, time_of, with_times
 from usermodel.errors import ImpossibleEventError, TooLargeError
-from usermodel.events.event import Values
+from usermodel.events.rows.fields import Values
 from usermodel.model.variable import Variable
 from usermodel.tracking import event_ids, history, late, sessions, updates
 from usermodel.tracking.calibration import merged_sketches

@@ -11,8 +11,8 @@ import numpy as np
 
 from usermodel.engine import Moment, damaged
 from usermodel.errors import UserModelError
-from usermodel.events.clock import in_unit
-from usermodel.events.coding import raw
+from usermodel.events.rows.encode import raw
+from usermodel.events.time_units import in_unit
 from usermodel.events.values import text_of
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
@@ -70,7 +70,7 @@ class Personal:
     def tune(self, frame: Any, history: Sequence[Moment], method: str, seed: int) -> Network:
         """The network with its leaves adapted to a frame, or else to a history."""
         from usermodel.events.log import Log, reading_for
-        from usermodel.learning.adapting import adapt
+        from usermodel.learning.adaptation.adapt import adapt
 
         network, log = (
             self.network,

@@ -9,7 +9,7 @@ import numpy as np
 
 from usermodel.engine import Moment, active_at, time_of
 from usermodel.errors import TooLargeError, UserModelError, check_count, quote
-from usermodel.events.event import Values
+from usermodel.events.rows.fields import Values
 from usermodel.model.forgetting import Rates, log_kept
 from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.limits import MAX_STEPS

@@ -7,7 +7,7 @@ from typing import Any
 
 from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError, UserModelError, quote, suggest
-from usermodel.events.clock import seconds_of
+from usermodel.events.rows.time import seconds_of
 from usermodel.events.values import check_size
 from usermodel.model.network import Network
 from usermodel.results.belief import Belief

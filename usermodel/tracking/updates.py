@@ -10,7 +10,7 @@ from time import time as wall_clock
 
 from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError
-from usermodel.events.event import Values
+from usermodel.events.rows.fields import Values
 from usermodel.tracking import event_ids, history, late, sessions, ties
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.records import Parts, Records

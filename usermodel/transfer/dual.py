@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 _SWEEPS, _TOLERANCE = 200_000, 1e-7  # in margins
 

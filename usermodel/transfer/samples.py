@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.signal import correlate
 
-from usermodel.affect.frame import LABEL, Frame
+from usermodel.affect.frame import LABEL, Recordings
 from usermodel.errors import UserModelError
-from usermodel.events.columns import read_labels
-from usermodel.events.numbers import numbers_if_any
-from usermodel.events.times import read_times
+from usermodel.events.columns.labels import read_labels
+from usermodel.events.columns.numbers import numbers_if_any
+from usermodel.events.columns.times import read_times
 from usermodel.events.values import text_of
 from usermodel.model.schema import LogKeys
 from usermodel.transfer.columns import as_pandas
@@ -56,7 +56,7 @@ def from_arrays(X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
 
 def from_frame(source: Any) -> tuple[pd.DataFrame, pd.Series]:
     """Rows in time order resemble their neighbours, so only those far enough apart are kept."""
-    frame = Frame(source, {})
+    frame = Recordings(source, {})
 
     def texts(key: str) -> pd.Series:
         if key not in frame.log.columns:

@@ -10,7 +10,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import StandardScaler
 
 from usermodel.errors import UserModelError, check_choice, check_count
-from usermodel.learning.evolution import evolve
+from usermodel.learning.adaptation.evolution import evolve
 from usermodel.transfer.base import Probabilistic
 from usermodel.transfer.members import Member, Model, Rows, train
 

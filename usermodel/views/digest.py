@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.offline.job import Replayed
+from usermodel.offline.replay_job import Replayed
 from usermodel.views.trace import Trace, places
 
 _SURPRISING = 20  # sessions

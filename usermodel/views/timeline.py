@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from usermodel.errors import LogError, UserModelError, quote, suggest
-from usermodel.events.columns import as_text
+from usermodel.events.columns.labels import as_text
+from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Table
-from usermodel.events.reader import Reader
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
-from usermodel.offline.job import Job, Mode, Names
+from usermodel.offline.replay_job import Mode, Names, ReplayJob
 from usermodel.tracking.hindsight import Reason
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import Axes, axes_for, text
@@ -92,7 +92,7 @@ def plot_timeline(
 
     The user is by default the log's first. Time is real, but long pauses are cut short.
     """
-    trace = Trace.of(Job.of(network, mode, hide, targets).run(_one_user(network, log, user)))
+    trace = Trace.of(ReplayJob.of(network, mode, hide, targets).run(_one_user(network, log, user)))
     rows = trace.users.rows
     times = None if trace.times is None else trace.times[rows]
     starts, ends = places(times, len(rows))

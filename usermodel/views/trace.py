@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.engine import Marginal, Timeline, by_session, by_user
-from usermodel.events.columns import as_text
-from usermodel.events.reader import Reader
+from usermodel.events.columns.labels import as_text
+from usermodel.events.columns.reader import Reader
 from usermodel.model.network import Network
-from usermodel.offline.job import Replayed
+from usermodel.offline.replay_job import Replayed
 
 
 class Trace(NamedTuple):

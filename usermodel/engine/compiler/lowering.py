@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.compiling import INTERPRETED
 from usermodel.engine.compiler.graph import ALIASES, Tensor, owner_of
 from usermodel.engine.compiler.loops import Loop, choose_form, merged, offsets
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import CONSTANTS, INSTRUCTION, SUM_PRODUCT, WORK
 from usermodel.engine.kernels.memory import PYTHON_PROGRAMS, address_of
 from usermodel.engine.reference import evaluate
+from usermodel.jit import INTERPRETED
 from usermodel.model.elimination import Axis, in_memory_order, volume
 
 _EFFECTS = ("scatter", "guard", "choose")
@@ -45,10 +45,8 @@ class Program:
         self._allocate(operations)
         rows = [getattr(self, f"_{each.op}")(each) for each in operations] + [{"op": code.STOP}]
         names = INSTRUCTION.names or ()
-        self._instructions = np.array(
-            [tuple(r.get(n, 0) for n in names) for r in rows], INSTRUCTION
-        )
-        self.address = address_of(self._instructions)
+        self.instructions = np.array([tuple(r.get(n, 0) for n in names) for r in rows], INSTRUCTION)
+        self.address = address_of(self.instructions)
         del self._buffers, self._pointers
         if INTERPRETED:
             self._twin = PYTHON_PROGRAMS[self.address] = partial(evaluate, operations)

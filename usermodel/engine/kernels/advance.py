@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.compiling import brief_kernel, inlined
 from usermodel.engine.kernels.event_key import write_forgetting, write_key
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER, run_at
 from usermodel.engine.kernels.memory import call, floats, ints, longs, octets, start_of, viewer
+from usermodel.jit import brief_kernel, inlined
 
 TIME, IDLE, MODE, VERSION, TAG, CODES = 0, 8, 16, 20, 24, 32  # byte offsets in a belief
 FORMAT_VERSION = 1  # raise it, and convert in `online/migration`, if any offset or meaning moves

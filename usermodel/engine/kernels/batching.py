@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 
 class Batches(NamedTuple):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from usermodel.compiling import constant, inlined, part
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
 from usermodel.engine.kernels.instructions import HUGE, LOG_SUM_EXP, SUM_PRODUCT, Instruction
 from usermodel.engine.kernels.memory import floats, longs
@@ -16,6 +15,7 @@ from usermodel.engine.kernels.vector import (
     store,
     unpack,
 )
+from usermodel.jit import constant, inlined, part
 
 
 @inlined

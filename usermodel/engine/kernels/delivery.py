@@ -5,7 +5,7 @@ Beliefs (event, state) are ranked on the way, and capped at `most`, which roundi
 
 import numpy as np
 
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 _STRETCH = 256  # events at a time, so that both sides stay cached
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from usermodel.compiling import inlined, part
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
 from usermodel.engine.kernels.instructions import (
     EXP,
@@ -23,6 +22,7 @@ from usermodel.engine.kernels.vector import (
     spread,
     store,
 )
+from usermodel.jit import inlined, part
 
 
 @part

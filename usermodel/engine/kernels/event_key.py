@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.compiling import inlined, kernel
 from usermodel.engine.evidence import ABSENT
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
 from usermodel.engine.kernels.memory import floats, ints, longs, octets, start_of, viewer
+from usermodel.jit import inlined, kernel
 from usermodel.model.forgetting import log_kept
 
 # A key's first byte: how the event follows on from earlier ones.

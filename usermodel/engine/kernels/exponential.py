@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from usermodel.compiling import inlined
 from usermodel.engine.kernels.vector import (
     Vector,
     if_less,
@@ -14,6 +13,7 @@ from usermodel.engine.kernels.vector import (
     split_float,
     spread,
 )
+from usermodel.jit import inlined
 
 LOWEST = -1e308  # stands in for a maximum of minus infinity, so that no difference is NaN
 

@@ -7,10 +7,10 @@ of the step's factors is above TINY. Otherwise the event is doubtful, and is run
 
 from typing import Any
 
-from usermodel.compiling import part
 from usermodel.engine.kernels.instructions import TINY, Instruction, Run
 from usermodel.engine.kernels.memory import floats, ints, longs, octets
 from usermodel.engine.kernels.vector import if_less, load, smaller, spread, unpack
+from usermodel.jit import part
 
 
 @part

@@ -1,6 +1,5 @@
 """Runs one program on one batch of events."""
 
-from usermodel.compiling import shared
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.contraction import zip_along
 from usermodel.engine.kernels.elementwise import add, apply
@@ -10,6 +9,7 @@ from usermodel.engine.kernels.lanes import choose, close, gather, load_linked, s
 from usermodel.engine.kernels.memory import longs
 from usermodel.engine.kernels.reduction import reduce_along
 from usermodel.engine.kernels.tiles import dot, tile
+from usermodel.jit import shared
 
 
 @shared("void(int64, int64)")

@@ -6,7 +6,6 @@ innermost axis. There is one lane, or a multiple of four.
 
 import numpy as np
 
-from usermodel.compiling import inlined, part
 from usermodel.engine.kernels.elementwise import copy
 from usermodel.engine.kernels.instructions import (
     EVIDENCE,
@@ -19,6 +18,7 @@ from usermodel.engine.kernels.instructions import (
 )
 from usermodel.engine.kernels.memory import floats, ints, longs, octets
 from usermodel.engine.kernels.vector import load, store, transpose
+from usermodel.jit import inlined, part
 
 
 @inlined

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from usermodel.compiling import INTERPRETED, inlined
+from usermodel.jit import INTERPRETED, inlined
 
 _LINE = 64
 

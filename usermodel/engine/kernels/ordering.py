@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from usermodel.compiling import kernel
 from usermodel.engine.kernels.instructions import (
     LAST_OF_SESSION,
     LAST_OF_USER,
@@ -11,6 +10,7 @@ from usermodel.engine.kernels.instructions import (
     NEXT_OF_USER,
     SELF,
 )
+from usermodel.jit import kernel
 
 
 @kernel

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from usermodel.compiling import inlined, kernel
 from usermodel.engine.kernels.batching import Batches
 from usermodel.engine.kernels.instructions import NEXT_OF_USER
+from usermodel.jit import inlined, kernel
 
 
 @inlined

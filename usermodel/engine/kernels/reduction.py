@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from usermodel.compiling import part
 from usermodel.engine.kernels.contraction import fetch, moved
 from usermodel.engine.kernels.exponential import LOWEST, exp, log
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, Instruction
 from usermodel.engine.kernels.memory import floats
 from usermodel.engine.kernels.vector import larger, load, spread, unpack
+from usermodel.jit import part
 
 
 @part

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from usermodel.compiling import kernel
+from usermodel.jit import kernel
 
 
 @kernel

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from usermodel.compiling import kernel, part
 from usermodel.engine.kernels.batching import Batches
 from usermodel.engine.kernels.instructions import LINKS, NEXT_OF_USER, run_at
 from usermodel.engine.kernels.memory import call, floats, ints, longs, octets, start_of
+from usermodel.jit import kernel, part
 
 FORWARD, BACKWARD, SPREAD_DOUBT, FORWARD_AGAIN = range(4)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from usermodel.compiling import inlined, part
 from usermodel.engine.kernels.contraction import moved
 from usermodel.engine.kernels.instructions import Instruction
 from usermodel.engine.kernels.memory import floats, longs
@@ -16,6 +15,7 @@ from usermodel.engine.kernels.vector import (
     transpose,
     unpack,
 )
+from usermodel.jit import inlined, part
 
 TILE_SHAPES = ((4, 2), (5, 2), (3, 4), (2, 4))  # rows and vectors; `mode` chooses one
 DOT_SHAPES = ((4, 2), (4, 1))

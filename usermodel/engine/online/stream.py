@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.compiling import without_dispatch
 from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.compiler.programs import ProgramSpec, Task
 from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, MALFORMED, advance
@@ -19,6 +18,7 @@ from usermodel.engine.kernels.instructions import (
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.online.belief_format import BeliefFormat, damaged, tag_of
 from usermodel.engine.online.runner import Runner
+from usermodel.jit import without_dispatch
 from usermodel.model.network import Network
 
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError, quote
+from usermodel.events.columns.decimal_marks import SAMPLE
+from usermodel.events.columns.json_text import JsonParser, starting
+from usermodel.events.columns.nested import Flattener
 from usermodel.events.files.chunk import Chunk, Reading
 from usermodel.events.files.plausibility import check_text
 from usermodel.events.files.text import encoding_of, open_text
-from usermodel.events.json_text import JsonParser, starting
-from usermodel.events.marks import SAMPLE
-from usermodel.events.nested import Flattener
 
 _BLOCK = 2**24  # characters at a time
 _TEXT = pa.large_string()

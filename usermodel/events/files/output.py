@@ -14,11 +14,11 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from usermodel.errors import UserModelError
-from usermodel.events.casting import decoded, is_binary, without_extension
+from usermodel.events.columns.casts import decoded, is_binary, without_extension
+from usermodel.events.columns.zones import is_zoned, zoned_text
 from usermodel.events.files.formats import PARQUET
 from usermodel.events.files.formulas import guarded, over_text
-from usermodel.events.zones import is_zoned, zoned_text
-from usermodel.writing import whole_file, whole_folder
+from usermodel.whole_files import whole_file, whole_folder
 
 Destination = str | os.PathLike[str]
 STANDARD = "-"

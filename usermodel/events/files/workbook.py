@@ -10,6 +10,7 @@ from zipfile import ZipFile
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events.columns.spoilt import UNCALCULATED
 from usermodel.events.files.chunk import (
     Chunk,
     Reading,
@@ -19,7 +20,6 @@ from usermodel.events.files.chunk import (
 )
 from usermodel.events.files.plausibility import check_header
 from usermodel.events.files.text import open_bytes
-from usermodel.events.spoilt import UNCALCULATED
 from usermodel.events.values import text_of
 
 # A formula with no value, as scripts write it. One whose result is empty text has t="str".

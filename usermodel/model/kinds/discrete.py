@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, listing, quote
+from usermodel.model.file.nested_tables import by_state, is_list, read_number
 from usermodel.model.kinds.kind import Kind, Prior, RowPlace, divide_or
-from usermodel.model.nesting import by_state, is_list, read_number
 from usermodel.model.variable import Variable
 
 EXACT, MENDABLE = 1e-9, 0.01 + 1e-12

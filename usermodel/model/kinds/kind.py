@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel.errors import NetworkError, quote
-from usermodel.model.nesting import is_list, read_number
+from usermodel.model.file.nested_tables import is_list, read_number
 from usermodel.model.variable import Variable
 
 WRITTEN_STRENGTH = 10.0

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.compiling import kernel
 from usermodel.errors import NetworkError
+from usermodel.jit import kernel
+from usermodel.model.file.nested_tables import is_list
 from usermodel.model.kinds.kind import Prior, RowPlace, divide_or, read_parameters
 from usermodel.model.kinds.numeric import Numeric
-from usermodel.model.nesting import is_list
 from usermodel.model.variable import Variable
 
 

@@ -9,12 +9,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from usermodel.compiling import kernel
 from usermodel.errors import NetworkError, TooLargeError, quote
+from usermodel.jit import kernel
+from usermodel.model.file.nested_tables import is_list, read_number
 from usermodel.model.kinds.discrete import Proportions
 from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace, divide_or
 from usermodel.model.limits import MAX_TEXT
-from usermodel.model.nesting import is_list, read_number
 from usermodel.model.variable import Variable
 
 SMOOTHING = 0.1  # imagined occurrences of each token in each row

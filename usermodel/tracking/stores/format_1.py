@@ -7,7 +7,7 @@ from math import inf
 from typing import Any
 
 from usermodel.engine import Moment, from_unversioned, time_of
-from usermodel.events.coding import Ranked
+from usermodel.events.rows.encode import Ranked
 from usermodel.tracking.stores.packing import DAMAGE, pack, split, unsealed
 from usermodel.tracking.stores.protocol import HISTORY, LAYOUT, SESSION, SHARED, STATE, Write
 from usermodel.tracking.stores.sqlite_file import SQLiteFile

@@ -9,7 +9,7 @@ from typing import Any
 from zlib import crc32
 
 from usermodel.engine import Moment
-from usermodel.events.coding import Ranked
+from usermodel.events.rows.encode import Ranked
 from usermodel.tracking.calibration import check_sketches
 from usermodel.tracking.stores.protocol import ASIDE, HISTORY, LAYOUT, SESSION, STATE
 from usermodel.tracking.user_state import UserState

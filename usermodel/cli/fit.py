@@ -1,0 +1,135 @@
+"""The commands that learn from a log, and score what was learnt."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+import usermodel as um
+from usermodel.cli import options as opt
+from usermodel.cli.arguments import Given, log_keys, network_of, running_with
+from usermodel.cli.options import with_groups
+from usermodel.cli.output import check_output
+
+
+@with_groups
+def fit(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.ModelOutput,
+    iterations: Annotated[int, Option(help="The most iterations of one run.")] = 200,
+    tolerance: Annotated[
+        float, Option(help="Stop below this gain an event; 0 never stops.")
+    ] = 1e-6,
+    restarts: Annotated[int | None, Option(help="Runs. Default: 4 for clusters, else 1.")] = None,
+    forget: Annotated[float, Option(help="The share of earlier fits' weight to drop.")] = 0.0,
+    hide: opt.Hide = None,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
+) -> None:
+    """Learn a network's numbers from a log, and save the fitted network."""
+    check_output(output, network, log, *facts.values(), model=True)
+    with running_with(running, facts) as options:
+        options |= {"iterations": iterations, "tolerance": tolerance, "restarts": restarts}
+        fitted = um.fit(
+            network_of(network, reading, log), log, seed=seed, forget=forget, hide=hide, **options
+        )
+    fitted.save(output)
+    print(f"{fitted.training}\nWrote {output}.")
+
+
+@with_groups
+def evaluate(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    target: Annotated[str | None, Option(help="The variable to score. Default: the goal.")] = None,
+    holdout: Annotated[
+        float | None,
+        Option(
+            help="Score this share of users, after fitting to the rest. Default if unfitted: 0.2."
+        ),
+    ] = None,
+    hide: opt.Hide = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
+) -> None:
+    """Score a network's beliefs against a log's labels."""
+    with running_with(running, facts) as options:
+        scores = um.evaluate(
+            network_of(network, reading, log),
+            log,
+            target,
+            holdout=holdout,
+            hide=hide,
+            seed=seed,
+            **options,
+        )
+    print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
+
+
+@with_groups
+def adapt(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.ModelOutput,
+    variable: Annotated[
+        list[str] | None,
+        Option("--variable", "--variables", help="A variable to tune. Default: actions and cues."),
+    ] = None,
+    method: Annotated[str, Option(help="auto, or one of the published methods.")] = "auto",
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+) -> None:
+    """Tune a network, or add a context to an affect model, from a log with a few labels."""
+    check_output(output, network, log, model=True)
+    model = um.load(network)
+    if isinstance(model, um.Network):
+        adapted = um.adapt(
+            model.with_log(**log_keys(reading)), log, variable or None, method=method, seed=seed
+        )
+    elif not hasattr(model, "adaptation"):  # a recommender
+        model.adapt(log).save(output)
+        print(f"Wrote {output}.")
+        return
+    elif variable:
+        raise um.UserModelError("An affect model adapts all its cues. Drop --variable.")
+    else:
+        model.seed, model.log = seed, model.log | log_keys(reading)
+        adapted = model.adapt(log, method)
+    adapted.save(output)
+    print(f"{adapted.adaptation}\nWrote {output}.")
+
+
+@with_groups
+def suggest(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: Annotated[
+        str | None, Option("--output", "-o", help="Save the suggested network.")
+    ] = None,
+    states: Annotated[
+        str | None, Option(help="Choose this latent variable's number of states.")
+    ] = None,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+) -> None:
+    """Suggest arcs among the variables that a log shows, or a number of latent states."""
+    check_output(output, network, log, model=True)
+    loaded = network_of(network, reading, log)
+    found = (
+        um.choose_states(loaded, log, states, seed=seed)
+        if states
+        else um.suggest_arcs(loaded, log, seed=seed)
+    )
+    print(found)
+    if output:
+        found.network.save(output)

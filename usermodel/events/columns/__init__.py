@@ -1,0 +1,1 @@
+"""A whole log at once, from columns to coded arrays."""

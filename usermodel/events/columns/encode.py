@@ -1,0 +1,167 @@
+"""From a log's raw values to the coded arrays that the engine takes."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usermodel.engine import Evidence, by_user
+from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events import values as rules
+from usermodel.events.calibration import rank_all
+from usermodel.events.columns.labels import Labels
+from usermodel.events.columns.numbers import read_numbers
+from usermodel.events.columns.reader import Reader
+from usermodel.events.columns.tokens import Tokens
+from usermodel.events.log import Log
+from usermodel.model.kinds.words import Texts
+from usermodel.model.network import Network
+from usermodel.model.variable import CATCH_ALL, Variable
+from usermodel.threads import spread, thread_count
+
+_WORTH_THREADS = 20_000  # rows
+_TELLING = 20  # values
+
+
+def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
+    """The log as evidence for a network whose states, bins and vocabularies are known."""
+    log, soft = reader.log, {}
+
+    def read(name: str | None) -> Any:
+        return reader.skeleton if name is None else code_variable(network[name], reader)
+
+    threads = thread_count(threads) if len(log) > _WORTH_THREADS else 1
+    skeleton, *coded = spread(read, [None, *reader.hard], threads)
+    values = dict(zip(reader.hard, coded, strict=True))
+    for name, columns in reader.soft.items():
+        variable = network[name]
+        soft[name] = _likelihoods(variable, log, columns, network.log.decimal)
+        given = _given(variable, reader) if name in values else False
+        if problem := rules.soft_problem(name, soft[name], given):
+            raise log.error(*problem)
+        hard = values.get(name, np.int32(rules.absent_code(variable)))
+        values[name] = np.where(np.isnan(soft[name][:, 0]), hard, np.int32(rules.ABSENT))
+    for name in reader.hard:
+        _report_range(network[name], reader)
+        _report_strangers(network[name], reader, values[name])
+    _report_near_columns(network, reader)
+    return replace(skeleton, values=values, soft=soft)
+
+
+def code_variable(variable: Variable, reader: Reader) -> Any:
+    raw = reader.raw(variable)
+    if isinstance(raw, Labels):
+        return _states(variable, raw, reader.log)
+    if isinstance(raw, Tokens):
+        return _texts(variable, raw)
+    numbers = usable_numbers(variable, reader)
+    if not variable.discrete:
+        return numbers
+    states = np.searchsorted(np.asarray(variable.bins), numbers, side="right").astype(np.int32)
+    if variable.calibrate:
+        order, starts = by_user(reader.skeleton)
+        ranked = states[order]
+        bins = len(np.asarray(variable.bins)) + 1
+        rank_all(starts, numbers[order], reader.counted()[order], ranked, bins)
+        states[order] = ranked
+    states[np.isnan(numbers)] = rules.ABSENT
+    states[np.isnan(raw)] = rules.absent_code(variable)
+    return states
+
+
+def usable_numbers(variable: Variable, reader: Reader) -> np.ndarray:
+    """The variable's numbers, checked, with NaN for those outside its range."""
+    numbers = reader.raw(variable)
+    if variable.range:
+        numbers = np.where(rules.outside_range(variable, numbers), np.nan, numbers)
+    if (refused := rules.refused_numbers(variable, numbers)).any():
+        row = int(refused.argmax())
+        raise reader.log.error(refused, rules.number_problem(variable, f"{numbers[row]:g}"))
+    return numbers
+
+
+def _report_range(variable: Variable, reader: Reader) -> None:
+    if variable.range and (outside := rules.outside_range(variable, reader.raw(variable))).any():
+        warnings.warn(
+            f"{outside.sum():,} values of {quote(variable.name)} are outside its range and count "
+            f"as unobserved. The first: {reader.log.place(outside.argmax())}.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+
+
+def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
+    """A catch-all is for the odd new value. If it takes nearly all, they are written otherwise."""
+    if variable.otherwise != CATCH_ALL or variable.table is None or len(states) < _TELLING:
+        return
+    strange = states == variable.names.find(CATCH_ALL)
+    if np.count_nonzero(strange) > max(0.9 * np.count_nonzero(states >= 0), _TELLING - 1):
+        warnings.warn(
+            f"Nearly all values of {quote(variable.name)} are none of its states "
+            f"({listing(variable.states or (), 4)}), and count as {quote(CATCH_ALL)}. "
+            f"The first: {reader.log.place(strange.argmax())}.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+
+
+def _report_near_columns(network: Network, reader: Reader) -> None:
+    for name, column in reader.near_columns(network).items():
+        warnings.warn(
+            f"{reader.log.name} has no column {quote(network[name].column or name)}, so "
+            f"{quote(name)} is unobserved. If it is {quote(column)}, rename that.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+
+
+def _states(variable: Variable, labels: Labels, log: Log) -> np.ndarray:
+    values = labels.values()
+    states = np.empty(len(values), np.int32)
+    for number, value in enumerate(values):
+        try:
+            states[number] = rules.state_of(variable, value)
+        except LogError as error:
+            if number in labels.numbers:  # a categorical column may list values that it lacks
+                raise log.error(labels.numbers == number, error) from None
+    return states[labels.numbers]
+
+
+def _texts(variable: Variable, tokens: Tokens) -> Texts:
+    vocabulary = pa.array(variable.vocabulary, tokens.words.type)
+    numbers = pc.index_in(tokens.words, vocabulary).fill_null(-1).to_numpy()[tokens.numbers]
+    starts = np.append(0, np.cumsum(numbers >= 0))[tokens.starts]
+    return Texts(starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0])
+
+
+def _given(variable: Variable, reader: Reader) -> np.ndarray:
+    raw = reader.raw(variable)
+    if isinstance(raw, Labels):
+        return ~np.array(list(map(rules.is_empty, raw.values())))[raw.numbers]
+    return ~np.isnan(raw)
+
+
+def _likelihoods(
+    variable: Variable, log: Log, columns: list[str], decimal: str | None
+) -> np.ndarray:
+    states, by_state = variable.states or (), dict[int, str]()
+    for column in columns:
+        written = column.strip()[len(variable.column or variable.name) + 1 :]
+        state = variable.names.find(written)
+        if state is None or state in by_state:
+            raise LogError(
+                f"{log.name}: the column {quote(column)} is soft evidence for no further state of "
+                f"{quote(variable.name)}. {suggest(written, states)}"
+            )
+        by_state[state] = column
+    if lacking := [name for state, name in enumerate(states) if state not in by_state]:
+        raise LogError(
+            f"{log.name}: soft evidence for {quote(variable.name)} needs a column for every state. "
+            f"Add {listing(f'{variable.name}:{name}' for name in lacking)}."
+        )
+    return np.column_stack(
+        [read_numbers(log, by_state[state], decimal) for state in range(len(states))]
+    )

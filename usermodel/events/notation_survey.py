@@ -1,0 +1,37 @@
+"""Settling, over a whole log, how its dates and numbers are written, before its parts are read."""
+
+from collections.abc import Iterable
+
+from usermodel.events.columns.numbers import decimal_marks, has_decimal_commas
+from usermodel.events.columns.times import date_orders
+from usermodel.events.log import Log
+from usermodel.events.values import takes_numbers
+from usermodel.model.network import Network
+
+Doubts = list[tuple[str, set[str]]]  # a key of `log:`, and the values that some column allows
+
+
+def doubts_of(network: Network, log: Log) -> Doubts:
+    keys, found = network.log, []
+    if not keys.dates and (time := log.find(keys.time)):
+        found.append(("dates", date_orders(log.arrow(time), keys)))
+    numeric = [v.column or v.name for v in network.variables.values() if takes_numbers(v)]
+    for column in filter(None, map(log.find, () if keys.decimal else numeric)):
+        found.append(("decimal", decimal_marks(log, column)))
+    if has_decimal_commas(log) and any(key == "decimal" and marks for key, marks in found):
+        found.append(("decimal", {","}))
+    return [(key, values) for key, values in found if values]
+
+
+def settled(network: Network, doubts: Iterable[tuple[str, set[str]]]) -> Network:
+    """The network with each key of `log:` that only one value fits everywhere.
+
+    Where parts of a log disagree on dates, the first stands, so that the others are refused.
+    """
+    allowed: dict[str, set[str]] = {}
+    for key, values in doubts:
+        both = allowed.get(key, values) & values
+        allowed[key] = both or (allowed[key] if key == "dates" else both)
+    return network.with_log(
+        **{key: min(values) for key, values in allowed.items() if len(values) == 1}
+    )

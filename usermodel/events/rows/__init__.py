@@ -1,0 +1,1 @@
+"""One event at a time, from a mapping to codes."""

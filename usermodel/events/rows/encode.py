@@ -1,0 +1,149 @@
+"""One event's values as the row of codes that a stream takes."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from usermodel.engine import SOFT
+from usermodel.errors import LogError, quote, suggest
+from usermodel.events import values as rules
+from usermodel.events.notation import number_in
+from usermodel.events.rows.fields import Values
+from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.kinds.words import tokens
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+
+_SAFE = 2.0**53  # up to which an integer is its float
+
+
+class Ranked(NamedTuple):
+    """A number that its user's calibration has binned. No data that a caller parses is one."""
+
+    number: float
+    bin: int
+
+
+class _Shortcut(NamedTuple):
+    """How a variable's usual values are coded. `read_value` has the rules, and takes the rest."""
+
+    number: int
+    variable: Variable
+    states: Mapping[str, int]
+    absent: int
+    low: float  # numbers between this and `high` need no check
+    high: float
+
+    @classmethod
+    def of(cls, number: int, variable: Variable) -> "_Shortcut":
+        states, (low, high) = variable.names.exact, variable.range or (-_SAFE, _SAFE)
+        absent = rules.absent_code(variable)
+        if not rules.takes_numbers(variable):
+            return cls(number, variable, states, absent, 0.0, 0.0)
+        least, most = (
+            LEAF_KINDS[variable.kind].takes_all if variable.bins is None else (-_SAFE, _SAFE)
+        )
+        return cls(number, variable, {}, absent, max(low, least), min(high, most))
+
+
+class EventCoder:
+    """Turns values into codes. `others` are the values that are not one state."""
+
+    def __init__(self, network: Network) -> None:
+        self._blank = array("i", [rules.ABSENT]) * len(network.variables)
+        self._shortcuts: dict[str, Any] = {
+            variable.name: tuple(_Shortcut.of(number, variable))  # which unpacks faster
+            for number, variable in enumerate(network.variables.values())
+        }
+
+    def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
+        codes, others = self._blank[:], {}
+        for name, value in values.items():
+            number, variable, states, absent, low, high = self._shortcuts[name]
+            kind = type(value)
+            if kind is str and value in states:
+                codes[number] = states[value]
+            elif (kind is float or kind is int) and low < value < high:
+                if variable.bins is None:
+                    codes[number], others[number] = 0, value
+                else:
+                    codes[number] = bisect_right(variable.bins, value)
+            elif value is None or (kind is float and value != value):
+                codes[number] = absent
+            elif kind is int and -_SAFE < value < _SAFE and str(value) in states:
+                codes[number] = states[str(value)]
+            else:
+                codes[number], other = read_value(variable, value)
+                if other is not None:
+                    others[number] = other
+        return codes, others
+
+
+def raw(value: Any) -> Any:
+    """A value as it was given, before any calibration."""
+    return value.number if type(value) is Ranked else value
+
+
+def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
+    """The value's code, and what the code does not hold of it."""
+    if type(value) is Ranked:
+        if variable.bins and type(value.bin) is int and 0 <= value.bin < variable.size:
+            return value.bin, None
+        return read_value(variable, value.number)  # it was ranked under another network
+    rules.check_size(value, f"the value of {quote(variable.name)}")
+    if isinstance(value, Mapping) and variable.discrete:
+        return SOFT, _likelihoods(variable, value)
+    if type(value) is list:  # which JSON Lines give as text
+        text = rules.list_as_text(value)
+        value = text if variable.kind == "words" or text in variable.names.exact else value
+    if isinstance(value, Mapping | list | tuple | set | np.ndarray):
+        raise LogError(f"{quote(variable.name)} takes one value, not {quote(value)}.")
+    if rules.is_empty(value):
+        return rules.absent_code(variable), None
+    if variable.kind == "words":
+        known = variable.word_numbers
+        numbers = [known[each] for each in tokens(str(value)) if each in known]
+        return (0, numbers) if numbers else (rules.ABSENT, None)
+    if not rules.takes_numbers(variable):
+        return rules.state_of(variable, value), None
+    number = number_of(variable, value)
+    if number != number:
+        return rules.absent_code(variable), None
+    if variable.range and rules.outside_range(variable, number):
+        return rules.ABSENT, None
+    if rules.refused_numbers(variable, number):
+        raise LogError(rules.number_problem(variable, value))
+    if variable.discrete:
+        return int(np.searchsorted(np.asarray(variable.bins), number, side="right")), None
+    return 0, number
+
+
+def number_of(variable: Variable, value: Any) -> float:
+    """A value as a number, which is NaN if it is empty."""
+    if value is None:
+        return np.nan
+    if isinstance(value, str):
+        return number_in(value, variable.name)
+    try:
+        return float(rules.as_python(value))
+    except (TypeError, ValueError, OverflowError):
+        raise LogError(rules.number_problem(variable, value)) from None
+
+
+def _likelihoods(variable: Variable, given: Mapping[Any, Any]) -> np.ndarray:
+    row = np.full((1, variable.size), np.nan)
+    for written, value in given.items():
+        if (state := variable.names.find(written)) is None:
+            raise LogError(
+                f"{quote(written)} is not a state of {quote(variable.name)}. "
+                f"{suggest(written, variable.states or ())}"
+            )
+        row[0, state] = number_of(variable, value)
+    if problem := rules.soft_problem(variable.name, row if given else np.zeros_like(row), False):
+        raise LogError(problem[1])
+    if np.isnan(row).all():
+        raise LogError(f"soft evidence for {quote(variable.name)} holds no numbers.")
+    return row[0]

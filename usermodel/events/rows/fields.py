@@ -1,0 +1,217 @@
+"""Finding the values, time, session and id of one event, which is given as a mapping."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from math import inf
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from usermodel.errors import LogError, listing, quote, suggest
+from usermodel.events import values as rules
+from usermodel.events.export_layouts import FINER_IDS, FinerId
+from usermodel.events.notation import number_in
+from usermodel.events.pairs import as_mapping
+from usermodel.events.usual_names import lookalike_problem, lookalikes
+from usermodel.model.names import Names, loosen
+from usermodel.model.network import Network
+from usermodel.model.schema import NO_COLUMN
+from usermodel.model.variable import Variable
+
+_FORMS = 1024  # sets of keys that are remembered
+_NO_KEY: Any = object()
+
+# Values by variable: a state's name, a number, a text, or soft evidence by state. None is empty.
+Values = dict[str, Any]
+
+
+class _Form(NamedTuple):
+    """Where events with the same keys hold things. Each is empty if they must be searched for."""
+
+    variables: list[tuple[Any, str]]  # a key, and the variable that it gives
+    keys: list[Any]  # of the time, the session and the id
+
+
+class EventReader:
+    """Finds an event's values, by the rules for a log's columns."""
+
+    def __init__(self, network: Network) -> None:
+        self.network, keys = network, network.log
+        read = [v for v in network.variables.values() if not v.derive]
+        self.derived = [v for v in network.variables.values() if v.derive and not v.known]
+        self.silent = {v.name: None for v in read if v.missing is not None and not v.known}
+        self._by_column: dict[str, list[Variable]] = {}
+        for variable in read:
+            self._by_column.setdefault(variable.column or variable.name, []).append(variable)
+        self._columns = Names(list(self._by_column))
+        self._keys = [
+            None if key == NO_COLUMN else key for key in (keys.time, keys.session, keys.id)
+        ]
+        self._all_keys = Names([*keys.users, *filter(None, self._keys)])
+        self._written = [v.name for v in read if rules.takes_numbers(v)] if keys.decimal else []
+        free = [v for v in read if not (v.known or self._all_keys.candidates(v.name))]
+        # A variable that has a column answers to its own name too.
+        self._renamed = [v.name for v in free if not self._columns.candidates(v.name)]
+        # Most events name their variables outright, and need no matching.
+        self._direct = {v.name for v in free if self._by_column.get(v.name) == [v]}
+        self._direct -= set(self._written)
+        self._form = lru_cache(_FORMS)(self._new_form)
+        self._check_keys = lru_cache(_FORMS)(self._refuse_unread_keys)
+
+    def read(self, event: Mapping[str, Any]) -> tuple[Values, Any, Any, Any]:
+        """The event's values, time, session and id. Keys that name none of them are ignored."""
+        if type(event) is dict and event and self._direct.issuperset(event):
+            return {**self.silent, **event}, None, None, None
+        if not (hasattr(event, "items") and hasattr(event, "keys")):
+            raise LogError(f"an event is a mapping, not {type(event).__name__}.")
+        variables, keys = self._form(*event.keys())
+        found = {} if variables else self._search(event)
+        for key, name in variables:
+            found[name] = event[key]
+        for name in self._written:
+            if isinstance(text := found.get(name), str):
+                found[name] = number_in(text, name, self.network.log.decimal)
+        found = self.silent | found if self.silent else found
+        if keys:
+            return found, event.get(keys[0]), event.get(keys[1]), event.get(keys[2])
+        time, session, id = (key and field_of(event, key) for key in self._keys)
+        return found, time, session, id
+
+    def user_of_row(self, row: Mapping[str, Any]) -> Any:
+        """The user that a log's row names. As in a log, a key by another name is refused."""
+        self._check_keys(*row.keys())
+        for column in self.network.log.users:
+            user = field_of(row, column)
+            if column in FINER_IDS and (user is None or isinstance(user, Mapping)):
+                user = _finer_id(row, FINER_IDS[column])
+            rules.check_size(user, "an id")
+            if rules.text_of(user):
+                return user
+        return None
+
+    def _refuse_unread_keys(self, *given: Any) -> None:
+        network = self.network
+        variables = network.variables.values()
+        timed = any(v.derive or v.half_life != inf for v in variables)
+        in_sessions = any(v.lasts == "session" for v in variables)
+        matter = {"user": True, "session": in_sessions}
+        matter["time"] = timed or (in_sessions and network.session_gap < inf)
+        for key, names in lookalikes(given, network.log, self._by_column).items():
+            own = network.log.users if key == "user" else [getattr(network.log, key)]
+            if matter[key] and not any("." in name for name in own):
+                raise LogError(lookalike_problem(key, names[0]))
+
+    def _new_form(self, *given: Any) -> _Form:
+        texts = list(map(str, given))
+        variables = [
+            (key, variable.name)
+            for key, column in zip(given, map(self._columns.find, texts), strict=True)
+            if column is not None
+            for variable in self._by_column[self._columns.names[column]]
+            if not variable.known
+        ]
+        flat = len({name for _, name in variables}) == len(variables) and not any(
+            ":" in text or text in self._renamed or any(self._leads(text + mark) for mark in ".:")
+            for text in texts
+        )
+        places = (Names(texts).find(key) if key else None for key in self._keys)
+        keys = [_NO_KEY if place is None else given[place] for place in places]
+        return _Form(variables * flat, keys * all("." not in (key or "") for key in self._keys))
+
+    def _search(self, event: Mapping[str, Any]) -> Values:
+        found: Values = {}
+        matched = [self._take(found, str(key), value) for key, value in event.items()]
+        found |= {n: event[n] for n in self._renamed if n in event and found.get(n) is None}
+        silence = self.silent and all(map(self._all_keys.candidates, event.keys()))
+        if not (any(matched) or found or silence):
+            keys = listing(event.keys()) or "its keys"
+            hint = suggest(next(iter(event.keys()), ""), self._by_column)
+            raise LogError(f"the event has no known variable among {keys}. {hint}")
+        return found
+
+    def facts(self, told: Mapping[str, Any]) -> tuple[Values, Any, Any]:
+        """The values, time and session of facts. Here a key that names nothing is a mistake."""
+        given, time, session, _ = self.read(told)
+        values = {name: value for name, value in given.items() if not rules.is_empty(value)}
+        for key, value in told.items():
+            named = key in self._renamed or self._all_keys.candidates(key)
+            if not (named or self._take({}, str(key), value)):
+                raise LogError(f"{quote(key)} is not a variable. {suggest(key, self._by_column)}")
+        if not values:
+            raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
+        return values, time, session
+
+    def _leads(self, path: str) -> bool:
+        return any(loosen(column).startswith(loosen(path)) for column in self._by_column)
+
+    def _take(self, found: Values, key: str, value: Any) -> bool:
+        column, state = self._columns.find(key), None
+        if column is None and isinstance(value, str) and self._leads(f"{key}."):
+            value = _fields_in(value) or value
+        if column is None and (fields := as_mapping(value)) is not None:  # or probabilities
+            paths = [
+                (key + mark + str(name), each) for name, each in fields.items() for mark in ".:"
+            ]
+            return (
+                sum(self._take(found, path, each) for path, each in paths if self._leads(path)) > 0
+            )
+        if column is None and ":" in key:
+            name, state = key.split(":", 1)
+            column = self._columns.find(name)
+        if column is None:
+            return False
+        for variable in self._by_column[self._columns.names[column]]:
+            earlier = found.get(variable.name)
+            if variable.known or rules.is_empty(value):
+                found |= {} if variable.known else {variable.name: earlier}
+            elif earlier is not None and (state is None or not isinstance(earlier, dict)):
+                raise LogError(
+                    f"{quote(variable.name)} is given twice. Give a value or soft evidence."
+                )
+            else:
+                found[variable.name] = value if state is None else (earlier or {}) | {state: value}
+        return True
+
+    def derive(self, time: float, gap: float | None) -> Values:
+        """The values that come from the time."""
+        local = datetime.fromtimestamp(max(time, -6e10), ZoneInfo(self.network.log.timezone))
+        found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
+        return {
+            variable.name: found[str(variable.derive)]
+            if rules.takes_numbers(variable)
+            else rules.derived_states(variable)[found[str(variable.derive)]]
+            for variable in self.derived
+        }
+
+
+def field_of(event: Mapping[str, Any], path: str) -> Any:
+    """The value at a key or a dotted path, which match as a log's columns do; or None."""
+    if path in event:
+        return event[path]
+    path = loosen(path)
+    for key, value in event.items():
+        if (key := loosen(str(key))) == path:
+            return value
+        if path.startswith(f"{key}.") and (fields := _fields_in(value)) is not None:
+            return field_of(fields, path[len(key) + 1 :])
+    return None
+
+
+def _fields_in(value: Any) -> Mapping[Any, Any] | None:
+    """The fields of a value that has any, even if it is written as JSON text."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return as_mapping(value)
+
+
+def _finer_id(row: Mapping[str, Any], finer: FinerId) -> str | None:
+    """The id that `with_finer_id` gives this row of a log."""
+    sources = [field_of(row, source) for source in finer.sources]
+    rules.check_size(sources, "an id")
+    texts = list(map(rules.text_of, sources))
+    found = all(texts) and re.search(finer.pattern, " ".join(texts))
+    return found["id"] if found else None

@@ -1,0 +1,1 @@
+"""Adapting observation probabilities to a context, over shared transitions."""

@@ -1,0 +1,184 @@
+"""Adapting some of a network's tables to a new context, while the rest is shared."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from usermodel import engine
+from usermodel.engine import MOST_COLUMNS, Evidence
+from usermodel.errors import LogError, UserModelError, check_choice, check_count, listing, quote
+from usermodel.events.calibration import rank_edges
+from usermodel.events.columns.encode import encode, usable_numbers
+from usermodel.events.columns.reader import Reader
+from usermodel.events.log import Table
+from usermodel.events.skipped_events import on_possible
+from usermodel.learning.adaptation.default_method import adapt_by_default
+from usermodel.learning.adaptation.evolution import POPULATION
+from usermodel.learning.adaptation.published_methods import METHODS
+from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
+from usermodel.learning.em import Effort, Learner
+from usermodel.learning.priors import Priors
+from usermodel.model.network import Network, check_network
+from usermodel.model.schema import Adaptation
+from usermodel.model.variable import EVIDENCE_ROLES
+
+_MOST_FLOATS = 2**27  # in one population's log-likelihoods
+_LEAST_NUMBERS = 20  # of a cue, to take a context's own edges from
+_LONG_ENOUGH = 100  # rows
+
+
+def adapt(
+    network: Network,
+    log: Table,
+    variables: str | Iterable[str] | None = None,
+    *,
+    method: str = "auto",
+    target: str | None = None,
+    seed: int = 0,
+    on_impossible: str = "error",
+) -> Network:
+    """A new network, with `variables` tuned to this log; its `adaptation` says how that went.
+
+    By default they are the actions and cues that the log has. A few labels of `target`, by default
+    the goal or affect that has any, guide the tuning. Tables start from what they are, worth a few
+    events a row however long they were fitted.
+    """
+    check_network(network).check_fitted()
+    check_choice("method", method, ("auto", *METHODS))
+    check_count("seed", seed, least=0)
+    reader = Reader(network, log)
+    if not len(reader.log):
+        raise LogError(f"{reader.log.name} has no rows to adapt to.")
+    shown = [
+        v for v in network.variables.values() if v.name in reader.hard or v.name in reader.soft
+    ]
+    usual = [v.name for v in shown if v.role in EVIDENCE_ROLES and "table" not in v.fixed]
+    names = usual if variables is None else list(network.named(variables))
+    if not names:
+        raise UserModelError(
+            "There is nothing to adapt: the log has no action or cue that is not fixed."
+        )
+    if fixed := [name for name in names if set(network[name].parts) <= set(network[name].fixed)]:
+        raise UserModelError(f"{listing(fixed)} cannot be adapted while marked `fixed`.")
+    local = with_own_edges(network, reader, names)
+    usually = encode(network, reader)
+
+    def tune(evidence: Evidence, rows: np.ndarray) -> Network:
+        engine.filter(local, evidence)  # finds any impossible event
+        name = _target(network, evidence, target)
+        leaves = _leaves(local, evidence, names, name)
+        others = [each for each in names if each not in leaves]
+        start, labels = (
+            _reestimated(local, evidence, others),
+            int(evidence.present(network[name]).sum()),
+        )
+        if method == "auto" and _too_short(network, evidence, names, name):
+            report = Adaptation(method=method, chosen="general", labels=labels)
+            return replace(network, adaptation=report)
+        if not leaves:
+            if method not in ("auto", "map"):
+                raise UserModelError(
+                    f"The method {quote(method)} is for discrete leaves. Use auto."
+                )
+            return replace(start, adaptation=Adaptation(method=method, chosen="map", labels=labels))
+        tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
+        random = np.random.default_rng(seed)
+        if method == "auto":
+            unadapted = engine.smooth(network, usually[rows].without([name]), [name]).targets[name]
+            chosen, evolved, errors = adapt_by_default(tuning, unadapted.probabilities.T, random)
+        else:
+            chosen, errors = method, {}
+            evolved = METHODS[method](tuning, tuning.candidate_of(start), random)
+        report = Adaptation(
+            method=method, chosen=chosen, labels=labels, held_out=errors, progress=evolved.progress
+        )
+        return replace(
+            network if report.kept_general else tuning.network_of(evolved.candidate),
+            adaptation=report,
+        )
+
+    evidence = usually if local is network else encode(local, reader)
+    return on_possible(tune, local, reader, evidence, on_impossible)[0]
+
+
+def _too_short(network: Network, evidence: Evidence, names: Sequence[str], target: str) -> bool:
+    """Whether the log may show only one state, so that ranks within it would say nothing.
+
+    It must have labels of two states, or be as long as a usual stay in each state in turn.
+    """
+    variable = network[target]
+    if not any(network[name].calibrate for name in names):
+        return False
+    labels = evidence.values.get(target, np.empty(0))
+    stays = np.full(variable.size, float(variable.keep or 0))
+    if variable.previous == (target,) and not variable.parents:
+        stays *= np.diagonal(np.asarray(variable.transition))
+    cycle = min(np.sum(1 / np.maximum(1 - stays, 1e-9)), _LONG_ENOUGH)
+    return len(evidence) < max(_LEAST_NUMBERS, cycle * (len(set(labels[labels >= 0])) < 2))
+
+
+def with_own_edges(network: Network, reader: Reader, names: Iterable[str]) -> Network:
+    """The network with each of these that calibrates itself given this log's edges, for good."""
+    fixed = []
+    for variable in (
+        network[name] for name in names if network[name].calibrate and name in reader.hard
+    ):
+        numbers = usable_numbers(variable, reader)
+        if len(numbers := numbers[~np.isnan(numbers)]) >= _LEAST_NUMBERS:
+            edges = rank_edges(numbers, len(np.asarray(variable.bins)) + 1)
+            fixed.append(replace(variable, bins=edges, calibrate=None))
+    return network.with_variables(fixed) if fixed else network
+
+
+def _target(network: Network, evidence: Evidence, given: str | None) -> str:
+    if given is not None:
+        return network.goal(given)
+    roles = ("goal", "affect", "profile", "context")
+    ranked = sorted(network.reported, key=lambda name: roles.index(network[name].role))
+    ranked.sort(
+        key=lambda name: (
+            roles.index(network[name].role) > 1 or not evidence.present(network[name]).any()
+        )
+    )
+    return ranked[0] if ranked else next(iter(network.variables))
+
+
+def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: str) -> list[str]:
+    """Those that a population can tune: the discrete leaves, unless they are too large."""
+    families = network.structure.families
+    leaves = [
+        name
+        for name in names
+        if families[network.numbers[name]].leaf and network[name].discrete and network[name].parents
+        if name in evidence.values and name not in evidence.soft
+    ]
+    if not leaves or families[network.numbers[target]].leaf or network[target].size > MOST_COLUMNS:
+        return []
+    rows = max(len(evidence), sum(network[name].size for name in leaves))
+    return (
+        leaves
+        if POPULATION * rows * prod(network.shape(scope_of(network, leaves, target)))
+        <= _MOST_FLOATS
+        else []
+    )
+
+
+def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> Network:
+    """EM on these variables alone, with their tables as a light prior."""
+    if not names:
+        return network
+    held = []
+    for variable in network.variables.values():
+        most = network.recipe.strength * (20 if variable.kind == "words" else 1)
+        light = {
+            part: np.asarray(np.minimum(each, most))
+            for part, each in variable.counts.items()
+            if part in variable.parts
+        }
+        fixed = variable.fixed if variable.name in names else variable.parts
+        held.append(replace(variable, fixed=fixed, auto=(), counts=light))
+    priors = Priors(network.with_variables(held), evidence)
+    fitted = Learner(priors, evidence, Effort(10, 1e-4, None)).run(priors.start).network
+    return network.with_variables(replace(fitted[name], auto=network[name].auto) for name in names)

@@ -1,0 +1,170 @@
+"""Fitting a network to a log."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial, reduce
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.caught_warnings import caught_warnings
+from usermodel.engine import Evidence
+from usermodel.errors import LogError, UserModelError, check_count, quote
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.labels import hash_ids
+from usermodel.events.columns.reader import Reader
+from usermodel.events.dataset import MEMORY, Dataset, Part, Room, open_dataset
+from usermodel.events.files.concatenate import stacked
+from usermodel.events.log import Log, Table
+from usermodel.events.skipped_events import on_possible
+from usermodel.events.user_groups import ROW
+from usermodel.events.values import LogWarning
+from usermodel.learning.completion import complete
+from usermodel.learning.corpus import OnDisk, possible
+from usermodel.learning.em import Effort, Learner
+from usermodel.learning.latent import outliers
+from usermodel.learning.latent.restarts import best_fit, explores
+from usermodel.learning.priors import Priors
+from usermodel.learning.survey import Survey
+from usermodel.model.network import Network, check_network
+from usermodel.progress import Progress
+
+_HEAP = 4.5  # events, above which equal values are no accident
+_SAMPLE = 500_000  # events of a log on disk, for edges, starting points and weights
+
+
+def fit(
+    network: Network,
+    log: Table,
+    *,
+    seed: int = 0,
+    iterations: int = 200,
+    tolerance: float = 1e-6,
+    restarts: int | None = None,
+    forget: float = 0.0,
+    hide: str | Iterable[str] | None = None,
+    on_impossible: str = "error",
+    threads: int | None = None,
+    users: Table | None = None,
+    sessions: Table | None = None,
+    memory: int | str = MEMORY,
+    client: Any = None,
+    scratch: Any = None,
+) -> Network:
+    """A new network that has learnt from the log; its `training` says how that went.
+
+    What the network has is the start and the prior. A run stops after `iterations`, or when the
+    objective gains less than `tolerance` an event. `restarts` is the number of runs: by default 4
+    if some states have neither labels nor numbers to tell them apart, and otherwise 1. Such
+    states start from clusters, and are split and merged unless `restarts` is 1 or `tolerance` is 0.
+    A fitted network learns on from its saved counts, less the share `forget` of them. The other
+    arguments are as in `replay`.
+    """
+    check_count("iterations", iterations)
+    check_count("restarts", 1 if restarts is None else restarts)
+    check_count("seed", seed, least=0)
+    if not (isinstance(tolerance, Real) and float(tolerance) >= 0):
+        raise UserModelError(f"tolerance must be 0 or more, not {tolerance}.")
+    if not 0 <= forget < 1:
+        raise UserModelError(f"forget is a share, at least 0 and below 1, not {forget}.")
+    hidden, effort = check_network(network).named(hide), Effort(iterations, tolerance, threads)
+    with open_dataset(network, log, Room(memory, client, scratch), users, sessions) as dataset:
+        settled = replace(network, log=dataset.network.log)
+        reader, survey = _sample(dataset, settled, hidden)
+        if not survey.rows:
+            raise LogError(f"{dataset.name} has no rows to learn from.")
+        settled = complete(settled, reader, survey)
+
+        def learn(start: Network) -> _Fit:
+            evidence = encode(start, reader, threads)
+            priors = Priors(start, evidence, forget)
+
+            def run(sample: Evidence, whole: Evidence | OnDisk) -> _Fit:
+                learner = Learner(priors, whole, effort)
+                with Progress("Fitting") as advance:
+                    return _Fit(best_fit(learner, sample, restarts, seed, advance), learner, sample)
+
+            if dataset.folder is None:
+                return on_possible(
+                    lambda rows, _: run(rows, rows), priors.start, reader, evidence, on_impossible
+                )[0]
+            whole = OnDisk(dataset, priors.start, hidden, on_impossible, threads)
+            with caught_warnings(LogWarning):  # the groups warned
+                evidence = possible(priors.start, reader, evidence, on_impossible, threads)
+            return run(evidence, whole)
+
+        found = learn(settled)
+        if explores(found.learner, restarts):
+            found = _sparing_states(found, learn)
+        _report_heaps(found)
+        return replace(found.network, log=network.log)
+
+
+class _Fit(NamedTuple):
+    network: Network
+    learner: Learner
+    sample: Evidence
+
+
+def _sparing_states(found: _Fit, learn: Callable[[Network], _Fit]) -> _Fit:
+    """This fit; or one without the far outliers, if they took a state that the rest needs."""
+    given = found.learner.priors.given
+    if (fenced := outliers.fenced(given, found.sample)) is None:
+        return found
+    with caught_warnings(LogWarning):  # the first fit warned
+        spared = learn(fenced)
+    threads = found.learner.effort.threads
+    if not outliers.harmed(found.network, spared.network, spared.sample, threads):
+        return found
+    for name, variable in fenced.variables.items():
+        if variable.range and not given[name].range:
+            warnings.warn(
+                f"A few values of {quote(name)} lie so far out that they would spoil the states of "
+                f"the rest. Its `range` is now [{variable.range[0]:g}, {variable.range[1]:g}], and "
+                "values outside count as unobserved. To keep them, write a wider one.",
+                LogWarning,
+                stacklevel=3,
+            )
+    return spared
+
+
+def _report_heaps(found: _Fit) -> None:
+    for name in found.learner.priors.collapses(found.network, least=_HEAP):
+        warnings.warn(
+            f"A state of {quote(name)} collapsed onto a heap of equal values, so its sd is only "
+            "their rounding. If that value stands for no reading, leave it out with `range`. "
+            "Otherwise `bins` may suit these numbers better.",
+            LogWarning,
+            stacklevel=3,
+        )
+
+
+def _survey(part: Part, network: Network, hidden: tuple[str, ...]) -> Survey:
+    return Survey.of(network, Reader(network, part.load(), hidden))
+
+
+def _some_users(part: Part, network: Network, share: float) -> pa.Table:
+    log = part.load()
+    if share < 1 and (user := log.find(network.log.users[0])):
+        log = log[np.flatnonzero(hash_ids(log, user, 1) <= share * 2.0**64)]
+    log = log[np.arange(min(len(log), 2 * _SAMPLE))]
+    return log.table(log.columns).append_column(ROW, pa.array(log.rows))
+
+
+def _sample(dataset: Dataset, network: Network, hidden: tuple[str, ...]) -> tuple[Reader, Survey]:
+    """A reader of as many whole users as are worth holding at once, and a survey of them all."""
+    if dataset.folder is None:
+        reader = Reader(network, dataset.parts[0].load(), hidden)
+        return reader, Survey.of(network, reader)
+    survey = reduce(Survey.__add__, dataset.map(partial(_survey, network=network, hidden=hidden)))
+    share, table = _SAMPLE / max(survey.rows, 1), None
+    while table is None or (share < 2 and not len(table)):  # a few huge users may all be missed
+        table = stacked(dataset.map(partial(_some_users, network=network, share=share))).sort_by(
+            ROW
+        )
+        share *= 2
+    log = Log(table.drop_columns([ROW]), dataset.files, table[ROW].to_numpy())
+    return Reader(network, log, hidden), survey

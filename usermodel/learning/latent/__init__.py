@@ -1,0 +1,1 @@
+"""Finding states that have no labels: starting points, restarts, splits and merges."""

@@ -1,0 +1,1 @@
+"""The network file: from plain data to variables, and back."""

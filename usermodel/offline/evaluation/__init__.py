@@ -1,0 +1,1 @@
+"""Scoring networks on held-out users."""

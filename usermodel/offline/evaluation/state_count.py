@@ -1,0 +1,94 @@
+"""Choosing the number of a latent variable's states, by the likelihood of held-out users."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from usermodel.errors import UserModelError, check_count, listing, quote
+from usermodel.events.dataset import Room, open_dataset
+from usermodel.events.log import Table
+from usermodel.learning.fit import fit
+from usermodel.model.network import Network, check_network
+from usermodel.offline.evaluation.holdout import split
+from usermodel.offline.replay import replay
+
+
+@dataclass(frozen=True, repr=False)
+class StateCounts:
+    """The held-out log-likelihood an event for each count, and a `network` of the `best`, to fit.
+
+    The best is the smallest count that is within one standard error of the highest score.
+    """
+
+    best: int
+    log_likelihood: dict[int, float]
+    network: Network
+
+    def __repr__(self) -> str:
+        scores = self.log_likelihood.items()
+        return "\n".join(
+            f"{n:3} states: {score:.4f} an event" + "  <- best" * (n == self.best)
+            for n, score in scores
+        )
+
+
+def with_count(network: Network, name: str, count: int) -> Network:
+    """The network with this many latent states, and without the tables that went with the old."""
+    if users := [each.name for each in network.decisions.values() if name in each.parents]:
+        raise UserModelError(
+            f"The decisions {listing(users)} need the states of {quote(name)} as they are."
+        )
+    blank: dict[str, Any] = {
+        "table": None,
+        "transition": None,
+        "counts": {},
+        "fixed": (),
+        "vocabulary": (),
+    }
+    touched = [
+        replace(v, **blank) for v in network.variables.values() if name in (*v.parents, *v.previous)
+    ]
+    own = replace(
+        network[name], **blank, states=tuple(map(str, range(count))), lineage=None, bias=None
+    )
+    drafted = replace(network.with_variables([*touched, own]), training=None, adaptation=None)
+    return Network.from_dict(drafted.to_dict(arrays=True))
+
+
+def choose_states(
+    network: Network,
+    log: Table,
+    variable: str | None = None,
+    counts: Iterable[int] = range(1, 9),
+    *,
+    holdout: float = 0.25,
+    seed: int = 0,
+) -> StateCounts:
+    """Fit each count of states of `variable`, by default the goal, and score the held-out users."""
+    name, counts = check_network(network).goal(variable), sorted(set(counts))
+    for count in counts or [0]:
+        check_count("a count of states", count)
+    scores = {}
+    with open_dataset(network, log, Room()) as dataset:
+        known, held, _ = split(dataset, None, holdout, seed)
+        for count in counts:
+            fitted = fit(
+                with_count(dataset.network, name, count),
+                known,
+                hide=name,
+                seed=seed,
+                tolerance=1e-5,
+            )
+            found = [replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts]
+            scores[count] = np.concatenate([np.asarray(each["log_likelihood"]) for each in found])
+    top = max(scores.values(), key=np.sum)
+    best = min(
+        n
+        for n, each in scores.items()
+        if (top - each).mean() <= (top - each).std() / len(top) ** 0.5
+    )
+    return StateCounts(
+        best, {n: float(each.mean()) for n, each in scores.items()}, with_count(network, name, best)
+    )
