@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from helpers import as_frame
@@ -21,7 +22,6 @@ from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PROD
 from usermodel.engine.kernels.memory import call
 from usermodel.engine.runtime import workspace
 from usermodel.engine.runtime.workspace import Workspace
-from usermodel.jit import kernel
 from usermodel.model.elimination import Axis, in_memory_order, volume
 from usermodel.model.structure import Structure
 
@@ -29,7 +29,7 @@ GUARD, MARGIN = np.frombuffer(b"\xa5\x5a\xa5\x5a\xa5\x5a\xf9\x7f")[0], 64  # a N
 SEMIRINGS = [SUM_PRODUCT, LOG_SUM_EXP, MAX_SUM]
 
 
-@kernel
+@numba.njit
 def interpret(interpreter, program, run):
     call(interpreter, program, run)
 
@@ -96,6 +96,10 @@ def random_contraction(seed):
     axes = random_axes(random, random.integers(1, 5))
     x, y = ([axes[n] for n in random.permutation(len(axes)) if random.random() < 0.7] for _ in "xy")
     out = in_memory_order(axis for axis in (*x, *y) if random.random() < 0.6)
+    if seed % 3 == 0:  # a product of matrices, in one of its layouts
+        row, term, column = random_axes(random, 3)
+        x, y = [row, term][:: random.choice([1, -1])], [term, column][:: random.choice([1, -1])]
+        out = in_memory_order([row, column])
     lanes, y_has_lanes = int(random.choice([1, 1, 4, 8, 12])), bool(random.integers(2))
     graph = new_graph(SEMIRINGS[max(seed % 4 - 1, 0)])
     tensors = stored(code.RECORD, 0, x, True), stored(code.TABLES, 0, y, y_has_lanes)
@@ -119,7 +123,9 @@ def test_a_contraction(seed):
     if graph.mode != SUM_PRODUCT:
         with np.errstate(divide="ignore"):
             first, second, expected = np.log(first), np.log(second), np.log(expected)
-    found = both_ways(graph, lanes, record=first, tables=second, user_message=expected * 0.0 == 0)
+    found = both_ways(
+        graph, lanes, record=first, tables=second, user_message=np.zeros_like(expected)
+    )
     np.testing.assert_allclose(found["user_message"], expected, rtol=1e-12, atol=1e-13)
 
 
