@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from usermodel.events.columns.tokens import read_tokens
 from usermodel.events.log import Log
-from usermodel.model.kinds.words import tokens
+from usermodel.model.text import tokens
 
 LETTERS = "aAb_9 \t\n\0\x1c-'.ßİéﬁ字²\xa0\N{COMBINING ACUTE ACCENT}\N{KELVIN SIGN}😀"
 TEXTS = st.none() | st.text(LETTERS, max_size=12) | st.text("ab ", max_size=12)

@@ -66,7 +66,7 @@ def blame_row(network: Network, evidence: Evidence, row: int) -> str:
     history = evidence[order[evidence.users[order] == evidence.users[row]]]
 
     def possible(names: list[str]) -> bool:
-        passes = Passes(network, history.without_last(names), "filter")
+        passes = Passes(network, history.without_last(network, names), "filter")
         found = passes.run(network, BlockResult.first_impossible)
         return len(history) - 1 not in np.concatenate(found)
 

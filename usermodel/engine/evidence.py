@@ -7,19 +7,11 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import LogError, quote
-from usermodel.model.kinds import LEAF_KINDS
-from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
+from usermodel.model.value_types import ABSENT as ABSENT
 from usermodel.model.variable import Variable
 
-ABSENT, SOFT = -1, -2  # the codes of no value, and of soft evidence, beside those of the states
-
-
-def check_states(variable: Variable, codes: np.ndarray) -> np.ndarray:
-    """Refuse codes that a kernel could not use as offsets into the variable's tables."""
-    if len(codes) and not ABSENT <= codes.min() <= codes.max() < variable.size:
-        raise LogError(f"the evidence for {quote(variable.name)} is of no state that it has.")
-    return codes
+SOFT = -2  # the code of soft evidence, beside `ABSENT` and those of the states
 
 
 @dataclass(frozen=True)
@@ -27,7 +19,7 @@ class Evidence:
     """One entry an event, in the log's order.
 
     `users` and `sessions` are int32 labels from 0, and `times` are seconds. `values` holds, by
-    variable, int32 states (-1 if absent), floats (NaN if absent) or `Texts`. `soft` holds
+    variable, a column of its value type. `soft` holds
     likelihoods (event, state), with NaN rows where there are none. Events with equal times
     are taken in order of `tie_ranks`, or else in the log's order.
     """
@@ -60,11 +52,7 @@ class Evidence:
         if self.sessions is not None and self.sessions.min(initial=0) < 0:
             raise LogError("a session's number is out of range.")
         for name in filter(network.__contains__, self.values):
-            variable, values = network[name], self.values[name]
-            if variable.discrete:
-                check_states(variable, values)
-            elif isinstance(values, Texts) and not values.within(len(variable.vocabulary)):
-                raise LogError(f"the evidence for {quote(name)} is of no token that it has.")
+            network[name].value_type.check(network[name], self.values[name])
         for name in filter(network.__contains__, self.soft):
             if self.soft[name].shape[1:] != (network[name].size,):
                 raise LogError(f"the soft evidence for {quote(name)} is not over its states.")
@@ -73,7 +61,7 @@ class Evidence:
         """Which events have a value of the variable, leaving soft evidence aside."""
         if (values := self.values.get(variable.name)) is None:
             return np.zeros(len(self), bool)
-        return values >= 0 if variable.discrete else LEAF_KINDS[variable.kind].present(values)
+        return variable.value_type.present(values)
 
     def without(self, names: Collection[str]) -> "Evidence":
         return replace(
@@ -82,14 +70,12 @@ class Evidence:
             soft={name: each for name, each in self.soft.items() if name not in names},
         )
 
-    def without_last(self, names: Collection[str]) -> "Evidence":
+    def without_last(self, network: Network, names: Collection[str]) -> "Evidence":
         """The same, but with nothing seen of these variables at the last event."""
         cut = self[np.arange(len(self))]
         for name in names:
-            if isinstance(values := cut.values.get(name), Texts):
-                values.ends[-1] = values.starts[-1]
-            elif values is not None:
-                values[-1] = np.nan if values.dtype.kind == "f" else -1
+            if name in cut.values:
+                network[name].value_type.blank(cut.values[name], -1)
             if name in cut.soft:
                 cut.soft[name][-1] = np.nan
         return cut

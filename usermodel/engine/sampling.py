@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from usermodel.engine.evidence import check_states
 from usermodel.engine.kernels.sampling import draw_states
 from usermodel.model.forgetting import Rates, log_kept
 from usermodel.model.network import Network
@@ -41,7 +40,8 @@ def sample(
         chance = np.exp(log_kept(*Rates.of(variable), np.where(first, 0, gaps)))
         kept[:, number] = (random.random(len(gaps)) < chance) & ~fresh[variable.lasts]
         if variable.name in known:
-            states[:, number] = check_states(variable, known[variable.name])
+            variable.value_type.check(variable, known[variable.name])
+            states[:, number] = known[variable.name]
     sizes = np.array([network[name].size for name in names], np.int64)
     points = random.random(states.shape)
     draw_states(sizes, starts, strides, np.concatenate(tables), kept, points, states)

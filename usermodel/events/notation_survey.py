@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from usermodel.events.columns.numbers import decimal_marks, has_decimal_commas
 from usermodel.events.columns.times import date_orders
 from usermodel.events.log import Log
-from usermodel.events.values import takes_numbers
 from usermodel.model.network import Network
 
 Doubts = list[tuple[str, set[str]]]  # a key of `log:`, and the values that some column allows
@@ -15,7 +14,7 @@ def doubts_of(network: Network, log: Log) -> Doubts:
     keys, found = network.log, []
     if not keys.dates and (time := log.find(keys.time)):
         found.append(("dates", date_orders(log.arrow(time), keys)))
-    numeric = [v.column or v.name for v in network.variables.values() if takes_numbers(v)]
+    numeric = [v.column or v.name for v in network.variables.values() if v.value_type.numeric]
     for column in filter(None, map(log.find, () if keys.decimal else numeric)):
         found.append(("decimal", decimal_marks(log, column)))
     if has_decimal_commas(log) and any(key == "decimal" and marks for key, marks in found):

@@ -9,7 +9,6 @@ import numpy as np
 
 from usermodel.engine import ABSENT
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.limits import MAX_TEXT
 from usermodel.model.variable import WEEKDAYS, Variable
 
@@ -89,26 +88,13 @@ def state_of(variable: Variable, value: Any) -> int:
     raise LogError(f"{quote(value)} is not a state of {name}. {suggest(value, states)}")
 
 
-def takes_numbers(variable: Variable) -> bool:
-    return variable.bins is not None or variable.kind not in ("discrete", "words")
-
-
 def outside_range(variable: Variable, numbers: Any) -> Any:
     low, high = variable.range or (-np.inf, np.inf)
     return ((numbers < low) | (numbers > high)) & (abs(numbers) != np.inf)
 
 
-def refused_numbers(variable: Variable, numbers: Any) -> Any:
-    """Which numbers, within the variable's range, it cannot take."""
-    kind = LEAF_KINDS.get(variable.kind)
-    return kind.refuses(numbers) if kind else abs(numbers) == np.inf
-
-
 def number_problem(variable: Variable, value: Any) -> str:
-    expects = (
-        LEAF_KINDS[variable.kind].expects if variable.kind in LEAF_KINDS else "a finite number"
-    )
-    return f"{quote(variable.name)} must be {expects}, not {quote(value)}."
+    return f"{quote(variable.name)} must be {variable.value_type.expects}, not {quote(value)}."
 
 
 def derived_states(variable: Variable) -> list[Any]:

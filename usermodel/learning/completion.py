@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import LogError, TooLargeError, listing, quote
-from usermodel.events.columns.encode import usable_numbers
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.values import LogWarning
 from usermodel.learning.survey import Survey

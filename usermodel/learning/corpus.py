@@ -13,7 +13,6 @@ from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.skipped_events import on_possible
-from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
 from usermodel.whole_files import whole_file
 
@@ -102,13 +101,10 @@ def _code(
         "times": evidence.times,
         "tie_ranks": evidence.tie_ranks,
     }
-    for number, name in enumerate(network.variables):
-        values = evidence.values.get(name)
-        arrays |= (
-            {f"{key}{number}": each for key, each in vars(values).items()}
-            if isinstance(values, Texts)
-            else {f"values{number}": values}
-        )
+    for number, (name, variable) in enumerate(network.variables.items()):
+        if name in evidence.values:
+            plain = variable.value_type.to_arrays(evidence.values[name])
+            arrays |= {f"{number}.{key}": each for key, each in plain.items()}
         arrays[f"soft{number}"] = evidence.soft.get(name)
     with (
         whole_file(folder / f"coded-{part.number}.npz", durable=False) as draft,
@@ -121,13 +117,12 @@ def _code(
 def _count(part: Part, network: Network, folder: Path, threads: int | None) -> Statistics:
     with np.load(folder / f"coded-{part.number}.npz") as file:
         arrays, values, soft = dict(file), dict[str, Any](), {}
-    for number, name in enumerate(network.variables):
-        if f"starts{number}" in arrays:
-            values[name] = Texts(
-                *(arrays[f"{key}{number}"] for key in ("starts", "ends", "numbers"))
-            )
-        elif f"values{number}" in arrays:
-            values[name] = arrays[f"values{number}"]
+    for number, (name, variable) in enumerate(network.variables.items()):
+        prefix = f"{number}."
+        if own := {
+            key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)
+        }:
+            values[name] = variable.value_type.from_arrays(own)
         if f"soft{number}" in arrays:
             soft[name] = arrays[f"soft{number}"]
     sessions, times, tie_ranks = map(arrays.get, ("sessions", "times", "tie_ranks"))

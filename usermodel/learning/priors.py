@@ -24,8 +24,8 @@ class Priors:
             changes = {}
             variable = _faded(variable, 1 - forget)
             for part in (part for part in variable.parts if part not in variable.fixed):
-                if variable.kind == "words" and name not in evidence.values:
-                    continue  # with no text to learn from, written ratios stay as they are
+                if not (name in evidence.values or KINDS[variable.kind].starts_from_prior):
+                    continue
                 rows = tuple(network[parent].size for parent in variable.given(part))
                 prior = KINDS[variable.kind].prior(variable, part, rows, evidence.values.get(name))
                 self.tables[name, part], changes[part] = prior, prior.table

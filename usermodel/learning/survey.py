@@ -11,7 +11,6 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.columns.tokens import Tokens
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
-from usermodel.model.variable import CATCH_ALL
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,12 @@ class Survey:
     def of(cls, network: Network, reader: Reader) -> "Survey":
         counts, tokens = {}, {}
         for variable in (network[name] for name in reader.hard):
-            if variable.kind == "words" and not variable.fixed:
-                tokens[variable.name] = _token_counts(reader.raw(variable), reader.skeleton.users)
-            elif (
-                variable.discrete
-                and variable.bins is None
-                and (variable.states is None or variable.otherwise == CATCH_ALL)
-            ):
-                counts[variable.name] = spellings(reader.raw(variable))
+            if not variable.value_type.surveyed(variable):
+                continue
+            if isinstance(raw := reader.raw(variable), Tokens):
+                tokens[variable.name] = _token_counts(raw, reader.skeleton.users)
+            else:
+                counts[variable.name] = spellings(raw)
         users = np.count_nonzero(np.bincount(reader.skeleton.users)) if tokens else 0
         return cls(len(reader.log), int(users), counts, tokens)
 

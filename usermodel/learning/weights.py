@@ -7,11 +7,9 @@ import numpy as np
 
 from usermodel.engine import Beliefs, Evidence, Impossible, Marginals, by_session, by_user
 from usermodel.learning.em import Learner
+from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
 
-_FOR_WORDS = (
-    0.3  # the first guess where there are labels: a text's tokens largely repeat each other
-)
 _RANGE = 0.02, 2.0
 _LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the labels began
 _FOLDS = 4
@@ -30,9 +28,7 @@ def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Netw
     from scipy.optimize import minimize_scalar
 
     given = learner.priors.given
-    guesses = {
-        v.name: given[v.name].weight or (_FOR_WORDS if v.kind == "words" else 1.0) for v in leaves
-    }
+    guesses = {v.name: given[v.name].weight or KINDS[v.kind].first_weight for v in leaves}
     start, known = (
         _weighted(start, guesses),
         np.array([evidence.values[name] >= 0 for name in labels]),

@@ -7,9 +7,10 @@ from itertools import pairwise
 from typing import NoReturn
 
 from usermodel.errors import NetworkError, listing, quote, suggest
-from usermodel.model.kinds import KINDS
+from usermodel.model.kinds import KINDS, value_type_of
 from usermodel.model.limits import MAX_PARENTS
 from usermodel.model.schema import VariableKeys
+from usermodel.model.value_types import Text
 from usermodel.model.variable import Variable
 
 RESERVED = ("user", "session", "time", "log_likelihood")
@@ -76,14 +77,15 @@ def _check_kind(name: str, keys: VariableKeys) -> None:
                 _refuse(name, f"`{key}` is for discrete variables, not {keys.kind}. Drop one.")
         if keys.lasts != "event":
             _refuse(name, f"a {keys.kind} variable lasts one event. Drop `lasts`, or use `bins`.")
-    if keys.vocabulary and keys.kind != "words":
+    value_type = value_type_of(keys.kind, keys.bins is not None)
+    numeric, text = value_type.numeric, isinstance(value_type, Text)
+    if keys.vocabulary and not text:
         _refuse(name, "`vocabulary` is for `kind: words`.")
-    numeric = keys.bins is not None or keys.kind not in ("discrete", "words")
     if keys.range is not None and not numeric:
         _refuse(name, "`range` is for numbers. Add `bins` or a numeric `kind`.")
     if keys.range is not None and not keys.range[0] <= keys.range[1]:
         _refuse(name, "`range` must be [lowest, highest].")
-    if keys.derive and (keys.kind == "words" or (keys.derive == "gap" and not numeric)):
+    if keys.derive and (text or (keys.derive == "gap" and not numeric)):
         _refuse(name, f"`derive: {keys.derive}` gives a number. Add `bins` or a numeric `kind`.")
     if keys.calibrate and (keys.bins is None or keys.derive):
         _refuse(name, "`calibrate` moves the edges of `bins`, for a column. Add `bins`.")

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from usermodel.model.names import Names
+from usermodel.model.value_types import CATCH_ALL as CATCH_ALL
+from usermodel.model.value_types import ValueType
 
 REPORTED_ROLES = ("goal", "profile", "context", "affect")
 EVIDENCE_ROLES = ("action", "cue")
-CATCH_ALL = "(other)"  # the state that `fit` adds for values that its log did not have
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -115,6 +116,13 @@ class Variable:
         keys = [*self.parts, "keep", "half_life", "weight"]
         found = [key for key in keys if getattr(self, key) is None]
         return found + ["bins"] * isinstance(self.bins, int)
+
+    @cached_property
+    def value_type(self) -> ValueType:
+        """What the values are, whatever their distribution."""
+        from usermodel.model.kinds import value_type_of  # the kinds import this module
+
+        return value_type_of(self.kind, self.bins is not None)
 
     @cached_property
     def names(self) -> Names:

@@ -11,8 +11,9 @@ from usermodel import engine
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Impossible, blame_row, impossible_problem
 from usermodel.errors import LogError, UserModelError, quote
-from usermodel.events.columns.encode import code_variable, encode, usable_numbers
+from usermodel.events.columns.encode import code_variable, encode
 from usermodel.events.columns.labels import read_users, undictionaried
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.preparation import prepared, side_tables
 from usermodel.events.columns.reader import Reader
 from usermodel.events.columns.times import read_times
@@ -22,7 +23,7 @@ from usermodel.events.notation_survey import doubts_of, settled
 from usermodel.events.skipped_events import refusals
 from usermodel.events.source import is_path
 from usermodel.events.usual_names import lookalike_problem
-from usermodel.events.values import LogWarning, takes_numbers
+from usermodel.events.values import LogWarning
 from usermodel.learning.completion import complete, seen_states
 from usermodel.learning.survey import Survey, spellings
 from usermodel.model.network import Network, check_network
@@ -154,7 +155,7 @@ class _Checker:
 
     def values(self, log: Log, name: str) -> None:
         variable, reader = self.network[name], Reader(self.network, log, report=lambda error: None)
-        if takes_numbers(variable):
+        if variable.value_type.numeric:
             usable_numbers(variable, reader)
         elif variable.discrete and variable.states:
             code_variable(variable, reader)

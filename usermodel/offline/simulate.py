@@ -13,7 +13,7 @@ from usermodel.events.log import Table
 from usermodel.events.time_units import in_unit
 from usermodel.events.usual_names import KEYS
 from usermodel.model.duration import read_duration
-from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.kinds import leaf_kind
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
@@ -90,8 +90,7 @@ def _values(
     rows = np.zeros(count, np.int64)
     for parent in variable.parents:
         rows = rows * network[parent].size + states[parent]
-    values = LEAF_KINDS[variable.kind].sample(variable, rows, random)
-    return np.maximum(values, np.nextafter(-1, 0)) if variable.kind == "lognormal" else values
+    return leaf_kind(variable.kind).sample(variable, rows, random)
 
 
 def _within_bins(variable: Variable, states: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -57,7 +57,7 @@ class GuidedSearch(Search):
             best = np.argsort(-row[: len(subjects.vocabulary)], kind="stable")[:8]
             self._keywords[state] = " ".join(subjects.vocabulary[n] for n in best if row[n] > 2)
         variables = tracker.network.variables.values()
-        known = [word for each in variables if each.kind == "words" for word in each.vocabulary]
+        known = [word for each in variables for word in each.vocabulary]
         self._spellings = {stem(word): word for word in known} | {word: word for word in known}
         self._told: dict[int, _Told] = {}
         words = phrase(words)

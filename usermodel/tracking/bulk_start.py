@@ -12,8 +12,9 @@ import pyarrow as pa
 from usermodel import engine
 from usermodel.engine import Evidence, Impossible, by_user
 from usermodel.errors import ImpossibleEventError
-from usermodel.events.columns.encode import encode, usable_numbers
+from usermodel.events.columns.encode import encode
 from usermodel.events.columns.labels import as_text, is_text
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Table
 from usermodel.events.rows.fields import Values

@@ -11,7 +11,7 @@ from usermodel.engine import Moment, active_at, time_of
 from usermodel.errors import TooLargeError, UserModelError, check_count, quote
 from usermodel.events.rows.fields import Values
 from usermodel.model.forgetting import Rates, log_kept
-from usermodel.model.kinds import LEAF_KINDS
+from usermodel.model.kinds import leaf_kind
 from usermodel.model.limits import MAX_STEPS
 from usermodel.model.validation import parents_first
 from usermodel.tracking.event_filter import EventFilter
@@ -111,7 +111,7 @@ def predicted(
         return dict(
             zip(variable.states or (), np.minimum(ask((variable.name,)), 1.0).tolist(), strict=True)
         )
-    moments = LEAF_KINDS[variable.kind].moments(np.asarray(variable.table))
+    moments = leaf_kind(variable.kind).moments(np.asarray(variable.table))
     if moments is None:
         raise UserModelError(f"{quote(name)} is text, which cannot be predicted. Try its parents.")
     shares = ask(variable.parents)

@@ -7,6 +7,7 @@ import numpy as np
 
 from usermodel.errors import UserModelError, check_choice, check_count, quote
 from usermodel.model.kinds import KINDS
+from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.network import Network, check_network
 from usermodel.views.palette import BLUE
 from usermodel.views.style import Axes, axes_for, heat_map, text
@@ -28,28 +29,20 @@ def plot_table(
     table = table.reshape(-1, table.shape[-1])
     combinations = zip(range(_MOST_ROWS), product(*map(network.states, given)), strict=False)
     rows = [", ".join(states) for _, states in combinations]
-    names = own.states or own.vocabulary or list(KINDS[own.kind].write_row(own, table[0]))
+    kind = KINDS[own.kind]
+    names = own.states or own.vocabulary or list(kind.write_row(own, table[0]))
     shown = np.sort(
         np.argsort(-table[: len(rows)].std(axis=0) - 1e-9 * table[0], kind="stable")[:_MOST_COLUMNS]
     )
     values = table[: len(rows), shown]
-    if own.discrete or own.kind == "words":
-        ax = heat_map(
-            ax,
-            values,
-            rows,
-            [names[n] for n in shown],
-            "probability" if own.discrete else "likelihood",
-        )
-    else:
+    if isinstance(kind, Numeric):
         ax = axes_for(ax, 6, 1.2 + 0.25 * len(rows))
-        spread = values[:, 1] if values.shape[1] > 1 else values[:, 0] ** 0.5
-        ax.errorbar(values[:, 0], range(len(rows)), xerr=spread, fmt="o", color=BLUE)
+        centre, spread = kind.error_bars(values)
+        ax.errorbar(centre, range(len(rows)), xerr=spread, fmt="o", color=BLUE)
         ax.set_yticks(range(len(rows)), [text(row, 44) for row in rows])
-        ax.set(
-            ylim=(len(rows) - 0.5, -0.5),
-            xlabel="mean and sd" + " of log(1 + value)" * (own.kind == "lognormal"),
-        )
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=kind.table_label)
+    else:
+        ax = heat_map(ax, values, rows, [names[n] for n in shown], kind.table_label)
     cut = [
         f"{a} of {b:,} {what}"
         for a, b, what in zip(values.shape, table.shape, ("rows", "columns"), strict=True)

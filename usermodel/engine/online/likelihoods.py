@@ -34,7 +34,7 @@ class _Bundle:
             for parent, size in parents:
                 slot = slot * size + codes[parent]
             self.slots[turn] = first + slot
-        values = self.kind.bundled(list(map(others.get, self.numbers)))
+        values = self.kind.value_type.bundled(list(map(others.get, self.numbers)))
         self.kind.add_log_likelihood(values, self.slots, self.prepared, self.weight, self.out)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence
 from usermodel.engine.runtime.parameters import Leaf, Parameters
-from usermodel.model.kinds import LEAF_KINDS
 from usermodel.model.variable import Variable
 
 
@@ -25,7 +24,7 @@ def write_codes(
             column = evidence.values[variable.name][rows]
             if not variable.discrete:
                 others[variable.name] = column
-                column = LEAF_KINDS[variable.kind].present(column) - 1
+                column = variable.value_type.present(column) - 1
         codes[:, number] = column
         if variable.name in evidence.soft:
             codes[~np.isnan(evidence.soft[variable.name][rows, 0]), number] = SOFT

@@ -11,7 +11,7 @@ from usermodel.engine.kernels.event_key import RULE
 from usermodel.engine.kernels.instructions import SUM_PRODUCT
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.model.forgetting import Rates
-from usermodel.model.kinds import LEAF_KINDS, LeafKind
+from usermodel.model.kinds import LeafKind, leaf_kind
 from usermodel.model.network import Network
 
 FAINT = 8  # the offset among the constants of a probability too small to matter
@@ -102,7 +102,7 @@ class Parameters:
             parent for parent in parents if plan.patterns[parent] == ObservationPattern.ALWAYS
         ]
         order = [parents.index(v) for v in (*indexes, *(axis.variable for axis in scope))]
-        span, kind = plan.evidence["leaves", scope].span, LEAF_KINDS[variable.kind]
+        span, kind = plan.evidence["leaves", scope].span, leaf_kind(variable.kind)
         table = np.asarray(variable.table).transpose(*order, -1)
         slots = int(np.prod(table.shape[: len(indexes)]))
         table = table.reshape(slots, span.stop - span.start, table.shape[-1])

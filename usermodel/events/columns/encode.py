@@ -5,19 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from usermodel.engine import Evidence, by_user
+from usermodel.engine import Evidence
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
-from usermodel.events.calibration import rank_all
 from usermodel.events.columns.labels import Labels
 from usermodel.events.columns.numbers import read_numbers
+from usermodel.events.columns.parsers import PARSERS
 from usermodel.events.columns.reader import Reader
-from usermodel.events.columns.tokens import Tokens
 from usermodel.events.log import Log
-from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL, Variable
 from usermodel.threads import spread, thread_count
@@ -52,35 +48,8 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
 
 
 def code_variable(variable: Variable, reader: Reader) -> Any:
-    raw = reader.raw(variable)
-    if isinstance(raw, Labels):
-        return _states(variable, raw, reader.log)
-    if isinstance(raw, Tokens):
-        return _texts(variable, raw)
-    numbers = usable_numbers(variable, reader)
-    if not variable.discrete:
-        return numbers
-    states = np.searchsorted(np.asarray(variable.bins), numbers, side="right").astype(np.int32)
-    if variable.calibrate:
-        order, starts = by_user(reader.skeleton)
-        ranked = states[order]
-        bins = len(np.asarray(variable.bins)) + 1
-        rank_all(starts, numbers[order], reader.counted()[order], ranked, bins)
-        states[order] = ranked
-    states[np.isnan(numbers)] = rules.ABSENT
-    states[np.isnan(raw)] = rules.absent_code(variable)
-    return states
-
-
-def usable_numbers(variable: Variable, reader: Reader) -> np.ndarray:
-    """The variable's numbers, checked, with NaN for those outside its range."""
-    numbers = reader.raw(variable)
-    if variable.range:
-        numbers = np.where(rules.outside_range(variable, numbers), np.nan, numbers)
-    if (refused := rules.refused_numbers(variable, numbers)).any():
-        row = int(refused.argmax())
-        raise reader.log.error(refused, rules.number_problem(variable, f"{numbers[row]:g}"))
-    return numbers
+    """The variable's column, coded as its value type holds it."""
+    return PARSERS[variable.value_type.name].code(variable, reader)
 
 
 def _report_range(variable: Variable, reader: Reader) -> None:
@@ -116,25 +85,6 @@ def _report_near_columns(network: Network, reader: Reader) -> None:
             rules.LogWarning,
             stacklevel=4,
         )
-
-
-def _states(variable: Variable, labels: Labels, log: Log) -> np.ndarray:
-    values = labels.values()
-    states = np.empty(len(values), np.int32)
-    for number, value in enumerate(values):
-        try:
-            states[number] = rules.state_of(variable, value)
-        except LogError as error:
-            if number in labels.numbers:  # a categorical column may list values that it lacks
-                raise log.error(labels.numbers == number, error) from None
-    return states[labels.numbers]
-
-
-def _texts(variable: Variable, tokens: Tokens) -> Texts:
-    vocabulary = pa.array(variable.vocabulary, tokens.words.type)
-    numbers = pc.index_in(tokens.words, vocabulary).fill_null(-1).to_numpy()[tokens.numbers]
-    starts = np.append(0, np.cumsum(numbers >= 0))[tokens.starts]
-    return Texts(starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0])
 
 
 def _given(variable: Variable, reader: Reader) -> np.ndarray:

@@ -11,18 +11,17 @@ import pyarrow as pa
 
 from usermodel.engine import Evidence, by_user
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.events.columns.labels import Labels, read_ids, read_labels, read_users
-from usermodel.events.columns.numbers import read_numbers
+from usermodel.events.columns.labels import Labels, read_ids, read_users
+from usermodel.events.columns.parsers import PARSERS
 from usermodel.events.columns.preparation import prepared, unread_keys
 from usermodel.events.columns.repeats import Repeats
 from usermodel.events.columns.row_order import FILE_RANK, NEWEST_FIRST, tie_ranks
 from usermodel.events.columns.times import calendar, read_times
-from usermodel.events.columns.tokens import read_tokens
 from usermodel.events.columns.unread_keys import changes_results
 from usermodel.events.files.chunk import refuse
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.usual_names import KEYS, lookalike_problem
-from usermodel.events.values import LogWarning, derived_states, takes_numbers
+from usermodel.events.values import LogWarning, derived_states
 from usermodel.model.names import words_of
 from usermodel.model.network import Network
 from usermodel.model.schema import NO_COLUMN
@@ -185,12 +184,9 @@ class Reader:
     def raw(self, variable: Variable) -> Any:
         """The variable's column as floats, `Tokens` or `Labels`, whichever it takes."""
         if variable.name not in self._raw:
-            column = self.hard[variable.name]
-            numbers = partial(read_numbers, decimal=self.keys.decimal)
-            labels = partial(read_labels, states=variable.states or ())
-            read: Any = numbers if takes_numbers(variable) else labels
-            read = read_tokens if variable.kind == "words" else read
-            self._raw[variable.name] = read(self.log, column) if column else self._derived(variable)
+            column, read = self.hard[variable.name], PARSERS[variable.value_type.name].read
+            raw = read(variable, self, column) if column else self._derived(variable)
+            self._raw[variable.name] = raw
         return self._raw[variable.name]
 
     def _derived(self, variable: Variable) -> np.ndarray | Labels:
@@ -199,6 +195,6 @@ class Reader:
             before = by_user(self.skeleton).before(self.counted())
             return np.where(before >= 0, times - times[before], np.nan)
         numbers = calendar(times, str(variable.derive), self.keys.timezone)
-        if takes_numbers(variable):
+        if variable.value_type.numeric:
             return numbers.astype(float)
         return Labels(numbers, pa.array(list(map(str, derived_states(variable)))))

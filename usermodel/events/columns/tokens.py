@@ -1,4 +1,4 @@
-"""A column of texts as tokens. It gives what `words.tokens` does, for all the texts at once."""
+"""A column of texts as tokens. It gives what `text.tokens` does, for all the texts at once."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from usermodel.events.columns.labels import is_text, read_labels
 from usermodel.events.log import Log
 from usermodel.jit import kernel
-from usermodel.model.kinds.words import words_in
+from usermodel.model.text import words_in
 
 # Each ASCII byte as it stands in a word, or a space. Other bytes are of words already folded.
 _FOLDED = np.array(

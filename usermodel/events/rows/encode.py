@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,8 @@ from usermodel.errors import LogError, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.notation import number_in
 from usermodel.events.rows.fields import Values
-from usermodel.model.kinds import LEAF_KINDS
-from usermodel.model.kinds.words import tokens
 from usermodel.model.network import Network
+from usermodel.model.text import tokens
 from usermodel.model.variable import Variable
 
 _SAFE = 2.0**53  # up to which an integer is its float
@@ -41,11 +40,9 @@ class _Shortcut(NamedTuple):
     def of(cls, number: int, variable: Variable) -> "_Shortcut":
         states, (low, high) = variable.names.exact, variable.range or (-_SAFE, _SAFE)
         absent = rules.absent_code(variable)
-        if not rules.takes_numbers(variable):
+        if not variable.value_type.numeric:
             return cls(number, variable, states, absent, 0.0, 0.0)
-        least, most = (
-            LEAF_KINDS[variable.kind].takes_all if variable.bins is None else (-_SAFE, _SAFE)
-        )
+        least, most = variable.value_type.takes_all
         return cls(number, variable, {}, absent, max(low, least), min(high, most))
 
 
@@ -94,31 +91,60 @@ def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
             return value.bin, None
         return read_value(variable, value.number)  # it was ranked under another network
     rules.check_size(value, f"the value of {quote(variable.name)}")
-    if isinstance(value, Mapping) and variable.discrete:
+    return PARSERS[variable.value_type.name](variable, value)
+
+
+def _category(variable: Variable, value: Any) -> tuple[int, Any]:
+    if isinstance(value, Mapping):
         return SOFT, _likelihoods(variable, value)
-    if type(value) is list:  # which JSON Lines give as text
-        text = rules.list_as_text(value)
-        value = text if variable.kind == "words" or text in variable.names.exact else value
-    if isinstance(value, Mapping | list | tuple | set | np.ndarray):
-        raise LogError(f"{quote(variable.name)} takes one value, not {quote(value)}.")
-    if rules.is_empty(value):
-        return rules.absent_code(variable), None
-    if variable.kind == "words":
-        known = variable.word_numbers
-        numbers = [known[each] for each in tokens(str(value)) if each in known]
-        return (0, numbers) if numbers else (rules.ABSENT, None)
-    if not rules.takes_numbers(variable):
-        return rules.state_of(variable, value), None
-    number = number_of(variable, value)
+    return rules.state_of(variable, _single(variable, value)), None
+
+
+def _bin(variable: Variable, value: Any) -> tuple[int, Any]:
+    if isinstance(value, Mapping):
+        return SOFT, _likelihoods(variable, value)
+    code, number = _number(variable, value)
+    if number is None:
+        return code, None
+    return int(np.searchsorted(np.asarray(variable.bins), number, side="right")), None
+
+
+def _number(variable: Variable, value: Any) -> tuple[int, Any]:
+    value = _single(variable, value)
+    number = np.nan if rules.is_empty(value) else number_of(variable, value)
     if number != number:
         return rules.absent_code(variable), None
     if variable.range and rules.outside_range(variable, number):
         return rules.ABSENT, None
-    if rules.refused_numbers(variable, number):
+    if variable.value_type.refuses(number):
         raise LogError(rules.number_problem(variable, value))
-    if variable.discrete:
-        return int(np.searchsorted(np.asarray(variable.bins), number, side="right")), None
     return 0, number
+
+
+def _text(variable: Variable, value: Any) -> tuple[int, Any]:
+    value = rules.list_as_text(value) if type(value) is list else _single(variable, value)
+    if rules.is_empty(value):
+        return rules.ABSENT, None
+    known = variable.word_numbers
+    numbers = [known[each] for each in tokens(str(value)) if each in known]
+    return (0, numbers) if numbers else (rules.ABSENT, None)
+
+
+PARSERS: dict[str, Callable[[Variable, Any], tuple[int, Any]]] = {
+    "categories": _category,
+    "bins": _bin,
+    "numbers": _number,
+    "text": _text,
+}
+
+
+def _single(variable: Variable, value: Any) -> Any:
+    """Refuse a collection, unless it is a list that names a state, as JSON Lines write it."""
+    if type(value) is list and (text := rules.list_as_text(value)) in variable.names.exact:
+        return text
+    if isinstance(value, Mapping | list | tuple | set | np.ndarray):
+        raise LogError(f"{quote(variable.name)} takes one value, not {quote(value)}.")
+    return value
 
 
 def number_of(variable: Variable, value: Any) -> float:

@@ -51,7 +51,7 @@ class EventReader:
             None if key == NO_COLUMN else key for key in (keys.time, keys.session, keys.id)
         ]
         self._all_keys = Names([*keys.users, *filter(None, self._keys)])
-        self._written = [v.name for v in read if rules.takes_numbers(v)] if keys.decimal else []
+        self._written = [v.name for v in read if v.value_type.numeric] if keys.decimal else []
         free = [v for v in read if not (v.known or self._all_keys.candidates(v.name))]
         # A variable that has a column answers to its own name too.
         self._renamed = [v.name for v in free if not self._columns.candidates(v.name)]
@@ -181,7 +181,7 @@ class EventReader:
         found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
         return {
             variable.name: found[str(variable.derive)]
-            if rules.takes_numbers(variable)
+            if variable.value_type.numeric
             else rules.derived_states(variable)[found[str(variable.derive)]]
             for variable in self.derived
         }

@@ -10,7 +10,8 @@ from usermodel import engine
 from usermodel.engine import MOST_COLUMNS, Evidence
 from usermodel.errors import LogError, UserModelError, check_choice, check_count, listing, quote
 from usermodel.events.calibration import rank_edges
-from usermodel.events.columns.encode import encode, usable_numbers
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Table
 from usermodel.events.skipped_events import on_possible
@@ -20,6 +21,7 @@ from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
+from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import Adaptation
 from usermodel.model.variable import EVIDENCE_ROLES
@@ -171,7 +173,7 @@ def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> 
         return network
     held = []
     for variable in network.variables.values():
-        most = network.recipe.strength * (20 if variable.kind == "words" else 1)
+        most = network.recipe.strength * KINDS[variable.kind].counts_per_event
         light = {
             part: np.asarray(np.minimum(each, most))
             for part, each in variable.counts.items()

@@ -11,8 +11,8 @@ from usermodel.engine import Evidence, by_session, by_user
 from usermodel.learning.latent.outliers import fences
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
-from usermodel.model.kinds.words import Texts
 from usermodel.model.network import Network
+from usermodel.model.text import Texts
 from usermodel.model.variable import Variable
 
 _MOST_COLUMNS = 2000  # the commonest values or tokens of one child

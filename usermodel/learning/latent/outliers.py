@@ -31,7 +31,7 @@ def fenced(network: Network, evidence: Evidence) -> Network | None:
         variable, kind = network[name], KINDS[network[name].kind]
         if not isinstance(kind, Numeric) or variable.range or "table" in variable.fixed:
             continue
-        present = kind.present(values)
+        present = evidence.present(variable)
         if not present.any():
             continue
         scaled = kind.stabilised(values)

@@ -16,10 +16,11 @@ from usermodel.model.file.nested_tables import (
     row_place,
     table_shape,
 )
-from usermodel.model.kinds import KINDS
-from usermodel.model.kinds.words import keyword
+from usermodel.model.kinds import KINDS, value_type_of
 from usermodel.model.schema import VariableKeys, read_keys
+from usermodel.model.text import keyword
 from usermodel.model.validation import check_arcs, check_keys, check_states, place_of
+from usermodel.model.value_types import Text
 from usermodel.model.variable import WEEKDAYS, Variable
 
 _SETTINGS = ("keep", "half_life", "weight")
@@ -44,13 +45,13 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
         key: value for key, value in keys if key not in ("table", "transition", "counts", "bias")
     }
     if keys.weight is None:
-        fields["weight"] = "auto" if keys.kind == "words" and keys.table is None else 1.0
+        fields["weight"] = KINDS[keys.kind].default_weight if keys.table is None else 1.0
     fields["auto"] = tuple(key for key in _SETTINGS if fields[key] == "auto" or key in keys.auto)
     fields |= {key: None for key in _SETTINGS if fields[key] == "auto"}
     if "all" in keys.fixed:
         parts = ("table", "transition")
         fields["fixed"] = tuple(part for part in parts if getattr(keys, part) is not None)
-    if keys.kind == "words" and not keys.vocabulary:
+    if isinstance(value_type_of(keys.kind, keys.bins is not None), Text) and not keys.vocabulary:
         found = _keywords(keys.table, len(keys.parents), f"{place_of(name)}, table")
         fields["vocabulary"] = tuple(dict.fromkeys(found))
     fields["states"] = _states(keys)

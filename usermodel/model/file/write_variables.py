@@ -43,5 +43,5 @@ def describe_variable(
 
 
 def _says_weight(variable: Variable, key: str) -> bool:
-    """Words with no table default to `auto`, so there a weight of 1 must be written."""
-    return key == "weight" and variable.kind == "words" and variable.table is None
+    """Where a kind's default weight is not 1, a weight of 1 must be written."""
+    return key == "weight" and variable.table is None and KINDS[variable.kind].default_weight != 1

@@ -5,11 +5,24 @@ from usermodel.model.kinds.gaussian import Gaussian, LogNormal
 from usermodel.model.kinds.kind import Kind, LeafKind
 from usermodel.model.kinds.poisson import Poisson
 from usermodel.model.kinds.words import Words
+from usermodel.model.value_types import Bins, ValueType
 
-LEAF_KINDS: dict[str, LeafKind] = {
+KINDS: dict[str, Kind] = {
+    "discrete": Discrete(),
     "gaussian": Gaussian(),
     "lognormal": LogNormal(),
     "poisson": Poisson(),
     "words": Words(),
 }
-KINDS: dict[str, Kind] = {"discrete": Discrete(), **LEAF_KINDS}
+
+
+def value_type_of(kind: str, binned: bool) -> ValueType:
+    """What the values are of a variable with this `kind`, and with or without `bins`."""
+    return Bins() if binned else KINDS[kind].value_type
+
+
+def leaf_kind(kind: str) -> LeafKind:
+    """The kind of a variable that has no states."""
+    found = KINDS[kind]
+    assert isinstance(found, LeafKind)
+    return found

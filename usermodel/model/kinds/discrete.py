@@ -8,6 +8,7 @@ import numpy as np
 from usermodel.errors import NetworkError, listing, quote
 from usermodel.model.file.nested_tables import by_state, is_list, read_number
 from usermodel.model.kinds.kind import Kind, Prior, RowPlace, divide_or
+from usermodel.model.value_types import Categories
 from usermodel.model.variable import Variable
 
 EXACT, MENDABLE = 1e-9, 0.01 + 1e-12
@@ -31,7 +32,9 @@ class Proportions(Kind):
 
 
 class Discrete(Proportions):
+    value_type = Categories()
     vague_strength = 1.0
+    table_label = "probability"
 
     def row_size(self, variable: Variable) -> int:
         return variable.size

@@ -8,6 +8,7 @@ from usermodel.errors import NetworkError
 from usermodel.jit import kernel
 from usermodel.model.kinds.kind import Prior, RowPlace, divide_or, read_parameters
 from usermodel.model.kinds.numeric import Numeric
+from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
 _HALF_LOG_TAU = 0.5 * np.log(2 * np.pi)
@@ -23,7 +24,6 @@ class Gaussian(Numeric):
     vague_strength = 1e-6  # more would blur states that lie far apart
     parameters = ("mean", "sd")
     logarithmic = False
-    takes_all = -1e100, 1e100
 
     def read_row(self, variable: Variable, written: Any, where: str) -> Any:
         return read_parameters(written, self.parameters, where)
@@ -99,6 +99,9 @@ class Gaussian(Numeric):
             return mean, variance
         return np.expm1(mean + variance / 2), np.expm1(variance) * np.exp(2 * mean + variance)
 
+    def error_bars(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return table[..., 0], table[..., 1]
+
     def prepare(self, table: np.ndarray) -> np.ndarray:
         mean, sd = table[..., 0], table[..., 1]
         return np.stack([mean, 1 / sd, -np.log(sd) - _HALF_LOG_TAU], axis=1)
@@ -116,18 +119,15 @@ class Gaussian(Numeric):
 
     def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
         drawn = random.normal(*np.asarray(variable.table).reshape(-1, 2)[rows].T)
-        return np.expm1(drawn) if self.logarithmic else drawn
+        return np.maximum(np.expm1(drawn), self.value_type.lowest) if self.logarithmic else drawn
 
 
 class LogNormal(Gaussian):
     """A row is the (mean, sd) of log(1 + value)."""
 
     logarithmic = True
-    expects = "a finite number above -1"
-    takes_all = -1.0, 1e100
-
-    def refuses(self, values: Any) -> Any:
-        return super().refuses(values) | (values <= -1)
+    value_type = Numbers("a finite number above -1", lowest=float(np.nextafter(-1, 0)))
+    table_label = "mean and sd of log(1 + value)"
 
 
 def _resolution(values: np.ndarray) -> float:

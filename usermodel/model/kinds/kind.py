@@ -12,6 +12,7 @@ import numpy as np
 
 from usermodel.errors import NetworkError, quote
 from usermodel.model.file.nested_tables import is_list, read_number
+from usermodel.model.value_types import ValueType
 from usermodel.model.variable import Variable
 
 WRITTEN_STRENGTH = 10.0
@@ -30,8 +31,14 @@ class Prior(NamedTuple):
 class Kind(ABC):
     """How a row is written, checked and learnt."""
 
+    value_type: ValueType
     vague_strength: float  # the events that the prior of an unwritten row is worth
     parameters: tuple[str, ...] = ()  # the names of a row's entries, if it has any
+    default_weight: float | str = 1.0  # of a variable whose table is not written
+    first_weight = 1.0  # where the search for `weight: auto` starts
+    counts_per_event = 1  # about how much one event adds to a row's counts
+    starts_from_prior = True  # whether `fit` takes up the table even if the log has no values
+    table_label: str  # what a plot calls the table's numbers
 
     @abstractmethod
     def row_size(self, variable: Variable) -> int: ...
@@ -93,20 +100,6 @@ class LeafKind(Kind):
     Here a table has axes (slot, state, row): an event's observed parents choose its `slot`, and
     `state` runs over the joint states of the other parents.
     """
-
-    expects = "a finite number"
-    takes_all = 0.0, 0.0  # it refuses no number that lies strictly between these
-
-    def refuses(self, values: Any) -> Any:
-        """Which numbers cannot be values of this kind. NaN is a missing value."""
-        return abs(values) > 1e100
-
-    def present(self, values: Any) -> np.ndarray:
-        return ~np.isnan(values)
-
-    def bundled(self, values: list[Any]) -> Any:
-        """Single values, of which None is a missing one, as the values of so many events."""
-        return np.array(values, float)
 
     def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """Each row's mean and variance, if its values are numbers."""

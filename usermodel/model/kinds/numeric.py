@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.model.kinds.kind import LeafKind, Prior
+from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
 _NEAR = 0.5  # the divergence, in nats, of a mean that is off by one sd
@@ -21,15 +22,26 @@ _REWEIGHTINGS = 200
 class Numeric(LeafKind):
     """A row is a few named parameters, of which `fixed` may hold any."""
 
+    value_type: Numbers = Numbers()
+    table_label = "mean and sd"
+
     def row_size(self, variable: Variable) -> int:
         return len(self.parameters)
 
     def write_row(self, variable: Variable, row: np.ndarray) -> Any:
         return dict(zip(self.parameters, row.tolist(), strict=True))
 
+    def error_bars(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's centre and spread, for a plot."""
+        mean, variance = self.moments(table)
+        return mean, np.sqrt(variance)
+
+    @abstractmethod
+    def moments(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
     def seen(self, values: Any) -> np.ndarray:
         """The values that are present."""
-        return np.empty(0) if values is None else values[self.present(values)]
+        return np.empty(0) if values is None else values[self.value_type.present(values)]
 
     def prior(self, variable: Variable, part: str, rows: tuple[int, ...], values: Any) -> Prior:
         prior = super().prior(variable, part, rows, values)

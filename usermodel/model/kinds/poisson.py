@@ -11,6 +11,7 @@ from usermodel.jit import kernel
 from usermodel.model.file.nested_tables import is_list
 from usermodel.model.kinds.kind import Prior, RowPlace, divide_or, read_parameters
 from usermodel.model.kinds.numeric import Numeric
+from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
 
@@ -19,10 +20,7 @@ class Poisson(Numeric):
 
     vague_strength = 0.01
     parameters = ("rate",)
-    expects = "a whole number of at least 0"
-
-    def refuses(self, values: Any) -> Any:
-        return super().refuses(values) | (values < 0) | (values > np.floor(values))
+    value_type = Numbers("a whole number of at least 0", lowest=0.0, whole=True)
 
     def read_row(self, variable: Variable, written: Any, where: str) -> Any:
         if isinstance(written, Mapping):

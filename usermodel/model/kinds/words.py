@@ -1,84 +1,32 @@
 """Free text, as a bag of words and adjacent pairs of words."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-from usermodel.errors import NetworkError, TooLargeError, quote
+from usermodel.errors import NetworkError, quote
 from usermodel.jit import kernel
 from usermodel.model.file.nested_tables import is_list, read_number
 from usermodel.model.kinds.discrete import Proportions
 from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace, divide_or
-from usermodel.model.limits import MAX_TEXT
+from usermodel.model.text import keyword
+from usermodel.model.value_types import Text
 from usermodel.model.variable import Variable
 
 SMOOTHING = 0.1  # imagined occurrences of each token in each row
 _SAMPLED_WORDS = 4
-_split = re.compile(r"\w+").findall
-
-
-def words_in(text: str) -> list[str]:
-    return _split(normalize("NFC", text).casefold())
-
-
-def tokens(text: str) -> list[str]:
-    """The distinct case-folded words of a text, and its adjacent pairs."""
-    if len(text) > MAX_TEXT:
-        raise TooLargeError(f"a text has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
-    words = words_in(text)
-    return list(dict.fromkeys([*words, *map(" ".join, pairwise(words))]))
-
-
-def keyword(written: object, where: str) -> str:
-    """The token that a written keyword stands for."""
-    words = words_in(str(written))
-    if not 1 <= len(words) <= 2:
-        raise NetworkError(
-            f"{where}: the keyword {quote(written)} could never match. Use one word or two."
-        )
-    return " ".join(words)
-
-
-@dataclass(frozen=True)
-class Texts:
-    """Each event's tokens, which are `numbers[starts[event]:ends[event]]`."""
-
-    starts: np.ndarray
-    ends: np.ndarray
-    numbers: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def tolist(self) -> list[list[int]]:
-        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        return [self.numbers[start:end].tolist() for start, end in spans]
-
-    def within(self, vocabulary: int) -> bool:
-        """Whether every event's span, and every token, is in range."""
-        spans = self.starts.min(initial=0) >= 0 and self.ends.max(initial=0) <= len(self.numbers)
-        tokens = self.numbers.min(initial=0) >= 0 and self.numbers.max(initial=-1) < vocabulary
-        return bool(spans and tokens and len(self.starts) == len(self.ends))
-
-    def __getitem__(self, events: Any) -> "Texts":
-        return Texts(self.starts[events], self.ends[events], self.numbers)
 
 
 class Words(Proportions, LeafKind):
     """A row holds each token's likelihood: a probability if learnt, a ratio if written."""
 
-    def present(self, values: Any) -> np.ndarray:
-        return values.ends > values.starts
-
-    def bundled(self, values: list[Any]) -> Any:
-        ends = list(accumulate(len(each or ()) for each in values))
-        numbers = np.array([number for each in values for number in each or ()], np.int32)
-        return Texts(np.array([0, *ends[:-1]]), np.array(ends), numbers)
+    value_type = Text()
+    default_weight = "auto"
+    first_weight = 0.3  # a text's tokens largely repeat each other
+    counts_per_event = 20
+    starts_from_prior = False  # with no text to learn from, written ratios stay as they are
+    table_label = "likelihood"
 
     def row_size(self, variable: Variable) -> int:
         return len(variable.vocabulary)
