@@ -40,13 +40,14 @@ class Trial:
         tenths = np.arange(count) * 10 // max(count, 1)
         self.scored = np.array([random.permutation(10)[tenths] < 5 for _ in range(_TRIALS)]).T
         draws = np.where(self.scored, 2, random.random(self.scored.shape))
-        self.heeded = ~self.scored & (draws.argsort(axis=0).argsort(axis=0) < _LABELS)
+        ranks = draws.argsort(axis=0).argsort(axis=0)
+        self.clamped = ~self.scored & (ranks < _LABELS)
 
     def loss(self, temper: float, recipe: Recipe | None) -> float:
         """The Brier score after adapting by the recipe, or without adapting."""
         candidates = self.tuning.candidate_of(tempered(self.model, temper))
         if recipe:
-            candidates = usual(self.tuning, candidates, recipe, self.heeded)
+            candidates = usual(self.tuning, candidates, recipe, self.clamped)
         squares = ((self.tuning.at_labels(candidates) - self.truth[:, None]) ** 2).sum(axis=-1)
         return float((squares * self.scored).sum() / max(self.scored.sum(), 1))
 
@@ -86,9 +87,8 @@ def choose(network: Network, evidence: Evidence, left_out: Sequence[Trial]) -> C
     temper = _TEMPERS[first_unless_beaten(unadapted_losses(left_out))]
 
     def best(recipes: list[Recipe]) -> Recipe:
-        return recipes[
-            first_unless_beaten([sum(t.loss(temper, r) for t in left_out) for r in recipes])
-        ]
+        losses = [sum(trial.loss(temper, recipe) for trial in left_out) for recipe in recipes]
+        return recipes[first_unless_beaten(losses)]
 
     recipe = best([Recipe(trust=_TRUST, power=power) for power in _POWERS])
     recipe = best(

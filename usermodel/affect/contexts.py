@@ -94,9 +94,9 @@ def adapted_context(
     seed: int,
 ) -> Network:
     for column in frame.cues if LABEL not in frame.keys else ():
-        if column not in general and set(frame.labels(column)) == set(general.states(LABEL)) != {
-            *"01"
-        }:
+        states = set(general.states(LABEL))
+        is_binary = states == {"0", "1"}  # as many a cue is
+        if column not in general and set(frame.labels(column)) == states and not is_binary:
             raise LogError(f"{quote(column)} holds labels. Name it `label`.")
     start = _start(general, frame, absence)
     if method == "transfer_best":
@@ -147,10 +147,8 @@ def rows_to_label(network: Network, frame: Recordings, count: int) -> list[int]:
     found = engine.smooth(network, evidence, [LABEL]).targets[LABEL].probabilities
     order = independent_runs(network, evidence).rows
     doubt, places = 0.25 + 1 - found.max(axis=0)[order], np.arange(len(order))
-    labelled, distance = (
-        evidence.present(network[LABEL])[order],
-        np.minimum(places + 1, places[::-1] + 1) * 2,
-    )
+    labelled = evidence.present(network[LABEL])[order]
+    distance = 2 * np.minimum(places + 1, places[::-1] + 1)  # to a label; an end counts double
     chosen = []
     for place in np.flatnonzero(labelled):
         distance = np.minimum(distance, abs(places - place))

@@ -21,7 +21,7 @@ from usermodel.model.variable import Variable
 LONG_GAP = 10  # usual gaps, after which a new sequence starts
 
 
-class Coding(NamedTuple):
+class Binning(NamedTuple):
     """The known contexts under one way of binning, end to end, with its counted model."""
 
     network: Network
@@ -60,7 +60,7 @@ def _joined(parts: Sequence[Evidence]) -> Evidence:
     )
 
 
-def _code(outline: Network, frames: Sequence[Recordings], seed: int) -> Coding:
+def _binned(outline: Network, frames: Sequence[Recordings], seed: int) -> Binning:
     cues, local, parts = list(outline.variables)[1:], [], []
     for frame in frames:
         reader = Reader(frame.reading(outline), frame.log)
@@ -70,7 +70,7 @@ def _code(outline: Network, frames: Sequence[Recordings], seed: int) -> Coding:
     rows = np.split(np.arange(len(evidence)), np.cumsum([len(part) for part in parts])[:-1])
     gap = LONG_GAP * general.usual_gap(outline, evidence)
     network = general.with_transitions(replace(outline, session_gap=gap), evidence)
-    return Coding(
+    return Binning(
         network, evidence, rows, local, constants.trials(network, evidence, rows, cues, seed)
     )
 
@@ -92,34 +92,26 @@ def train(
     frames, names = [frame[rows] for rows in contexts.values()], [cue.name for cue in cues]
 
     # Numbers are ranked within each context, unless their plain values carry over clearly better.
-    codings = [_code(outline, frames, seed)]
+    binnings = [_binned(outline, frames, seed)]
     if any(cue.calibrate for cue in cues):
-        codings.append(
-            _code(
-                outline.with_variables(replace(outline[n], calibrate=None) for n in names),
-                frames,
-                seed,
-            )
-        )
-    coding = codings[
-        constants.first_unless_beaten(
-            [min(constants.unadapted_losses(c.left_out)) for c in codings]
-        )
-    ]
-    temper, recipe = constants.choose(coding.network, coding.evidence, coding.left_out)
+        unranked = outline.with_variables(replace(outline[n], calibrate=None) for n in names)
+        binnings.append(_binned(unranked, frames, seed))
+    losses = [min(constants.unadapted_losses(each.left_out)) for each in binnings]
+    binning = binnings[constants.first_unless_beaten(losses)]
+    temper, recipe = constants.choose(binning.network, binning.evidence, binning.left_out)
     shared = general.tempered(
-        general.discriminative(coding.network, coding.evidence, names), temper
+        general.discriminative(binning.network, binning.evidence, names), temper
     )
     shared = replace(shared, recipe=recipe)
 
     networks = {}
-    for name, rows, local in zip(contexts, coding.rows, coding.local, strict=True):
+    for name, rows, local in zip(contexts, binning.rows, binning.local, strict=True):
         start = shared.with_variables(
             replace(shared[n], bins=local[n].bins, calibrate=local[n].calibrate) for n in names
         )
-        tuning = Tuning(start, coding.evidence[rows], names, LABEL, biased=True)
-        heeded = np.ones((len(tuning.labelled), 1), bool)
+        tuning = Tuning(start, binning.evidence[rows], names, LABEL, biased=True)
+        clamped = np.ones((len(tuning.labelled), 1), bool)
         networks[name] = tuning.network_of(
-            reestimated(tuning, tuning.candidate_of(start), recipe, heeded)
+            reestimated(tuning, tuning.candidate_of(start), recipe, clamped)
         )
     return shared, networks

@@ -39,12 +39,10 @@ def label_shares(network: Network, evidence: Evidence) -> np.ndarray:
 
 def usual_gap(network: Network, evidence: Evidence) -> float:
     """The median time between rows, or infinity if there is none."""
+    if evidence.times is None:
+        return np.inf
     before = independent_runs(replace(network, session_gap=np.inf), evidence).before()
-    gaps = (
-        np.empty(0)
-        if evidence.times is None
-        else (evidence.times - evidence.times[before])[before >= 0]
-    )
+    gaps = (evidence.times - evidence.times[before])[before >= 0]
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.inf
 
 
@@ -63,10 +61,10 @@ def discriminative(network: Network, evidence: Evidence, cues: Sequence[str]) ->
     from scipy.linalg import block_diag
 
     tuning = Tuning(network, evidence, cues, LABEL, biased=True)
-    seen, states = tuning.seen[tuning.labelled][:, :-1], tuning.states
-    by_value, truth = seen.T.tocsr(), np.eye(states)[tuning.labels[tuning.labelled]]
+    one_hot, states = tuning.one_hot[tuning.labelled][:, :-1], tuning.states
+    by_value, truth = one_hot.T.tocsr(), np.eye(states)[tuning.labels[tuning.labelled]]
     basis = block_diag(*(_basis(network[name]) for name in cues))
-    overall = tuning.reestimated(by_value.sum(axis=1)[None, :, None], np.array(0.5))
+    overall = tuning.map_estimate(by_value.sum(axis=1)[None, :, None], pseudo_counts=0.5)
     penalty = _PENALTY * min(1.0, len(truth) / _MANY) ** 0.5
 
     def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +73,7 @@ def discriminative(network: Network, evidence: Evidence, cues: Sequence[str]) ->
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logs, bias = unpacked(flat)
-        found = log_softmax(seen @ logs + bias, axis=1)
+        found = log_softmax(one_hot @ logs + bias, axis=1)
         errors = np.exp(found) - truth
         slope = by_value @ errors
         slope -= np.exp(logs) * np.add.reduceat(slope, tuning.starts)[tuning.leaf_of]

@@ -1,7 +1,7 @@
 """Expectation-maximisation, for any mix of labelled and unlabelled events."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,38 @@ from usermodel.learning.corpus import InMemory, OnDisk
 from usermodel.learning.priors import Priors
 from usermodel.model.elimination import USER
 from usermodel.model.network import Network
+
+Model = TypeVar("Model")
+Expected = TypeVar("Expected")  # the expected sufficient statistics, in any form
+
+
+def em_steps(
+    model: Model,
+    e_step: Callable[[Model], Expected],
+    m_step: Callable[[Model, Expected], Model],
+    iterations: int,
+) -> Iterator[tuple[Expected, Model]]:
+    """For each iteration, the statistics under the model so far, and the model that they give.
+
+    An iteration runs only when it is asked for, so a caller may stop at any point.
+    """
+    for _ in range(iterations):
+        statistics = e_step(model)
+        model = m_step(model, statistics)
+        yield statistics, model
+
+
+def run_em(
+    start: Model,
+    e_step: Callable[[Model], Expected],
+    m_step: Callable[[Model, Expected], Model],
+    iterations: int,
+) -> Model:
+    """The model after exactly this many iterations."""
+    model = start
+    for _, updated in em_steps(start, e_step, m_step, iterations):
+        model = updated
+    return model
 
 
 class Effort(NamedTuple):
@@ -52,15 +84,17 @@ class Learner:
         """Climb from this start. Where the E-step is approximate, return the best iterate."""
         iterations, tolerance, _ = effort or self.effort
         curve, best, converged = list[float](), None, False
-        while len(curve) < iterations and not converged:
-            statistics = self.corpus.count(network)
+        steps = em_steps(network, self.corpus.count, self.priors.maximise, iterations)
+        for statistics, updated in steps:
             curve.append(statistics.log_likelihood + self.priors.log_density(network))
             if self.approximate and len(curve) > 1 and curve[-1] >= max(curve[1:]):
                 best = network
-            before, network = network, self.priors.maximise(network, statistics)
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
-            solved = self.one_pass and not self.priors.lost_precision(before, network)
+            solved = self.one_pass and not self.priors.lost_precision(network, updated)
             converged = (solved and tolerance > 0) or bool(gain < tolerance * self.summary.events)
+            network = updated
             advance(1 / iterations)
+            if converged:
+                break
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)

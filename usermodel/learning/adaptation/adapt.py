@@ -72,10 +72,8 @@ def adapt(
         name = _target(network, evidence, target)
         leaves = _leaves(local, evidence, names, name)
         others = [each for each in names if each not in leaves]
-        start, labels = (
-            _reestimated(local, evidence, others),
-            int(evidence.present(network[name]).sum()),
-        )
+        start = _reestimated(local, evidence, others)
+        labels = int(evidence.present(network[name]).sum())
         if method == "auto" and _too_short(network, evidence, names, name):
             report = Adaptation(method=method, chosen="general", labels=labels)
             return replace(network, adaptation=report)
@@ -118,7 +116,8 @@ def _too_short(network: Network, evidence: Evidence, names: Sequence[str], targe
     if variable.previous == (target,) and not variable.parents:
         stays *= np.diagonal(np.asarray(variable.transition))
     cycle = min(np.sum(1 / np.maximum(1 - stays, 1e-9)), _LONG_ENOUGH)
-    return len(evidence) < max(_LEAST_NUMBERS, cycle * (len(set(labels[labels >= 0])) < 2))
+    states_labelled = len(set(labels[labels >= 0]))
+    return len(evidence) < _LEAST_NUMBERS or (states_labelled < 2 and len(evidence) < cycle)
 
 
 def with_own_edges(network: Network, reader: Reader, names: Iterable[str]) -> Network:
@@ -159,12 +158,8 @@ def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: 
     if not leaves or families[network.numbers[target]].leaf or network[target].size > MOST_COLUMNS:
         return []
     rows = max(len(evidence), sum(network[name].size for name in leaves))
-    return (
-        leaves
-        if POPULATION * rows * prod(network.shape(scope_of(network, leaves, target)))
-        <= _MOST_FLOATS
-        else []
-    )
+    joint_states = prod(network.shape(scope_of(network, leaves, target)))
+    return leaves if POPULATION * rows * joint_states <= _MOST_FLOATS else []
 
 
 def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> Network:

@@ -1,18 +1,20 @@
 """The default way to adapt: re-estimate, balance, let held-out labels choose, and then evolve."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from usermodel.learning.adaptation.evolution import Evolved, evolve_weights
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
+from usermodel.learning.em import run_em
 from usermodel.model.schema import Recipe
 
 # The usual candidate; one that takes the states' shares from the labels; and one that also takes
 # what the cues mean from them.
-NAMES = ("recalibrated", "rebalanced", "relearnt")
-_ROUNDS, _RELEARNING_ROUNDS, _BALANCING_ROUNDS = 3, 8, 30
-_VAGUE = 3.0  # events a row, in the prior of what is relearnt
+_RECALIBRATED, _REBALANCED, _RELEARNT = "recalibrated", "rebalanced", "relearnt"
+_ITERATIONS, _RELEARNING_ITERATIONS, _BALANCING_ROUNDS = 3, 7, 30
+_VAGUE_STRENGTH = 3.0  # events a row, in the prior of what is relearnt
 _BALANCING_GAIN = 0.16
 _FOLDS = 4
 _LEAST_LABELS = 4
@@ -20,7 +22,7 @@ _MARGIN = 0.05  # a challenger's least sure gain in Brier score
 _SURE = 1.0  # standard errors
 # Labels are few and alike, so evolution may move the usual candidate only a little. A challenger
 # has shown that the labels know better.
-_PENALTIES = dict(zip(NAMES, (200.0, 20.0, 20.0), strict=True))
+_PENALTIES = {_RECALIBRATED: 200.0, _REBALANCED: 20.0, _RELEARNT: 20.0}
 
 
 class Chosen(NamedTuple):
@@ -30,48 +32,59 @@ class Chosen(NamedTuple):
 
 
 def reestimated(
-    tuning: Tuning, general: Candidates, recipe: Recipe, heeded: np.ndarray
+    tuning: Tuning, general: Candidates, recipe: Recipe, clamped: np.ndarray
 ) -> Candidates:
-    """A few rounds of EM from the general model, for each column of heeded labels."""
-    candidates = old = general.take([0] * heeded.shape[1])
+    """A few iterations of EM from the general model, for each column of `clamped`.
+
+    The M-step's tables are pooled log-linearly with the general ones, which keep `recipe.trust`.
+    """
+    old = general.take([0] * clamped.shape[1])
     kept = recipe.trust * old.weights
     added = (1 - recipe.trust) * (old.weights if recipe.power is None else recipe.power)
-    share = (kept / (kept + added))[:, tuning.leaf_of, None]
-    for _ in range(_ROUNDS):
-        counts = tuning.counts(tuning.smooth(tuning.likelihoods(candidates), heeded))
-        logs = tuning.reestimated(counts, recipe.strength * np.exp(old.logs))
+    weights = kept + added
+    old_share = (kept / weights)[:, tuning.leaf_of, None]
+    pseudo_counts = recipe.strength * np.exp(old.logs)
+
+    def m_step(_: Candidates, counts: np.ndarray) -> Candidates:
+        logs = tuning.map_estimate(counts, pseudo_counts)
         if not recipe.trust:
-            candidates = old._replace(logs=logs, weights=kept + added)
-            continue
-        logs, totals = tuning.normalised(share * np.maximum(old.logs, -700) + (1 - share) * logs)
+            return Candidates(logs, weights, old.bias)
+        mixed = old_share * np.maximum(old.logs, -700) + (1 - old_share) * logs
+        logs, log_totals = tuning.normalised(mixed)
         # What normalising took from each state goes into its bias.
-        taken = np.einsum("cl,l,cls->cs", kept + added, tuning.presence, totals)
-        taken = tuning.of_target(taken) * tuning.states / taken.shape[-1]
+        taken = np.einsum("cl,l,cls->cs", weights, tuning.presence, log_totals)
+        taken = tuning.target_marginal(taken) * tuning.states / taken.shape[-1]
         bias = recipe.trust * old.bias + taken if tuning.biased else old.bias
-        candidates = Candidates(logs, kept + added, bias)
-    return candidates
+        return Candidates(logs, weights, bias)
+
+    return run_em(old, partial(tuning.e_step, clamped=clamped), m_step, _ITERATIONS)
 
 
-def relearnt(tuning: Tuning, general: Candidates, recipe: Recipe, heeded: np.ndarray) -> Candidates:
+def relearnt(
+    tuning: Tuning, general: Candidates, recipe: Recipe, clamped: np.ndarray
+) -> Candidates:
     """EM from the labels alone, for a context in which the cues mean something else."""
-    old = general.take([0] * heeded.shape[1])
-    prior = (old.logs > -np.inf) * _VAGUE / tuning.sizes[tuning.leaf_of, None]
+    old = general.take([0] * clamped.shape[1])
+    possible = old.logs > -np.inf
+    pseudo_counts = possible * _VAGUE_STRENGTH / tuning.sizes[tuning.leaf_of, None]
     weights = old.weights if recipe.power is None else np.full_like(old.weights, recipe.power)
-    candidates = Candidates(
-        tuning.reestimated(0 * prior, prior), weights, old.bias * (not tuning.biased)
+    bias = np.zeros_like(old.bias) if tuning.biased else old.bias
+    uniform = Candidates(
+        tuning.map_estimate(np.zeros(possible.shape), pseudo_counts), weights, bias
     )
-    labelled = np.isin(np.arange(len(tuning.labels)), tuning.labelled)
-    for turn in range(_RELEARNING_ROUNDS):
-        posterior = tuning.smooth(tuning.likelihoods(candidates), heeded)
-        if turn == 0:  # the first tables come from the labelled events themselves
-            posterior[~labelled] = 0
-            posterior[tuning.labelled] *= heeded[:, :, None]
-        candidates = candidates._replace(logs=tuning.reestimated(tuning.counts(posterior), prior))
-    return candidates
+    m_step = partial(tuning.m_step, pseudo_counts=pseudo_counts)
+
+    # The first tables come from the labelled events themselves.
+    posterior = tuning.smooth(tuning.likelihoods(uniform), clamped)
+    counted = np.zeros(posterior.shape[:2], bool)  # (event, candidate)
+    counted[tuning.labelled] = clamped
+    posterior[~counted] = 0
+    start = m_step(uniform, tuning.expected_counts(posterior))
+    return run_em(start, partial(tuning.e_step, clamped=clamped), m_step, _RELEARNING_ITERATIONS)
 
 
 def balanced(
-    tuning: Tuning, candidates: Candidates, shares: np.ndarray, heeded: np.ndarray
+    tuning: Tuning, candidates: Candidates, shares: np.ndarray, clamped: np.ndarray
 ) -> Candidates:
     """Move each bias, by a bounded amount, towards giving the states these shares of the events."""
     given = tuning.likelihoods(candidates)
@@ -79,18 +92,18 @@ def balanced(
     gain = _BALANCING_GAIN * 2 * candidates.weights.mean(axis=1, keepdims=True)
     for _ in range(_BALANCING_ROUNDS):
         factors = np.exp(bias - bias.max(axis=1, keepdims=True))
-        posterior = tuning.smooth(given * np.repeat(factors, repeats, axis=1), heeded)
-        found = tuning.of_target(posterior.mean(axis=0))
+        posterior = tuning.smooth(given * np.repeat(factors, repeats, axis=1), clamped)
+        found = tuning.target_marginal(posterior.mean(axis=0))
         bias += gain * (shares - found) / np.sqrt(shares * (1 - shares) + 1e-3)
     return candidates._replace(bias=candidates.bias + bias)
 
 
-def usual(tuning: Tuning, general: Candidates, recipe: Recipe, heeded: np.ndarray) -> Candidates:
+def usual(tuning: Tuning, general: Candidates, recipe: Recipe, clamped: np.ndarray) -> Candidates:
     """The candidate that stands unless held-out labels speak clearly for another."""
-    candidates = reestimated(tuning, general, recipe, heeded)
+    candidates = reestimated(tuning, general, recipe, clamped)
     if not (recipe.shares and tuning.biased and len(recipe.shares) == tuning.states):
         return candidates
-    return balanced(tuning, candidates, np.array(recipe.shares), heeded)
+    return balanced(tuning, candidates, np.array(recipe.shares), clamped)
 
 
 def _sure_gain(gains: np.ndarray, tenths: np.ndarray) -> float:
@@ -107,38 +120,36 @@ def adapt_by_default(tuning: Tuning, unadapted: np.ndarray, random: np.random.Ge
     general, recipe = tuning.candidate_of(tuning.network), tuning.network.recipe
     count = len(tuning.labelled)
     if count < _LEAST_LABELS:
-        return Chosen(
-            NAMES[0], Evolved(usual(tuning, general, recipe, np.ones((count, 1), bool))), {}
-        )
+        every_label = np.ones((count, 1), bool)
+        return Chosen(_RECALIBRATED, Evolved(usual(tuning, general, recipe, every_label)), {})
 
     # Folds are stretches of time, since a label's neighbours would give it away. The last column
     # heeds every label.
     folds = np.arange(count) * _FOLDS // count
-    heeded = folds[:, None] != np.arange(_FOLDS + 1)
+    clamped = folds[:, None] != np.arange(_FOLDS + 1)
     truth = np.eye(tuning.states)[tuning.labels[tuning.labelled]]
-    found = {NAMES[0]: usual(tuning, general, recipe, heeded)}
+    found = {_RECALIBRATED: usual(tuning, general, recipe, clamped)}
     if tuning.biased:
-        shares = (heeded.T @ truth + 0.2) / (heeded.sum(axis=0)[:, None] + 0.2 * tuning.states)
-        found[NAMES[1]] = balanced(
-            tuning, reestimated(tuning, general, recipe, heeded), shares, heeded
+        shares = (clamped.T @ truth + 0.2) / (clamped.sum(axis=0)[:, None] + 0.2 * tuning.states)
+        found[_REBALANCED] = balanced(
+            tuning, reestimated(tuning, general, recipe, clamped), shares, clamped
         )
-    found[NAMES[2]] = relearnt(tuning, general, recipe, heeded)
+    found[_RELEARNT] = relearnt(tuning, general, recipe, clamped)
     beliefs = {
         name: tuning.at_labels(each)[np.arange(count), folds] for name, each in found.items()
     }
     beliefs["general"] = unadapted[tuning.labelled]
 
-    scores = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
+    brier = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
     gains = {
-        name: _sure_gain(scores[NAMES[0]] - each, tuning.tenths) for name, each in scores.items()
+        name: _sure_gain(brier[_RECALIBRATED] - each, tuning.tenths) for name, each in brier.items()
     }
-    name = max(gains, key=gains.__getitem__) if max(gains.values()) > _MARGIN else NAMES[0]
+    name = max(gains, key=gains.__getitem__) if max(gains.values()) > _MARGIN else _RECALIBRATED
     errors = {
         k: float((each.argmax(axis=1) != truth.argmax(axis=1)).mean())
         for k, each in beliefs.items()
     }
     if name == "general":
         return Chosen(name, Evolved(general), errors)
-    return Chosen(
-        name, evolve_weights(tuning, found[name].take([_FOLDS]), _PENALTIES[name], random), errors
-    )
+    from_every_label = found[name].take([_FOLDS])
+    return Chosen(name, evolve_weights(tuning, from_every_label, _PENALTIES[name], random), errors)

@@ -77,10 +77,10 @@ def evolve_weights(
 def evolve_tables(tuning: Tuning, start: Candidates, random: np.random.Generator) -> Evolved:
     """Evolve every observation probability against the number of errors on the labels."""
     tuning, shape = tuning.only_labelled_runs(), start.logs.shape[1:]
-    truth, sharing = tuning.labels[tuning.labelled], tuning.pooled(np.ones_like(start.logs))
+    truth, sharing = tuning.labels[tuning.labelled], tuning.tied_sums(np.ones_like(start.logs))
 
     def changed(steps: np.ndarray) -> Candidates:
-        logs = start.logs + tuning.pooled(steps.reshape(-1, *shape)) / np.sqrt(sharing)
+        logs = start.logs + tuning.tied_sums(steps.reshape(-1, *shape)) / np.sqrt(sharing)
         return start.take([0] * len(steps))._replace(logs=tuning.normalised(logs)[0])
 
     def losses(steps: np.ndarray) -> np.ndarray:

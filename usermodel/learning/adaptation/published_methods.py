@@ -5,6 +5,7 @@ Contexts: Trends of the Emerging Domain".
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from usermodel.errors import UserModelError
 from usermodel.extras import need
 from usermodel.learning.adaptation.evolution import Evolved, evolve_tables
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
+from usermodel.learning.em import run_em
 
 _ITERATIONS = 20
 _SMOOTHING = 1e-3  # of the general tables, so that Baum-Welch rules out no unseen value
@@ -21,12 +23,12 @@ _SMOOTHING = 1e-3  # of the general tables, so that Baum-Welch rules out no unse
 Random = np.random.Generator
 
 
-def _em(tuning: Tuning, start: Candidates, strength: float, labelled: bool) -> Candidates:
-    heeded, prior = np.full((len(tuning.labelled), 1), labelled), strength * np.exp(start.logs)
-    for _ in range(_ITERATIONS):
-        counts = tuning.counts(tuning.smooth(tuning.likelihoods(start), heeded))
-        start = start._replace(logs=tuning.reestimated(counts, prior))
-    return start
+def _em(
+    tuning: Tuning, start: Candidates, e_step: Callable[[Candidates], np.ndarray], strength: float
+) -> Evolved:
+    """EM on the tables, with those of `start` as a prior worth `strength` events a row."""
+    m_step = partial(tuning.m_step, pseudo_counts=strength * np.exp(start.logs))
+    return Evolved(run_em(start, e_step, m_step, _ITERATIONS))
 
 
 def _conventional(start: Candidates) -> Candidates:
@@ -35,17 +37,19 @@ def _conventional(start: Candidates) -> Candidates:
 
 def baum_welch(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
     """Conventional Baum-Welch, which uses no labels."""
-    return Evolved(_em(tuning, _conventional(start), _SMOOTHING, labelled=False))
+    no_labels = np.zeros((len(tuning.labelled), 1), bool)
+    return _em(tuning, _conventional(start), partial(tuning.e_step, clamped=no_labels), _SMOOTHING)
 
 
 def through_hmmlearn(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
     """The same, with hmmlearn's forward-backward pass, as an independent baseline."""
-    candidate = _conventional(start)
-    peer, prior = hmmlearn_smoother(tuning), _SMOOTHING * np.exp(start.logs)
-    for _ in range(_ITERATIONS):
-        posterior = peer(np.log(np.maximum(tuning.likelihoods(candidate)[:, 0], 1e-300)))[:, None]
-        candidate = candidate._replace(logs=tuning.reestimated(tuning.counts(posterior), prior))
-    return Evolved(candidate)
+    smooth = hmmlearn_smoother(tuning)
+
+    def e_step(candidate: Candidates) -> np.ndarray:
+        likelihoods = np.maximum(tuning.likelihoods(candidate)[:, 0], 1e-300)
+        return tuning.expected_counts(smooth(np.log(likelihoods))[:, None])
+
+    return _em(tuning, _conventional(start), e_step, _SMOOTHING)
 
 
 def hmmlearn_smoother(
@@ -53,14 +57,10 @@ def hmmlearn_smoother(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from log-likelihoods to posteriors, both (event, state)."""
     state = tuning.network[tuning.target]
-    plain = state.previous == (state.name,) and not (
-        state.parents or state.forgets or state.steps_on
-    )
-    if (
-        not plain
-        or set(tuning.evidence.values) - {state.name, *tuning.leaves}
-        or len(tuning.scope) > 1
-    ):
+    has_extras = state.parents or state.forgets or state.steps_on
+    plain_chain = state.previous == (state.name,) and not has_extras
+    other_evidence = set(tuning.evidence.values) - {state.name, *tuning.leaves}
+    if not plain_chain or other_evidence or len(tuning.scope) > 1:
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
     runs = independent_runs(tuning.network, tuning.evidence)
     peer: Any = need("hmmlearn.base", "hmmlearn").BaseHMM(state.size, implementation=implementation)
@@ -87,16 +87,18 @@ def transfer(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
 
 def maximum_a_posteriori(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
     """EM with the labels clamped, and the general tables as its prior."""
-    unbiased = start._replace(bias=start.bias * (not tuning.biased))
-    return Evolved(_em(tuning, unbiased, tuning.network.recipe.strength, labelled=True))
+    if tuning.biased:
+        start = start._replace(bias=np.zeros_like(start.bias))
+    e_step = partial(tuning.e_step, clamped=np.ones((len(tuning.labelled), 1), bool))
+    return _em(tuning, start, e_step, tuning.network.recipe.strength)
 
 
 def _alone(tuning: Tuning, start: Candidates) -> tuple[np.ndarray, np.ndarray]:
     """The belief (value, state) from each value alone, and its count (value, state) at labels."""
-    beliefs = tuning.of_target(np.exp(start.logs[0]))
+    beliefs = tuning.target_marginal(np.exp(start.logs[0]))
     truth = np.eye(tuning.states)[tuning.labels[tuning.labelled]]
     totals = np.maximum(beliefs.sum(axis=1, keepdims=True), 1e-300)
-    return beliefs / totals, (tuning.seen[tuning.labelled].T @ truth)[:-1]
+    return beliefs / totals, (tuning.one_hot[tuning.labelled].T @ truth)[:-1]
 
 
 def _reweighted(start: Candidates, merits: np.ndarray) -> Evolved:
@@ -107,12 +109,13 @@ def by_accuracy(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
     """Weigh each cue by its own accuracy on the labels."""
     beliefs, counts = _alone(tuning, start)
     hits = np.add.reduceat(counts[np.arange(len(counts)), beliefs.argmax(axis=1)], tuning.starts)
-    return _reweighted(start, (hits + 1) / (np.add.reduceat(counts.sum(axis=1), tuning.starts) + 2))
+    tries = np.add.reduceat(counts.sum(axis=1), tuning.starts)
+    return _reweighted(start, (hits + 1) / (tries + 2))
 
 
 def by_entropy(tuning: Tuning, start: Candidates, random: Random) -> Evolved:
     """Weigh each cue by the inverse of its own belief's mean entropy, which needs no labels."""
-    beliefs, uses = _alone(tuning, start)[0], tuning.seen.sum(axis=0)[:-1] + 1e-9
+    beliefs, uses = _alone(tuning, start)[0], tuning.one_hot.sum(axis=0)[:-1] + 1e-9
     entropies = -(beliefs * np.log(np.maximum(beliefs, 1e-300))).sum(axis=1)
     mean = np.add.reduceat(uses * entropies, tuning.starts) / np.add.reduceat(uses, tuning.starts)
     return _reweighted(start, 1 / np.maximum(mean, 0.01))

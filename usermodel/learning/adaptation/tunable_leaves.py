@@ -10,6 +10,8 @@ from scipy import sparse
 
 from usermodel.engine import CandidateSmoother, Evidence, independent_runs
 from usermodel.learning.adaptation.population import products
+from usermodel.model.kinds.discrete import Discrete
+from usermodel.model.kinds.kind import Prior
 from usermodel.model.network import Network
 
 _RULED_OUT = 1e-13  # the likelihood of a state that a label contradicts
@@ -42,6 +44,10 @@ class Tuning:
         self.sizes = np.array([network[name].size for name in leaves])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.leaf_of = np.repeat(np.arange(len(leaves)), self.sizes)
+        # For each size of leaf, the places (leaf, value) of the values of the leaves of that size.
+        self._values_by_size = [
+            self.starts[self.sizes == size, None] + np.arange(size) for size in set(self.sizes)
+        ]
         self.labels = evidence.values.get(target, np.full(len(evidence), -1, np.int32))
         order = independent_runs(network, evidence).rows
         places = np.flatnonzero(self.labels[order] >= 0)
@@ -52,10 +58,10 @@ class Tuning:
         codes = np.column_stack([*(evidence.values[name] for name in leaves), self._stepping()])
         events, columns = np.nonzero(codes >= 0)
         values = codes[events, columns] + np.append(self.starts, self.sizes.sum())[columns]
-        self.seen = sparse.csr_array(
+        self.one_hot = sparse.csr_array(
             (np.ones(len(events)), (events, values)), shape=(len(codes), self.sizes.sum() + 1)
         )
-        self._seen_by_value = self.seen[:, :-1].T.tocsr()
+        self._one_hot_by_value = self.one_hot[:, :-1].T.tocsr()
         self.presence = (codes[:, :-1] >= 0).sum(axis=0) / max((codes[:, -1] >= 0).sum(), 1)
 
         plain = network.with_variables([replace(network[target], bias=None)])
@@ -93,14 +99,12 @@ class Tuning:
         logs = []
         for name in self.leaves:
             ours, others = self._axes(name)
-            table = np.expand_dims(
-                np.asarray(network[name].table).transpose(*np.argsort(ours), -1), others
+            table = np.asarray(network[name].table)
+            in_scope_order = table.transpose(*np.argsort(ours), -1)
+            over_scope = np.broadcast_to(
+                np.expand_dims(in_scope_order, others), (*self._shape, table.shape[-1])
             )
-            logs.append(
-                np.broadcast_to(table, (*self._shape, table.shape[-1]))
-                .reshape(-1, table.shape[-1])
-                .T
-            )
+            logs.append(over_scope.reshape(-1, table.shape[-1]).T)
         weights = [max(network[name].weight or 0, 1e-9) for name in self.leaves]
         bias = network[self.target].bias or np.zeros(self.states)
         with np.errstate(divide="ignore"):
@@ -113,9 +117,8 @@ class Tuning:
             self.leaves, tables, candidate.weights[0].tolist(), strict=True
         ):
             ours, others = self._axes(name)
-            table = table.T.reshape(*self._shape, -1).transpose(*others, *ours, -1)[
-                (0,) * len(others)
-            ]
+            over_scope = table.T.reshape(*self._shape, -1).transpose(*others, *ours, -1)
+            table = over_scope[(0,) * len(others)]  # it is the same along the axes that it lacks
             variables.append(
                 replace(self.network[name], table=table.copy(), weight=weight, counts={})
             )
@@ -124,7 +127,7 @@ class Tuning:
             variables.append(replace(self.network[self.target], bias=tuple(bias.tolist())))
         return self.network.with_variables(variables)
 
-    def pooled(self, amounts: np.ndarray) -> np.ndarray:
+    def tied_sums(self, amounts: np.ndarray) -> np.ndarray:
         """Amounts (candidate, value, joint state), summed over the states that share a row."""
         shaped = amounts.reshape(*amounts.shape[:2], *self._shape).copy()
         for name, start, size in zip(self.leaves, self.starts, self.sizes, strict=True):
@@ -141,47 +144,64 @@ class Tuning:
     def likelihoods(self, candidates: Candidates) -> np.ndarray:
         """Axes (event, candidate, joint state); each is at most 1."""
         logs, weights, bias = candidates
-        bias = np.repeat(
-            bias - bias.max(axis=1, keepdims=True), logs.shape[-1] // self.states, axis=1
-        )
-        table = np.exp(
-            np.concatenate([logs * weights[:, self.leaf_of, None], bias[:, None]], axis=1)
-        )
+        per_state = logs.shape[-1] // self.states  # joint states
+        bias = np.repeat(bias - bias.max(axis=1, keepdims=True), per_state, axis=1)
+        weighted = logs * weights[:, self.leaf_of, None]
+        table = np.exp(np.concatenate([weighted, bias[:, None]], axis=1))
         flat = np.ascontiguousarray(table.transpose(1, 0, 2)).reshape(table.shape[1], -1)
-        found = products(self.seen.indptr, self.seen.indices, flat, logs.shape[-1])
+        found = products(self.one_hot.indptr, self.one_hot.indices, flat, logs.shape[-1])
         return found.reshape(-1, len(logs), logs.shape[-1])
 
-    def smooth(self, likelihoods: np.ndarray, heeded: np.ndarray | None = None) -> np.ndarray:
-        """Posteriors from likelihoods, with the labels that each candidate has `heeded`.
+    def smooth(self, likelihoods: np.ndarray, clamped: np.ndarray | None = None) -> np.ndarray:
+        """Posteriors from likelihoods, with the target held at some of its labels.
 
-        `heeded` has axes (label, candidate).
+        `clamped` (label, candidate) says which labels each candidate is given.
         """
-        if heeded is not None:
+        if clamped is not None:
             width, likelihoods = likelihoods.shape[-1], likelihoods.copy()
-            wrong = np.arange(width) * self.states // width != self.labels[self.labelled, None]
-            likelihoods[self.labelled] *= np.where(
-                heeded[:, :, None] & wrong[:, None], _RULED_OUT, 1
-            )
+            target_state = np.arange(width) * self.states // width  # of each joint state
+            contradicted = target_state != self.labels[self.labelled, None]
+            ruled_out = clamped[:, :, None] & contradicted[:, None]
+            likelihoods[self.labelled] *= np.where(ruled_out, _RULED_OUT, 1)
         return self._population(likelihoods.shape[1]).smooth(likelihoods)
 
-    def of_target(self, posterior: np.ndarray) -> np.ndarray:
+    def target_marginal(self, posterior: np.ndarray) -> np.ndarray:
         return posterior.reshape(*posterior.shape[:-1], self.states, -1).sum(axis=-1)
 
     def at_labels(self, candidates: Candidates) -> np.ndarray:
         """The target's beliefs (label, candidate, state) from the cues alone."""
-        return self.of_target(
-            self._at_labels(len(candidates.logs)).smooth(self.likelihoods(candidates))
-        )
+        smoother = self._at_labels(len(candidates.logs))
+        return self.target_marginal(smoother.smooth(self.likelihoods(candidates)))
 
-    def counts(self, posterior: np.ndarray) -> np.ndarray:
+    def expected_counts(self, posterior: np.ndarray) -> np.ndarray:
         """Expected counts (candidate, value, joint state), each of its whole row."""
-        flat = self._seen_by_value @ posterior.reshape(len(posterior), -1)
-        return self.pooled(flat.reshape(-1, *posterior.shape[1:]).transpose(1, 0, 2))
+        flat = self._one_hot_by_value @ posterior.reshape(len(posterior), -1)
+        return self.tied_sums(flat.reshape(-1, *posterior.shape[1:]).transpose(1, 0, 2))
 
-    def reestimated(self, counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
-        """Log-probabilities from counts and a prior's imagined ones."""
+    def e_step(self, candidates: Candidates, clamped: np.ndarray) -> np.ndarray:
+        """The expected counts under each candidate, with all of them smoothed in one pass."""
+        return self.expected_counts(self.smooth(self.likelihoods(candidates), clamped))
+
+    def map_estimate(self, counts: np.ndarray, pseudo_counts: np.ndarray | float) -> np.ndarray:
+        """Log-probabilities (candidate, value, joint state), by the M-step that fitting uses."""
+        pseudo_counts = np.broadcast_to(pseudo_counts, counts.shape)
+        tables = np.empty(counts.shape)
+        for values in self._values_by_size:
+            # A kind wants a row on the last axis: (candidate, leaf, joint state, value).
+            observed = counts[:, values].swapaxes(-1, -2)
+            imagined = pseudo_counts[:, values].swapaxes(-1, -2)
+            worth = imagined.sum(axis=-1)
+            prior = Prior(imagined / worth[..., None], worth)
+            estimate = Discrete().update(observed, prior.table, prior)
+            tables[:, values] = estimate.table.swapaxes(-1, -2)
         with np.errstate(divide="ignore"):
-            return self.normalised(np.log(counts + prior))[0]
+            return np.log(tables)
+
+    def m_step(
+        self, candidates: Candidates, counts: np.ndarray, pseudo_counts: np.ndarray
+    ) -> Candidates:
+        """The candidates with new tables, and the same weights and biases."""
+        return candidates._replace(logs=self.map_estimate(counts, pseudo_counts))
 
 
 def scope_of(network: Network, leaves: Sequence[str], target: str) -> tuple[str, ...]:
