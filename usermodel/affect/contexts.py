@@ -129,7 +129,7 @@ def beliefs(network: Network, frame: Recordings, mode: Any) -> np.ndarray:
     """Probabilities (row, state) from the cues alone; on a path, 0 or 1."""
     network = network_reading(network, frame)
     reader = Reader(network, frame.log, hide=[LABEL])
-    infer = engine.smooth if mode == "smooth" else engine.filter
+    infer = {"filter": engine.filter, "smooth": engine.smooth, "path": engine.viterbi}[mode]
     inferred, _ = on_possible(
         lambda evidence, _: infer(network, evidence, [LABEL]),
         network,
