@@ -24,7 +24,6 @@ PACKAGES = [
     "usermodel.views",
 ]
 NOT_CHECKED = [
-    "usermodel",
     "usermodel.affect",
     "usermodel.interop",
     "usermodel.recommend",

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from usermodel.offline.replay import replay as replay
     from usermodel.offline.simulate import simulate as simulate
     from usermodel.results.belief import Belief as Belief
+    from usermodel.results.findings import Findings as Findings
     from usermodel.results.scores import Scores as Scores
     from usermodel.tracking.tracker import Tracker as Tracker
     from usermodel.views.replay_report import report as report
@@ -35,6 +36,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a host pays only for what it calls.
 _HOMES = {
     "Belief": "results.belief",
+    "Findings": "results.findings",
     "LogWarning": "events.values",
     "Network": "model.network",
     "Scores": "results.scores",

@@ -10,6 +10,12 @@ class UserModelError(ValueError):
     """Bad input. The message says where, what, and how to mend it."""
 
 
+class UnknownVariableError(UserModelError, KeyError):
+    """A belief has no probabilities under this name."""
+
+    __str__ = ValueError.__str__  # a KeyError would put its message in quotes
+
+
 class NetworkError(UserModelError):
     """A network, or its file, is not valid."""
 

@@ -1,6 +1,6 @@
 """The commands of affect models."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -43,7 +43,7 @@ def predict(
     import pyarrow as pa
 
     check_output(output, model, log)
-    loaded = um.load(model)
+    loaded: Any = um.load(model)
     if not hasattr(loaded, "predict_proba"):
         raise um.UserModelError(f"{model} is no affect model. Use `replay` or `recommend`.")
     loaded.log |= log_keys(reading)

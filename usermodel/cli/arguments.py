@@ -17,7 +17,7 @@ def log_keys(reading: Given) -> Given:
 
 def network_of(source: str, reading: Given, log: str | None = None) -> Any:
     """A network, or that of an affect model for the one context in `log`, or else its latest."""
-    loaded = um.load(source)
+    loaded: Any = um.load(source)
     if isinstance(loaded, um.Network):
         return loaded.with_log(**log_keys(reading))
     if not hasattr(loaded, "reading"):

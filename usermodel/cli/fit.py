@@ -1,7 +1,7 @@
 """The commands that learn from a log, and score what was learnt."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -90,7 +90,7 @@ def adapt(
 ) -> None:
     """Tune a network, or add a context to an affect model, from a log with a few labels."""
     check_output(output, network, log, model=True)
-    model = um.load(network)
+    model: Any = um.load(network)
     if isinstance(model, um.Network):
         adapted = um.adapt(
             model.with_log(**log_keys(reading)), log, variable or None, method=method, seed=seed

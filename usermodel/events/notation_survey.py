@@ -1,6 +1,7 @@
 """Settling, over a whole log, how its dates and numbers are written, before its parts are read."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from usermodel.events.columns.numbers import decimal_marks, has_decimal_commas
 from usermodel.events.columns.times import date_orders
@@ -31,6 +32,5 @@ def settled(network: Network, doubts: Iterable[tuple[str, set[str]]]) -> Network
     for key, values in doubts:
         both = allowed.get(key, values) & values
         allowed[key] = both or (allowed[key] if key == "dates" else both)
-    return network.with_log(
-        **{key: min(values) for key, values in allowed.items() if len(values) == 1}
-    )
+    keys: dict[str, Any] = {key: min(values) for key, values in allowed.items() if len(values) == 1}
+    return network.with_log(**keys)

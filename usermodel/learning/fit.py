@@ -5,11 +5,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from usermodel.argument_types import (
+    DaskClient,
+    FilePath,
+    OnImpossible,
+    TableSource,
+)
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Evidence
 from usermodel.errors import LogError, UserModelError, check_count, quote
@@ -18,7 +24,7 @@ from usermodel.events.columns.labels import hash_ids
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import MEMORY, Dataset, Part, Room, open_dataset
 from usermodel.events.files.concatenate import stacked
-from usermodel.events.log import Log, Table
+from usermodel.events.log import Log
 from usermodel.events.skipped_events import on_possible
 from usermodel.events.user_groups import ROW
 from usermodel.events.values import LogWarning
@@ -38,7 +44,7 @@ _SAMPLE = 500_000  # events of a log on disk, for edges, starting points and wei
 
 def fit(
     network: Network,
-    log: Table,
+    log: TableSource,
     *,
     seed: int = 0,
     iterations: int = 200,
@@ -46,22 +52,78 @@ def fit(
     restarts: int | None = None,
     forget: float = 0.0,
     hide: str | Iterable[str] | None = None,
-    on_impossible: str = "error",
+    on_impossible: OnImpossible = "error",
     threads: int | None = None,
-    users: Table | None = None,
-    sessions: Table | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
     memory: int | str = MEMORY,
-    client: Any = None,
-    scratch: Any = None,
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
 ) -> Network:
-    """A new network that has learnt from the log; its `training` says how that went.
+    """Learn a network's numbers from a labelled, partly labelled or unlabelled log, by EM.
 
-    What the network has is the start and the prior. A run stops after `iterations`, or when the
-    objective gains less than `tolerance` an event. `restarts` is the number of runs: by default 4
-    if some states have neither labels nor numbers to tell them apart, and otherwise 1. Such
-    states start from clusters, and are split and merged unless `restarts` is 1 or `tolerance` is 0.
-    A fitted network learns on from its saved counts, less the share `forget` of them. The other
-    arguments are as in `replay`.
+    What the network has is the start and the prior. A fitted network learns on from its saved
+    counts. States that have neither labels nor numbers to tell them apart start from clusters, and
+    are split and merged unless `restarts` is 1 or `tolerance` is 0.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    seed
+        The seed of every random choice.
+    iterations
+        The most iterations of a run.
+    tolerance
+        A run stops when the objective gains less than this an event.
+    restarts
+        The number of runs, of which the best is kept. By default it is 4 if some states start from
+        clusters, and otherwise 1.
+    forget
+        The share of the saved counts to drop first, so that newer logs weigh more.
+    hide
+        Variables whose columns are not read.
+    on_impossible
+        An event of probability zero is an "error", or with "skip" is passed over with a warning.
+    threads
+        The number of threads, by default one a core. Results do not depend on it.
+    users
+        A table of known facts, with a row for each user.
+    sessions
+        A table of known facts, with a row for each session.
+    memory
+        What each process may take, in bytes or as text such as "500MB". Larger files are taken by
+        groups of users.
+    client
+        A Dask client, over whose workers the groups of users are spread.
+    scratch
+        A folder for the groups of users, which any workers must share.
+
+    Returns
+    -------
+    Network
+        A new network, whose `training` says how the fit went.
+
+    Raises
+    ------
+    LogError
+        If the log cannot be read, or does not suit the network.
+    ImpossibleEventError
+        If an event has probability zero, and is not to be skipped.
+    UserModelError
+        If an option is not valid.
+
+    Examples
+    --------
+    >>> log = um.simulate(um.load("assistant"), users=10, events=20, hidden=True)
+    >>> goal = {"role": "goal", "lasts": "session", "keep": 0.9}
+    >>> action = {"role": "action", "parents": ["goal"]}
+    >>> network = um.Network.from_dict({"variables": {"goal": goal, "action": action}})
+    >>> um.fit(network, log).states("goal")
+    ('format', 'print', 'write')
     """
     check_count("iterations", iterations)
     check_count("restarts", 1 if restarts is None else restarts)

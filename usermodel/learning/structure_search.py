@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.argument_types import (
+    TableSource,
+)
 from usermodel.engine import by_session, by_user
 from usermodel.errors import LogError, check_count, listing
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
-from usermodel.events.log import Table
 from usermodel.extras import need
 from usermodel.learning.completion import complete
 from usermodel.learning.survey import Survey
@@ -37,16 +39,52 @@ class Arcs:
 
 def suggest_arcs(
     network: Network,
-    log: Table,
+    log: TableSource,
     variables: Iterable[str] | None = None,
     *,
     most_parents: int = 3,
     seed: int = 0,
 ) -> Arcs:
-    """Search among the network's discrete variables that the log shows, or among `variables`.
+    """Search for arcs within and across events, by pgmpy's hill climbing on the BIC score.
 
-    It uses pairs of events in one session at which all of them are observed. Actions and cues are
-    not tried as parents, within an event, of the other roles. Arcs from other variables stay.
+    It uses pairs of events in one session at which all the variables are observed. Actions and cues
+    are not tried as parents, within an event, of the other roles. Arcs from other variables stay.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    variables
+        The variables to search among. By default they are the discrete ones that the log shows.
+    most_parents
+        The most parents that the search gives a variable.
+    seed
+        The seed of every random choice.
+
+    Returns
+    -------
+    Arcs
+        The (parent, child) pairs `within` an event and `across` two, and a `network` of them, to
+        fit.
+
+    Raises
+    ------
+    LogError
+        If a variable is not discrete and observed, or too few events show them all.
+    UserModelError
+        If pgmpy is not installed.
+
+    Examples
+    --------
+    >>> log = um.simulate(um.load("assistant"), users=10, events=20, hidden=True)
+    >>> goal = {"role": "goal", "lasts": "session", "keep": 0.9}
+    >>> action = {"role": "action", "parents": ["goal"]}
+    >>> network = um.Network.from_dict({"variables": {"goal": goal, "action": action}})
+    >>> ("goal", "goal") in um.suggest_arcs(network, log).across
+    True
     """
     check_count("most_parents", most_parents)
     reader = Reader(check_network(network), log)

@@ -23,6 +23,13 @@ class Decision:
     utilities: np.ndarray
     costs: tuple[float, ...]
 
+    def __post_init__(self) -> None:
+        self.utilities.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # a copied or unpickled array is writeable again
+
     def __repr__(self) -> str:
         return f"{self.name} (decision: {', '.join(self.options)}) given {', '.join(self.parents)}"
 
@@ -54,9 +61,7 @@ def read_decision(name: str, written: Any, variables: Mapping[str, Variable]) ->
         read = read_keys(OptionKeys, value, place)
         tables.append(read_nested(read.utility, given, (), read_number, place))
         costs.append(read.cost)
-    utilities = np.array(tables)
-    utilities.flags.writeable = False
-    return Decision(name, keys.parents, tuple(keys.options), utilities, tuple(costs))
+    return Decision(name, keys.parents, tuple(keys.options), np.array(tables), tuple(costs))
 
 
 def describe_decision(

@@ -8,6 +8,8 @@ from unicodedata import normalize
 
 import numpy as np
 
+from usermodel.model.frozen import FrozenDict
+
 FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
 
 
@@ -27,7 +29,7 @@ class Names:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self.exact = {name: position for position, name in enumerate(names)}
+        self.exact = FrozenDict({name: position for position, name in enumerate(names)})
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:

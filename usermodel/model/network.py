@@ -1,14 +1,14 @@
 """The network: an immutable set of variables, which is read from and saved as plain data."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from usermodel.argument_types import DateOrder, DecimalMark, FilePath, RowOrder, TimeUnit
 from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
@@ -16,6 +16,7 @@ from usermodel.model.duration import write_duration
 from usermodel.model.file.read_variables import read_variables
 from usermodel.model.file.save import check_format, save_data
 from usermodel.model.file.write_variables import describe_variable
+from usermodel.model.frozen import FrozenDict
 from usermodel.model.lineage import lineage_of
 from usermodel.model.schema import (
     FORMAT,
@@ -30,10 +31,42 @@ from usermodel.model.structure import Structure
 from usermodel.model.training import Training
 from usermodel.model.variable import REPORTED_ROLES, Variable
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """A dynamic Bayesian network. Make one with `usermodel.load` or `Network.from_dict`."""
+    """A dynamic Bayesian network. Make one with `usermodel.load` or `Network.from_dict`.
+
+    No part of it can be changed. `network[name]` is a `Variable`, which has a field for each key of
+    the file, such as `role`, `states`, `parents`, `table` and `transition`.
+
+    Attributes
+    ----------
+    variables
+        Each variable by name, in the file's order.
+    name, description
+        Text for people.
+    session_gap
+        The seconds of idleness after which a session ends.
+    log
+        How logs are read; see `with_log`.
+    training
+        How `fit` went, if the network was fitted.
+    decisions
+        Each decision by name.
+    recipe
+        The constants that `adapt` uses.
+    adaptation
+        How `adapt` went, if the network was adapted.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> network["goal"].parents, network["goal"].table.shape
+    (('place',), (2, 3))
+    """
 
     variables: Mapping[str, Variable]
     name: str = "network"
@@ -45,9 +78,37 @@ class Network:
     recipe: Recipe = field(default_factory=Recipe)
     adaptation: Adaptation | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "variables", FrozenDict(self.variables))
+        object.__setattr__(self, "decisions", FrozenDict(self.decisions))
+
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Network":
-        """A checked network, from the keys of the network file."""
+        """A checked network, from the keys of the network file.
+
+        Parameters
+        ----------
+        data
+            The keys, of which only `variables` is required.
+
+        Returns
+        -------
+        Network
+            The network, which may still have numbers for `fit` to find.
+
+        Raises
+        ------
+        NetworkError
+            If a key is not valid. The message names the variable.
+        TooLargeError
+            If the belief would pass the limit.
+
+        Examples
+        --------
+        >>> goal = {"role": "goal", "states": ["browse", "buy"], "table": [0.9, 0.1]}
+        >>> um.Network.from_dict({"variables": {"goal": goal}}).states("goal")
+        ('browse', 'buy')
+        """
         check_format(data)
         keys = read_keys(NetworkKeys, data, "network")
         training = None
@@ -69,7 +130,24 @@ class Network:
         return network
 
     def to_dict(self, arrays: bool = False) -> dict[str, Any]:
-        """The keys of the network file, as plain data; with `arrays`, tables stay NumPy arrays."""
+        """The keys of the network file, to edit or to store.
+
+        Parameters
+        ----------
+        arrays
+            Whether tables stay NumPy arrays, rather than becoming plain data.
+
+        Returns
+        -------
+        dict
+            New data, from which `from_dict` makes an equal network.
+
+        Examples
+        --------
+        >>> network = um.load("assistant")
+        >>> um.Network.from_dict(network.to_dict()) == network
+        True
+        """
         data: dict[str, Any] = {"format": FORMAT, "name": self.name}
         if self.description:
             data["description"] = self.description
@@ -90,14 +168,32 @@ class Network:
             data["training"] = {
                 key: list(value) if isinstance(value, tuple) else value
                 for key, value in asdict(self.training).items()
-            }
+            } | {"agreement": dict(self.training.agreement)}
         for key, keys in (("recipe", self.recipe), ("adaptation", self.adaptation)):
             if keys and (given := keys.model_dump(mode="json", exclude_defaults=True)):
                 data[key] = given
         return data
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `.yaml` to read and diff, or `.npz` for large tables. Both are exact."""
+    def save(self, path: FilePath) -> None:
+        """Write the network, exactly to the last bit.
+
+        Parameters
+        ----------
+        path
+            A .yaml file, to read and diff; or an .npz file, for large tables.
+
+        Raises
+        ------
+        UserModelError
+            If the path has another suffix.
+
+        Examples
+        --------
+        >>> network = um.load("assistant")
+        >>> network.save("model.yaml")
+        >>> um.load("model.yaml") == network
+        True
+        """
         save_data(self.to_dict, path)
 
     def __getitem__(self, name: str) -> Variable:
@@ -130,12 +226,13 @@ class Network:
 
     @cached_property
     def structure(self) -> Structure:
+        """The arcs by number, from which inference is planned."""
         return Structure.of(self.variables)
 
     @cached_property
-    def numbers(self) -> dict[str, int]:
+    def numbers(self) -> Mapping[str, int]:
         """Each variable's number in `structure`."""
-        return {name: number for number, name in enumerate(self.variables)}
+        return FrozenDict({name: number for number, name in enumerate(self.variables)})
 
     @cached_property
     def reported(self) -> tuple[str, ...]:
@@ -145,6 +242,7 @@ class Network:
 
     @property
     def biased(self) -> frozenset[int]:
+        """The numbers of the variables that have a `bias`."""
         return frozenset(n for n, variable in enumerate(self.variables.values()) if variable.bias)
 
     @property
@@ -153,13 +251,55 @@ class Network:
         return tuple(name for name, variable in self.variables.items() if variable.known)
 
     def named(self, names: str | Iterable[str] | None) -> tuple[str, ...]:
-        """One name or several, checked, as a tuple."""
+        """One name or several, checked, as a tuple.
+
+        Parameters
+        ----------
+        names
+            A variable's name, several, or None for none.
+
+        Returns
+        -------
+        tuple of str
+            The names in order, each once.
+
+        Raises
+        ------
+        UserModelError
+            If a name is not a variable's.
+
+        Examples
+        --------
+        >>> um.load("assistant").named("goal")
+        ('goal',)
+        """
         if isinstance(names, str) or not isinstance(names, Iterable):
             names = [] if names is None else [names]
         return tuple(dict.fromkeys(self[name].name for name in names))
 
     def states(self, name: str) -> tuple[str, ...]:
-        """The states of a discrete variable."""
+        """The states of a discrete variable.
+
+        Parameters
+        ----------
+        name
+            The variable's name.
+
+        Returns
+        -------
+        tuple of str
+            The states in the order of its tables; none while `fit` has yet to find them.
+
+        Raises
+        ------
+        UserModelError
+            If a name is not that of a discrete variable.
+
+        Examples
+        --------
+        >>> um.load("assistant").states("mood")
+        ('calm', 'stuck')
+        """
         if type(name) is str and name in self._states:
             return self._states[name]
         variable = self[name]
@@ -174,17 +314,81 @@ class Network:
         return {name: each.states for name, each in self.variables.items() if each.states}
 
     def choices(self, name: str) -> tuple[str, ...]:
-        """The states of a variable, or the options of a decision."""
+        """The states of a variable, or the options of a decision.
+
+        Parameters
+        ----------
+        name
+            The variable's or the decision's name.
+
+        Returns
+        -------
+        tuple of str
+            The states or the options, in order.
+
+        Raises
+        ------
+        UserModelError
+            If the name is neither a discrete variable's nor a decision's.
+
+        Examples
+        --------
+        >>> um.load("assistant").choices("help")
+        ('wait', 'offer')
+        """
         return self.decisions[name].options if name in self.decisions else self.states(name)
 
     def shape(self, names: tuple[str, ...]) -> list[int]:
-        """The shape of the joint belief about some discrete variables."""
+        """The shape of the joint belief about some discrete variables.
+
+        Parameters
+        ----------
+        names
+            The variables, in the order of the axes.
+
+        Returns
+        -------
+        list of int
+            Each variable's number of states.
+
+        Raises
+        ------
+        UserModelError
+            If a name is repeated, or is not that of a discrete variable.
+
+        Examples
+        --------
+        >>> um.load("assistant").shape(("goal", "mood"))
+        [3, 2]
+        """
         sizes = [len(self.states(name)) for name in names]
         if len(set(names)) < len(names):
             raise UserModelError("A joint belief names each variable once.")
         return sizes
 
     def decision(self, name: str) -> Decision:
+        """One of the network's decisions.
+
+        Parameters
+        ----------
+        name
+            The decision's name.
+
+        Returns
+        -------
+        Decision
+            Its `parents`, `options`, `costs` and `utilities`, whose axes are (option, *parents).
+
+        Raises
+        ------
+        UserModelError
+            If there is no such decision.
+
+        Examples
+        --------
+        >>> um.load("assistant").decision("help").parents
+        ('mood', 'expertise')
+        """
         if not isinstance(name, str) or name not in self.decisions:
             raise UserModelError(
                 f"{quote(name)} is not a decision of the network. {suggest(name, self.decisions)}"
@@ -192,7 +396,28 @@ class Network:
         return self.decisions[name]
 
     def goal(self, name: str | None = None) -> str:
-        """The discrete variable of this name; by default the one goal, or the one reported."""
+        """The variable that a question is about.
+
+        Parameters
+        ----------
+        name
+            A discrete variable. By default it is the one goal, or else the one that is reported.
+
+        Returns
+        -------
+        str
+            The checked name.
+
+        Raises
+        ------
+        UserModelError
+            If the variable is not discrete, or there is no single default.
+
+        Examples
+        --------
+        >>> um.load("assistant").goal()
+        'goal'
+        """
         if name is not None:
             self.states(name)
             return name
@@ -205,11 +430,101 @@ class Network:
         return tuple(name for name in self.reported if self[name].role == "goal") or self.reported
 
     def with_variables(self, variables: Iterable[Variable]) -> "Network":
-        """A copy in which these variables take the place of their namesakes, unchecked."""
+        """A copy in which these variables take the place of their namesakes, unchecked.
+
+        Parameters
+        ----------
+        variables
+            The new variables.
+
+        Returns
+        -------
+        Network
+            The copy. To have changes checked, edit `to_dict()` and use `from_dict` instead.
+
+        Examples
+        --------
+        >>> from dataclasses import replace
+        >>> network = um.load("assistant")
+        >>> network.with_variables([replace(network["goal"], keep=0.5)])["goal"].keep
+        0.5
+        """
         return replace(self, variables={**self.variables, **{v.name: v for v in variables}})
 
-    def with_log(self, **keys: Any) -> "Network":
-        """A copy that reads logs with other `log:` keys, such as `user="visitor_id"`."""
+    def with_log(
+        self,
+        *,
+        user: str | Sequence[str] | None = None,
+        session: str | None = None,
+        time: str | None = None,
+        id: str | None = None,
+        order: RowOrder | None = None,
+        unit: TimeUnit | None = None,
+        timezone: str | None = None,
+        dates: DateOrder | None = None,
+        decimal: DecimalMark | None = None,
+        delimiter: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> "Network":
+        """A copy that reads logs in another way. A key that is not given stays as it is.
+
+        Parameters
+        ----------
+        user
+            The user's column, or several to fall back on in turn; "none" if the log has none.
+        session
+            The session's column, or "none".
+        time
+            The time's column, or "none".
+        id
+            A column of event ids, whose repeats count once; or "none".
+        order
+            The order of rows with equal times or none.
+        unit
+            The unit of numeric times; "days" are a spreadsheet's serial dates.
+        timezone
+            The zone of times that name none, such as "Europe/Helsinki".
+        dates
+            The order of the parts in dates such as 01/02/2024.
+        decimal
+            The decimal mark.
+        delimiter
+            What separates a row's cells, such as ";" or "tab".
+        encoding
+            The encoding of a text file.
+        sheet
+            The workbook's sheet.
+
+        Returns
+        -------
+        Network
+            The copy.
+
+        Raises
+        ------
+        NetworkError
+            If a value is not valid.
+
+        Examples
+        --------
+        >>> um.load("assistant").with_log(user="visitor_id").log.user
+        'visitor_id'
+        """
+        keys = {
+            "user": user,
+            "session": session,
+            "time": time,
+            "id": id,
+            "order": order,
+            "unit": unit,
+            "timezone": timezone,
+            "dates": dates,
+            "decimal": decimal,
+            "delimiter": delimiter,
+            "encoding": encoding,
+            "sheet": sheet,
+        }
         given = {key: value for key, value in keys.items() if value is not None}
         return (
             replace(self, log=_read_log(self.log.model_dump(exclude_unset=True) | given))
@@ -218,7 +533,30 @@ class Network:
         )
 
     def rename(self, name: str, states: Mapping[Any, str]) -> "Network":
-        """A copy with new names for some states of a variable, such as clusters that fit found."""
+        """A copy with new names for some states of a variable, such as clusters that fit found.
+
+        Parameters
+        ----------
+        name
+            The variable's name.
+        states
+            The new name for each old one that changes.
+
+        Returns
+        -------
+        Network
+            The copy, with the same numbers.
+
+        Raises
+        ------
+        UserModelError
+            If a state is unknown, or two would share a name.
+
+        Examples
+        --------
+        >>> um.load("assistant").rename("mood", {"stuck": "lost"}).states("mood")
+        ('calm', 'lost')
+        """
         old, variable = self.states(name), self[name]
         if not isinstance(states, Mapping):
             raise UserModelError('Give the new names as a mapping, such as {"0": "browsing"}.')
@@ -236,12 +574,106 @@ class Network:
             keys[key] = new[variable.names.candidates(keys[key])[0]]
         return Network.from_dict(data)
 
+    def to_networkx(self) -> "nx.DiGraph":
+        """The network over two events in a row, as a directed acyclic graph.
+
+        Returns
+        -------
+        networkx.DiGraph
+            A new graph. A node is `(name, 0)` at the previous event or `(name, 1)` at this one,
+            with its `role`, `kind`, `states` and `lasts`. An edge's `kind` is "parent", "previous",
+            or "kept" where a variable holds its own value.
+
+        Examples
+        --------
+        >>> graph = um.load("assistant").to_networkx()
+        >>> sorted(graph.predecessors(("goal", 1)))
+        [('goal', 0), ('place', 1)]
+        """
+        from usermodel.model.graphs import two_slice_graph
+
+        return two_slice_graph(self.variables)
+
+    def independent(
+        self,
+        first: str | Iterable[str],
+        second: str | Iterable[str],
+        given: str | Iterable[str] = (),
+        *,
+        throughout: bool = False,
+    ) -> bool:
+        """Whether the arcs make variables independent at one event, given others (d-separation).
+
+        Paths through earlier events count. The events' times and sessions, and which events make a
+        variable step, are taken as known. Only `given` is observed.
+
+        Parameters
+        ----------
+        first
+            A variable, or several taken jointly.
+        second
+            The variable or variables on the other side.
+        given
+            The variables that are observed at this event.
+        throughout
+            Whether `given` was also observed at all the user's earlier events.
+
+        Returns
+        -------
+        bool
+            True if they are independent at every event, whatever the numbers. False means that the
+            arcs do not promise it.
+
+        Raises
+        ------
+        UserModelError
+            If a name is not a variable's, or is in two of the arguments.
+
+        Examples
+        --------
+        >>> network = um.load("assistant")
+        >>> network.independent("goal", "mood"), network.independent("goal", "mood", "action")
+        (True, False)
+        >>> network.independent("power", "goal", given="place")
+        True
+        """
+        from usermodel.model.graphs import d_separated
+
+        first, second, given = self.named(first), self.named(second), self.named(given)
+        names = (*first, *second, *given)
+        if repeated := [name for name in self.variables if names.count(name) > 1]:
+            raise UserModelError(
+                f"Name {listing(repeated)} in only one of first, second and given."
+            )
+        return d_separated(self.variables, first, second, given, throughout)
+
     def check_size(self) -> None:
-        """Refuse a network whose belief would pass the limit with actions and cues observed."""
+        """Refuse a network whose belief would pass the limit with actions and cues observed.
+
+        Raises
+        ------
+        TooLargeError
+            If it would. The message names the variables that are tied together.
+
+        Examples
+        --------
+        >>> um.load("assistant").check_size()
+        """
         for axes in self.structure.factors(self.structure.usually_hidden):
             self.structure.check_size(axes)
 
     def check_fitted(self) -> None:
+        """Refuse a network that still has numbers for `fit` to find.
+
+        Raises
+        ------
+        NetworkError
+            If it has. The message names the first.
+
+        Examples
+        --------
+        >>> um.load("assistant").check_fitted()
+        """
         for variable in self.variables.values():
             if variable.unknowns:
                 raise NetworkError(

@@ -4,10 +4,11 @@ import codecs
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from usermodel.errors import NetworkError, quote, suggest
 from usermodel.model.duration import read_duration
+from usermodel.model.frozen import FrozenDict
 from usermodel.model.limits import MAX_PARENTS, MAX_STATES
 
 FORMAT = 1
@@ -189,7 +190,9 @@ class Adaptation(Keys):
     method: Name
     chosen: Name
     labels: Annotated[int, Field(ge=0)]
-    held_out: dict[Name, Amount] = Field(default_factory=dict)
+    held_out: Annotated[dict[Name, Amount], AfterValidator(FrozenDict)] = Field(
+        default_factory=FrozenDict
+    )
     progress: tuple[Finite, ...] = ()
 
     @property
@@ -210,7 +213,9 @@ class NetworkKeys(Keys):
     description: str = ""
     variables: Annotated[dict[Name, Any], Field(min_length=1)]
     session_gap: Annotated[float, BeforeValidator(read_duration)] = np.inf
-    decisions: dict[Name, Any] = Field(default_factory=dict)
+    decisions: Annotated[dict[Name, Any], AfterValidator(FrozenDict)] = Field(
+        default_factory=FrozenDict
+    )
     log: Any = None
     training: Any = None
     recipe: Any = None

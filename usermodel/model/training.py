@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from usermodel.display import shown_by
+from usermodel.model.frozen import FrozenDict
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +25,9 @@ class Training:
     unlabelled: tuple[str, ...]
     agreement: Mapping[str, float]
     collapsed: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "agreement", FrozenDict(self.agreement))
 
     _repr_html_ = shown_by("training_html")
 

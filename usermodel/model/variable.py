@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from usermodel.model.frozen import FrozenDict
 from usermodel.model.names import Names
 from usermodel.model.value_types import CATCH_ALL as CATCH_ALL
 from usermodel.model.value_types import ValueType
@@ -58,9 +60,14 @@ class Variable:
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "counts", FrozenDict(self.counts))
         for array in (self.table, self.transition, *self.counts.values()):
             if array is not None:
                 array.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # a copied or unpickled array is writeable again
 
     def __repr__(self) -> str:
         size = f"{self.size} states" if self.states else self.kind
@@ -129,5 +136,5 @@ class Variable:
         return Names(self.states or ())
 
     @cached_property
-    def word_numbers(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.vocabulary)}
+    def word_numbers(self) -> Mapping[str, int]:
+        return FrozenDict({word: number for number, word in enumerate(self.vocabulary)})

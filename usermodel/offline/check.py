@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from usermodel import engine
+from usermodel.argument_types import (
+    TableSource,
+)
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Impossible, blame_row, impossible_problem
 from usermodel.errors import LogError, UserModelError, quote
@@ -18,7 +21,7 @@ from usermodel.events.columns.preparation import prepared, side_tables
 from usermodel.events.columns.reader import Reader
 from usermodel.events.columns.times import read_times
 from usermodel.events.files.discovery import find_files
-from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.log import Log, reading_for
 from usermodel.events.notation_survey import doubts_of, settled
 from usermodel.events.skipped_events import refusals
 from usermodel.events.source import is_path
@@ -34,9 +37,43 @@ _EXAMPLES = 3
 
 
 def check(
-    network: Network, log: Table, *, users: Table | None = None, sessions: Table | None = None
+    network: Network,
+    log: TableSource,
+    *,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
 ) -> Findings:
-    """Read a log as `replay` or `fit` would, and list all that would stop them, with notes."""
+    """Read a log as `replay` or `fit` would, and list all that would stop them, with notes.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    users
+        A table of known facts, with a row for each user.
+    sessions
+        A table of known facts, with a row for each session.
+
+    Returns
+    -------
+    Findings
+        The problems, the notes, and which columns were matched.
+
+    Raises
+    ------
+    LogError
+        If there is no such log. A log's own problems are returned, not raised.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=10, events=20, hidden=True)
+    >>> um.check(network, log).ok
+    True
+    """
     unread: list[LogError] = []
     reading = reading_for(check_network(network))._replace(report=unread.append)
     try:

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import pyarrow as pa
 
+from usermodel.argument_types import (
+    DaskClient,
+    DataFrame,
+    FilePath,
+    OnImpossible,
+    SameFrame,
+    TableSource,
+)
 from usermodel.events.dataset import MEMORY, Room, open_dataset
-from usermodel.events.files.output import Destination, check_output, write_table
+from usermodel.events.files.output import check_output, write_table
 from usermodel.events.log import Log, Table
 from usermodel.events.source import inputs_among
 from usermodel.model.network import Network
@@ -17,46 +25,163 @@ from usermodel.offline.result_columns import columns_of
 from usermodel.progress import Progress
 from usermodel.whole_files import check_destination
 
+if TYPE_CHECKING:
+    import pandas as pd
 
+
+@overload
 def replay(
     network: Network,
-    log: Table,
+    log: TableSource,
     mode: Mode = "filter",
     *,
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
-    on_impossible: str = "error",
+    on_impossible: OnImpossible = "error",
     threads: int | None = None,
-    users: Table | None = None,
-    sessions: Table | None = None,
-    output: Destination | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
+    output: FilePath,
     memory: int | str = MEMORY,
-    client: Any = None,
-    scratch: Any = None,
-    observer: "Observer | None" = None,
-) -> Table:
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
+) -> int: ...
+@overload
+def replay(
+    network: Network,
+    log: FilePath,
+    mode: Mode = "filter",
+    *,
+    hide: Names = None,
+    targets: Names = None,
+    decisions: Names = None,
+    on_impossible: OnImpossible = "error",
+    threads: int | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
+    output: None = None,
+    memory: int | str = MEMORY,
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
+) -> "pd.DataFrame": ...
+@overload
+def replay(
+    network: Network,
+    log: SameFrame,
+    mode: Mode = "filter",
+    *,
+    hide: Names = None,
+    targets: Names = None,
+    decisions: Names = None,
+    on_impossible: OnImpossible = "error",
+    threads: int | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
+    output: None = None,
+    memory: int | str = MEMORY,
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
+) -> SameFrame: ...
+
+
+def replay(
+    network: Network,
+    log: TableSource,
+    mode: Mode = "filter",
+    *,
+    hide: Names = None,
+    targets: Names = None,
+    decisions: Names = None,
+    on_impossible: OnImpossible = "error",
+    threads: int | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
+    output: FilePath | None = None,
+    memory: int | str = MEMORY,
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
+) -> "pd.DataFrame | DataFrame | int":
     """Infer each target at every event, and return a row for each row of the log.
 
-    `mode` is "filter" (given the events so far), "smooth" (given all the user's events) or "path"
-    (the jointly most probable states). `hide` names variables whose columns are not read.
-    `targets` defaults to every goal, profile, context and affect. `decisions` adds the
-    best option of each of these, and the options' expected utilities. With `on_impossible="skip"`,
-    events of probability zero are passed over and marked in a column `event:skipped`.
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    mode
+        "filter" uses the events so far, and "smooth" all the user's events. "path" gives the
+        jointly most probable states.
+    hide
+        Variables whose columns are not read.
+    targets
+        The variables to report. By default they are every goal, profile, context and affect.
+    decisions
+        Decisions whose best option and expected utilities are added as columns.
+    on_impossible
+        An event of probability zero is an "error", or with "skip" is passed over with a warning.
+    threads
+        The number of threads, by default one a core. Results do not depend on it.
+    users
+        A table of known facts, with a row for each user.
+    sessions
+        A table of known facts, with a row for each session.
+    output
+        A .csv, .csv.gz or .parquet file, or a new folder/, to write the rows to.
+    memory
+        What each process may take, in bytes or as text such as "500MB". Larger files are taken by
+        groups of users.
+    client
+        A Dask client, over whose workers the groups of users are spread.
+    scratch
+        A folder for the groups of users, which any workers must share.
 
-    `users` and `sessions` are tables of known facts. With `output`, the rows are written there and
-    their number is returned. Files that would not fit in `memory` are taken by groups of users,
-    through the folder `scratch`; a Dask `client` spreads the groups over its workers.
+    Returns
+    -------
+    table or int
+        The keys, each target's best state and probabilities, and `log_likelihood`, in the log's
+        order. It is the kind of table that went in, or pandas for a path. With `output`, it is the
+        number of rows written.
+
+    Raises
+    ------
+    NetworkError
+        If the network has not been fitted.
+    LogError
+        If the log cannot be read, or does not suit the network.
+    ImpossibleEventError
+        If an event has probability zero, and is not to be skipped.
+
+    Examples
+    --------
+    >>> log = pd.DataFrame({"user": "ann", "time": [0, 20], "action": ["menu", "preview"]})
+    >>> list(um.replay(um.load("assistant"), log, "smooth")["goal"])
+    ['print', 'print']
     """
     job = ReplayJob.of(network, mode, hide, targets, decisions)._replace(
         on_impossible=on_impossible, threads=threads
     )
+    return run_replay(job, log, Room(memory, client, scratch), users, sessions, output)
+
+
+def run_replay(
+    job: ReplayJob,
+    log: Table,
+    room: Room,
+    users: Table | None,
+    sessions: Table | None,
+    output: FilePath | None,
+    observer: "Observer | None" = None,
+) -> Table:
+    """Answer the job for each group of users, and put the rows back in the log's order."""
     if output is not None:
         check_output(output)
         check_destination(output, inputs_among([log, users, sessions]))
-    room, look = Room(memory, client, scratch), observer.look if observer else None
+    look = observer.look if observer else None
     with (
-        open_dataset(network, log, room, users, sessions, job.width()) as dataset,
+        open_dataset(job.network, log, room, users, sessions, job.width()) as dataset,
         Progress("Replaying") as advance,
     ):
         job = job._replace(network=dataset.network)

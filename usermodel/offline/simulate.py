@@ -1,6 +1,6 @@
 """Drawing a log from a network."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,6 @@ from usermodel.engine import sample
 from usermodel.errors import TooLargeError, check_count
 from usermodel.events.columns.encode import code_variable
 from usermodel.events.columns.reader import Reader
-from usermodel.events.log import Table
 from usermodel.events.time_units import in_unit
 from usermodel.events.usual_names import KEYS
 from usermodel.model.duration import read_duration
@@ -17,6 +16,9 @@ from usermodel.model.kinds import leaf_kind
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _START = 1_700_000_000.0
 _BREAK = 6 * 3600.0  # the mean seconds between sessions
@@ -31,11 +33,42 @@ def simulate(
     gap: float | str = "30s",
     seed: int = 0,
     hidden: bool = False,
-) -> Table:
-    """A pandas log of `events` events for each user, shared among `sessions` sessions in turn.
+) -> "pd.DataFrame":
+    """Draw a log from a network.
 
-    Gaps between events are exponential with mean `gap`. The log has the actions and cues; with
-    `hidden`, it has the true values of all the other variables too.
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    users
+        The number of users.
+    events
+        The number of events for each user.
+    sessions
+        The number of sessions among which a user's events are shared, in turn.
+    gap
+        The mean of the exponential gaps between events, in seconds or as text such as "2m".
+    seed
+        The seed of every random choice.
+    hidden
+        Whether the log also has the true values of all the other variables.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each event, with its user, session, time, actions and cues.
+
+    Raises
+    ------
+    NetworkError
+        If the network has not been fitted.
+    TooLargeError
+        If the log would pass 2**31 events, or 3,000 years.
+
+    Examples
+    --------
+    >>> len(um.simulate(um.load("assistant"), users=3, events=5))
+    15
     """
     for option, value in (("users", users), ("events", events), ("sessions", sessions)):
         check_count(option, value)
@@ -43,8 +76,8 @@ def simulate(
     check_network(network).check_fitted()
     if users * events >= 2**31 or read_duration(gap) * events > 1e11:
         raise TooLargeError("The log would pass 2**31 events, or 3,000 years. Ask for less.")
-    lacking = [key for key in KEYS if getattr(network.log, key) == NO_COLUMN]
-    network = network.with_log(**{key: key for key in lacking})
+    lacking: dict[str, Any] = {key: key for key in KEYS if getattr(network.log, key) == NO_COLUMN}
+    network = network.with_log(**lacking)
     random, keys = np.random.default_rng(seed), network.log
     session = np.tile(np.arange(events) * min(sessions, events) // events, (users, 1))
     opens = np.diff(session, prepend=-1) > 0

@@ -24,7 +24,33 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Findings:
-    """`matched` gives the column of each key and variable. `unobserved` variables have none."""
+    """What `check` found in a log. Print it to read it; `ok` says whether there are no problems.
+
+    Attributes
+    ----------
+    name
+        The log's name.
+    rows
+        Its number of rows.
+    matched
+        The column of each key and variable.
+    ignored
+        The columns that nothing reads.
+    unobserved
+        The variables that have no column.
+    problems
+        What would stop `replay` or `fit`, each with its count of `rows` and first `places`.
+    notes
+        What is worth knowing, but stops nothing.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = pd.DataFrame({"user": "ann", "time": [0, 5], "power": ["mains", "solar"]})
+    >>> findings = um.check(network, log)
+    >>> findings.ok, findings.problems[0].rows
+    (False, 1)
+    """
 
     name: str
     rows: int

@@ -29,12 +29,41 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Scores:
-    """Scores over `events` labelled events.
+    """How well a network predicted one variable, as `evaluate` found.
 
-    `calibration` has a bin for each tenth of confidence, and `calibration_error` is the mean gap
-    between confidence and accuracy. `by_events_seen` counts within a session, or within a user if
-    the target lasts that long. The baseline always gives the labels' overall shares. `held_out` is
-    True only if the scored users were kept out of the fit; `basis` says so in words.
+    Attributes
+    ----------
+    target
+        The variable that was scored.
+    events
+        The number of labelled events.
+    accuracy, top3
+        The share of labels that were the most probable state, or among the first three.
+    log_loss
+        The mean of minus the label's log-probability, in nats.
+    calibration_error
+        The mean gap between confidence and accuracy.
+    baseline_accuracy, baseline_log_loss
+        The scores of always giving the labels' overall shares.
+    calibration
+        A bin for each tenth of confidence.
+    by_events_seen
+        Accuracy by the events so far in the session, or in the user's life if the target lasts that
+        long.
+    confusion
+        The count of each pair of true and predicted states.
+    held_out, basis
+        Whether the scored users were surely kept out of the fit, and that in words.
+    columns
+        The columns that were read as evidence.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=10, events=20, hidden=True)
+    >>> scores = um.evaluate(network, log)
+    >>> scores.target, scores.events, scores.held_out
+    ('goal', 200, False)
     """
 
     target: str
@@ -52,36 +81,21 @@ class Scores:
     basis: str
     columns: tuple[str, ...]
 
-    @classmethod
-    def of(
-        cls, tally: Tally, learnt: np.ndarray, states: tuple[str, ...], **about: Any
-    ) -> "Scores":
-        """`learnt` counts the labels that the baseline goes by."""
-        events, (_, hits, confidence) = int(tally.labels.sum()), tally.by_confidence
-        names = (*states, "(new)")
-        return cls(
-            events=events,
-            accuracy=float(hits.sum() / events),
-            top3=float(tally.totals[0] / events),
-            log_loss=float(tally.totals[1] / events),
-            calibration_error=float(abs(confidence - hits).sum() / events),
-            baseline_accuracy=float(tally.labels[learnt.argmax()] / events),
-            baseline_log_loss=float(tally.labels @ surprise(learnt / learnt.sum()) / events),
-            calibration=tuple(
-                Bin(c / n, h / n, int(n)) for n, h, c in tally.by_confidence.T.tolist() if n
-            ),
-            by_events_seen=tuple(
-                Stage(_stage_name(stage), h / n, int(n))
-                for stage, (n, h) in enumerate(tally.by_stage.T.tolist())
-                if n
-            ),
-            confusion=tuple(
-                Cell(names[a], names[b], n) for (a, b), n in sorted(tally.confusion.items())
-            ),
-            **about,
-        )
-
     def to_dict(self) -> dict[str, Any]:
+        """The scores as plain data, ready for JSON.
+
+        Returns
+        -------
+        dict
+            Each field by name, with the tables as lists of dicts.
+
+        Examples
+        --------
+        >>> network = um.load("assistant")
+        >>> log = um.simulate(network, users=10, events=20, hidden=True)
+        >>> um.evaluate(network, log).to_dict()["events"]
+        200
+        """
         tables = ("calibration", "by_events_seen", "confusion")
         return asdict(self) | {key: [row._asdict() for row in getattr(self, key)] for key in tables}
 
@@ -103,6 +117,33 @@ class Scores:
                 f"  accuracy by events seen  {stages}",
             ]
         )
+
+
+def scores_of(tally: Tally, learnt: np.ndarray, states: tuple[str, ...], **about: Any) -> Scores:
+    """`learnt` counts the labels that the baseline goes by."""
+    events, (_, hits, confidence) = int(tally.labels.sum()), tally.by_confidence
+    names = (*states, "(new)")
+    return Scores(
+        events=events,
+        accuracy=float(hits.sum() / events),
+        top3=float(tally.totals[0] / events),
+        log_loss=float(tally.totals[1] / events),
+        calibration_error=float(abs(confidence - hits).sum() / events),
+        baseline_accuracy=float(tally.labels[learnt.argmax()] / events),
+        baseline_log_loss=float(tally.labels @ surprise(learnt / learnt.sum()) / events),
+        calibration=tuple(
+            Bin(c / n, h / n, int(n)) for n, h, c in tally.by_confidence.T.tolist() if n
+        ),
+        by_events_seen=tuple(
+            Stage(_stage_name(stage), h / n, int(n))
+            for stage, (n, h) in enumerate(tally.by_stage.T.tolist())
+            if n
+        ),
+        confusion=tuple(
+            Cell(names[a], names[b], n) for (a, b), n in sorted(tally.confusion.items())
+        ),
+        **about,
+    )
 
 
 def _stage_name(number: int) -> str:

@@ -5,6 +5,10 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any
 
+from usermodel.argument_types import (
+    Id,
+    Time,
+)
 from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError, UserModelError, quote, suggest
 from usermodel.events.rows.time import seconds_of
@@ -30,6 +34,7 @@ class Questions:
 
     @property
     def network(self) -> Network:
+        """The network that the tracker runs now."""
         return self._live.network
 
     def _read(self, work: Callable[..., Result], *given: Any) -> Result:
@@ -63,11 +68,42 @@ class Questions:
         moment = Moment({}, time, *sources, told=True)
         return live, replace(state, belief=live.run(moment), moment=moment, session=label)
 
-    def network_for(self, user: Any) -> Network:
-        """The network with whatever `adapt` has tuned to this person."""
+    def network_for(self, user: Id) -> Network:
+        """The network with whatever `adapt` has tuned to this person.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+
+        Returns
+        -------
+        Network
+            The person's own network, or else the tracker's.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.network_for("ann") == tracker.network
+        True
+        """
         return self._read(self._find, user)[0].network
 
     def users(self) -> list[str]:
+        """Everyone on whom something is held.
+
+        Returns
+        -------
+        list of str
+            Their ids, as text.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.users()
+        ['ann']
+        """
         return self._read(lambda _: list(self._database.users()))
 
     def __contains__(self, user: Any) -> bool:
@@ -77,10 +113,34 @@ class Questions:
             return False
         return self._read(lambda records: records.get(name) is not None)
 
-    def belief(self, user: Any, *, at: Any = None, session: Any = None) -> Belief:
-        """The belief at the last event, or at a later time `at`, as the passing time has left it.
+    def belief(self, user: Id, *, at: Time | None = None, session: Id | None = None) -> Belief:
+        """What is believed about a person. An unknown user has the prior.
 
-        It is about the latest session, unless another is named. An unknown user has the prior.
+        Parameters
+        ----------
+        user
+            The person's id.
+        at
+            A time after the last event, up to which the half-lives apply.
+        session
+            The session's id. By default it is the user's latest.
+
+        Returns
+        -------
+        Belief
+            The belief at the last event, or as the passing time has left it.
+
+        Raises
+        ------
+        LogError
+            If an id or a time is not valid.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.belief("ann").best()
+        'print'
         """
         (live, state), time = self._read(self._view, user, session), self._seconds(at)
         if time is None or not state.belief:
@@ -89,16 +149,43 @@ class Questions:
 
     def predict(
         self,
-        user: Any,
+        user: Id,
         variable: str | None = None,
         steps: int = 1,
         *,
-        at: Any = None,
-        session: Any = None,
+        at: Time | None = None,
+        session: Id | None = None,
     ) -> dict[str, float]:
-        """A variable, by default the action, `steps` events ahead in the latest session.
+        """A variable some events ahead.
 
-        Those events come at once, or at the time `at`. A number gives its `mean` and `sd`.
+        Parameters
+        ----------
+        user
+            The person's id.
+        variable
+            The variable, by default the action.
+        steps
+            How many events ahead; 1 is the next.
+        at
+            The time of those events. By default they come at once.
+        session
+            The session's id. By default it is the user's latest.
+
+        Returns
+        -------
+        dict
+            The probability of each state; or for a number, its `mean` and `sd`.
+
+        Raises
+        ------
+        UserModelError
+            If the variable cannot be predicted, or an argument is not valid.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> list(tracker.predict("ann", "dwell", steps=2))
+        ['mean', 'sd']
         """
 
         def work(records: Records) -> dict[str, float]:
@@ -112,14 +199,57 @@ class Questions:
 
         return self._read(work)
 
-    def surprise(self, user: Any) -> float:
-        """How unusual the user's latest events are, in standard errors. Over 4 marks a change."""
+    def surprise(self, user: Id) -> float:
+        """How unusual the user's latest events are, in standard errors. Over 4 marks a change.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+
+        Returns
+        -------
+        float
+            How far their surprise lies above the user's usual. It is 0 for the first ten events.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.surprise("ann")
+        0.0
+        """
         return surprise.shift(self._read(self._find, user)[1].habit)
 
     def what_to_ask(
-        self, user: Any, about: str | None = None, *, among: Iterable[str] | None = None
+        self, user: Id, about: str | None = None, *, among: Iterable[str] | None = None
     ) -> list[prediction.Question]:
-        """The unknown variables, best first by what an answer would tell about the goal."""
+        """The unknown variables, best first by what an answer would tell about the goal.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        about
+            A discrete variable. By default it is the one goal.
+        among
+            The variables that may be asked. By default they are all that a person could tell.
+
+        Returns
+        -------
+        list of Question
+            Each `variable`, with the `bits` of its mutual information with `about`.
+
+        Raises
+        ------
+        UserModelError
+            If a name is not that of a discrete variable.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.what_to_ask("ann", among=["mood", "place"])[0].variable
+        'place'
+        """
         live, state = self._read(self._view, user)
         return prediction.questions(live, state, live.network.goal(about), among)
 
@@ -131,9 +261,36 @@ class Questions:
         return live, state, list(map(live.readable, moments))
 
     def why(
-        self, user: Any, variable: str | None = None, state: str | None = None
+        self, user: Id, variable: str | None = None, state: str | None = None
     ) -> list[hindsight.Reason]:
-        """The kept evidence, by how far each piece moved a state: by default the goal's best."""
+        """The kept evidence, by how far each piece moved a state: by default the goal's best.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        variable
+            A discrete variable. By default it is the one goal.
+        state
+            The state to explain, by default the most probable.
+
+        Returns
+        -------
+        list of Reason
+            Each piece, with the state's probability `before` and `after` it, largest `shift` first.
+
+        Raises
+        ------
+        UserModelError
+            If the tracker keeps no history, or the variable or state is unknown.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"), history=20)
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.why("ann")[0].shift > 0
+        True
+        """
         with self._lock:
             live, _, moments = self._read(self._history, user)
             name = self.network.goal(variable)
@@ -144,8 +301,33 @@ class Questions:
                 raise UserModelError(f"{quote(state)} is not a state of {quote(name)}. {hint}")
             return hindsight.reasons(live, moments, name, number)
 
-    def hindsight(self, user: Any, event: int = 0) -> Belief:
-        """The belief about a kept event, given all since. 0 is the oldest, -1 the latest."""
+    def hindsight(self, user: Id, event: int = 0) -> Belief:
+        """The belief about a kept event, given all since.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        event
+            Its place among the kept events: 0 is the oldest, and -1 the latest.
+
+        Returns
+        -------
+        Belief
+            The smoothed belief at that event.
+
+        Raises
+        ------
+        UserModelError
+            If the tracker keeps no history, or no such event.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"), history=20)
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.hindsight("ann", -1).best()
+        'print'
+        """
         live, state, moments = self._read(self._history, user)
         if not (hasattr(event, "__index__") and -len(moments) <= event < len(moments)):
             raise UserModelError(
@@ -153,8 +335,26 @@ class Questions:
             )
         return Belief(hindsight.Hindsight(live, state.belief), moments[event:])
 
-    def export(self, user: Any) -> dict[str, Any]:
-        """All that is held on a person, ready for JSON. It is empty if nothing is."""
+    def export(self, user: Id) -> dict[str, Any]:
+        """All that is held on a person, ready for JSON. It is empty if nothing is.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+
+        Returns
+        -------
+        dict
+            The `user`, their `belief`, their count of `events`, and whatever else is kept.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.export("ann")["events"], tracker.export("bob")
+        (1, {})
+        """
 
         def work(records: Records, user: str) -> dict[str, Any]:
             if (state := records.get(user)) is None:

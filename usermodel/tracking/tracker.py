@@ -6,6 +6,15 @@ from dataclasses import replace
 from threading import RLock
 from typing import Any
 
+from usermodel.argument_types import (
+    AdaptationMethod,
+    Event,
+    Id,
+    OnImpossible,
+    OnOverlap,
+    TableSource,
+    Time,
+)
 from usermodel.engine import Migrations, time_of
 from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.model.network import Network, check_network
@@ -22,15 +31,38 @@ from usermodel.tracking.stores.records import Records, Staged
 from usermodel.tracking.stores.sqlite import SQLiteStore
 from usermodel.tracking.user_state import NOBODY
 
-Event = Mapping[str, Any]
-
 
 class Tracker(Questions):
     """Keeps a belief about each user up to date, at a constant cost an event.
 
-    `store` is an SQLite file that outlives the process and may be shared with others; without it,
-    beliefs are in memory. `history` is the events kept for each user, for `why` and `hindsight`.
-    `drop_changed` is as in `swap`. Any thread may call any method.
+    Any thread may call any method. With a store, any of them may raise `StoreError`.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    store
+        An SQLite file that outlives the process and may be shared with others. Without it, beliefs
+        are in memory.
+    history
+        The events kept for each user, for `why`, `hindsight`, `adapt` and `correct`.
+    drop_changed
+        Whether beliefs about a variable whose meaning has changed start afresh. Otherwise such a
+        network is refused.
+
+    Raises
+    ------
+    NetworkError
+        If the network has not been fitted.
+    StoreError
+        If the store cannot be opened, or its beliefs do not suit the network.
+
+    Examples
+    --------
+    >>> tracker = um.Tracker(um.load("assistant"), store="beliefs.db")
+    >>> tracker.observe("ann", {"action": "preview"}).best("goal")
+    'print'
+    >>> tracker.close()
     """
 
     def __init__(
@@ -67,7 +99,13 @@ class Tracker(Questions):
         self.close()
 
     def close(self) -> None:
-        """Close the store. Nothing is lost without this."""
+        """Close the store. Nothing is lost without this.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"), store="beliefs.db")
+        >>> tracker.close()
+        """
         with self._lock:
             self._database.close()
 
@@ -78,8 +116,28 @@ class Tracker(Questions):
     def swap(self, network: Network, *, drop_changed: bool = False) -> None:
         """Go on with another network, such as a refitted one, which takes the beliefs over.
 
-        If a variable's meaning has changed, that is refused; or with `drop_changed`, the beliefs
-        about it start afresh.
+        Parameters
+        ----------
+        network
+            The new network.
+        drop_changed
+            Whether beliefs about a variable whose meaning has changed start afresh. Otherwise such
+            a network is refused.
+
+        Raises
+        ------
+        NetworkError
+            If the network has not been fitted.
+        StoreError
+            If a variable's meaning has changed, without `drop_changed`.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> log = um.simulate(tracker.network, users=10, events=20)
+        >>> tracker.swap(um.fit(tracker.network, log, iterations=2))
+        >>> tracker.network.training.events
+        200
         """
         check_network(network).check_fitted()
         live = EventFilter(network, self._lock, self._migrations)
@@ -89,12 +147,45 @@ class Tracker(Questions):
             self._live, self._personal = live, personal
 
     def observe(
-        self, user: Any, event: Event, *, time: Any = None, session: Any = None, id: Any = None
+        self,
+        user: Id,
+        event: Event,
+        *,
+        time: Time | None = None,
+        session: Id | None = None,
+        id: Id | None = None,
     ) -> Belief:
         """Take one event, and return the belief after it. A refused event changes nothing.
 
-        The event holds what a log's row does, with a mapping for soft evidence. `time` defaults to
-        now. An `id` that this user had lately is not counted again.
+        Parameters
+        ----------
+        user
+            The person's id.
+        event
+            What a log's row holds, by column or variable. A mapping of states to likelihoods is
+            soft evidence.
+        time
+            A datetime, text or Unix time. By default it is the event's own, or else now.
+        session
+            The session's id. By default it is the event's own, if it has one.
+        id
+            The event's id, by default its own. One that this user had lately is not counted again.
+
+        Returns
+        -------
+        Belief
+            The belief given this event and the user's earlier ones.
+
+        Raises
+        ------
+        LogError
+            If a value, the id or the time is not valid, or the evidence is impossible.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.observe("ann", {"action": "preview"}, session="tab-1", id="e1").best()
+        'print'
         """
         if not (type(user) is str and user.isalnum() and len(user) < 1000):
             user = user_of(user)
@@ -137,10 +228,30 @@ class Tracker(Questions):
             batch.add(user, digest)
         return Belief(live, after)
 
-    def observe_many(self, events: Iterable[Event | tuple[Any, Event]]) -> list[Belief]:
-        """Take events in order: rows that name their user, or (user, event) pairs.
+    def observe_many(self, events: Iterable[Event | tuple[Id, Event]]) -> list[Belief]:
+        """Take events in order, and write them together.
 
-        They are written together. If one is refused, those before it are kept.
+        Parameters
+        ----------
+        events
+            Rows that name their user, or (user, event) pairs.
+
+        Returns
+        -------
+        list of Belief
+            The belief after each event.
+
+        Raises
+        ------
+        LogError
+            If an event is refused. Those before it are kept.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> events = [("ann", {"action": "preview"}), {"user": "bob", "action": "type"}]
+        >>> [belief.best() for belief in tracker.observe_many(events)]
+        ['print', 'write']
         """
         if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
             raise LogError(f"expected a list of events, not {type(events).__name__}.")
@@ -179,9 +290,38 @@ class Tracker(Questions):
         staged.flush()
         return beliefs, refusal
 
-    def suppose(self, user: Any, event: Event, *, time: Any = None, session: Any = None) -> Belief:
-        """The belief that `observe` would return. By default the event is the latest session's
-        next, and comes at once.
+    def suppose(
+        self, user: Id, event: Event, *, time: Time | None = None, session: Id | None = None
+    ) -> Belief:
+        """The belief that `observe` would return. Nothing changes.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        event
+            What a log's row holds, by column or variable. A mapping of states to likelihoods is
+            soft evidence.
+        time
+            By default it is the event's own, or else the event comes at once.
+        session
+            By default it is the event's own, or else the user's latest.
+
+        Returns
+        -------
+        Belief
+            The belief if the event happened.
+
+        Raises
+        ------
+        LogError
+            If a value, the id or the time is not valid, or the evidence is impossible.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.suppose("ann", {"action": "preview"}).best(), tracker.users()
+        ('print', [])
         """
 
         def work(records: Records, user: str) -> Belief:
@@ -205,16 +345,41 @@ class Tracker(Questions):
 
     def start_from(
         self,
-        log: Any,
+        log: TableSource,
         *,
-        hide: Any = None,
-        on_impossible: str = "error",
-        on_overlap: str = "error",
+        hide: str | Iterable[str] | None = None,
+        on_impossible: OnImpossible = "error",
+        on_overlap: OnOverlap = "error",
     ) -> None:
-        """Take a whole log, as if each event had been observed. Arguments are as in `replay`.
+        """Take a whole log, as if each event had been observed. A failure changes nothing.
 
-        A log with events that may have counted already is refused. With `on_overlap="skip"` they
-        are passed over, and with "keep" they count as late events. A failure changes nothing.
+        Parameters
+        ----------
+        log
+            The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for
+            standard input.
+        hide
+            Variables whose columns are not read.
+        on_impossible
+            An event of probability zero is an "error", or with "skip" is passed over with a
+            warning.
+        on_overlap
+            Events that may have counted already are an "error". With "skip" they are passed over,
+            and with "keep" they count as late events.
+
+        Raises
+        ------
+        LogError
+            If the log cannot be read, or does not suit the network.
+        ImpossibleEventError
+            If an event has probability zero, and is not to be skipped.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.start_from(um.simulate(tracker.network, users=3, events=5))
+        >>> len(tracker.users())
+        3
         """
         from usermodel.tracking.bulk_start import BulkStart
 
@@ -222,11 +387,37 @@ class Tracker(Questions):
         start = BulkStart(self._live, log, hide, on_impossible, on_overlap, self._keeps)
         self._write(start.users, start.write, self._find)
 
-    def tell(self, user: Any, facts: Event, *, time: Any = None, session: Any = None) -> Belief:
-        """State or correct facts, or give answers, without a time step. Return the new belief.
+    def tell(
+        self, user: Id, facts: Event, *, time: Time | None = None, session: Id | None = None
+    ) -> Belief:
+        """State or correct facts, or give answers, without a time step.
 
-        They are about the latest session, unless another is named. `time` defaults to now if the
-        last event's did, and otherwise to that event's time.
+        Parameters
+        ----------
+        user
+            The person's id.
+        facts
+            A value, or soft evidence, for each of some variables.
+        time
+            By default it is now if the last event's was, and otherwise that event's time.
+        session
+            The session's id. By default it is the user's latest.
+
+        Returns
+        -------
+        Belief
+            The new belief.
+
+        Raises
+        ------
+        LogError
+            If a value, the id or the time is not valid, or the evidence is impossible.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.tell("ann", {"expertise": "expert"}).best("expertise")
+        'expert'
         """
         return self._write([user := user_of(user)], self._tell, user, facts, time, session)
 
@@ -245,12 +436,46 @@ class Tracker(Questions):
         return Belief(*self._view(staged, user))
 
     def adapt(
-        self, user: Any, frame: Any = None, *, method: str = "auto", seed: int = 0
+        self,
+        user: Id,
+        frame: TableSource | None = None,
+        *,
+        method: AdaptationMethod = "auto",
+        seed: int = 0,
     ) -> Network:
-        """Tune one person's observation probabilities, as `usermodel.adapt` does, and return them.
+        """Tune one person's observation probabilities, as `usermodel.adapt` does.
 
-        Without a frame, it uses their kept history, with the labels that were observed or told.
         Each call starts again from the tracker's network.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        frame
+            A log of this person. By default it is their kept history, with the labels that were
+            observed or told.
+        method
+            "auto" keeps the candidate that does best on held-out labels. The others are published
+            methods.
+        seed
+            The seed of every random choice.
+
+        Returns
+        -------
+        Network
+            The network that this person's events now go through.
+
+        Raises
+        ------
+        UserModelError
+            If there is no history or nothing to adapt, or an argument is not valid.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> log = um.simulate(tracker.network, users=1, events=30, hidden=True)
+        >>> tracker.adapt("ann", log, method="map").adaptation.method
+        'map'
         """
         personal, user = self._personal, user_of(user)
         moments = self._read(self._history, user)[2] if frame is None else []
@@ -262,8 +487,35 @@ class Tracker(Questions):
         self._write([user], work)
         return tuned
 
-    def correct(self, user: Any, label: Any, variable: str | None = None) -> Belief:
-        """Take the right label for the latest event, and adapt to the kept history with it."""
+    def correct(self, user: Id, label: str | int, variable: str | None = None) -> Belief:
+        """Take the right label for the latest event, and adapt to the kept history with it.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+        label
+            The true state.
+        variable
+            A discrete variable. By default it is the one goal.
+
+        Returns
+        -------
+        Belief
+            The belief with the label.
+
+        Raises
+        ------
+        UserModelError
+            If there is no history or nothing to adapt, or an argument is not valid.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"), history=20)
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.correct("ann", "format").best()
+        'format'
+        """
         personal, user, facts = self._personal, user_of(user), {self.network.goal(variable): label}
 
         def with_label(records: Records) -> Staged:
@@ -281,8 +533,29 @@ class Tracker(Questions):
 
         return self._write([user], work)
 
-    def rename(self, old: Any, new: Any) -> None:
-        """Carry a visitor over to another id, as at login. If that is known too, the two merge."""
+    def rename(self, old: Id, new: Id) -> None:
+        """Carry a visitor over to another id, as at login. If that is known too, the two merge.
+
+        Parameters
+        ----------
+        old
+            The id so far. If it is unknown, nothing happens.
+        new
+            The id from now on.
+
+        Raises
+        ------
+        LogError
+            If an id is empty or not valid.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.rename("ann", "ann@example.org")
+        >>> tracker.users()
+        ['ann@example.org']
+        """
         old, new = user_of(old), user_of(new)
 
         def work(records: Records) -> None:
@@ -292,8 +565,28 @@ class Tracker(Questions):
 
         self._write([old, new], work)
 
-    def forget(self, user: Any) -> None:
-        """Erase all that is held on a person, down to the bytes in the store's files."""
+    def forget(self, user: Id) -> None:
+        """Erase all that is held on a person, down to the bytes in the store's files.
+
+        Parameters
+        ----------
+        user
+            The person's id.
+
+        Raises
+        ------
+        StoreError
+            If a reader keeps the journal from being emptied. The user is gone; call again later to
+            empty it.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("ann", {"action": "preview"})
+        >>> tracker.forget("ann")
+        >>> "ann" in tracker
+        False
+        """
         erased = [user_of(user)]
         self._write(erased, lambda records: records.commit({}, {}, erased))
         self._database.scrub()

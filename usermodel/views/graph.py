@@ -1,11 +1,9 @@
 """The network over two events, coloured by role."""
 
-from collections import Counter
-
 import numpy as np
 
+from usermodel.model.graphs import generations
 from usermodel.model.network import Network, check_network
-from usermodel.model.validation import parents_first
 from usermodel.views.palette import BY_ROLE, GREY, VERMILION
 from usermodel.views.style import Axes, axes_for, text
 
@@ -14,13 +12,10 @@ _ROW = 7  # variables side by side, at most
 
 def _places(network: Network) -> dict[str, tuple[float, float]]:
     """(Across, down) for each variable: below its parents, and near them."""
-    depth: dict[str, int] = {}
-    for name in parents_first(network.variables):
-        depth[name] = max((depth[parent] + 1 for parent in network[name].parents), default=0)
+    levels = generations(network.variables)
     places: dict[str, tuple[float, float]] = {}
-    widest, down = min(max(Counter(depth.values()).values()), _ROW), 0.0
-    for level in range(max(depth.values()) + 1):
-        names = [name for name in network.variables if depth[name] == level]
+    widest, down = min(max(map(len, levels)), _ROW), 0.0
+    for names in levels:
         names.sort(key=lambda name: np.mean([places[p][0] for p in network[name].parents] or [0]))
         for row in np.array_split(np.array(names, object), -(-len(names) // _ROW)):
             places |= {name: ((n + 0.5) * widest / len(row), down) for n, name in enumerate(row)}

@@ -41,11 +41,52 @@ def adapt(
     seed: int = 0,
     on_impossible: str = "error",
 ) -> Network:
-    """A new network, with `variables` tuned to this log; its `adaptation` says how that went.
+    """Tune some of a network's tables to a new context, while the rest is shared.
 
-    By default they are the actions and cues that the log has. A few labels of `target`, by default
-    the goal or affect that has any, guide the tuning. Tables start from what they are, worth a few
-    events a row however long they were fitted.
+    Tables start from what they are, worth a few events a row however long they were fitted.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    variables
+        The variables to tune. By default they are the actions and cues that the log has.
+    method
+        "auto" keeps the candidate that does best on held-out labels. The others are published
+        methods.
+    target
+        The variable whose few labels guide the tuning. By default it is the goal or affect that has
+        any.
+    seed
+        The seed of every random choice.
+    on_impossible
+        An event of probability zero is an "error", or with "skip" is passed over with a warning.
+
+    Returns
+    -------
+    Network
+        A new network, whose `adaptation` says how that went.
+
+    Raises
+    ------
+    NetworkError
+        If the network has not been fitted.
+    LogError
+        If the log cannot be read, or does not suit the network.
+    ImpossibleEventError
+        If an event has probability zero, and is not to be skipped.
+    UserModelError
+        If there is nothing to adapt, or the method does not suit the variables.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=10, events=20, hidden=True)
+    >>> um.adapt(network, log, "action", method="map").adaptation.labels
+    200
     """
     check_network(network).check_fitted()
     check_choice("method", method, ("auto", *METHODS))

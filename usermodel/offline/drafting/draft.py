@@ -2,15 +2,23 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from usermodel.argument_types import (
+    DateOrder,
+    DecimalMark,
+    RowOrder,
+    TableSource,
+    TimeUnit,
+)
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events.columns.labels import as_text, matches
 from usermodel.events.columns.reader import Reader
 from usermodel.events.files.chunk import Reading
-from usermodel.events.log import Log, Table
+from usermodel.events.log import Log
 from usermodel.events.usual_names import usual
 from usermodel.model.network import Network
 from usermodel.model.schema import NO_COLUMN, LogKeys, read_keys
@@ -23,13 +31,93 @@ _SESSION_GAP = 30  # minutes
 _MOST_HELD = 500  # joint states of the steady columns, which a tracker may have to sum over
 
 
-def draft(source: Table, goal: str | None = None, **options: object) -> str:
-    """A network file in which every usable column is a cue of one goal. `options` are `log:` keys.
+def draft(
+    source: TableSource,
+    goal: str | None = None,
+    *,
+    user: str | Sequence[str] | None = None,
+    session: str | None = None,
+    time: str | None = None,
+    id: str | None = None,
+    order: RowOrder | None = None,
+    unit: TimeUnit | None = None,
+    timezone: str | None = None,
+    dates: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> str:
+    """Draft a network in which every usable column is a cue of one goal.
 
-    With no column for the goal, it has a few latent states for `fit` to find. Columns that
-    identify people are left out. If it cannot tell which column is the user, it stops: name the
-    column as `user`, or give `user="none"`.
+    Columns that identify people are left out. The keyword arguments become the `log:` keys; those
+    that are not given are worked out from the log.
+
+    Parameters
+    ----------
+    source
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    goal
+        The column of the goal's labels. If none is given or found, the goal has a few latent states
+        for `fit` to find.
+    user
+        The user's column, or several to fall back on in turn; "none" if the log has none.
+    session
+        The session's column, or "none".
+    time
+        The time's column, or "none".
+    id
+        A column of event ids, whose repeats count once; or "none".
+    order
+        The order of rows with equal times or none.
+    unit
+        The unit of numeric times; "days" are a spreadsheet's serial dates.
+    timezone
+        The zone of times that name none, such as "Europe/Helsinki".
+    dates
+        The order of the parts in dates such as 01/02/2024.
+    decimal
+        The decimal mark.
+    delimiter
+        What separates a row's cells, such as ";" or "tab".
+    encoding
+        The encoding of a text file.
+    sheet
+        The workbook's sheet.
+
+    Returns
+    -------
+    str
+        A commented network file, to save as .yaml and then to edit or fit.
+
+    Raises
+    ------
+    LogError
+        If the log cannot be read, no column could be a cue, or it cannot be told which column is
+        the user.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=10, events=20, hidden=True)
+    >>> "column: mood" in um.draft(log, goal="mood")
+    True
     """
+    options = {
+        "user": user,
+        "session": session,
+        "time": time,
+        "id": id,
+        "order": order,
+        "unit": unit,
+        "timezone": timezone,
+        "dates": dates,
+        "decimal": decimal,
+        "delimiter": delimiter,
+        "encoding": encoding,
+        "sheet": sheet,
+    }
     written = {key: value for key, value in options.items() if value or value is False}
     reading = read_keys(LogKeys, written, "log")
     given = {key: getattr(reading, key) for key in written}

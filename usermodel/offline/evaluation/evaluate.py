@@ -3,21 +3,27 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from usermodel.argument_types import (
+    DaskClient,
+    FilePath,
+    OnImpossible,
+    TableSource,
+)
 from usermodel.engine import Beliefs, Evidence, Marginals, by_session, by_user
 from usermodel.events.columns.encode import code_variable, encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import MEMORY, Part, Room, open_dataset
-from usermodel.events.log import Log, Table
+from usermodel.events.log import Log
 from usermodel.events.skipped_events import on_possible
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.holdout import split, unlabelled
-from usermodel.results.scores import Scores
+from usermodel.results.scores import Scores, scores_of
 from usermodel.results.tally import Tally
 
 _HOLDOUT = 0.2
@@ -26,25 +32,76 @@ _NEW = "\0new"  # stands for any label that only the held-out users have
 
 def evaluate(
     network: Network,
-    log: Table,
+    log: TableSource,
     target: str | None = None,
     *,
     holdout: float | None = None,
     hide: str | Iterable[str] | None = None,
     seed: int = 0,
-    on_impossible: str = "error",
+    on_impossible: OnImpossible = "error",
     threads: int | None = None,
-    users: Table | None = None,
-    sessions: Table | None = None,
+    users: TableSource | None = None,
+    sessions: TableSource | None = None,
     memory: int | str = MEMORY,
-    client: Any = None,
-    scratch: Any = None,
+    client: DaskClient | None = None,
+    scratch: FilePath | None = None,
 ) -> Scores:
-    """Hide `target`, by default the one goal, and score its filtered belief against the log.
+    """Hide a variable, and score its filtered belief against the log's labels.
 
-    An action or a cue is scored by the prediction made before each event. With `holdout`, that
-    share of the users is scored, after fitting to the others; a network that has no numbers yet is
-    split like this by default, with 0.2. The other arguments are as in `replay`.
+    An action or a cue is scored by the prediction made before each event.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    target
+        A discrete variable. By default it is the one goal.
+    holdout
+        The share of the users to score, after fitting to the others. By default it is 0.2 for a
+        network that has no numbers yet; otherwise all are scored, with no fit.
+    hide
+        Variables whose columns are not read when scoring. Any fit still reads them.
+    seed
+        The seed of every random choice.
+    on_impossible
+        An event of probability zero is an "error", or with "skip" is passed over with a warning.
+    threads
+        The number of threads, by default one a core. Results do not depend on it.
+    users
+        A table of known facts, with a row for each user.
+    sessions
+        A table of known facts, with a row for each session.
+    memory
+        What each process may take, in bytes or as text such as "500MB". Larger files are taken by
+        groups of users.
+    client
+        A Dask client, over whose workers the groups of users are spread.
+    scratch
+        A folder for the groups of users, which any workers must share.
+
+    Returns
+    -------
+    Scores
+        Accuracy, log-loss and calibration, beside a baseline.
+
+    Raises
+    ------
+    LogError
+        If the log cannot be read, has no labels, or has too few users to hold any out.
+    ImpossibleEventError
+        If an event has probability zero, and is not to be skipped.
+
+    Examples
+    --------
+    >>> log = um.simulate(um.load("assistant"), users=10, events=20, hidden=True)
+    >>> goal = {"role": "goal", "lasts": "session", "keep": 0.9}
+    >>> action = {"role": "action", "parents": ["goal"]}
+    >>> network = um.Network.from_dict({"variables": {"goal": goal, "action": action}})
+    >>> um.evaluate(network, log, "goal", holdout=0.3).held_out
+    True
     """
     target, hidden = check_network(network).goal(target), network.named(hide)
     if holdout is None and any(variable.unknowns for variable in network.variables.values()):
@@ -61,7 +118,13 @@ def evaluate(
                 else "Not surely held out, as the network was fitted before: "
             )
             basis += words
-            network = fit(network, known, seed=seed, on_impossible=on_impossible, threads=threads)
+            network = fit(
+                network,
+                cast(TableSource, known),
+                seed=seed,
+                on_impossible=on_impossible,
+                threads=threads,
+            )
             learnt = np.sum(
                 known.map(partial(_count_labels, network=network, target=target)), axis=0
             )
@@ -72,7 +135,7 @@ def evaluate(
     if not tally.labels.any():
         raise unlabelled(dataset.name, target)
     about = {"target": target, "held_out": unseen, "basis": basis, "columns": columns[0]}
-    return Scores.of(
+    return scores_of(
         tally, tally.labels if learnt is None else learnt, network.states(target), **about
     )
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from usermodel.argument_types import (
+    TableSource,
+)
 from usermodel.errors import UserModelError, check_count, listing, quote
 from usermodel.events.dataset import Room, open_dataset
-from usermodel.events.log import Table
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.offline.evaluation.holdout import split
@@ -59,14 +61,54 @@ def with_count(network: Network, name: str, count: int) -> Network:
 
 def choose_states(
     network: Network,
-    log: Table,
+    log: TableSource,
     variable: str | None = None,
     counts: Iterable[int] = range(1, 9),
     *,
     holdout: float = 0.25,
     seed: int = 0,
 ) -> StateCounts:
-    """Fit each count of states of `variable`, by default the goal, and score the held-out users."""
+    """Fit each count of a variable's latent states, and score it on held-out users.
+
+    Parameters
+    ----------
+    network
+        The network, from `load`, `Network.from_dict` or `fit`.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input.
+    variable
+        A discrete variable. By default it is the one goal.
+    counts
+        The numbers of states to try.
+    holdout
+        The share of the users to score.
+    seed
+        The seed of every random choice.
+
+    Returns
+    -------
+    StateCounts
+        Each count's `log_likelihood` an event, the `best` count, and a `network` with it, to fit.
+        The best is the smallest within one standard error of the highest score.
+
+    Raises
+    ------
+    LogError
+        If the log cannot be read, or does not suit the network.
+    UserModelError
+        If a count is not valid, or a decision depends on the variable.
+
+    Examples
+    --------
+    >>> log = um.simulate(um.load("assistant"), users=10, events=20, hidden=True)
+    >>> goal = {"role": "goal", "lasts": "session", "keep": 0.9}
+    >>> action = {"role": "action", "parents": ["goal"]}
+    >>> network = um.Network.from_dict({"variables": {"goal": goal, "action": action}})
+    >>> found = um.choose_states(network, log, "goal", counts=[1, 2])
+    >>> list(found.log_likelihood)
+    [1, 2]
+    """
     name, counts = check_network(network).goal(variable), sorted(set(counts))
     for count in counts or [0]:
         check_count("a count of states", count)
@@ -76,12 +118,14 @@ def choose_states(
         for count in counts:
             fitted = fit(
                 with_count(dataset.network, name, count),
-                known,
+                cast(TableSource, known),
                 hide=name,
                 seed=seed,
                 tolerance=1e-5,
             )
-            found = [replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts]
+            found: list[Any] = [
+                replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts
+            ]
             scores[count] = np.concatenate([np.asarray(each["log_likelihood"]) for each in found])
     top = max(scores.values(), key=np.sum)
     best = min(
