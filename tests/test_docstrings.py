@@ -23,14 +23,6 @@ PACKAGES = [
     "usermodel.transfer",
     "usermodel.views",
 ]
-NOT_CHECKED = [
-    "usermodel.affect",
-    "usermodel.interop",
-    "usermodel.recommend",
-    "usermodel.retrieval",
-    "usermodel.transfer",
-    "usermodel.views",
-]
 RESULTS = {"Belief"}  # users are given these, and never call the class
 
 
@@ -41,7 +33,7 @@ def is_ours(thing):
 def public_calls():
     """Each exported function and class, and each method that we wrote, once."""
     found = {}
-    for package in (import_module(name) for name in PACKAGES if name not in NOT_CHECKED):
+    for package in map(import_module, PACKAGES):
         for name in package.__all__:
             thing = getattr(package, name)
             if inspect.isclass(thing) and issubclass(thing, Exception):
@@ -74,7 +66,8 @@ def test_a_public_call_explains_its_arguments_and_result(call):
     explained = explained_in(sections.get("Parameters", ""))
     assert explained <= names
     assert names <= explained | explained_in(sections.get("Attributes", ""))
-    assert not [p.name for p in parameters if p.kind is p.VAR_KEYWORD]
+    keywords = {p.name for p in parameters if p.kind is p.VAR_KEYWORD}
+    assert keywords <= {"evidence"}  # those are the user's own variables, and not options
     if not inspect.isclass(call) and signature.return_annotation not in (None, "None"):
         assert sections.keys() & {"Returns", "Yields"}
 

@@ -3,31 +3,66 @@
 from collections.abc import Mapping
 from typing import Any
 
+from usermodel.affect.model import AffectModel
 from usermodel.errors import NetworkError, listing
 from usermodel.model.network import Network, check_network
 
 
 def join(
-    network: Network, affect: Any, name: str = "affect", decisions: Mapping[str, Any] | None = None
+    network: Network,
+    affect: AffectModel | Network,
+    name: str = "affect",
+    decisions: Mapping[str, Any] | None = None,
 ) -> Network:
-    """`network` with the variables of an affect model, or of its network, whose state is `name`.
+    """Put an affect recogniser into a network of goals.
 
-    Each side steps only at events that carry one of its own variables. `decisions`, as in the
-    network file, are added or replace their namesakes, and may depend on it.
+    Each side steps only at events that carry one of its own variables.
+
+    Parameters
+    ----------
+    network
+        The network of goals.
+    affect
+        An affect model, whose latest context is used, or one of its networks.
+    name
+        What the affective state is called in the result.
+    decisions
+        Decisions as in the network file, which may depend on that state. They are added, or replace
+        their namesakes.
+
+    Returns
+    -------
+    Network
+        A network with the variables of both.
+
+    Raises
+    ------
+    NetworkError
+        If the two share a name, or the absence of a cue is evidence.
+
+    Examples
+    --------
+    >>> from usermodel.affect import join
+    >>> from usermodel.affect import AffectModel
+    >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+    >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+    >>> model = AffectModel().fit(frame)
+    >>> join(um.load("assistant"), model, "stress").states("stress")
+    ('calm', 'tense')
     """
-    affect = check_network(getattr(affect, "network", affect))
-    state, data = affect.goal(), check_network(network).to_dict(arrays=True)
-    added = affect.to_dict(arrays=True)["variables"]
+    recogniser = check_network(getattr(affect, "network", affect))
+    state, data = recogniser.goal(), check_network(network).to_dict(arrays=True)
+    added = recogniser.to_dict(arrays=True)["variables"]
     for keys in added.values():
         for key in keys.keys() & {"parents", "previous"}:
             keys[key] = [name if each == state else each for each in keys[key]]
-    cues = [cue for cue, variable in affect.variables.items() if state in variable.parents]
+    cues = [cue for cue, variable in recogniser.variables.items() if state in variable.parents]
     if name in cues:
         raise NetworkError(f"{listing([name])} is one of the cues. Give the state another name.")
     added = {name: added.pop(state) | {"steps_on": cues}} | added
     if taken := [each for each in added if each in network]:
         raise NetworkError(f"Both networks have {listing(taken)}. Rename them in one.")
-    if silent := [cue for cue in cues if affect[cue].missing]:
+    if silent := [cue for cue in cues if recogniser[cue].missing]:
         raise NetworkError(
             f"The absence of {listing(silent)} is evidence, so every click would count as a silent "
             "window. Give the cue an explicit value for silence instead."

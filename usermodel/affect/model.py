@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,10 @@ from usermodel.affect.contexts import (
 )
 from usermodel.affect.fit import train
 from usermodel.affect.frame import LABEL, Recordings
+from usermodel.argument_types import (
+    AdaptationMethod,
+    TableSource,
+)
 from usermodel.display import shown_by
 from usermodel.errors import (
     LogError,
@@ -30,22 +34,44 @@ from usermodel.errors import (
     quote,
     suggest,
 )
-from usermodel.events.log import Table
 from usermodel.events.values import LogWarning, text_of
 from usermodel.model.file.save import save_data
 from usermodel.model.network import Network
 from usermodel.model.schema import Adaptation
+from usermodel.offline.replay_job import Mode
 
 Descriptors = Mapping[str, Any]
+Method = Literal[AdaptationMethod, "transfer_best"]
 _UNNAMED = "default"
 
 
 class AffectModel:
     """Recognises a state such as arousal from cues, and adapts to a context from a few labels.
 
-    A frame has the columns `context` and `label`, and may have `sequence` and `time`; every other
-    column is a cue. For the cues in `absence`, an empty cell is evidence. `log` holds keys of
-    a network's `log:`, such as `dates`, for reading frames.
+    A frame has the columns `context` and `label`, and may have `sequence` and `time`. Every other
+    column is a cue.
+
+    Parameters
+    ----------
+    seed
+        The seed of every random choice. The same seed gives the same result.
+    absence
+        The cues for which an empty cell is evidence. For the others it is unobserved.
+    log
+        Keys of a network's `log:`, such as `dates`, for reading frames.
+
+    Raises
+    ------
+    UserModelError
+        If `seed` is not a whole number of 0 or more.
+
+    Examples
+    --------
+    >>> from usermodel.affect import AffectModel
+    >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+    >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+    >>> AffectModel().fit(frame).states
+    ('calm', 'tense')
     """
 
     def __init__(
@@ -57,14 +83,38 @@ class AffectModel:
         self._general: Network | None = None
         self._contexts: dict[str, Context] = {}
         self._latest: str | None = None
-        self._adapted_on: tuple[Recordings, str] | None = None
+        self._adapted_on: tuple[Recordings, Method] | None = None
 
     def fit(
-        self, frame: Table, descriptors: Mapping[str, Descriptors] | None = None
+        self, frame: TableSource, descriptors: Mapping[str, Descriptors] | None = None
     ) -> "AffectModel":
-        """Learn the transitions, the general model and each known context, and return this model.
+        """Learn the transitions, the general model and each known context.
 
-        `descriptors` says, by context, what each is like, for `blend`.
+        Parameters
+        ----------
+        frame
+            The known contexts' rows, with their labels and cues.
+        descriptors
+            What each context is like, by its name, such as ``{"ann": {"age": 30}}``. Only `blend`
+            uses them.
+
+        Returns
+        -------
+        AffectModel
+            This model, now fitted.
+
+        Raises
+        ------
+        UserModelError
+            If the frame cannot be read or learnt from, or a described context is not in it.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> AffectModel().fit(frame).contexts
+        ('ann',)
         """
         known = Recordings(frame, self.log)
         rows = known.contexts(_UNNAMED)
@@ -87,16 +137,45 @@ class AffectModel:
 
     def adapt(
         self,
-        frame: Table,
-        method: str = "auto",
+        frame: TableSource,
+        method: Method = "auto",
         *,
         context: str | None = None,
         descriptors: Descriptors | None = None,
     ) -> "AffectModel":
-        """A new model that also knows the frame's contexts, or the one named `context`.
+        """A new model that also knows the frame's contexts.
 
-        Most rows may lack a label. Each context starts from the general model, so adapting it
-        again counts nothing twice.
+        Each context starts from the general model, so adapting it again counts nothing twice.
+
+        Parameters
+        ----------
+        frame
+            The new contexts' rows. Most of them may lack a label.
+        method
+            "auto", or one of the published methods that it is compared with.
+        context
+            A name for all the rows, in place of their `context` column.
+        descriptors
+            What the new context is like, for `blend`.
+
+        Returns
+        -------
+        AffectModel
+            The adapted model. This one stays as it is.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, the method is unknown, or the frame is empty or unreadable.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.adapt(frame.drop(columns="label"), context="bob").contexts
+        ('ann', 'bob')
         """
         check_choice("method", method, METHODS)
         new, adapted = Recordings(frame, self.log), self._copy()
@@ -121,8 +200,36 @@ class AffectModel:
             adapted._latest, adapted._adapted_on = name, (new[rows], method)
         return adapted
 
-    def correct(self, row: int, label: Any) -> "AffectModel":
-        """Adapt the latest context again, with this label at this position among its rows."""
+    def correct(self, row: int, label: Hashable) -> "AffectModel":
+        """Adapt the latest context again, with one label added or changed.
+
+        Parameters
+        ----------
+        row
+            The position, from 0, among the rows that the context was adapted on.
+        label
+            The true state at that row.
+
+        Returns
+        -------
+        AffectModel
+            The corrected model. This one stays as it is.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such row, or `adapt` has not been called since fitting or loading.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> adapted = model.adapt(frame.drop(columns="label"), context="bob")
+        >>> adapted.correct(0, "calm").contexts
+        ('ann', 'bob')
+        """
         if self._adapted_on is None:
             raise UserModelError(
                 "There are no rows to correct: they are not saved. Call adapt first."
@@ -143,7 +250,34 @@ class AffectModel:
         return self.adapt(pa.table(columns), method, context=self._latest)
 
     def blend(self, context: str, descriptors: Descriptors) -> "AffectModel":
-        """A new model with a context that has no data, mixed from those with like descriptors."""
+        """A new model with a context that has no data, mixed from those with like descriptors.
+
+        Parameters
+        ----------
+        context
+            The new context's name.
+        descriptors
+            What it is like, in the terms that describe the known contexts.
+
+        Returns
+        -------
+        AffectModel
+            The model with the blend as its latest context. This one stays as it is.
+
+        Raises
+        ------
+        UserModelError
+            If either side has no descriptors, or the name is that of a fitted context.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame, descriptors={"ann": {"age": 30}})
+        >>> model.blend("bob", {"age": 35}).contexts
+        ('ann', 'bob')
+        """
         described = {name: each for name, each in self._contexts.items() if each.descriptors}
         if not (described and descriptors):
             raise UserModelError("Blending needs descriptors, of this context and of known ones.")
@@ -177,13 +311,63 @@ class AffectModel:
         """The network of the context last adapted, or else the general one."""
         return self.network_for(self._latest)
 
-    def network_for(self, context: Any) -> Network:
-        """A context's network, or the general one for an unknown context."""
+    def network_for(self, context: Hashable) -> Network:
+        """A context's network, or the general one for an unknown context.
+
+        Parameters
+        ----------
+        context
+            The context's name.
+
+        Returns
+        -------
+        Network
+            An ordinary network, whose state is the variable `label`.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.network_for("a stranger") is model.general
+        True
+        """
         known = self._contexts.get(text_of(context))
         return known.network if known else self.general
 
-    def reading(self, frame: Table) -> Network:
-        """The network with which `replay` answers as `predict` does, for one context's frame."""
+    def reading(self, frame: TableSource) -> Network:
+        """The network with which `replay` answers as `predict` does, for one context's frame.
+
+        Parameters
+        ----------
+        frame
+            The rows of one context.
+
+        Returns
+        -------
+        Network
+            That context's network, set up to read this frame's columns and sequences.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, or the frame does not hold exactly one context.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.reading(frame).states("label")
+        ('calm', 'tense')
+        """
         rows = Recordings(frame, self.log)
         parts = list(self._parts(rows, None))
         if len(parts) != 1:
@@ -195,10 +379,12 @@ class AffectModel:
 
     @property
     def contexts(self) -> tuple[str, ...]:
+        """The names of the fitted, adapted and blended contexts."""
         return tuple(self._contexts)
 
     @property
     def states(self) -> tuple[str, ...]:
+        """The labels as text, in the order of the columns of `predict_proba`."""
         return self.general.states(LABEL)
 
     @property
@@ -211,8 +397,33 @@ class AffectModel:
         """How adapting the latest context went."""
         return self.network.adaptation
 
-    def recognise(self, frame: Table) -> dict[str, float]:
-        """The probability that these rows are from each known context, highest first."""
+    def recognise(self, frame: TableSource) -> dict[str, float]:
+        """Tell from their cues which known context some rows are from.
+
+        Parameters
+        ----------
+        frame
+            The rows of one context. They need no labels.
+
+        Returns
+        -------
+        dict[str, float]
+            The probability of each context that has data, highest first.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, or the frame cannot be read.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.recognise(frame)
+        {'ann': 1.0}
+        """
         known = {name: each.profile for name, each in self._contexts.items() if each.profile}
         return similar_contexts.likeness(
             similar_contexts.profile_of(self.general, Recordings(frame, self.log)), known
@@ -230,36 +441,121 @@ class AffectModel:
             problem = f"{listing(found)} are unknown contexts, and get the general model."
             warnings.warn(f"{problem} To use the adapted one, name it in `context`.", LogWarning, 3)
         for name, rows in found.items():
-            recognised = context == "auto" and context not in self._contexts
-            name = next(iter(self.recognise(frame.log[rows]))) if recognised else context or name
-            yield rows, self.network_for(name)
+            chosen = context or name
+            if context == "auto" and context not in self._contexts:
+                chosen = next(iter(self.recognise(frame.log[rows])))  # the likeliest
+            yield rows, self.network_for(chosen)
 
     def predict_proba(
-        self, frame: Table, mode: str = "smooth", *, context: str | None = None
+        self, frame: TableSource, mode: Mode = "smooth", *, context: str | None = None
     ) -> np.ndarray:
-        """Probabilities (row, state), in the order of `states`. The column `label` is ignored.
+        """The probability of each state at each row.
 
-        `mode` is "smooth", "filter" (causal) or "path" (Viterbi). Each row goes by its `context`
-        column, or else by the context last adapted. `context` names another, or is "auto" to
-        recognise it from the cues.
+        Parameters
+        ----------
+        frame
+            Rows of cues. The column `label` is ignored.
+        mode
+            "smooth" uses the whole sequence, "filter" only the rows so far, and "path" gives the
+            likeliest sequence of states (Viterbi).
+        context
+            The context to use for every row, or "auto" to recognise it from the cues. By default
+            each row goes by its `context` column, or else by the context last adapted.
+
+        Returns
+        -------
+        numpy.ndarray
+            Probabilities (row, state), in the order of `states`.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, `mode` or `context` is unknown, or the frame is unreadable.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.predict_proba(frame, "filter").shape
+        (40, 2)
         """
         check_choice("mode", mode, ("smooth", "filter", "path"))
         rows = Recordings(frame, self.log)
         found = np.empty((len(rows.log), len(self.states)))
-        for some, network in self._parts(rows, context) if len(found) else ():
-            found[some] = beliefs(network, rows[some], mode)
+        if len(found):
+            for some, network in self._parts(rows, context):
+                found[some] = beliefs(network, rows[some], mode)
         return found
 
     def predict(
-        self, frame: Table, mode: str = "smooth", *, context: str | None = None
+        self, frame: TableSource, mode: Mode = "smooth", *, context: str | None = None
     ) -> np.ndarray:
-        """A label for each row, by default by maximum posterior marginal. See `predict_proba`."""
-        return file.labels_of(self.states)[
-            self.predict_proba(frame, mode, context=context).argmax(axis=1)
-        ]
+        """A label for each row, by default by maximum posterior marginal.
 
-    def suggest(self, frame: Table, count: int = 25) -> list[int]:
-        """The positions of the unlabelled rows of one context that are most worth labelling."""
+        Parameters
+        ----------
+        frame
+            Rows of cues. The column `label` is ignored.
+        mode
+            "smooth" uses the whole sequence, "filter" only the rows so far, and "path" gives the
+            likeliest sequence of states (Viterbi).
+        context
+            The context to use for every row, or "auto" to recognise it from the cues. By default
+            each row goes by its `context` column, or else by the context last adapted.
+
+        Returns
+        -------
+        numpy.ndarray
+            The likeliest label of each row.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, `mode` or `context` is unknown, or the frame is unreadable.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.predict(frame)[[0, -1]].tolist()
+        ['calm', 'tense']
+        """
+        likeliest = self.predict_proba(frame, mode, context=context).argmax(axis=1)
+        return file.labels_of(self.states)[likeliest]
+
+    def suggest(self, frame: TableSource, count: int = 25) -> list[int]:
+        """The unlabelled rows that are most worth labelling: in doubt, and far from any label.
+
+        Parameters
+        ----------
+        frame
+            The rows of one context.
+        count
+            How many rows to suggest, at most.
+
+        Returns
+        -------
+        list[int]
+            The rows' positions, from 0.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, `count` is below 1, or the frame has several contexts.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> len(model.suggest(frame.drop(columns="label"), count=3))
+        3
+        """
         check_count("count", count)
         rows = Recordings(frame, self.log)
         return rows_to_label(self.reading(rows.log), rows, count)
@@ -275,6 +571,32 @@ class AffectModel:
         return head + (f"\n{self._latest}: {self.adaptation}" if self.adaptation else "")
 
     def to_dict(self, arrays: bool = False) -> dict[str, Any]:
+        """The model as the data that its file holds.
+
+        Parameters
+        ----------
+        arrays
+            Whether tables stay NumPy arrays, which is faster, or become plain Python values.
+
+        Returns
+        -------
+        dict[str, Any]
+            What `from_dict` takes.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> list(model.to_dict()["affect"]["contexts"])
+        ['ann']
+        """
         saved = file.Saved(
             self.seed, self.absence, self._latest, self.general, self._contexts, self.log
         )
@@ -282,11 +604,56 @@ class AffectModel:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "AffectModel":
+        """A model from the data that its file holds.
+
+        Parameters
+        ----------
+        data
+            What `to_dict` gave.
+
+        Returns
+        -------
+        AffectModel
+            The model, with every context.
+
+        Raises
+        ------
+        UserModelError
+            If the data is damaged, or of a later format.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> AffectModel.from_dict(model.to_dict()).contexts
+        ('ann',)
+        """
         saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write every context to one `.yaml` or `.npz` file, which `usermodel.load` opens."""
+        """Write every context to one file, which `usermodel.load` opens.
+
+        Parameters
+        ----------
+        path
+            A name that ends in `.yaml` or `.npz`. A file that is there is replaced.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, or the name has another suffix.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.save("affect.npz")
+        """
         save_data(self.to_dict, path)

@@ -1,6 +1,6 @@
 """The command that recommends."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 from typer import Option
@@ -26,15 +26,17 @@ def recommend(
 
     from usermodel.events.files.output import write_tables
     from usermodel.recommend import Recommender, evaluate
+    from usermodel.recommend.methods import Method
 
     check_output(output, source, model=True)
     if not all("=" in each for each in context or ()):
         raise um.UserModelError("Write each --context as NAME=VALUE.")
     saved = source.lower().endswith(".npz")
+    chosen = cast(Method, method)  # the recommender checks it
     if not (user or output or saved):
-        print(evaluate(source, method, seed=seed))
+        print(evaluate(source, chosen, seed=seed))
         return
-    model = um.load(source) if saved else Recommender(method, seed=seed).fit(source)
+    model = um.load(source) if saved else Recommender(chosen, seed=seed).fit(source)
     if not isinstance(model, Recommender):
         raise um.UserModelError(f"{source} is not a recommender.")
     if output:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from threading import RLock
+from typing import Literal
 
 import numpy as np
 
@@ -82,13 +83,45 @@ def from_file(
     roles: Mapping[str, str] | None = None,
     *,
     dynamic: bool | None = None,
-    fastest_parent: str | None = None,
+    fastest_parent: Literal["first", "last"] | None = None,
 ) -> Network:
-    """A network from a BIF, NET, XDSL or XMLBIF file, whose variables take these `roles`.
+    """Read a network from a BIF, NET, XDSL or XMLBIF file.
 
-    Names in pairs such as X_0 and X_1 make it dynamic, unless `dynamic` is False. `fastest_parent`
-    is the one, "first" or "last", that changes fastest along the tables of an XDSL or XMLBIF file.
-    By default it is as the tool that wrote the file has it.
+    Parameters
+    ----------
+    path
+        The file, which may be gzipped. Its suffix gives the format.
+    roles
+        The role, such as "goal" or "action", of each variable that should have one.
+    dynamic
+        Whether names in pairs, such as X_0 and X_1, are two slices of one variable. By default the
+        names decide.
+    fastest_parent
+        The parent that changes fastest along the tables of an XDSL or XMLBIF file. By default it is
+        as the tool that wrote the file has it.
+
+    Returns
+    -------
+    Network
+        The network, with its tables.
+
+    Raises
+    ------
+    NetworkError
+        If the file cannot be read, or does not describe a valid network.
+    TooLargeError
+        If it is over 256 MiB when unpacked.
+    UserModelError
+        If the suffix or `fastest_parent` is unknown.
+
+    Examples
+    --------
+    >>> from usermodel.interop import export, from_file
+    >>> rain = {"role": "context", "states": ["no", "yes"], "table": [0.8, 0.2]}
+    >>> network = um.Network.from_dict({"variables": {"rain": rain}})
+    >>> export(network, "rain.xmlbif")
+    >>> from_file("rain.xmlbif", roles={"rain": "goal"}).states("rain")
+    ('no', 'yes')
     """
     form = _required_format(path)
     check_choice("fastest_parent", fastest_parent or "last", ("first", "last"))
@@ -128,7 +161,32 @@ def _read(
 def export(
     network: Network, path: str | os.PathLike[str], drop: Iterable[str] | None = None
 ) -> None:
-    """A dynamic network is written as two slices, X_0 and X_1. The file is read back to check."""
+    """Write a network as a BIF, XDSL or XMLBIF file, and read it back to check.
+
+    A dynamic network is written as two slices, X_0 and X_1. BIF and XDSL need the extra `pgmpy`.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    path
+        The file to write. Its suffix gives the format, and a further `.gz` compresses it.
+    drop
+        The keys, such as "half_life", and the leaves to convert without. Anything else that would
+        be lost is refused.
+
+    Raises
+    ------
+    UserModelError
+        If the format cannot be written, or would lose or change something not named in `drop`.
+
+    Examples
+    --------
+    >>> from usermodel.interop import export
+    >>> rain = {"role": "context", "states": ["no", "yes"], "table": [0.8, 0.2]}
+    >>> network = um.Network.from_dict({"variables": {"rain": rain}})
+    >>> export(network, "rain.xmlbif")
+    """
     form = _required_format(path)
     if form == "NET":
         raise UserModelError(f"{path}: pgmpy rounds the numbers of a NET file. Use .bif or .xdsl.")

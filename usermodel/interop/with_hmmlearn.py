@@ -1,7 +1,9 @@
 """To and from hmmlearn's categorical, Gaussian and Poisson HMMs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,12 +13,43 @@ from usermodel.interop.losses import refuse_losses
 from usermodel.interop.slices import at_slice
 from usermodel.model.network import Network
 
+if TYPE_CHECKING:
+    from hmmlearn.hmm import CategoricalHMM, GaussianHMM, PoissonHMM
 
-def to_hmmlearn(network: Network, *, drop: Iterable[str] | None = None) -> Any:
-    """An HMM, in log mode, whose features are the cues in order. Symbols are states' positions.
 
-    The network must have one lasting variable, and as its children one discrete cue, or Gaussian
-    ones, or Poisson ones. What hmmlearn cannot hold is refused, unless it is named in `drop`.
+def to_hmmlearn(
+    network: Network, *, drop: Iterable[str] | None = None
+) -> CategoricalHMM | GaussianHMM | PoissonHMM:
+    """Convert a network to an HMM of hmmlearn. It needs the extra `hmmlearn`.
+
+    Parameters
+    ----------
+    network
+        A network with one lasting variable, whose children are one discrete cue, or Gaussian ones,
+        or Poisson ones.
+    drop
+        The keys, such as "half_life", and the leaves to convert without. Anything else that would
+        be lost is refused.
+
+    Returns
+    -------
+    CategoricalHMM | GaussianHMM | PoissonHMM
+        The HMM, in log mode. Its features are the cues in order, and its symbols are the positions
+        of states.
+
+    Raises
+    ------
+    UserModelError
+        If the network has another shape, or would lose something not named in `drop`.
+
+    Examples
+    --------
+    >>> from usermodel.interop import to_hmmlearn
+    >>> mood = {"role": "affect", "states": 2, "table": [0.5, 0.5], "lasts": "user", "keep": 0.9}
+    >>> sign = {"role": "cue", "states": 2, "parents": ["mood"], "table": [[1, 0], [0.2, 0.8]]}
+    >>> network = um.Network.from_dict({"variables": {"mood": mood, "sign": sign}})
+    >>> to_hmmlearn(network).predict([[1], [1]]).tolist()
+    [1, 1]
     """
     network = refuse_losses(network, "hmmlearn", drop, ["discrete", "gaussian", "poisson"])
     state, *cues = sorted(network.variables.values(), key=lambda variable: not variable.lasting)
@@ -49,8 +82,42 @@ def to_hmmlearn(network: Network, *, drop: Iterable[str] | None = None) -> Any:
     return model
 
 
-def from_hmmlearn(model: Any, state: str = "state", cues: Sequence[str] | None = None) -> Network:
-    """A network from a fitted HMM. `cues` names its features: by default symbol, or x0, x1..."""
+def from_hmmlearn(
+    model: CategoricalHMM | GaussianHMM | PoissonHMM,
+    state: str = "state",
+    cues: Sequence[str] | None = None,
+) -> Network:
+    """Convert an HMM of hmmlearn to a network.
+
+    Parameters
+    ----------
+    model
+        A fitted `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`.
+    state
+        The name of the hidden variable.
+    cues
+        The names of the features: by default "symbol", or "x0", "x1" and so on.
+
+    Returns
+    -------
+    Network
+        A network in which the state lasts for a user.
+
+    Raises
+    ------
+    NetworkError
+        If the model is of another kind, is not fitted, or has covariances between features.
+    UserModelError
+        If the names are not all different, or not one for each feature.
+
+    Examples
+    --------
+    >>> from hmmlearn.hmm import CategoricalHMM
+    >>> from usermodel.interop import from_hmmlearn
+    >>> model = CategoricalHMM(2, random_state=0).fit([[0], [0], [1], [1]] * 5)
+    >>> list(from_hmmlearn(model, "mood", ["sign"]).variables)
+    ['mood', 'sign']
+    """
     hmm = need("hmmlearn.hmm", "hmmlearn")
     if not isinstance(model, hmm.CategoricalHMM | hmm.GaussianHMM | hmm.PoissonHMM) or not hasattr(
         model, "transmat_"

@@ -1,7 +1,9 @@
 """To and from pgmpy. Parents and states are always matched by name."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,22 +15,52 @@ from usermodel.interop.slices import Node, at_slice, network_from, node_name
 from usermodel.interop.tables import Conditional
 from usermodel.model.network import Network
 
+if TYPE_CHECKING:
+    from pgmpy.models import DiscreteBayesianNetwork, DynamicBayesianNetwork
+
 
 def to_pgmpy(
     network: Network, steps: int | None = None, *, drop: Iterable[str] | None = None
-) -> Any:
-    """A `DynamicBayesianNetwork`; or with `steps`, a `DiscreteBayesianNetwork` of goal_0, goal_1...
+) -> DiscreteBayesianNetwork | DynamicBayesianNetwork:
+    """Convert a network to one of pgmpy. It needs the extra `pgmpy`.
 
-    A network in which nothing lasts gives a `DiscreteBayesianNetwork` with its own names. What
-    pgmpy cannot hold is refused, unless its key or leaf is named in `drop`.
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    steps
+        The number of events to unroll, as variables named goal_0, goal_1 and so on.
+    drop
+        The keys, such as "half_life", and the leaves to convert without. Anything else that would
+        be lost is refused.
+
+    Returns
+    -------
+    DiscreteBayesianNetwork | DynamicBayesianNetwork
+        The dynamic kind if a variable lasts and there are no `steps`, and otherwise the static
+        kind. Variables keep their own names unless they are unrolled.
+
+    Raises
+    ------
+    UserModelError
+        If `steps` is below 1, or something would be lost that is not named in `drop`.
+
+    Examples
+    --------
+    >>> from usermodel.interop import to_pgmpy
+    >>> rain = {"role": "context", "states": ["no", "yes"], "table": [0.8, 0.2]}
+    >>> network = um.Network.from_dict({"variables": {"rain": rain}})
+    >>> to_pgmpy(network).get_cpds("rain").values.tolist()
+    [0.8, 0.2]
     """
     network = refuse_losses(network, "pgmpy", drop, ["discrete"])
     models = need("pgmpy.models", "pgmpy")
     dynamic = steps is None and any(variable.lasting for variable in network.variables.values())
     check_count("steps", 1 if steps is None else steps)
+    slices = 2 if dynamic else steps or 1
     nodes = {
         (name, step): at_slice(network, variable, step)
-        for step in range(steps or 1 + dynamic)
+        for step in range(slices)
         for name, variable in network.variables.items()
     }
     if dynamic:
@@ -55,12 +87,40 @@ def _filled(model: Any, nodes: Mapping[Node, Conditional], label: Callable[[Node
 
 
 def from_pgmpy(
-    model: Any, roles: Mapping[str, str] | None = None, *, dynamic: bool | None = None
+    model: DiscreteBayesianNetwork | DynamicBayesianNetwork,
+    roles: Mapping[str, str] | None = None,
+    *,
+    dynamic: bool | None = None,
 ) -> Network:
-    """A network from a pgmpy one, whose variables take these `roles`.
+    """Convert a network of pgmpy. Its slices are the events of one user.
 
-    A static model whose names come in pairs such as X_0 and X_1 becomes dynamic, unless `dynamic`
-    is False. pgmpy's slices are the events of one user.
+    Parameters
+    ----------
+    model
+        A Bayesian network with a `TabularCPD` for every variable.
+    roles
+        The role, such as "goal" or "action", of each variable that should have one.
+    dynamic
+        Whether names in pairs, such as X_0 and X_1, are two slices of one variable. By default the
+        names decide.
+
+    Returns
+    -------
+    Network
+        The network, with its tables.
+
+    Raises
+    ------
+    NetworkError
+        If the model is of another kind, lacks a table, or its tables disagree on the states.
+
+    Examples
+    --------
+    >>> from usermodel.interop import from_pgmpy, to_pgmpy
+    >>> rain = {"role": "context", "states": ["no", "yes"], "table": [0.8, 0.2]}
+    >>> network = um.Network.from_dict({"variables": {"rain": rain}})
+    >>> from_pgmpy(to_pgmpy(network), roles={"rain": "goal"}).states("rain")
+    ('no', 'yes')
     """
     sliced = isinstance(model, need("pgmpy.models", "pgmpy").DynamicBayesianNetwork)
     tabular = need("pgmpy.factors.discrete", "pgmpy").TabularCPD

@@ -22,11 +22,33 @@ def _fit(total: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 
 class Bandit:
-    """Chooses among options by rewards from 0 to 1.
+    """Chooses among options by Thompson sampling, and notices when their rewards change.
 
-    When an option's rewards are better explained by two rates than one, by `threshold` nats, what
-    came before the change is retracted for every option. `changes` lists the steps at which they
-    are thought to have come. A `threshold` of None never retracts.
+    Parameters
+    ----------
+    options
+        What there is to choose from.
+    threshold
+        When an option's rewards are better explained by two rates than by one, by this many nats,
+        what came before the change is retracted for every option. None never retracts.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    changes
+        The steps at which changes are thought to have come.
+
+    Raises
+    ------
+    UserModelError
+        If there are no options, or `seed` is not a whole number of 0 or more.
+
+    Examples
+    --------
+    >>> from usermodel.recommend import Bandit
+    >>> bandit = Bandit(["tips", "search"])
+    >>> bandit.update(bandit.choose(), reward=1)
     """
 
     def __init__(
@@ -43,11 +65,48 @@ class Bandit:
         self._recent = [deque[tuple[int, float]](maxlen=_WINDOW) for _ in self.options]
 
     def choose(self) -> Hashable:
+        """Draw the option to try next.
+
+        Returns
+        -------
+        Hashable
+            One of the options, mostly by its chance of being the best.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import Bandit
+        >>> bandit = Bandit(["tips", "search"])
+        >>> bandit.choose() in bandit.options
+        True
+        """
         if self.threshold is not None and self._random.random() < _EXPLORE:
             return self.options[self._random.integers(len(self.options))]
         return self.options[np.argmax(self._random.beta(*self._tallies.T))]
 
     def update(self, option: Hashable, reward: float) -> None:
+        """Learn from the reward that an option got.
+
+        Parameters
+        ----------
+        option
+            The option that was tried.
+        reward
+            How well it did, from 0 to 1.
+
+        Raises
+        ------
+        UserModelError
+            If the option is unknown, or the reward is out of range.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import Bandit
+        >>> bandit = Bandit(["tips", "search"])
+        >>> for reward in [1] * 20 + [0] * 20:
+        ...     bandit.update("tips", reward)
+        >>> bandit.changes
+        [21]
+        """
         if option not in self._numbers:
             raise UserModelError(
                 f"{quote(option)} is not an option. {suggest(option, map(str, self.options))}"

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from usermodel.argument_types import TableSource
 from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.events.columns.times import read_times
-from usermodel.events.log import Log, Table
+from usermodel.events.log import Log
 from usermodel.model.schema import LogKeys
 from usermodel.recommend.crosses import levels_of
+from usermodel.recommend.methods import Method
 from usermodel.recommend.ratings import ITEM, USER, are_uses, open_ratings, values_of
 from usermodel.recommend.recommender import Recommender
 from usermodel.recommend.vocabulary import Vocabulary
 
+Split = Literal["row", "pair", "time"]
 _MOST_LISTS = 1000
 
 
@@ -46,7 +50,8 @@ def _held_out(log: Log, codes: np.ndarray, split: str, share: float, seed: int) 
         times = read_times(log, column, LogKeys())
         return times > np.quantile(times, 1 - share)
     units = levels_of(codes, (USER, ITEM))[1] if split == "pair" else np.arange(len(log))
-    return np.random.default_rng(seed).permutation(units.max() + 1)[units] < share * units.max()
+    places = np.random.default_rng(seed).permutation(units.max() + 1)
+    return places[units] < share * units.max()
 
 
 def ranking_scores(ranked: list[str], liked: set[str], n: int) -> tuple[float, float, float]:
@@ -57,22 +62,57 @@ def ranking_scores(ranked: list[str], liked: set[str], n: int) -> tuple[float, f
 
 
 def evaluate(
-    ratings: Table,
-    method: str = "auto",
-    split: str = "row",
+    ratings: TableSource,
+    method: Method = "auto",
+    split: Split = "row",
     *,
     context: Iterable[str] | None = None,
     holdout: float = 0.2,
     n: int = 10,
     seed: int = 0,
 ) -> Evaluation:
-    """Hold out ratings by "row", by user-item "pair", or the latest by "time".
+    """Score a method on held-out ratings, and tell whether context helps it.
 
-    Lists of `n` are scored for up to 1,000 users' situations. An item is liked if its held-out
-    rating is at least the mean. Lists leave out what the user has rated, unless most held-out rows
-    repeat a known pair. For implicit feedback, errors are on uses and on random items.
+    Lists are scored for up to 1,000 users' situations. An item is liked if its held-out rating is
+    at least the mean. Lists leave out what the user has rated, unless most held-out rows repeat a
+    known pair. For implicit feedback, errors are on uses and on random items.
+
+    Parameters
+    ----------
+    ratings
+        A table as `Recommender.fit` takes it.
+    method
+        The model of the ratings, one of `METHODS`.
+    split
+        Whether to hold out by "row", by user-item "pair", or the latest by "time", which needs the
+        column `timestamp`.
+    context
+        The context columns, as in `Recommender`.
+    holdout
+        The share to hold out, between 0 and 1.
+    n
+        The length of the lists that precision, recall and NDCG are measured on.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Returns
+    -------
+    Evaluation
+        The errors, the scores of the lists, and the error without context.
+
+    Raises
+    ------
+    UserModelError
+        If an option is not valid, a column is missing, or every rating or none is held out.
+
+    Examples
+    --------
+    >>> from usermodel.recommend import evaluate
+    >>> ratings = pd.DataFrame({"user": list("abcde") * 8, "item": ["jaws", "up"] * 20})
+    >>> evaluate(ratings.assign(rating=[1, 5] * 20)).rmse < 1
+    True
     """
-    check_choice("split", split, ("row", "pair", "time"))
+    check_choice("split", split, get_args(Split))
     check_count("n", n)
     model, log = Recommender(method, context=context, seed=seed), open_ratings(ratings)
     vocabulary = Vocabulary.for_log(log, model.context)

@@ -60,7 +60,7 @@ def read(data: Mapping[str, Any]) -> tuple[Fitted, Vocabulary, Ratings]:
 
     Every code is checked against its vocabulary, since the sampler's kernel indexes by them.
     """
-    keys = data["recommender"]
+    keys: Any = data.get("recommender")
     expect(
         isinstance(keys, Mapping) and keys.keys() >= {*Fitted._fields, "added", "grown"}, "its keys"
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,7 +10,8 @@ from scipy.stats import rankdata
 
 from usermodel.errors import UserModelError
 
-STRATEGIES = ("average", "least_misery", "voting")
+Strategy = Literal["average", "least_misery", "voting"]
+STRATEGIES = get_args(Strategy)
 
 
 def shares_of(users: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Each way to model ratings, by name."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,28 @@ _OTHERS: dict[str, tuple[Any, str]] = {
     **{f"split_{way}": (Splitting, way) for way in ("user", "item", "joint")},
 }
 METHODS = (*forms(2), *_OTHERS, *_NEIGHBOURS)
+Method = Literal[
+    "auto",
+    "no_context",
+    "biased_mf",
+    "camf_c",
+    "camf_ci",
+    "camf_cu",
+    "camf_cuci",
+    "tensor",
+    "fm",
+    "prefilter_exact",
+    "prefilter_generalised",
+    "prefilter_ensemble",
+    "postfilter_filter",
+    "postfilter_rerank",
+    "split_user",
+    "split_item",
+    "split_joint",
+    "neighbours",
+    "relaxation",
+    "weighting",
+]
 
 
 def trained(method: str, ratings: Ratings, sizes: Sequence[int], seed: int) -> Any:

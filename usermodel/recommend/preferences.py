@@ -1,7 +1,7 @@
 """A person's preferences in a context that they have never been in, from others who have."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,17 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype, is_any_real_numeric_dtype
 from scipy.spatial.distance import cdist
 
+from usermodel.argument_types import DataFrame, FilePath, SameFrame, TableSource
 from usermodel.errors import UserModelError, check_choice, check_count, listing, quote
 from usermodel.events.columns.labels import as_text, is_text
 from usermodel.events.columns.numbers import numbers_if_any, read_numbers
-from usermodel.events.log import Log, Table
+from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.learning.adaptation.evolution import evolve
 from usermodel.recommend.ratings import ROW_NUMBERS
 
-STRATEGIES = ("as_before", "majority", "shift", "similar", "evolved")
+Strategy = Literal["as_before", "majority", "shift", "similar", "evolved"]
+STRATEGIES = get_args(Strategy)
 _MOST_PEOPLE = 300  # that the similarity is evolved on and the strategies are judged by
 _MOST_GAPS = 2**22  # that are held at once in predicting
 
@@ -35,7 +37,7 @@ def _settings(log: Log, columns: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame(found)
 
 
-def _community(table: Table) -> pd.DataFrame:
+def _community(table: TableSource) -> pd.DataFrame:
     """Every column but an index."""
     log = Log.of(table)
     names = map(str, table.columns) if isinstance(table, pd.DataFrame) else log.columns
@@ -48,13 +50,37 @@ def _column(cells: np.ndarray) -> pa.Array:
 
 
 class PreferenceTransfer:
-    """`fit` takes a community's settings `before` and `after`: a row a person, in the same order.
+    """Foretells a person's settings in a new context, from people who have been in both.
 
-    Settings are numbers or text, and the two contexts may have different ones. "ensemble" gives
-    each setting the strategy that best foretells it in the community; `chosen` says which.
+    Parameters
+    ----------
+    method
+        Settings stay "as_before", follow the "majority", move by the mean "shift", or follow
+        "similar" people, by a plain or an "evolved" measure. "ensemble" gives each setting the
+        strategy that best foretells it in the community.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    chosen
+        The strategy of each setting, after `fit`.
+
+    Raises
+    ------
+    UserModelError
+        If the method is unknown, or `seed` is not a whole number of 0 or more.
+
+    Examples
+    --------
+    >>> from usermodel.recommend import PreferenceTransfer
+    >>> desktop = pd.DataFrame({"font": [10, 12, 14]})
+    >>> phone = desktop + 4
+    >>> PreferenceTransfer().fit(desktop, phone).chosen
+    {'font': 'shift'}
     """
 
-    def __init__(self, method: str = "ensemble", seed: int = 0) -> None:
+    def __init__(self, method: Literal["ensemble"] | Strategy = "ensemble", seed: int = 0) -> None:
         check_choice("method", method, ("ensemble", *STRATEGIES))
         check_count("seed", seed, least=0)
         self.method, self.seed, self.chosen = method, seed, dict[Any, str]()
@@ -87,25 +113,52 @@ class PreferenceTransfer:
     ) -> Any:
         after, even = self._after[name], others / others.sum(axis=1, keepdims=True)
         if way in ("similar", "evolved"):
-            steps = self._steps[name] * (way == "evolved")
+            steps = self._steps[name] if way == "evolved" else np.zeros(gaps.shape[2])
             return self._like(gaps, 2 * np.exp(steps) / gaps.shape[2], others) @ after
         if way == "majority" or name not in people:
             return even @ after
         return people[name] + (even @ (after - self._before[name]) if way == "shift" else 0)
 
-    def fit(self, before: Table, after: Table) -> "PreferenceTransfer":
-        before, after = _community(before), _community(after)
-        if len(before) != len(after) or len(before) < 2 or before.empty or after.empty:
+    def fit(self, before: TableSource, after: TableSource) -> "PreferenceTransfer":
+        """Learn from a community's settings, which are numbers or text.
+
+        Parameters
+        ----------
+        before
+            The settings in the old context: a row a person, and a column a setting.
+        after
+            The same people in the same order, in the new context. It may have other settings.
+
+        Returns
+        -------
+        PreferenceTransfer
+            This object, now fitted.
+
+        Raises
+        ------
+        UserModelError
+            If the tables differ in length, have under two people, or have an empty cell.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import PreferenceTransfer
+        >>> desktop = pd.DataFrame({"font": [10, 12, 14]})
+        >>> phone = desktop + 4
+        >>> PreferenceTransfer("majority").fit(desktop, phone).chosen
+        {'font': 'majority'}
+        """
+        old, new = _community(before), _community(after)
+        if len(old) != len(new) or len(old) < 2 or old.empty or new.empty:
             raise UserModelError("Give the same two or more people before and after.")
-        both = pd.concat([before, after])
+        both = pd.concat([old, new])
         texts = [n for n in both if not is_any_real_numeric_dtype(both[n])]
         self._values = {name: np.asarray(both[name].dropna().unique(), object) for name in texts}
-        self._before, self._after = self._coded(before), self._coded(after)
+        self._before, self._after = self._coded(old), self._coded(new)
         self._steps: dict[Any, np.ndarray] = {}
         random, self.chosen = np.random.default_rng(self.seed), {}
-        some = random.permutation(len(before))[:_MOST_PEOPLE]
+        some = random.permutation(len(old))[:_MOST_PEOPLE]
         people = {name: each[some] for name, each in self._before.items()}
-        gaps, others = self._gaps(people), some[:, None] != np.arange(len(before))
+        gaps, others = self._gaps(people), some[:, None] != np.arange(len(old))
         for name, known in self._after.items():
 
             def error(way: str, steps: Any, name: Any = name, known: Any = known) -> float:
@@ -126,7 +179,8 @@ class PreferenceTransfer:
         return self
 
     def _foretold(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-        gaps, found = self._gaps(people := self._coded(frame)), {}
+        people = self._coded(frame)
+        gaps, found = self._gaps(people), {}
         for name, way in self.chosen.items():
             guess = self._guess(way, name, people, gaps, np.ones(gaps.shape[:2], bool))
             text = name in self._values
@@ -135,8 +189,38 @@ class PreferenceTransfer:
                 found[name] = np.where(people[name].any(axis=1), found[name], frame[name])
         return found
 
-    def predict(self, before: Table) -> Table:
-        """Each person's settings in the new context, in the kind of table that was given."""
+    @overload
+    def predict(self, before: SameFrame) -> SameFrame: ...
+    @overload
+    def predict(self, before: FilePath) -> pd.DataFrame: ...
+
+    def predict(self, before: TableSource) -> DataFrame:
+        """Foretell each person's settings in the new context.
+
+        Parameters
+        ----------
+        before
+            Their settings in the old context, a row a person.
+
+        Returns
+        -------
+        DataFrame
+            The new settings, in the kind of table that was given.
+
+        Raises
+        ------
+        UserModelError
+            If it is not fitted, or a setting is missing or empty.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import PreferenceTransfer
+        >>> desktop = pd.DataFrame({"font": [10, 12, 14]})
+        >>> phone = desktop + 4
+        >>> transfer = PreferenceTransfer().fit(desktop, phone)
+        >>> transfer.predict(pd.DataFrame({"font": [20]}))["font"].tolist()
+        [24.0]
+        """
         if not self.chosen:
             raise UserModelError("It is not fitted yet. Call fit first.")
         log = Log.of(before)

@@ -1,10 +1,12 @@
 """A collection of images, indexed for searching."""
 
+from __future__ import annotations
+
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,10 +23,15 @@ from usermodel.retrieval.descriptors import (
     index_file,
     opened,
 )
-from usermodel.retrieval.relevance_feedback import Gathering
+from usermodel.retrieval.relevance_feedback import Gathering, Method
 from usermodel.retrieval.search import Search, floored
 from usermodel.retrieval.space import FeatureSpace
 from usermodel.retrieval.tags import Tags, phrase
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from PIL.Image import Image
+    from scipy.sparse import sparray, spmatrix
 
 _OBJECT = 0.08  # the distance between regions over which an object's pull falls by e
 _MANY = 100  # files, from which starting processes pays
@@ -58,12 +65,40 @@ def _named(pairs: Any, part: str) -> list[list[Any]]:
 
 
 class Collection:
-    """Images are row numbers of `features`: a matrix, or a mapping from names to several.
+    """Images to search among, each known by its row number.
 
-    `tags` has a text, or a list of words, for each image.
+    Parameters
+    ----------
+    features
+        A matrix (image, feature) of any scale, or a mapping from names to several, each a way in
+        which a person may compare images.
+    tags
+        A text, or a list of words, for each image.
+
+    Attributes
+    ----------
+    folder, names, skipped
+        After `from_folder`: the folder's full path, each image's path within it, and the reason for
+        each file that was left out.
+
+    Raises
+    ------
+    UserModelError
+        If the features are not matrices of numbers, or the tags are not one for each image.
+
+    Examples
+    --------
+    >>> from usermodel.retrieval import Collection
+    >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+    >>> len(pictures)
+    4
     """
 
-    def __init__(self, features: Any, tags: Sequence[Any] | None = None) -> None:
+    def __init__(
+        self,
+        features: ArrayLike | sparray | spmatrix | Mapping[str, ArrayLike],
+        tags: Sequence[Any] | None = None,
+    ) -> None:
         self.space = FeatureSpace(
             features if isinstance(features, Mapping) else {"features": features}
         )
@@ -78,10 +113,37 @@ class Collection:
     @classmethod
     def from_folder(
         cls, folder: str | os.PathLike[str], tags: Mapping[str, Any] | None = None
-    ) -> "Collection":
-        """Every image under the folder, in order of `names`; `skipped` says why any file is not.
+    ) -> Collection:
+        """Index every image under a folder. It needs the extra `images`.
 
-        `tags` goes by those names, which are paths within the folder.
+        Parameters
+        ----------
+        folder
+            The folder, which is searched to any depth. Hidden files are passed over.
+        tags
+            The words of each image that has any, by its path within the folder.
+
+        Returns
+        -------
+        Collection
+            The images, in the order of `names`. `skipped` says why any file is not among them.
+
+        Raises
+        ------
+        UserModelError
+            If the folder has no images, or `tags` names a file that it does not have.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from PIL import Image
+        >>> from usermodel.retrieval import Collection
+        >>> Path("photos").mkdir(exist_ok=True)
+        >>> for colour in ("blue", "red"):
+        ...     Image.new("RGB", (32, 32), colour).save(f"photos/{colour}.png")
+        >>> pictures = Collection.from_folder("photos")
+        >>> pictures.names
+        ['blue.png', 'red.png']
         """
         from joblib import Parallel, delayed
 
@@ -94,7 +156,10 @@ class Collection:
         with Progress("Indexing") as advance:
             results = run(delayed(index_file)(root / name) for name in names)
             for name, result in zip(names, results, strict=True):
-                (skipped if isinstance(result, str) else indexed)[name] = result
+                if isinstance(result, str):
+                    skipped[name] = result
+                else:
+                    indexed[name] = result
                 advance(1 / len(names))
         if not indexed:
             raise UserModelError(
@@ -116,8 +181,38 @@ class Collection:
         lines = [f"Collection of {len(self):,} images, by {', '.join(self.space.groups)}"]
         return "\n".join(lines + [f"  skipped: {why}" for why in list(self.skipped.values())[:10]])
 
-    def image(self, image: int, side: int = 512) -> Any:
-        """The picture, through Pillow."""
+    def image(self, image: int, side: int = 512) -> Image:
+        """Open an image, through Pillow.
+
+        Parameters
+        ----------
+        image
+            The image's row number.
+        side
+            The most pixels that its longer side may have.
+
+        Returns
+        -------
+        Image
+            The picture.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such image, or the collection was not made from a folder.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from PIL import Image
+        >>> from usermodel.retrieval import Collection
+        >>> Path("photos").mkdir(exist_ok=True)
+        >>> for colour in ("blue", "red"):
+        ...     Image.new("RGB", (32, 32), colour).save(f"photos/{colour}.png")
+        >>> pictures = Collection.from_folder("photos")
+        >>> pictures.image(0, side=16).size
+        (16, 16)
+        """
         check_count("side", side)
         if not self.names:
             raise UserModelError("This collection has only features. Make it with from_folder.")
@@ -131,14 +226,46 @@ class Collection:
         if not np.iterable(earlier):
             raise UserModelError("earlier must be a list, with the images of each earlier search.")
         for images in map(self.space.rows, earlier):
-            factors[images] += 19 if np.isin(known, images).any() else 0 if len(known) else 1
+            if not len(known):
+                factors[images] += 1
+            elif np.isin(known, images).any():
+                factors[images] += 19
         prior = self.tags.prior({phrase(words): 1}) * factors
         return prior / prior.sum()
 
     def search(
         self, words: str = "", *, example: int | None = None, threshold: float = 0.95, seed: int = 0
     ) -> Search:
-        """Start a search for one image, perhaps from keywords or from an example."""
+        """Start a search for one image, perhaps from keywords or from an example.
+
+        Parameters
+        ----------
+        words
+            Keywords, which favour the images whose tags match them.
+        example
+            An image that is like the target, but is not it.
+        threshold
+            The probability at which an image counts as `found`.
+        seed
+            The seed of every random choice. The same seed gives the same result.
+
+        Returns
+        -------
+        Search
+            The search, which shows images by `display` and takes answers by `pick`.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such example, or `threshold` is not above 0 and at most 1.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> pictures.search("beach").display(1, by="probability")
+        [2]
+        """
         search = Search(self.space, self.tags.prior({phrase(words): 1}), threshold, seed)
         if example is not None:
             search.like(example)
@@ -149,11 +276,43 @@ class Collection:
         examples: int | Iterable[int] = (),
         words: str = "",
         *,
-        method: str = "auto",
+        method: Method = "auto",
         earlier: Iterable[Iterable[int]] = (),
         seed: int = 0,
     ) -> Gathering:
-        """Start a search for a set. `earlier` has the `relevant` images of other searches."""
+        """Start a search for a set of images.
+
+        Parameters
+        ----------
+        examples
+            Images that are known to be relevant.
+        words
+            Keywords, which favour the images whose tags match them.
+        method
+            "query_vector" (Rocchio), "reweighting", "svm", or "auto" to blend them by how well each
+            foretells the marks.
+        earlier
+            The `relevant` images of each earlier search, which improve the first display.
+        seed
+            The seed of every random choice. The same seed gives the same result.
+
+        Returns
+        -------
+        Gathering
+            The search, which shows images by `display` and takes answers by `mark`.
+
+        Raises
+        ------
+        UserModelError
+            If an image or the method is unknown.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> pictures.gather(examples=[0]).display(1)
+        [1]
+        """
         rows = self.space.rows(examples)
         gathering = Gathering(self.space, method, self._prior(words, earlier, rows), seed)
         gathering.mark(rows)
@@ -162,7 +321,31 @@ class Collection:
     def mark_objects(self, search: Search | Gathering, image: int, boxes: Sequence[Box]) -> None:
         """Tell a search that what it seeks has things like all of these regions of an image.
 
-        A box is (left, top, right, bottom), in shares of the width and height.
+        Parameters
+        ----------
+        search
+            A search of this collection, for one image or for a set.
+        image
+            The image's row number.
+        boxes
+            The regions, each (left, top, right, bottom) in shares of the width and height.
+
+        Raises
+        ------
+        UserModelError
+            If a box is not valid, the search is of another collection, or this one was not made
+            from a folder.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from PIL import Image
+        >>> from usermodel.retrieval import Collection
+        >>> Path("photos").mkdir(exist_ok=True)
+        >>> for colour in ("blue", "red"):
+        ...     Image.new("RGB", (32, 32), colour).save(f"photos/{colour}.png")
+        >>> pictures = Collection.from_folder("photos")
+        >>> pictures.mark_objects(pictures.search(), 0, [(0, 0, 0.5, 0.5)])
         """
         picture = self.image(image)
         if search.space is not self.space:
@@ -177,19 +360,78 @@ class Collection:
         regions, logs = np.asarray(self._regions, np.float32), np.zeros(len(self))
         for wanted in Square.of(picture).regions(list(corners)):
             logs -= np.linalg.norm(regions - wanted, axis=2).min(axis=1) / _OBJECT
-        logs[image] = np.partition(logs, -min(2, len(logs)))[-min(2, len(logs))]
+        runner_up = -min(2, len(logs))  # the marked image matches itself, which says nothing
+        logs[image] = np.partition(logs, runner_up)[runner_up]
         search.weigh(floored(logs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the index, without the images, to a `.npz` file that `usermodel.load` opens."""
+        """Write the index, without the images, to a file that `usermodel.load` opens.
+
+        Parameters
+        ----------
+        path
+            A name that ends in `.npz`. A file that is there is replaced.
+
+        Raises
+        ------
+        UserModelError
+            If the name has another suffix.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> pictures.save("pictures.npz")
+        """
+        save_arrays(self.to_dict(), path, "collection")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The index as the data that its file holds.
+
+        Returns
+        -------
+        dict[str, Any]
+            Plain values and NumPy arrays, which `from_dict` takes.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> pictures.to_dict()["collection"]["tags"]
+        ['joust', 'duel', 'beach', 'sea']
+        """
         keys = {"groups": list(self.space.groups.items()), "tags": self.tags.texts}
         files = [self.folder, self.names, list(self.skipped.items()), self._regions]
-        save_arrays({"format": FORMAT, "collection": keys | {"files": files}}, path, "collection")
+        return {"format": FORMAT, "collection": keys | {"files": files}}
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Collection":
+    def from_dict(cls, data: Mapping[str, Any]) -> Collection:
+        """A collection from the data that its file holds.
+
+        Parameters
+        ----------
+        data
+            What `to_dict` gave.
+
+        Returns
+        -------
+        Collection
+            The collection.
+
+        Raises
+        ------
+        UserModelError
+            If the data is damaged, or of a later format.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> len(Collection.from_dict(pictures.to_dict()))
+        4
+        """
         check_format(data)
-        keys = data["collection"]
+        keys: Any = data.get("collection")
         expect(isinstance(keys, Mapping) and keys.keys() >= {"groups", "tags", "files"}, "its keys")
         groups = {
             name: expect_array(features, "its features", np.float32, (None, None))

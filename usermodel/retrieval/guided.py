@@ -1,18 +1,24 @@
 """A search that a user model drives."""
 
+from __future__ import annotations
+
 import re
 import secrets
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from usermodel.argument_types import Id
 from usermodel.errors import UserModelError
 from usermodel.results.belief import Belief
 from usermodel.retrieval.collection import Collection
 from usermodel.retrieval.search import Search
 from usermodel.retrieval.tags import phrase, stem
 from usermodel.tracking import undo
+
+if TYPE_CHECKING:
+    from usermodel.tracking.tracker import Tracker
 
 _OWN_WORDS = 0.7  # the share of the prior that the person's own words get, if they match any tag
 _SUBJECTS = "about_goal"
@@ -28,16 +34,51 @@ class _Told(NamedTuple):
 
 
 class GuidedSearch(Search):
-    """One session of a user of a `Tracker`, whose network is `image_search` or has its names.
+    """A search for one image, as one session of a tracker's user.
 
     The belief in the goal sets the prior over images, through each goal's keywords and the tags.
+
+    Parameters
+    ----------
+    collection
+        The images, with their tags.
+    tracker
+        A tracker whose network is `image_search`, or has its variables' names.
+    user
+        The user's id.
+    words
+        What the person says that they seek.
+    goal
+        The goal, if the person has stated it.
+    threshold
+        The probability at which an image counts as `found`.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    belief
+        The tracker's belief after the latest step.
+
+    Raises
+    ------
+    UserModelError
+        If the network lacks those variables, or `goal` or `threshold` is not valid.
+
+    Examples
+    --------
+    >>> from usermodel.retrieval import Collection, GuidedSearch
+    >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+    >>> search = GuidedSearch(pictures, um.Tracker(um.load("image_search")), "ann")
+    >>> len(search.display(2))
+    2
     """
 
     def __init__(
         self,
         collection: Collection,
-        tracker: Any,
-        user: Any,
+        tracker: Tracker,
+        user: Id,
         words: str = "",
         *,
         goal: str | None = None,
@@ -85,8 +126,28 @@ class GuidedSearch(Search):
         self.belief = belief
 
     def say(self, words: str) -> None:
-        """Take more of the person's words. Picks count in the search itself, so only words and the
-        belief at that moment set the prior.
+        """Take more of the person's words.
+
+        Picks count in the search itself, so only words and the belief at that moment set the prior.
+
+        Parameters
+        ----------
+        words
+            What the person said.
+
+        Raises
+        ------
+        UserModelError
+            If the search has ended.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection, GuidedSearch
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = GuidedSearch(pictures, um.Tracker(um.load("image_search")), "ann")
+        >>> search.say("beach")
+        >>> search.query[0]
+        'beach'
         """
         words = phrase(words)
         self._step(self._states[-1])
@@ -111,15 +172,56 @@ class GuidedSearch(Search):
 
     @property
     def presentation(self) -> str:
+        """How to show the images: the best option of the network's decision of that name."""
         return self.belief.decide("presentation")
 
     def pick(self, images: int | Iterable[int] = ()) -> None:
+        """Answer the latest display, and tell the tracker the tags of what was picked.
+
+        Parameters
+        ----------
+        images
+            The shown images that are most like the target: one, several or none.
+
+        Raises
+        ------
+        UserModelError
+            If an image is not in the latest display, or the search has ended.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection, GuidedSearch
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = GuidedSearch(pictures, um.Tracker(um.load("image_search")), "ann")
+        >>> search.pick(search.display(2)[0])
+        """
         rows = self.space.rows(images)
         super().pick(rows)
         tags = phrase(self._tags.texts[row] for row in rows)
         self._report("pick" if len(rows) else "pass", picked=tags)
 
     def accept(self, image: int) -> None:
+        """End the search with the image that was sought, and tell the tracker its tags.
+
+        Parameters
+        ----------
+        image
+            The image's row number.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such image, or the search has ended already.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection, GuidedSearch
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = GuidedSearch(pictures, um.Tracker(um.load("image_search")), "ann")
+        >>> search.accept(2)
+        >>> search.found
+        2
+        """
         super().accept(image)
         self._report("accept", picked=self._tags.texts[image])
 
@@ -127,6 +229,21 @@ class GuidedSearch(Search):
         """Take back the latest step, which may be words.
 
         The tracker forgets it too, unless something else has changed its user since.
+
+        Raises
+        ------
+        UserModelError
+            If there is nothing to undo.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection, GuidedSearch
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = GuidedSearch(pictures, um.Tracker(um.load("image_search")), "ann")
+        >>> search.say("beach")
+        >>> search.undo()
+        >>> "beach" in search.query
+        False
         """
         if told := self._told.get(len(self._states)):
             undo.retract(self._tracker, told.receipt)

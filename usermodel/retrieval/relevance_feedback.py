@@ -1,7 +1,7 @@
 """The search for a set of images, from marks of relevant and irrelevant ones."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -9,6 +9,7 @@ from scipy.special import softmax
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.retrieval.space import FeatureSpace
 
+Method = Literal["auto", "query_vector", "reweighting", "svm"]
 METHODS = ("query_vector", "reweighting", "svm")
 _BACKGROUND, _FAINT = 100, 0.1  # random images, and the weight with which they are irrelevant
 _SHARPNESS = 1.0
@@ -23,7 +24,7 @@ def _standard(scores: np.ndarray) -> np.ndarray:
 class Gathering:
     """`method` is one of `METHODS`, or "auto": a blend, by how each foretold the marks."""
 
-    def __init__(self, space: FeatureSpace, method: str, prior: np.ndarray, seed: int) -> None:
+    def __init__(self, space: FeatureSpace, method: Method, prior: np.ndarray, seed: int) -> None:
         check_count("seed", seed, least=0)
         check_choice("method", method, ("auto", *METHODS))
         self.space, self.method, self.prior = space, method, prior
@@ -35,21 +36,60 @@ class Gathering:
 
     @property
     def relevant(self) -> list[int]:
+        """The images that are marked relevant."""
         return [image for image, good in self.marks.items() if good]
 
     @property
     def weights(self) -> dict[str, float]:
+        """Each method's share in the ranking."""
         found = (
             softmax(self._merit) if self.method == "auto" else np.equal(METHODS, self.method) * 1.0
         )
         return dict(zip(METHODS, found.tolist(), strict=True))
 
     def weigh(self, factors: np.ndarray) -> None:
-        """Take likelihoods that each image is relevant."""
+        """Take evidence from elsewhere on which images are relevant.
+
+        Parameters
+        ----------
+        factors
+            A likelihood above 0 for each image.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> gathering = pictures.gather()
+        >>> gathering.weigh(np.array([1, 1, 9, 1]))
+        >>> gathering.display(1)
+        [2]
+        """
         self.prior = self.prior * factors
 
     def mark(self, relevant: Iterable[int] = (), irrelevant: Iterable[int] = ()) -> None:
-        """A later mark of an image replaces the earlier."""
+        """Take the person's marks. A later mark of an image replaces the earlier.
+
+        Parameters
+        ----------
+        relevant
+            Images that belong to the set.
+        irrelevant
+            Images that do not.
+
+        Raises
+        ------
+        UserModelError
+            If an image is unknown, or is in both.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> gathering = pictures.gather()
+        >>> gathering.mark(relevant=[3], irrelevant=[0])
+        >>> gathering.relevant
+        [3]
+        """
         good, bad = self.space.rows(relevant), self.space.rows(irrelevant)
         if both := sorted({*good.tolist()} & {*bad.tolist()}):
             raise UserModelError(f"The images {both} are marked both relevant and irrelevant.")
@@ -118,13 +158,49 @@ class Gathering:
         return total
 
     def ranking(self) -> np.ndarray:
-        """The images that have no mark, the best first, and equals in a random order."""
-        scores = list(self.weights.values()) @ self._scores + np.log(self.prior) / (
-            1 + len(self.marks)
-        )
+        """Rank the images that have no mark.
+
+        Returns
+        -------
+        numpy.ndarray
+            The images, the best first, and equals in a random order.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> len(pictures.gather(examples=[0]).ranking())
+        3
+        """
+        fading_prior = np.log(self.prior) / (1 + len(self.marks))
+        scores = list(self.weights.values()) @ self._scores + fading_prior
         order = self._shuffled[np.argsort(-scores[self._shuffled], kind="stable")]
         return order[~np.isin(order, list(self.marks))]
 
     def display(self, count: int = 20) -> list[int]:
+        """Choose the images to show next.
+
+        Parameters
+        ----------
+        count
+            How many to show, at most.
+
+        Returns
+        -------
+        list[int]
+            The best images that have no mark.
+
+        Raises
+        ------
+        UserModelError
+            If `count` is below 1.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> pictures.gather(examples=[0]).display(1)
+        [1]
+        """
         check_count("count", count)
         return self.ranking()[:count].tolist()

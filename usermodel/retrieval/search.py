@@ -1,7 +1,7 @@
 """The search for one image, by Bayes' rule over the whole history, as in PicHunter."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -62,6 +62,7 @@ class Search:
 
     @property
     def accepted(self) -> int | None:
+        """The image that ended the search, if any has."""
         return self._states[-1].accepted
 
     @property
@@ -72,14 +73,57 @@ class Search:
 
     @property
     def done(self) -> bool:
+        """Whether an image has been found, or every one turned down."""
         return self.found is not None or not self.probabilities.any()
 
     def ranking(self) -> np.ndarray:
-        """Every image, the most probable first."""
+        """Rank the images by their probability of being the target.
+
+        Returns
+        -------
+        numpy.ndarray
+            Every image, the most probable first.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> int(pictures.search("beach").ranking()[0])
+        2
+        """
         return np.argsort(-self.probabilities, kind="stable")
 
-    def display(self, count: int = 4, by: str = "entropy") -> list[int]:
-        """The images that cut the expected "entropy" most, or those of highest "probability"."""
+    def display(
+        self, count: int = 4, by: Literal["entropy", "probability"] = "entropy"
+    ) -> list[int]:
+        """Choose the images to show next, which `pick` then answers.
+
+        Parameters
+        ----------
+        count
+            How many to show, at most.
+        by
+            Whether to show those that cut the expected "entropy" most, or those of highest
+            "probability".
+
+        Returns
+        -------
+        list[int]
+            Images that have not been ruled out.
+
+        Raises
+        ------
+        UserModelError
+            If `count` is below 1, or `by` is unknown.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> len(search.display(2))
+        2
+        """
         check_count("count", count)
         check_choice("by", by, ("entropy", "probability"))
         chances = self.probabilities
@@ -103,6 +147,27 @@ class Search:
         """Take likelihoods of each image as a step of the history, and rule some images out.
 
         The display can still be answered, unless all of it is ruled out.
+
+        Parameters
+        ----------
+        factors
+            The likelihood of the evidence if each image in turn were the target.
+        without
+            The images to rule out.
+
+        Raises
+        ------
+        UserModelError
+            If an image is unknown, or the search has ended.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> search.weigh(np.array([1, 1, 2, 1]), without=[0])
+        >>> search.probabilities.tolist()
+        [0.0, 0.25, 0.5, 0.25]
         """
         last, rows = self._states[-1], self.space.rows(without)
         likelihood = np.maximum(last.likelihood * factors, 1e-30)
@@ -113,7 +178,28 @@ class Search:
         self._step(_State(likelihood, last.shown[:0] if answered else last.shown))
 
     def pick(self, images: int | Iterable[int] = ()) -> None:
-        """Answer the display with the images most like the target: one, several or none."""
+        """Answer the latest display. All of its images are then ruled out.
+
+        Parameters
+        ----------
+        images
+            The shown images that are most like the target: one, several or none.
+
+        Raises
+        ------
+        UserModelError
+            If an image is not in the latest display, or the search has ended.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> shown = search.display(2)
+        >>> search.pick(shown[0])
+        >>> search.probabilities[shown].tolist()
+        [0.0, 0.0]
+        """
         picked, shown = self.space.rows(images), self._states[-1].shown
         if not len(shown) or not np.isin(picked, shown).all():
             raise UserModelError(f"Pick from the latest display, which is {shown.tolist()}.")
@@ -128,7 +214,27 @@ class Search:
         self.weigh(factors, shown)
 
     def like(self, example: int) -> None:
-        """Take an image as an example of the target, which it is not itself."""
+        """Take an image as an example of the target, which it is not itself.
+
+        Parameters
+        ----------
+        example
+            The image's row number.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such image, or the search has ended.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> search.like(3)
+        >>> int(search.ranking()[0])
+        2
+        """
         if not len(rows := self.space.rows(example)):
             return
         distances = np.sqrt(self.space.squared(rows)).min(axis=1)
@@ -136,11 +242,48 @@ class Search:
         self.weigh(floored(-distances / _EXAMPLE)[:, None], rows)
 
     def accept(self, image: int) -> None:
+        """End the search with the image that was sought.
+
+        Parameters
+        ----------
+        image
+            The image's row number.
+
+        Raises
+        ------
+        UserModelError
+            If there is no such image, or the search has ended already.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> search.accept(2)
+        >>> search.found
+        2
+        """
         (row,) = self.space.rows([image])
         self._step(self._states[-1]._replace(accepted=int(row)))
 
     def undo(self) -> None:
-        """Take back the latest step, such as a pick, an example, objects or an acceptance."""
+        """Take back the latest step, such as a pick, an example, objects or an acceptance.
+
+        Raises
+        ------
+        UserModelError
+            If there is nothing to undo.
+
+        Examples
+        --------
+        >>> from usermodel.retrieval import Collection
+        >>> pictures = Collection([[0], [1], [8], [9]], tags=["joust", "duel", "beach", "sea"])
+        >>> search = pictures.search()
+        >>> search.accept(2)
+        >>> search.undo()
+        >>> search.done
+        False
+        """
         if len(self._states) == 1:
             raise UserModelError("There is nothing to undo.")
         self._states.pop()

@@ -168,7 +168,25 @@ def _sharpened(
 class Adapter(Probabilistic):
     """Adapts a classifier to a new context from a few labels, unlabelled rows, or both.
 
-    After `adapt`, `choice_` says which candidates were blended, and the gain.
+    It blends several cheap ways to adapt, by how each does on labels that it has not seen.
+
+    Parameters
+    ----------
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    choice_
+        After `adapt`: the weight of each way, and the gain over not adapting.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import Adapter
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = Adapter().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse, _needs_labels = True, False

@@ -1,22 +1,25 @@
 """Adaptive SVMs (Yang, Yan and Hauptmann, 2007), and the SVMs that they are compared with."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
 from usermodel.errors import UserModelError, check_choice, check_count, listing
-from usermodel.transfer.auxiliaries import CRITERIA, History, ratings
+from usermodel.transfer.auxiliaries import CRITERIA, Criterion, History, ratings
 from usermodel.transfer.base import MaxMargin
 from usermodel.transfer.classifiers import svm_shape
-from usermodel.transfer.columns import Columns, as_pandas, names_of
+from usermodel.transfer.columns import Columns, Matrix, as_pandas, names_of
 from usermodel.transfer.dual import signs_of, solve_dual
 from usermodel.transfer.members import Member, Model, Rows, Vote
 
+Kernel = Literal["linear", "rbf"]
 _BATCH, _MOST_PRECOMPUTED = 2000, 6000  # rows
 
 
@@ -61,11 +64,11 @@ class _VoteMargins(NamedTuple):
 class _KernelSVM(MaxMargin):
     _sparse = True
     C: float
-    kernel: str
+    kernel: Kernel
     gamma: float | None
 
     def _start(self, X: Any) -> None:
-        check_choice("kernel", self.kernel, ("linear", "rbf"))
+        check_choice("kernel", self.kernel, get_args(Kernel))
         if not self.C > 0:
             raise UserModelError(f"C must be above 0, not {self.C}.")
         self.gamma_ = self.gamma or usual_gamma(X)
@@ -104,28 +107,54 @@ class _KernelSVM(MaxMargin):
 class AdaptiveSVC(_KernelSVM):
     """Adds to the auxiliary classifiers' mean score the least change that fits the new labels.
 
-    `auxiliaries` are fitted classifiers of any kind; with them, `adapt` needs no `fit`. Otherwise
-    `fit` trains an SVM for each context. `select` keeps the best `count` by one of `CRITERIA`.
-    A small `C` stays nearer to the auxiliaries.
+    Parameters
+    ----------
+    auxiliaries
+        Fitted classifiers of any kind; with them, `adapt` needs no `fit`. Otherwise `fit` trains an
+        SVM for each context.
+    weights
+        Each auxiliary's weight in the mean. By default they are equal.
+    C
+        The cost of a new label on the wrong side of the margin. A small one stays nearer to the
+        auxiliaries.
+    kernel
+        "rbf" or "linear".
+    gamma
+        The RBF kernel's coefficient; by default, scikit-learn's "scale".
+    select
+        How to rate the auxiliaries, so as to keep the best: on the new labels ("sample"), on the
+        known contexts ("prior"), by their scores' "distribution", by agreement with their
+        "aggregation", or by a regression on those two ("meta"). By default all are kept.
+    count
+        How many auxiliaries `select` keeps.
+
+    Attributes
+    ----------
+    ratings_
+        After `adapt` with `select`: each auxiliary's rating.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import AdaptiveSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = AdaptiveSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     def __init__(
         self,
-        auxiliaries: Sequence[Any] | None = None,
+        auxiliaries: Sequence[BaseEstimator] | None = None,
         *,
         weights: Sequence[float] | None = None,
         C: float = 3.0,
-        kernel: str = "rbf",
+        kernel: Kernel = "rbf",
         gamma: float | None = None,
-        select: str | None = None,
+        select: Criterion | None = None,
         count: int = 3,
     ) -> None:
-        self.auxiliaries, self.weights, self.select, self.count = (
-            auxiliaries,
-            weights,
-            select,
-            count,
-        )
+        self.auxiliaries, self.weights = auxiliaries, weights
+        self.select, self.count = select, count
         self.C, self.kernel, self.gamma = C, kernel, gamma
 
     def _given(self) -> list[Model]:
@@ -167,7 +196,40 @@ class AdaptiveSVC(_KernelSVM):
         self.history_ = History.of(members, known, own=not self.auxiliaries) if wanted else None
         return self._mean(members)
 
-    def adapt(self, X: Any = None, y: Any = None, unlabelled: Any = None) -> Self:
+    def adapt(
+        self, X: Matrix | None = None, y: ArrayLike | None = None, unlabelled: Matrix | None = None
+    ) -> Self:
+        """Adapt to a new context. With `auxiliaries`, this needs no `fit` first.
+
+        Parameters
+        ----------
+        X
+            The cues of the labelled rows.
+        y
+            Their classes.
+        unlabelled
+            More rows of the new context, on which `select` rates the auxiliaries.
+
+        Returns
+        -------
+        Self
+            A new estimator for that context. This one stays as it is.
+
+        Raises
+        ------
+        NotFittedError
+            If there are no auxiliaries, and `fit` has not been called.
+        ValueError
+            If there are no labels, an auxiliary is not fitted, or the cues are not the known ones.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from usermodel.transfer import AdaptiveSVC
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> AdaptiveSVC([GaussianNB().fit(X, y)]).adapt(X + 1, y).predict([[-1], [3]]).tolist()
+        ['low', 'high']
+        """
         if hasattr(self, "classes_") or not self.auxiliaries or X is None:
             return super().adapt(X, y, unlabelled)
         ready, X = type(self)(**self.get_params(deep=False)), as_pandas(X)
@@ -186,7 +248,8 @@ class AdaptiveSVC(_KernelSVM):
             check_count("count", self.count)
             scores = np.array([member(rows) for member in start.members])
             self.ratings_ = ratings(self.select, scores, few.y, self.history_)
-            weights = start.weights * (np.argsort(np.argsort(-self.ratings_)) < self.count)
+            ranks = np.argsort(np.argsort(-self.ratings_))
+            weights = np.where(ranks < self.count, start.weights, 0)
             start = Vote(start.members, weights / weights.sum())
         change = _Expansion(self.kernel, self.gamma_, few.X, np.empty(0), np.empty(0))
         gram, bounds = change.products(few.X) + 1, np.full(few.size, float(self.C))  # 1: the bias
@@ -200,11 +263,34 @@ class AdaptiveSVC(_KernelSVM):
 class CrossDomainSVC(_KernelSVM):
     """Retrains on the new labels and the old support vectors (Jiang and others, 2008).
 
-    A vector's weight is the mean of exp(-beta * gamma * squared distance) to the new labels.
+    Parameters
+    ----------
+    beta
+        How fast an old vector's weight falls with distance. The weight is the mean, over the new
+        labels, of exp(-beta * gamma * squared distance).
+    C
+        The cost of a row on the wrong side of the margin. It must be above 0.
+    kernel
+        "rbf" or "linear".
+    gamma
+        The RBF kernel's coefficient; by default, scikit-learn's "scale".
+
+    Examples
+    --------
+    >>> from usermodel.transfer import CrossDomainSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = CrossDomainSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     def __init__(
-        self, *, beta: float = 1.0, C: float = 3.0, kernel: str = "rbf", gamma: float | None = None
+        self,
+        *,
+        beta: float = 1.0,
+        C: float = 3.0,
+        kernel: Kernel = "rbf",
+        gamma: float | None = None,
     ) -> None:
         self.beta, self.C, self.kernel, self.gamma = beta, C, kernel, gamma
 
@@ -219,11 +305,31 @@ class CrossDomainSVC(_KernelSVM):
 
 
 class AggregateSVC(_KernelSVM):
-    """The baseline that retrains on every known row and the new labels."""
+    """The baseline that retrains on every known row and the new labels.
+
+    Parameters
+    ----------
+    C
+        The cost of a row on the wrong side of the margin. It must be above 0.
+    kernel
+        "rbf" or "linear".
+    gamma
+        The RBF kernel's coefficient; by default, scikit-learn's "scale".
+
+    Examples
+    --------
+    >>> from usermodel.transfer import AggregateSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = AggregateSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
 
     _keeps_rows = True
 
-    def __init__(self, *, C: float = 3.0, kernel: str = "rbf", gamma: float | None = None) -> None:
+    def __init__(
+        self, *, C: float = 3.0, kernel: Kernel = "rbf", gamma: float | None = None
+    ) -> None:
         self.C, self.kernel, self.gamma = C, kernel, gamma
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
@@ -231,9 +337,29 @@ class AggregateSVC(_KernelSVM):
 
 
 class EnsembleSVC(_KernelSVM):
-    """The baseline that averages the known contexts' SVM and one of the new labels alone."""
+    """The baseline that averages the known contexts' SVM and one of the new labels alone.
 
-    def __init__(self, *, C: float = 3.0, kernel: str = "rbf", gamma: float | None = None) -> None:
+    Parameters
+    ----------
+    C
+        The cost of a row on the wrong side of the margin. It must be above 0.
+    kernel
+        "rbf" or "linear".
+    gamma
+        The RBF kernel's coefficient; by default, scikit-learn's "scale".
+
+    Examples
+    --------
+    >>> from usermodel.transfer import EnsembleSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = EnsembleSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self, *, C: float = 3.0, kernel: Kernel = "rbf", gamma: float | None = None
+    ) -> None:
         self.C, self.kernel, self.gamma = C, kernel, gamma
 
     def _adapted(self, few: Rows, rows: Any) -> Model:

@@ -6,6 +6,7 @@ and Contexts: Trends of the Emerging Domain". The points that turn them into a r
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from usermodel.errors import check_choice
 
@@ -45,7 +46,8 @@ X-X--XXX-A recommend.Recommender        Contextual similarity in a distance
 """
 _COPE_WITH_GAPS = ("transfer.WeightedEnsemble", "Network", "affect.AffectModel", "adapt")
 _NARROW = ("Belief", "transfer.ConceptRelations", "recommend.")  # they learn no classifier
-CHANGES = ("meaning", "availability", "influence", "accuracy")
+Change = Literal["meaning", "availability", "influence", "accuracy"]
+CHANGES = get_args(Change)
 
 
 @dataclass(frozen=True)
@@ -116,17 +118,42 @@ def _points(
 
 
 def advise(
-    changes: str | Iterable[str] = "influence",
-    feedback: str = "explicit",
-    situations: str = "indefinable",
-    time: str = "quick",
+    changes: Change | Iterable[Change] = "influence",
+    feedback: Literal["explicit", "implicit"] = "explicit",
+    situations: Literal["few", "many", "indefinable"] = "indefinable",
+    time: Literal["instant", "quick", "long"] = "quick",
 ) -> list[Advice]:
-    """The methods that can be imported, best first.
+    """Rank the ways of adapting by how well they suit a task.
 
-    `changes` are those expected of the cues, of `CHANGES`. `feedback` is "explicit" or "implicit";
-    `situations` are "few", "many" or "indefinable"; `time` is "instant", "quick" or "long".
+    Parameters
+    ----------
+    changes
+        How the cues are expected to change: in "meaning", "availability", "influence" or
+        "accuracy".
+    feedback
+        Whether labels are "explicit" and few, or "implicit" and plentiful.
+    situations
+        Whether the contexts are "few", "many", or "indefinable" in advance.
+    time
+        Whether adapting must be "instant" or "quick", or may take "long".
+
+    Returns
+    -------
+    list[Advice]
+        Each method that can be imported, best first, with its `name`, `path`, `score` and `reason`.
+
+    Raises
+    ------
+    UserModelError
+        If an argument is not one of its choices.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import advise
+    >>> advise("meaning")[0].path
+    'usermodel.transfer.Adapter'
     """
-    expected = {changes} if isinstance(changes, str) else set(changes)
+    expected: set[str] = {changes} if isinstance(changes, str) else set(changes)
     for change in expected:
         check_choice("a change", change, CHANGES)
     check_choice("feedback", feedback, ("explicit", "implicit"))

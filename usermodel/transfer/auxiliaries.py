@@ -1,7 +1,7 @@
 """Rating old classifiers for a new context, with or without its labels."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy.special import softmax
@@ -13,7 +13,8 @@ from sklearn.svm import SVR
 from usermodel.errors import UserModelError
 from usermodel.transfer.members import Model, Rows, fit_of
 
-CRITERIA = ("sample", "prior", "distribution", "aggregation", "meta")
+Criterion = Literal["sample", "prior", "distribution", "aggregation", "meta"]
+CRITERIA = get_args(Criterion)
 
 
 def _separation(scores: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,7 +17,7 @@ from sklearn.utils.validation import (
 
 from usermodel.errors import UserModelError, listing
 from usermodel.transfer.classifiers import split_at_columns
-from usermodel.transfer.columns import Columns, as_pandas, in_order, names_of
+from usermodel.transfer.columns import Columns, Matrix, as_pandas, in_order, names_of
 from usermodel.transfer.members import Model, Rows, shares, stacked, train
 from usermodel.transfer.repeats import without_labelled
 
@@ -79,8 +80,36 @@ class Transfer(ClassifierMixin, BaseEstimator):
             return X
         return sparse.csr_array(X) if self._was_sparse_ else X.toarray()
 
-    def fit(self, X: Any, y: Any, context: Any = None) -> Self:
-        """Learn from known contexts. `context` names each row's; without it they are one."""
+    def fit(self, X: Matrix, y: ArrayLike, context: ArrayLike | None = None) -> Self:
+        """Learn from the known contexts.
+
+        Parameters
+        ----------
+        X
+            Cues (row, cue). A frame's columns go by name.
+        y
+            Each row's class.
+        context
+            The name of each row's context. Without it the rows are of one context.
+
+        Returns
+        -------
+        Self
+            This estimator, now fitted, with `classes_` and `contexts_`.
+
+        Raises
+        ------
+        ValueError
+            If an option of the estimator is not valid, the lengths differ, or it cannot take such
+            cues.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import Adapter
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> Adapter().fit(X, y, context=["home"] * 8 + ["car"] * 4).contexts_.tolist()
+        ['car', 'home']
+        """
         X, self._first_steps_ = as_pandas(X), None
         self._named_ = named = self._columns_of(X)
         if self._derives_cues and (steps := split_at_columns(self._classifier())[0]) is not None:
@@ -98,11 +127,42 @@ class Transfer(ClassifierMixin, BaseEstimator):
         self.general_ = self.model_ = self._general(known)
         return self
 
-    def adapt(self, X: Any = None, y: Any = None, unlabelled: Any = None) -> Self:
-        """A new estimator for the context of these few labelled rows. This one stays as it is.
+    def adapt(
+        self, X: Matrix | None = None, y: ArrayLike | None = None, unlabelled: Matrix | None = None
+    ) -> Self:
+        """Adapt to a new context, from a few labelled rows, unlabelled rows, or both.
 
-        It starts from the known contexts, so adapting again counts nothing twice. Nor does a
-        labelled row count twice if `unlabelled` holds it too.
+        It starts from the known contexts, so adapting again counts nothing twice.
+
+        Parameters
+        ----------
+        X
+            The cues of the labelled rows.
+        y
+            Their classes. They may lack a known class, but not bring a new one.
+        unlabelled
+            More rows of the new context. A labelled row that is among them counts only once.
+
+        Returns
+        -------
+        Self
+            A new estimator for that context. This one stays as it is.
+
+        Raises
+        ------
+        NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If a class is new, the cues are not the known ones, or the method needs labels and has
+            none.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import Adapter
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> adapted = Adapter().fit(X, y).adapt(X[:4] + 5, y[:4], unlabelled=X + 5)
+        >>> adapted.predict([[3], [7]]).tolist()
+        ['low', 'high']
         """
         check_is_fitted(self)
         X, unlabelled = as_pandas(X), as_pandas(unlabelled)
@@ -139,18 +199,96 @@ class Transfer(ClassifierMixin, BaseEstimator):
         X = as_pandas(X)
         return self._meeting(X).model_(self._read(X))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X
+            Cues (row, cue). A frame's columns go by name.
+
+        Returns
+        -------
+        numpy.ndarray
+            One of `classes_` for each row.
+
+        Raises
+        ------
+        NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If the cues are not the known ones.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import Adapter
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> Adapter().fit(X, y).predict([[-2], [2]]).tolist()
+        ['low', 'high']
+        """
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
 
 class Probabilistic(Transfer):
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Matrix) -> np.ndarray:
+        """The probability of each class at each row.
+
+        Parameters
+        ----------
+        X
+            Cues (row, cue). A frame's columns go by name.
+
+        Returns
+        -------
+        numpy.ndarray
+            Probabilities (row, class), in the order of `classes_`.
+
+        Raises
+        ------
+        NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If the cues are not the known ones.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import Adapter
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> Adapter().fit(X, y).predict_proba([[2]]).round().tolist()
+        [[1.0, 0.0]]
+        """
         return shares(self._scores(X))
 
 
 class MaxMargin(Transfer):
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Each class against the rest; with two classes, the second against the first."""
+    def decision_function(self, X: Matrix) -> np.ndarray:
+        """The margin of each class at each row.
+
+        Parameters
+        ----------
+        X
+            Cues (row, cue). A frame's columns go by name.
+
+        Returns
+        -------
+        numpy.ndarray
+            Margins (row, class) of each class against the rest. With two classes it is one for each
+            row, of the second against the first.
+
+        Raises
+        ------
+        NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If the cues are not the known ones.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import AdaptiveSVC
+        >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+        >>> (AdaptiveSVC().fit(X, y).decision_function([[-2], [2]]) > 0).tolist()
+        [True, False]
+        """
         scores = self._scores(X)
         return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores

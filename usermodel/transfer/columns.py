@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from usermodel.errors import UserModelError, listing
+
+Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix  # a frame is array-like too
 
 
 def as_pandas(X: Any) -> Any:

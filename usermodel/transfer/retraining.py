@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.utils import get_tags
 
@@ -17,7 +18,7 @@ from usermodel.transfer.spaces import Space, likeness
 class WithEstimator(Probabilistic):
     """`estimator` is any classifier; by default, logistic regression on standardised cues."""
 
-    def __init__(self, estimator: Any = None) -> None:
+    def __init__(self, estimator: BaseEstimator | None = None) -> None:
         self.estimator = estimator
 
 
@@ -35,7 +36,21 @@ class _Neighbours(NamedTuple):
 
 
 class TunedModel(Probabilistic):
-    """A model of the new labels alone: the best, when held out, of a few that suit small data."""
+    """A model of the new labels alone: the best, when held out, of a few that suit small data.
+
+    Attributes
+    ----------
+    chosen_
+        After `adapt`: the name of the model that did best.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import TunedModel
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = TunedModel().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
 
     _sparse = True
 
@@ -53,11 +68,33 @@ def pooled(estimator: Any, known: Rows, weights: np.ndarray, few: Rows) -> Model
 
 
 class ErrorWeighting(Probabilistic):
-    """Retrains on every row, with an error on a known row counting `weight`; None tunes it."""
+    """Retrains on every row, with errors on the known rows counting less.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    weight
+        What an error on a known row counts, where one on a new label counts 1. By default it is the
+        best of 1, 0.1 and 0.003 on held-out labels.
+
+    Attributes
+    ----------
+    weight_
+        After `adapt`: the weight that was used.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import ErrorWeighting
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = ErrorWeighting().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
 
     _sparse = _keeps_rows = True
 
-    def __init__(self, estimator: Any = None, weight: float | None = None) -> None:
+    def __init__(self, estimator: BaseEstimator | None = None, weight: float | None = None) -> None:
         self.estimator, self.weight = estimator, weight
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
@@ -70,7 +107,23 @@ class ErrorWeighting(Probabilistic):
 
 
 class ImportanceWeighting(WithEstimator):
-    """For covariate shift: known rows count by how like the new context's they are."""
+    """For covariate shift: known rows count by how like the new context's they are.
+
+    It can adapt without labels.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import ImportanceWeighting
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = ImportanceWeighting().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
 
     _sparse = _keeps_rows = True
     _needs_labels = False
@@ -107,7 +160,19 @@ class _InContext(NamedTuple):
 class ContextFeature(WithEstimator):
     """One model of every context, with the context as an input.
 
-    The estimator gets sparse rows, unless it takes none and the cues are dense.
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression. It gets sparse rows, unless it
+        takes none and the cues are dense.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import ContextFeature
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = ContextFeature().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse = _keeps_rows = _derives_cues = True
@@ -147,6 +212,19 @@ class ModelPerCueSet(WithEstimator):
     """A model for each set of available cues, where NaN is a missing one.
 
     Models for the 64 commonest sets are kept. Any other is trained when it is met.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import ModelPerCueSet
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = ModelPerCueSet().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _missing = _keeps_rows = True
@@ -173,11 +251,31 @@ class _OnClusters(NamedTuple):
 
 
 class CascadedTraining(Probabilistic):
-    """Clusters the new context's rows, then learns the labels from likeness to the clusters."""
+    """Clusters the new context's rows, then learns the labels from likeness to the clusters.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    clusters
+        The number of clusters, or that of the distinct rows if they are fewer.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import CascadedTraining
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = CascadedTraining().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
+    """
 
     _derives_cues = True
 
-    def __init__(self, estimator: Any = None, clusters: int = 30, seed: int = 0) -> None:
+    def __init__(
+        self, estimator: BaseEstimator | None = None, clusters: int = 30, seed: int = 0
+    ) -> None:
         self.estimator, self.clusters, self.seed = estimator, clusters, seed
 
     def _adapted(self, few: Rows, rows: Any) -> Model:

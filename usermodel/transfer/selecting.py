@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 
 from usermodel.errors import check_choice, check_count
@@ -40,12 +41,32 @@ class _Local(NamedTuple):
 class DynamicSelection(Probabilistic):
     """For each row, the known context's model that is best on the nearest new labels.
 
-    Nearness is `by` the "cues", or by the models' "outputs".
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    neighbours
+        How many of the nearest labels judge the models.
+    by
+        Whether nearness goes by the "cues", or by the models' "outputs".
+
+    Examples
+    --------
+    >>> from usermodel.transfer import DynamicSelection
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = DynamicSelection().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse = True
 
-    def __init__(self, estimator: Any = None, neighbours: int = 7, by: str = "cues") -> None:
+    def __init__(
+        self,
+        estimator: BaseEstimator | None = None,
+        neighbours: int = 7,
+        by: Literal["cues", "outputs"] = "cues",
+    ) -> None:
         self.estimator, self.neighbours, self.by = estimator, neighbours, by
 
     def _general(self, known: Rows) -> Model:
@@ -87,11 +108,26 @@ class Specialists(Probabilistic):
     """Each class has as its specialist the best of the `groups` of cues that a row does not lack.
 
     The specialist of the hardest class is asked first. NaN is a missing cue.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    groups
+        The cues of each member, by name or position. By default each cue is a group.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import Specialists
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = Specialists().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _missing = True
 
-    def __init__(self, estimator: Any = None, groups: Groups = None) -> None:
+    def __init__(self, estimator: BaseEstimator | None = None, groups: Groups = None) -> None:
         self.estimator, self.groups = estimator, groups
 
     def __sklearn_tags__(self) -> Any:
@@ -110,6 +146,24 @@ class SampleSelecting(WithEstimator):
     """Retrains on the new labels and on those known rows that help most on held-out labels.
 
     It tries all, none, each context's, those near the old boundary, and those like the new rows.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+
+    Attributes
+    ----------
+    chosen_
+        After `adapt`: which of the known rows were used.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import SampleSelecting
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = SampleSelecting().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse = _keeps_rows = True
@@ -135,11 +189,31 @@ class StackedEnsemble(Probabilistic):
 
     In order: the known contexts' vote; the best of them; that together with a model of the new
     labels; that model alone.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    step
+        The number of labels for which one more way is tried.
+
+    Attributes
+    ----------
+    members_, chosen_
+        After `adapt`: the names of the ways that were tried, and of the best.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import StackedEnsemble
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = StackedEnsemble().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse = True
 
-    def __init__(self, estimator: Any = None, step: int = 5) -> None:
+    def __init__(self, estimator: BaseEstimator | None = None, step: int = 5) -> None:
         self.estimator, self.step = estimator, step
 
     def _general(self, known: Rows) -> Model:

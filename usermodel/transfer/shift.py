@@ -1,18 +1,28 @@
 """What changed between two contexts."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
-from usermodel.errors import UserModelError, listing
+from usermodel.argument_types import TableSource
+from usermodel.errors import UserModelError, check_choice, listing
 from usermodel.transfer import significance
+from usermodel.transfer.advice import CHANGES, Change
+from usermodel.transfer.columns import Matrix
 from usermodel.transfer.samples import Cue, cue_of, from_arrays, from_frame
 
-_KINDS = ("none", "covariate", "response", "complete")
+Kind = Literal["none", "covariate", "response", "complete"]
+_KINDS: dict[tuple[bool, bool], Kind] = {  # by whether the cues moved, and the response
+    (False, False): "none",
+    (True, False): "covariate",
+    (False, True): "response",
+    (True, True): "complete",
+}
 _LEAST_ROWS = 8
 
 
@@ -30,13 +40,37 @@ class CueShift:
 class Shift:
     """`p_response` is None if labels are too few to tell; `kind` then speaks of the cues alone."""
 
-    kind: str
+    kind: Kind
     p_covariate: float
     p_response: float | None
     cues: dict[str, CueShift]
 
-    def changed(self, way: str) -> list[str]:
-        """The cues that changed in "meaning", "influence", "accuracy" or "availability"."""
+    def changed(self, way: Change) -> list[str]:
+        """The cues that changed in one way.
+
+        Parameters
+        ----------
+        way
+            "meaning", "influence", "accuracy" or "availability".
+
+        Returns
+        -------
+        list[str]
+            The cues' names.
+
+        Raises
+        ------
+        UserModelError
+            If `way` is none of those.
+
+        Examples
+        --------
+        >>> from usermodel.transfer import diagnose_shift
+        >>> X = np.random.default_rng(0).normal(size=(80, 1))
+        >>> diagnose_shift(X, X[:, 0] > 0, X, X[:, 0] < 0).changed("meaning")
+        ['0']
+        """
+        check_choice("way", way, CHANGES)
         return [name for name, cue in self.cues.items() if way in cue.changes]
 
     def __repr__(self) -> str:
@@ -78,15 +112,62 @@ def _link_changes(
         np.logical_or.reduceat(each.any(axis=1), widths.cumsum() - widths).tolist()
         for each in (differs & clear & (old * now < 0), differs)
     )
-    return [["meaning"] if f else ["accuracy"] * c for f, c in zip(flipped, changed, strict=True)]
+    links: list[list[str]] = [["accuracy"] if each else [] for each in changed]
+    for cue in np.flatnonzero(flipped):
+        links[cue] = ["meaning"]
+    return links
 
 
-def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
-    """Compare `X_source, y_source, X_target, y_target`, or two affect frames.
+@overload
+def diagnose_shift(
+    source: TableSource, target: TableSource, /, *, alpha: float = 0.05, seed: int = 0
+) -> Shift: ...
+@overload
+def diagnose_shift(
+    X_source: Matrix,
+    y_source: ArrayLike | None,
+    X_target: Matrix,
+    y_target: ArrayLike | None,
+    /,
+    *,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> Shift: ...
 
-    The kind is "covariate" if the cues' distribution changed, "response" if the label's given the
-    cues did, "complete" if both did, and else "none". Unshifted samples get another kind at most
-    `alpha` of the time. A label of None or NaN is unknown, and so is a `y` of None.
+
+def diagnose_shift(
+    *samples: Matrix | TableSource | None, alpha: float = 0.05, seed: int = 0
+) -> Shift:
+    """Tell what changed between two contexts, and in which cues.
+
+    Parameters
+    ----------
+    *samples
+        Either `X_source, y_source, X_target, y_target`, or two affect frames, the source first. A
+        label of None or NaN is unknown, and so is a `y` of None.
+    alpha
+        The most often that unshifted samples may be called shifted.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Returns
+    -------
+    Shift
+        Its `kind` is "covariate" if the cues' distribution changed, "response" if the label's given
+        the cues did, "complete" if both did, and else "none". `cues` describes each cue.
+
+    Raises
+    ------
+    UserModelError
+        If a sample has under 8 rows, the two share no cue or no label, the labels are not classes,
+        or `alpha` is not between 0 and 1.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import diagnose_shift
+    >>> X = np.random.default_rng(0).normal(size=(80, 2))
+    >>> diagnose_shift(X, None, X + 3, None).kind
+    'covariate'
     """
     arrays = len(samples) == 2 and isinstance(samples[0], np.ndarray | list)
     if len(samples) not in (2, 4) or arrays or not 0 < alpha < 1:
@@ -119,7 +200,7 @@ def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
     p_covariate = significance.least_of([significance.least_of(tested), joint])
 
     level, known = alpha / len(cues), labels.notna().to_numpy()
-    changes = {name: ["availability"] * (lacking[name] < level) for name in cues}
+    changes = {name: ["availability"] if lacking[name] < level else [] for name in cues}
     p_response = None
     if min((known & new).sum(), (known & ~new).sum()) >= _LEAST_ROWS and labels.nunique() > 1:
         truth = pd.get_dummies(labels[known]).to_numpy(float)
@@ -127,12 +208,13 @@ def diagnose_shift(*samples: Any, alpha: float = 0.05, seed: int = 0) -> Shift:
         p_response, influences = significance.responses_differ(labelled, truth, new[known], seed)
         links = _link_changes(labelled, truth, new[known], level)
         for name, found, influence in zip(cues, links, influences, strict=True):
-            changes[name] += found + ["influence"] * (influence < level and found != ["meaning"])
+            changes[name] += found
+            if influence < level and found != ["meaning"]:
+                changes[name].append("influence")
     responds = p_response is not None and p_response < alpha / 2
     described = {
         name: CueShift(kl, js, moved[name], tuple(changes[name]))
         for name, (kl, js) in zip(cues, _divergences(list(cues.values()), new), strict=True)
     }
-    return Shift(
-        _KINDS[(p_covariate < alpha / 2) + 2 * responds], p_covariate, p_response, described
-    )
+    kind = _KINDS[p_covariate < alpha / 2, responds]
+    return Shift(kind, p_covariate, p_response, described)

@@ -44,9 +44,24 @@ class _TemplateSVM(MaxMargin):
 
 
 class ProjectiveSVC(_TemplateSVM):
-    """Projective model transfer: a template may have any length along the old, but not oppose it.
+    """Projective model transfer: a linear SVM that keeps near the old template's direction.
 
-    Its part across the old one costs `1 + pull` times as much.
+    The new template may have any length along the old one, but not oppose it.
+
+    Parameters
+    ----------
+    pull
+        The part of the template across the old one costs `1 + pull` times as much.
+    C
+        The cost of a row on the wrong side of the margin. It must be above 0.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import ProjectiveSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = ProjectiveSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     def __init__(self, *, pull: float = 10.0, C: float = 1.0) -> None:
@@ -62,11 +77,28 @@ class ProjectiveSVC(_TemplateSVM):
 
 
 class DeformableSVC(_TemplateSVM):
-    """For cues on a `grid` of cells, each with the same channels, which come last.
+    """A linear SVM whose old template may flow between the cells of a grid before it is changed.
 
-    The old template, times `transfer`, may flow between cells before it is changed. A flow costs
-    `stiffness` times its square, times the squared distance between the cells or 1 if that is more.
-    By default each cue is a cell of one row.
+    Parameters
+    ----------
+    grid
+        The shape of the cells. Each has the same channels, which come last among the cues. By
+        default each cue is a cell of one row.
+    stiffness
+        A flow costs this times its square, times the squared distance between the cells or 1 if
+        that is more.
+    transfer
+        The factor on the old template.
+    C
+        The cost of a row on the wrong side of the margin. It must be above 0.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import DeformableSVC
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = DeformableSVC().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     def __init__(

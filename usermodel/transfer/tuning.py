@@ -1,11 +1,11 @@
 """Adapters that nudge a trained model's parameters."""
 
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import SGDClassifier
 from sklearn.preprocessing import StandardScaler
 
@@ -24,14 +24,32 @@ class _Scaled(NamedTuple):
 
 
 class GradientSteps(Probabilistic):
-    """Some `passes` over the new labels with a classifier that has `partial_fit`, such as an MLP.
+    """Takes some more steps of gradient descent, on the new labels. Cues are standardised.
 
-    By default it is logistic regression by small steps. Cues are standardised.
+    Parameters
+    ----------
+    estimator
+        A classifier that has `partial_fit`, such as an MLP; by default, logistic regression by
+        small steps.
+    passes
+        How many times to go over the new labels.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import GradientSteps
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = GradientSteps().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _derives_cues = True
 
-    def __init__(self, estimator: Any = None, passes: int = 20, seed: int = 0) -> None:
+    def __init__(
+        self, estimator: BaseEstimator | None = None, passes: int = 20, seed: int = 0
+    ) -> None:
         self.estimator, self.passes, self.seed = estimator, passes, seed
 
     def _general(self, known: Rows) -> Model:
@@ -71,17 +89,40 @@ class _Nudged(NamedTuple):
 
 
 class EvolvedParameters(Probabilistic):
-    """Differential evolution of chosen `parameters` around any classifier, on the new labels.
+    """Differential evolution of a few parameters around any classifier, on the new labels.
 
-    They are each cue's "shift" and "gain", which can reverse it, and each class's "bias".
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    parameters
+        Which to evolve, of each cue's "shift", its "gain", which can reverse it, and each class's
+        "bias".
+    generations
+        How many generations to evolve.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    progress_
+        After `adapt`: the best loss in each generation.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import EvolvedParameters
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = EvolvedParameters(generations=10).fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _derives_cues = True
 
     def __init__(
         self,
-        estimator: Any = None,
-        parameters: tuple[str, ...] = ("gain", "bias"),
+        estimator: BaseEstimator | None = None,
+        parameters: tuple[Literal["shift", "gain", "bias"], ...] = ("gain", "bias"),
         generations: int = 60,
         seed: int = 0,
     ) -> None:

@@ -1,11 +1,12 @@
 """Ensembles that weigh their members for the new context."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
 from scipy.stats import entropy
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import has_fit_parameter
 
@@ -34,14 +35,39 @@ def members_of(estimator: Any, groups: Groups, rows: Rows) -> list[Member]:
 class WeightedEnsemble(Probabilistic):
     """A member for each of the `groups` of cues, trained once, and weighed for each context.
 
-    `weighting` is by "accuracy" above chance on the new labels, by low "entropy", which needs none,
-    or as "factors" whose weights are fitted together. A member that lacks a cue sits the row out.
+    NaN is a missing cue. A member that lacks one sits the row out.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    groups
+        The cues of each member, by name or position. By default each cue is a group.
+    weighting
+        By "accuracy" above chance on the new labels, by low "entropy", which needs no labels, or as
+        "factors" whose weights are fitted together.
+
+    Attributes
+    ----------
+    weights_
+        After `adapt`: each member's weight.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import WeightedEnsemble
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = WeightedEnsemble().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _missing = True
 
     def __init__(
-        self, estimator: Any = None, groups: Groups = None, weighting: str = "accuracy"
+        self,
+        estimator: BaseEstimator | None = None,
+        groups: Groups = None,
+        weighting: Literal["accuracy", "entropy", "factors"] = "accuracy",
     ) -> None:
         self.estimator, self.groups, self.weighting = estimator, groups, weighting
 
@@ -56,10 +82,8 @@ class WeightedEnsemble(Probabilistic):
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
         X = rows if self.weighting == "entropy" else few.X
-        chances, even = (
-            shares(np.array([each(X) for each in self.general_.members])),
-            1 / few.classes,
-        )
+        chances = shares(np.array([each(X) for each in self.general_.members]))
+        even = 1 / few.classes
         if self.weighting == "entropy":
             weights = np.log(few.classes) - entropy(chances, axis=2).mean(axis=1)
         elif self.weighting == "accuracy":
@@ -74,13 +98,36 @@ class WeightedEnsemble(Probabilistic):
 class DiversityEnsemble(Probabilistic):
     """Members trained on resamples of the new labels, twice: first to find wrong labels.
 
-    A label is wrong, and listed in `removed_`, if nine tenths of the members that did not see it
-    disagree with it.
+    A label is wrong if nine tenths of the members that did not see it disagree with it.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn classifier; by default, logistic regression on standardised cues.
+    members
+        The number of members.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Attributes
+    ----------
+    removed_
+        After `adapt`: the positions of the labels that were found wrong.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import DiversityEnsemble
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = DiversityEnsemble(members=5).fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _sparse = True
 
-    def __init__(self, estimator: Any = None, members: int = 25, seed: int = 0) -> None:
+    def __init__(
+        self, estimator: BaseEstimator | None = None, members: int = 25, seed: int = 0
+    ) -> None:
         self.estimator, self.members, self.seed = estimator, members, seed
 
     def _resampled(self, rows: Rows) -> tuple[list[Member], np.ndarray]:
@@ -109,12 +156,31 @@ class _Ballot(NamedTuple):
 class BoostedPool(Probabilistic):
     """Boosts each known context, pools the weak classifiers, and boosts among them on new labels.
 
-    Nothing is trained in `adapt`. `estimator` is the weak one; by default, a stump.
+    Nothing is trained in `adapt`.
+
+    Parameters
+    ----------
+    estimator
+        The weak classifier; by default, a decision stump.
+    rounds
+        The most rounds of boosting, in each context and in `adapt`.
+    seed
+        The seed of every random choice. The same seed gives the same result.
+
+    Examples
+    --------
+    >>> from usermodel.transfer import BoostedPool
+    >>> X, y = np.array([[-2.0], [-1.0], [1.0], [2.0]] * 3), ["low", "low", "high", "high"] * 3
+    >>> adapted = BoostedPool().fit(X, y).adapt(X + 1, y)
+    >>> adapted.predict([[-1], [3]]).tolist()
+    ['low', 'high']
     """
 
     _derives_cues = True
 
-    def __init__(self, estimator: Any = None, rounds: int = 30, seed: int = 0) -> None:
+    def __init__(
+        self, estimator: BaseEstimator | None = None, rounds: int = 30, seed: int = 0
+    ) -> None:
         self.estimator, self.rounds, self.seed = estimator, rounds, seed
 
     def _general(self, known: Rows) -> Model:

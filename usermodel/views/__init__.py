@@ -1,7 +1,22 @@
 """Pictures of networks, beliefs and fits. Each plot takes and returns matplotlib axes."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from usermodel.views.contexts import plot_contexts as plot_contexts
+    from usermodel.views.contexts import plot_evolution as plot_evolution
+    from usermodel.views.fits import plot_calibration as plot_calibration
+    from usermodel.views.fits import plot_confusion as plot_confusion
+    from usermodel.views.fits import plot_curve as plot_curve
+    from usermodel.views.graph import plot_network as plot_network
+    from usermodel.views.search_widget import browse as browse
+    from usermodel.views.tables import plot_table as plot_table
+    from usermodel.views.tables import plot_top as plot_top
+    from usermodel.views.tables import top_values as top_values
+    from usermodel.views.timeline import plot_timeline as plot_timeline
+    from usermodel.views.timeline import plot_why as plot_why
+    from usermodel.views.what_if import WhatIf as WhatIf
 
 # Each is imported on first use, since the report and the tables need no matplotlib.
 _HOMES = {
@@ -17,7 +32,7 @@ _HOMES = {
     "plot_contexts": "contexts",
     "plot_evolution": "contexts",
     "WhatIf": "what_if",
-    "browse": "browsing",
+    "browse": "search_widget",
 }
 __all__ = list(_HOMES)
 
@@ -26,3 +41,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'usermodel.views' has no attribute {name!r}")
     return getattr(import_module(f"usermodel.views.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,15 +1,22 @@
 """Contexts side by side, and the progress of their evolution."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from usermodel.errors import UserModelError, check_choice
 from usermodel.model.network import Network
 from usermodel.views.palette import BLUE
-from usermodel.views.style import Axes, axes_for, text
+from usermodel.views.style import axes_for, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from usermodel.affect.model import AffectModel
 
 _MOST_CUES, _MOST_CONTEXTS, _MOST_CELLS = 10, 5, 12
 
@@ -25,15 +32,40 @@ def _networks(model: Any, contexts: Iterable[str] | None) -> dict[str, Network]:
 
 
 def plot_contexts(
-    model: Any,
+    model: AffectModel | Mapping[str, Network],
     contexts: Iterable[str] | None = None,
     cues: Iterable[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Observation probabilities before and after adapting: a column a context, and a band a cue.
 
-    `model` is an affect model, whose general network is shown beside `contexts`, or a mapping from
-    titles to networks. By default the cues are those that differ most.
+    Parameters
+    ----------
+    model
+        An affect model, whose general network is shown first, or a mapping from titles to networks.
+    contexts
+        The affect model's contexts to show: by default the latest adapted, or else the first four.
+    cues
+        The cues to show: by default the ten that differ most.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If a context or cue is unknown, or there is no discrete action or cue.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=4, events=20, hidden=True)
+    >>> ax = views.plot_contexts({"before": network, "after": um.fit(network, log)})
     """
     networks = _networks(model, contexts)
     tables: dict[str, dict[str, Any]] = {}
@@ -43,7 +75,8 @@ def plot_contexts(
                 tables.setdefault(name, {})[title] = np.reshape(
                     np.asarray(variable.table), (-1, variable.size)
                 )
-    for name in (cues := list(cues or ())):
+    cues = list(cues or ())
+    for name in cues:
         check_choice("a cue", name, tables)
     if not tables:
         raise UserModelError("These networks have no discrete actions or cues to compare.")
@@ -98,8 +131,36 @@ def _difference(tables: list[np.ndarray]) -> float:
     return float(np.ptp(alike, axis=0).sum(axis=1).mean()) if len(alike) > 1 else np.inf
 
 
-def plot_evolution(adapted: Any, ax: Axes | None = None) -> Axes:
-    """The best loss in each generation, for an adapted network or affect model."""
+def plot_evolution(adapted: AffectModel | Network, ax: Axes | None = None) -> Axes:
+    """Draw the best loss in each generation of an adaptation.
+
+    Parameters
+    ----------
+    adapted
+        What `AffectModel.adapt` or `usermodel.adapt` gave.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If nothing was evolved, which takes labels and a method that evolves.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> from usermodel.affect import AffectModel
+    >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+    >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+    >>> model = AffectModel().fit(frame)
+    >>> views.plot_evolution(model.adapt(frame, "transfer", context="bob")).get_xlabel()
+    'generation'
+    """
     adaptation = adapted.adaptation
     if adaptation is None or not adaptation.progress:
         raise UserModelError("Nothing was evolved: that takes labels, and a method that evolves.")

@@ -1,5 +1,9 @@
 """The learning curve, the confusion matrix and calibration."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from usermodel.errors import UserModelError
@@ -7,13 +11,42 @@ from usermodel.model.network import Network
 from usermodel.model.training import Training
 from usermodel.results.scores import Scores
 from usermodel.views.palette import BLUE, GREY
-from usermodel.views.style import Axes, axes_for, heat_map, text
+from usermodel.views.style import axes_for, heat_map, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_STATES = 50
 
 
 def plot_curve(fitted: Network | Training, ax: Axes | None = None) -> Axes:
-    """The objective an event, at the start of each iteration."""
+    """Draw the learning curve: the objective an event, at the start of each iteration.
+
+    Parameters
+    ----------
+    fitted
+        A network that `usermodel.fit` gave, or its `training`.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If the network has not been fitted to a log.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=4, events=20, hidden=True)
+    >>> views.plot_curve(um.fit(network, log)).get_xlabel()
+    'iteration'
+    """
     training = fitted.training if isinstance(fitted, Network) else fitted
     if training is None:
         raise UserModelError("The network has not been fitted, so it has no learning curve.")
@@ -29,7 +62,28 @@ def plot_curve(fitted: Network | Training, ax: Axes | None = None) -> Axes:
 
 
 def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
-    """For each of the 50 commonest true states, the share of its events given to each state."""
+    """For each of the 50 commonest true states, the share of its events given to each state.
+
+    Parameters
+    ----------
+    scores
+        What `usermodel.evaluate` gave.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=4, events=20, hidden=True)
+    >>> views.plot_confusion(um.evaluate(network, log)).get_xlabel()
+    'predicted'
+    """
     totals: dict[str, int] = {}
     for true, _, events in scores.confusion:
         totals[true] = totals.get(true, 0) + events
@@ -42,7 +96,7 @@ def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
         if true in commonest and predicted in columns:
             shares[rows.index(true), columns.index(predicted)] = events / totals[true]
     ax = heat_map(ax, shares, rows, columns, "share of the row")
-    cut = f" (the commonest {len(rows)} of {len(totals):,})" * (len(rows) < len(totals))
+    cut = f" (the commonest {len(rows)} of {len(totals):,})" if len(rows) < len(totals) else ""
     ax.set(
         xlabel="predicted",
         ylabel="true" + cut,
@@ -52,7 +106,28 @@ def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
 
 
 def plot_calibration(scores: Scores, ax: Axes | None = None) -> Axes:
-    """Accuracy against confidence. A dot's area follows its events."""
+    """Draw accuracy against confidence. A dot's area follows its events.
+
+    Parameters
+    ----------
+    scores
+        What `usermodel.evaluate` gave.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=4, events=20, hidden=True)
+    >>> views.plot_calibration(um.evaluate(network, log)).get_xlabel()
+    'confidence'
+    """
     ax, (confidence, accuracy, events) = axes_for(ax, 3.6, 3.6), np.array(scores.calibration).T
     ax.plot([0, 1], [0, 1], "--", color=GREY, lw=1)
     ax.plot(confidence, accuracy, color=BLUE, lw=1)

@@ -1,11 +1,18 @@
 """The network over two events, coloured by role."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from usermodel.model.graphs import generations
 from usermodel.model.network import Network, check_network
 from usermodel.views.palette import BY_ROLE, GREY, VERMILION
-from usermodel.views.style import Axes, axes_for, text
+from usermodel.views.style import axes_for, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ROW = 7  # variables side by side, at most
 
@@ -24,7 +31,33 @@ def _places(network: Network) -> dict[str, tuple[float, float]]:
 
 
 def plot_network(network: Network, ax: Axes | None = None) -> Axes:
-    """Arcs within an event are grey. Those from the previous are red, and dashed if only kept."""
+    """Draw the network over two events, with its variables coloured by role.
+
+    Arcs within an event are grey. Those from the previous are red, and dashed if only kept.
+
+    Parameters
+    ----------
+    network
+        The network, which need not be fitted.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If `network` is not a `Network`.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> views.plot_network(um.load("assistant")).get_title()
+    'assistant'
+    """
     places = _places(check_network(network))
     width, height = np.max(list(places.values()), axis=0) + np.array([0.9, 1])
     steps = 2 if any(variable.lasting for variable in network.variables.values()) else 1

@@ -1,15 +1,57 @@
 """Clicking through an image search in a notebook."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Callable
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from usermodel.extras import need
 
+if TYPE_CHECKING:
+    from ipywidgets import VBox
 
-def browse(collection: Any, search: Any, count: int = 4) -> Any:
-    """Each shown image with the buttons "Closest" and "This is it", above "None" and "Undo"."""
+    from usermodel.retrieval.collection import Collection
+    from usermodel.retrieval.search import Search
+
+
+def browse(collection: Collection, search: Search, count: int = 4) -> VBox:
+    """Click through a search for one image. It needs the extras `notebook` and `images`.
+
+    Each shown image has the buttons "Closest" and "This is it", above "None" and "Undo".
+
+    Parameters
+    ----------
+    collection
+        A collection that was made from a folder.
+    search
+        A search of it, which the buttons answer.
+    count
+        How many images to show at a time.
+
+    Returns
+    -------
+    VBox
+        A widget to display.
+
+    Raises
+    ------
+    UserModelError
+        If the collection has only features, or `count` is below 1.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> from usermodel.retrieval import Collection
+    >>> Path("photos").mkdir(exist_ok=True)
+    >>> for colour in ("blue", "red"):
+    ...     Image.new("RGB", (32, 32), colour).save(f"photos/{colour}.png")
+    >>> pictures = Collection.from_folder("photos")
+    >>> widget = views.browse(pictures, pictures.search())
+    """
     widgets = need("ipywidgets", "notebook")
     row, status, steps = widgets.HBox(layout={"flex_flow": "row wrap"}), widgets.HTML(), []
 
@@ -29,7 +71,8 @@ def browse(collection: Any, search: Any, count: int = 4) -> Any:
         collection.image(image, 320 if style == "large previews" else 160).save(picture, "png")
         caption = f"{collection.names[image]} {collection.tags.texts[image]}"
         parts = [widgets.Image(value=picture.getvalue(), format="png")]
-        parts += [widgets.HTML(escape(caption))] * (style == "with captions")
+        if style == "with captions":
+            parts.append(widgets.HTML(escape(caption)))
         if search.accepted is None:
             parts.append(button("Closest", lambda: search.pick(image)))
             parts.append(button("This is it", lambda: search.accept(image)))
@@ -40,8 +83,12 @@ def browse(collection: Any, search: Any, count: int = 4) -> Any:
         shown = search.display(1, "probability") if found else search.display(count)
         row.children = list(map(card, shown))
         none.disabled, undo.disabled = ended or not shown, not sum(steps)
-        progress = f"After {sum(steps)} answers." if shown else "No images are left."
-        status.value = "Found." if ended else "Is it this one?" if found else progress
+        if ended:
+            status.value = "Found."
+        elif found:
+            status.value = "Is it this one?"
+        else:
+            status.value = f"After {sum(steps)} answers." if shown else "No images are left."
 
     none, undo = button("None", search.pick), button("Undo", search.undo, -1)
     refresh()

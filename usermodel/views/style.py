@@ -1,13 +1,16 @@
 """What the plots share: their axes, their labels, and the heat map."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from usermodel.extras import need
 
-Axes = Any
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def axes_for(ax: Axes | None, width: float, height: float) -> Axes:

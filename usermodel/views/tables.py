@@ -1,7 +1,9 @@
 """Tables as heat maps, and what each state stands for."""
 
+from __future__ import annotations
+
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -10,17 +12,50 @@ from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.network import Network, check_network
 from usermodel.views.palette import BLUE
-from usermodel.views.style import Axes, axes_for, heat_map, text
+from usermodel.views.style import axes_for, heat_map, text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_ROWS, _MOST_COLUMNS = 60, 60
 
 
 def plot_table(
-    network: Network, variable: str, part: str = "table", ax: Axes | None = None
+    network: Network,
+    variable: str,
+    part: Literal["table", "transition"] = "table",
+    ax: Axes | None = None,
 ) -> Axes:
-    """A `table` or `transition`, with a row for each state of its parents.
+    """Draw a variable's table, with a row for each state of its parents.
 
     Of a large one it shows the first rows and the columns that vary most, and says so.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    variable
+        The variable's name.
+    part
+        Which of its tables to draw.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If the network is not fitted, or has no such variable or part.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> views.plot_table(um.load("assistant"), "goal").get_title()
+    'goal: table'
     """
     check_network(network).check_fitted()
     own = network[variable]
@@ -31,9 +66,8 @@ def plot_table(
     rows = [", ".join(states) for _, states in combinations]
     kind = KINDS[own.kind]
     names = own.states or own.vocabulary or list(kind.write_row(own, table[0]))
-    shown = np.sort(
-        np.argsort(-table[: len(rows)].std(axis=0) - 1e-9 * table[0], kind="stable")[:_MOST_COLUMNS]
-    )
+    interest = table[: len(rows)].std(axis=0) + 1e-9 * table[0]  # ties go to the likelier
+    shown = np.sort(np.argsort(-interest, kind="stable")[:_MOST_COLUMNS])
     values = table[: len(rows), shown]
     if isinstance(kind, Numeric):
         ax = axes_for(ax, 6, 1.2 + 0.25 * len(rows))
@@ -48,10 +82,10 @@ def plot_table(
         for a, b, what in zip(values.shape, table.shape, ("rows", "columns"), strict=True)
         if a < b
     ]
-    ax.set_title(f"{text(variable)}: {part}" + f" ({', '.join(cut)})" * bool(cut))
-    labels = [f"previous {name}" for name in given[: len(given) - len(own.parents)]] + list(
-        own.parents
-    )
+    note = f" ({', '.join(cut)})" if cut else ""
+    ax.set_title(f"{text(variable)}: {part}{note}")
+    previous = given[: len(given) - len(own.parents)]
+    labels = [*(f"previous {name}" for name in previous), *own.parents]
     ax.set_ylabel(text(", ".join(labels), 60))
     return ax
 
@@ -59,9 +93,34 @@ def plot_table(
 def top_values(
     network: Network, variable: str | None = None, count: int = 5
 ) -> dict[str, dict[str, list[str]]]:
-    """By state and by child: the words or states that most mark it out from the other states.
+    """The words or states of a variable's children that most mark out each of its states.
 
     A child's other parents are averaged over, by the events behind each row if it was fitted.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    variable
+        The variable whose states are described; by default, the goal.
+    count
+        How many values to list for each state and child, at most.
+
+    Returns
+    -------
+    dict[str, dict[str, list[str]]]
+        By state and then by child, the values, the most telling first.
+
+    Raises
+    ------
+    UserModelError
+        If the network is not fitted, or the variable has no child with states or words.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> views.top_values(um.load("assistant"), count=1)["write"]["action"]
+    ['type']
     """
     return _top_values(network, variable, count, None)
 
@@ -103,7 +162,34 @@ def _top_values(
 def plot_top(
     network: Network, variable: str | None = None, count: int = 5, ax: Axes | None = None
 ) -> Axes:
-    """The top words, actions and outcomes of each state of a variable, by default the goal."""
+    """Draw `top_values` as a table: the top words, actions and outcomes of each state.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    variable
+        The variable whose states are described; by default, the goal.
+    count
+        How many values to list for each state and child, at most.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If the network is not fitted, or the variable has no child with states or words.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> ax = views.plot_top(um.load("assistant"), "mood", count=2)
+    """
     found = _top_values(network, variable, count, _MOST_ROWS)
     children = list(next(iter(found.values())))
     cells = [
@@ -113,10 +199,8 @@ def plot_top(
     widths = np.array(
         [max(len(child), *(len(row[n]) for row in cells)) + 4 for n, child in enumerate(children)]
     )
-    ax, lefts = (
-        axes_for(ax, 2.2 + 0.062 * widths.sum(), 0.9 + 0.23 * len(found)),
-        np.cumsum(widths) - widths,
-    )
+    ax = axes_for(ax, 2.2 + 0.062 * widths.sum(), 0.9 + 0.23 * len(found))
+    lefts = np.cumsum(widths) - widths
     for down, row in enumerate(cells):
         ax.axhspan(down - 0.5, down + 0.5, color="#F2F2F2" if down % 2 else "white", lw=0)
         for left, cell in zip(lefts, row, strict=True):

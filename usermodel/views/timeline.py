@@ -1,23 +1,28 @@
 """One user's beliefs over time, and what moved a belief."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from usermodel.argument_types import Id, TableSource
 from usermodel.errors import LogError, UserModelError, quote, suggest
 from usermodel.events.columns.labels import as_text
 from usermodel.events.columns.reader import Reader
-from usermodel.events.log import Table
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
 from usermodel.offline.replay_job import Mode, Names, ReplayJob
 from usermodel.tracking.hindsight import Reason
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
-from usermodel.views.style import Axes, axes_for, text
+from usermodel.views.style import axes_for, text
 from usermodel.views.trace import Trace, places
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_BANDS, _MOST_ACTIONS = 12, 8
 _MOST_STEPS = 2000
@@ -60,7 +65,7 @@ class _Rows:
         self.labels[self.down + height / 2], self.down = label, self.down + height
 
 
-def _one_user(network: Network, log: Table, user: Any) -> Any:
+def _one_user(network: Network, log: TableSource, user: Any) -> Any:
     reader = Reader(check_network(network), log)
     if not len(reader.log):
         raise LogError(f"{reader.log.name} has no rows to draw.")
@@ -80,17 +85,51 @@ def _one_user(network: Network, log: Table, user: Any) -> Any:
 
 def plot_timeline(
     network: Network,
-    log: Table,
-    user: Any = None,
+    log: TableSource,
+    user: Id | None = None,
     *,
     mode: Mode = "filter",
     hide: Names = None,
     targets: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A band for each state's probability, and rows for the actions, sessions and surprise.
+    """Draw one user's beliefs over time, with their actions, sessions and surprise.
 
-    The user is by default the log's first. Time is real, but long pauses are cut short.
+    Each state's probability is a band. Time is real, but long pauses are cut short.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    log
+        The events to replay.
+    user
+        The user's id; by default, the log's first.
+    mode
+        "filter" uses the events so far, "smooth" all of them, and "path" the likeliest sequence.
+    hide
+        Variables whose columns are not read.
+    targets
+        The variables to draw, as in `usermodel.replay`.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If the log is empty, unreadable or lacks the user, or a name or the mode is unknown.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=4, events=20, hidden=True)
+    >>> ax = views.plot_timeline(network, log, hide="goal", targets="goal")
     """
     trace = Trace.of(ReplayJob.of(network, mode, hide, targets).run(_one_user(network, log, user)))
     rows = trace.users.rows
@@ -106,8 +145,9 @@ def plot_timeline(
     for number, name in enumerate(trace.targets):
         states, probabilities = trace.top(name, rows, _MOST_BANDS)
         shown = _commonest(states.ravel(), _MOST_BANDS, probabilities.ravel())
-        cut = f" (the likeliest {len(shown)} of {network[name].size:,})" * (
-            len(shown) == _MOST_BANDS < network[name].size
+        size = network[name].size
+        cut = (
+            f" (the likeliest {len(shown)} of {size:,})" if len(shown) == _MOST_BANDS < size else ""
         )
         stack.heading(text(name) + cut)
         for state in sorted(shown):
@@ -161,7 +201,36 @@ def _when(seconds: float, zone: str) -> str:
 def plot_why(
     reasons: Iterable[Reason], event: int | None = None, count: int = 12, ax: Axes | None = None
 ) -> Axes:
-    """Arrows for what `Tracker.why` gives: at one `event`, such as -1 for the latest, or at all."""
+    """Draw an arrow for each piece of evidence, from the belief without it to that with it.
+
+    Parameters
+    ----------
+    reasons
+        What `Tracker.why` gave.
+    event
+        The one event to draw, such as -1 for the latest. By default all are drawn.
+    count
+        How many arrows to draw, at most.
+    ax
+        The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    UserModelError
+        If there is no evidence to draw.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> tracker = um.Tracker(um.load("assistant"), history=10)
+    >>> belief = tracker.observe("ann", {"action": "preview"})
+    >>> ax = views.plot_why(tracker.why("ann"))
+    """
     shown: Sequence[Reason] = [each for each in reasons if event in (None, each.event)][:count]
     if not shown:
         raise UserModelError("There is no kept evidence to draw.")
@@ -173,7 +242,7 @@ def plot_why(
         ax.text(1.03, down, f"{reason.shift:+.2f}", va="center", size=9)
     values = [f"{r.value:.4g}" if isinstance(r.value, float) else r.value for r in shown]
     labels = [
-        f"{text(r.variable)} = {text(v)}" + f"  (event {r.event})" * (event is None)
+        f"{text(r.variable)} = {text(v)}" + (f"  (event {r.event})" if event is None else "")
         for r, v in zip(shown, values, strict=True)
     ]
     ax.set_yticks(range(len(shown)), labels, size=9)

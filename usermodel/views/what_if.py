@@ -1,24 +1,56 @@
 """Setting evidence on a network, and seeing every belief change."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from html import escape
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from usermodel.extras import need
 from usermodel.model.network import Network, check_network
 from usermodel.tracking.tracker import Tracker
 from usermodel.views.notebook import belief_html
 
+if TYPE_CHECKING:
+    from ipywidgets import VBox
+
 _UNSET = "(not set)"
 _MOST_CHOICES = 500
 
 
 class WhatIf:
-    """Beliefs at one event, after any `earlier` ones. In a notebook it shows a control a variable.
+    """Every belief at one event, under evidence that you set.
 
-    Evidence is set as in an event, or by a state's name where a variable has bins.
+    In a notebook it shows a control for each variable.
+
+    Parameters
+    ----------
+    network
+        A network with all its tables.
+    earlier
+        The events that came before this one.
+    **evidence
+        A value for each observed variable, by its name: as in an event, or a state's name where the
+        variable has bins.
+
+    Attributes
+    ----------
+    beliefs, before
+        The probabilities of each discrete variable's states, with the evidence and without it.
+
+    Raises
+    ------
+    UserModelError
+        If a variable or value is unknown, or the evidence is impossible.
+
+    Examples
+    --------
+    >>> from usermodel import views
+    >>> what_if = views.WhatIf(um.load("assistant"), action="help")
+    >>> what_if.beliefs["mood"]["stuck"] > what_if.before["mood"]["stuck"]
+    True
     """
 
     def __init__(
@@ -55,8 +87,30 @@ class WhatIf:
             name: belief[name] for name, each in self.network.variables.items() if each.discrete
         }
 
-    def set(self, **evidence: Any) -> "WhatIf":
-        """Set or change evidence; None clears it. `beliefs` follows, and `before` has none."""
+    def set(self, **evidence: Any) -> WhatIf:
+        """Set or change evidence, and update `beliefs`.
+
+        Parameters
+        ----------
+        **evidence
+            A value for each variable to change, by its name. None clears it.
+
+        Returns
+        -------
+        WhatIf
+            This object.
+
+        Raises
+        ------
+        UserModelError
+            If a variable or value is unknown, or the evidence is impossible. Nothing then changes.
+
+        Examples
+        --------
+        >>> from usermodel import views
+        >>> views.WhatIf(um.load("assistant"), action="help").set(action=None, mood="calm").evidence
+        {'mood': 'calm'}
+        """
         wanted = {
             name: value for name, value in (self.evidence | evidence).items() if value is not None
         }
@@ -74,8 +128,24 @@ class WhatIf:
     def _repr_html_(self) -> str:
         return belief_html(self.beliefs, self.before)
 
-    def widget(self) -> Any:
-        """The controls above the beliefs. It needs the extra `notebook`."""
+    def widget(self) -> VBox:
+        """The controls above the beliefs. It needs the extra `notebook`.
+
+        Returns
+        -------
+        VBox
+            A widget to display, whose controls call `set`.
+
+        Raises
+        ------
+        ImportError
+            If ipywidgets is not installed.
+
+        Examples
+        --------
+        >>> from usermodel import views
+        >>> controls, beliefs = views.WhatIf(um.load("assistant")).widget().children
+        """
         widgets = need("ipywidgets", "notebook")
         view = widgets.HTML(self._repr_html_())
 
