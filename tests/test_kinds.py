@@ -98,6 +98,14 @@ def test_a_new_kind_follows_bayes_rule_live_and_in_replay(load):
     assert um.replay(load(), log)["pace:slow"].tolist() == pytest.approx(slow)
 
 
+def test_a_parameter_that_only_a_new_kind_has_can_be_held(load, monkeypatch):
+    monkeypatch.setattr(Exponential, "parameters", ("scale",))
+    wait = load(", table: [[1], [8]], fixed: [scale]")["wait"]
+    assert KINDS["exponential"].prior(wait, "table", (2,), None).held == (True,)
+    with pytest.raises(NetworkError, match='Choose from "table", "scale"'):
+        load(", table: [[1], [8]], fixed: [scael]")
+
+
 def test_its_value_type_refuses_values_live_and_in_replay(load):
     with pytest.raises(LogError, match="a number of at least 0"):
         um.Tracker(load()).observe("u", {"wait": -1.0})

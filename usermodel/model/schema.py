@@ -94,7 +94,7 @@ class VariableKeys(Keys):
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
     fixed: Annotated[
-        tuple[Literal["table", "transition", "all", "mean", "sd", "rate"], ...],
+        tuple[str, ...],  # the kind names its parameters, so validation checks them
         BeforeValidator(lambda value: _fixed(str(value) if isinstance(value, bool) else value)),
     ] = ()
     vocabulary: NameList = ()
