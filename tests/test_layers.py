@@ -1,6 +1,7 @@
 """Imports point down the layers, and reach the engine only by its door."""
 
 import ast
+from importlib.util import resolve_name
 from pathlib import Path
 
 import usermodel
@@ -12,11 +13,16 @@ LAYERS += " affect transfer recommend retrieval views cli"
 
 
 def imported_by(path):
-    """The dotted name of everything that a file imports."""
+    """The dotted name of everything that a file imports, or reads from `engine`."""
+    package = ".".join(path.relative_to(ROOT.parent).parent.parts)
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from (prefix + alias.name for alias in node.names)
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "engine":
+            yield f"usermodel.engine.{node.attr}"
 
 
 def test_no_layer_imports_a_higher_one():
