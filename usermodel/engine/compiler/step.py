@@ -124,7 +124,7 @@ class Step:
         return self.graph.fetch(view(strip, strip.strides, [Pick(link, column, -1, ones - middle)]))
 
     def _likelihood(self, logs: Tensor) -> Tensor:
-        """A factor from its logs. In plain mode its largest entry is set aside, to leave 1."""
+        """A factor from its logs. In SUM_PRODUCT its largest entry is set aside, to leave 1."""
         graph = self.graph
         if graph.mode != SUM_PRODUCT:
             return view(logs, logs.strides)  # a view is where derivatives stop

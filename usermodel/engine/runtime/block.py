@@ -1,4 +1,4 @@
-"""A block of users: their events coded, linked and keyed, ready to be result many times."""
+"""A block of users: their events coded, linked and keyed, ready to be swept many times."""
 
 from typing import NamedTuple
 

@@ -26,7 +26,7 @@ _TAPE = 2**25  # floats that a cohort's records may take, before it is cut down
 
 
 class Schedule:
-    """For runs that begin at `starts`, longest first. `numbers` gives each event's step_graph.
+    """For runs that begin at `starts`, longest first. `numbers` gives each event's step graph.
 
     What the events at `seams` hold can be read after a sweep, as can a live plan's `closing` ones.
     """

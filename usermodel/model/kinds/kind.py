@@ -113,13 +113,20 @@ class LeafKind(Kind):
     def add_log_likelihood(
         self, values: Any, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
     ) -> None:
-        """Add each event's weighted log-likelihood to `out` (event, state)."""
+        """Add each event's weighted log-likelihood to `out` (event, state).
+
+        Live, all the rows of `out` may be one row in memory. Add in a loop or with `np.add.at`,
+        because NumPy's `+=` would keep only the last event's term.
+        """
 
     @abstractmethod
     def statistics(
         self, values: Any, slots: np.ndarray, table: np.ndarray, posterior: np.ndarray
     ) -> np.ndarray:
-        """Sufficient statistics (slot, state, statistic), from `posterior` (event, state)."""
+        """Sufficient statistics (slot, state, statistic), from `posterior` (event, state).
+
+        For a `Numeric` kind, the first statistic must be the expected count of events.
+        """
 
     @abstractmethod
     def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
