@@ -64,11 +64,13 @@ __all__ = [
 __all__ += list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'usermodel' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"usermodel.{_HOMES[name]}"), name)
-    return globals()[name]
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'usermodel' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"usermodel.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from usermodel.affect.fit import LONG_GAP, without_lacking
 from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.general import usual_gap
 from usermodel.affect.similar_contexts import Profile
+from usermodel.argument_types import AdaptationMethod
 from usermodel.engine import independent_runs
 from usermodel.errors import LogError, listing, quote
 from usermodel.events.columns.encode import encode
@@ -104,7 +105,7 @@ def adapted_context(
     network = adapt(
         frame.reading(start),
         frame.log,
-        method=method.removesuffix("_best"),
+        method=cast(AdaptationMethod, method.removesuffix("_best")),
         target=LABEL,
         seed=seed,
     )

@@ -1,11 +1,12 @@
 """The commands that learn from a log, and score what was learnt."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Option
 
 import usermodel as um
+from usermodel.argument_types import AdaptationMethod
 from usermodel.cli import options as opt
 from usermodel.cli.arguments import Given, log_keys, network_of, running_with
 from usermodel.cli.options import with_groups
@@ -93,7 +94,11 @@ def adapt(
     model: Any = um.load(network)
     if isinstance(model, um.Network):
         adapted = um.adapt(
-            model.with_log(**log_keys(reading)), log, variable or None, method=method, seed=seed
+            model.with_log(**log_keys(reading)),
+            log,
+            variable or None,
+            method=cast(AdaptationMethod, method),
+            seed=seed,
         )
     elif not hasattr(model, "adaptation"):  # a recommender
         model.adapt(log).save(output)

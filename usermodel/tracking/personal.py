@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.argument_types import AdaptationMethod
 from usermodel.engine import Moment, damaged
 from usermodel.errors import UserModelError
 from usermodel.events.rows.encode import raw
@@ -67,7 +68,9 @@ class Personal:
             return shared
         return EventFilter(patched, shared.lock, shared.migrations, like=shared)
 
-    def tune(self, frame: Any, history: Sequence[Moment], method: str, seed: int) -> Network:
+    def tune(
+        self, frame: Any, history: Sequence[Moment], method: AdaptationMethod, seed: int
+    ) -> Network:
         """The network with its leaves adapted to a frame, or else to a history."""
         from usermodel.events.log import Log, reading_for
         from usermodel.learning.adaptation.adapt import adapt

@@ -7,13 +7,13 @@ from math import prod
 import numpy as np
 
 from usermodel import engine
+from usermodel.argument_types import AdaptationMethod, OnImpossible, TableSource
 from usermodel.engine import MOST_COLUMNS, Evidence
 from usermodel.errors import LogError, UserModelError, check_choice, check_count, listing, quote
 from usermodel.events.calibration import rank_edges
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
-from usermodel.events.log import Table
 from usermodel.events.skipped_events import on_possible
 from usermodel.learning.adaptation.default_method import adapt_by_default
 from usermodel.learning.adaptation.evolution import POPULATION
@@ -33,13 +33,13 @@ _LONG_ENOUGH = 100  # rows
 
 def adapt(
     network: Network,
-    log: Table,
+    log: TableSource,
     variables: str | Iterable[str] | None = None,
     *,
-    method: str = "auto",
+    method: AdaptationMethod = "auto",
     target: str | None = None,
     seed: int = 0,
-    on_impossible: str = "error",
+    on_impossible: OnImpossible = "error",
 ) -> Network:
     """Tune some of a network's tables to a new context, while the rest is shared.
 
