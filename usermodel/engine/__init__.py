@@ -12,6 +12,11 @@ A log is given as `Evidence`, which is range-checked before any kernel sees it.
 
 from usermodel.engine.blame import all_impossible, blame_row
 from usermodel.engine.candidates import CandidateSmoother
+from usermodel.engine.conditionals.effects import Examples, keys_at_events
+from usermodel.engine.conditionals.inputs import input_bags
+from usermodel.engine.conditionals.mixture import Mixture, matrix_of
+from usermodel.engine.conditionals.past import with_derived
+from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence
 from usermodel.engine.expected_counts import ExpectedCounts, Statistics, forgetting_buckets
 from usermodel.engine.impossible import Impossible, impossible_problem
@@ -38,23 +43,29 @@ from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.online.fixed_lag import as_paused, smooth_first
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
+from usermodel.engine.predictions import MOST_RANKS, Judged, judge
 from usermodel.engine.sampling import sample
+from usermodel.engine.stepwise_sampling import sample_stepwise
 from usermodel.engine.timeline import Timeline, by_label, by_session, by_user, independent_runs
 
 __all__ = [
     "ABSENT",
     "MOST_COLUMNS",
+    "MOST_RANKS",
     "SOFT",
     "TOP",
     "Beliefs",
     "CandidateSmoother",
     "Evidence",
+    "Examples",
     "ExpectedCounts",
     "Impossible",
     "Inferred",
+    "Judged",
     "Marginal",
     "Marginals",
     "Migrations",
+    "Mixture",
     "Moment",
     "OnlineFilter",
     "Statistics",
@@ -68,17 +79,24 @@ __all__ = [
     "by_user",
     "coded_events",
     "damaged",
+    "derived_chunks",
     "filter",
     "forgetting_buckets",
     "from_unversioned",
     "impossible_problem",
     "independent_runs",
+    "input_bags",
+    "judge",
+    "keys_at_events",
     "last_beliefs",
+    "matrix_of",
     "predict",
     "sample",
+    "sample_stepwise",
     "smooth",
     "smooth_first",
     "time_of",
     "viterbi",
+    "with_derived",
     "with_times",
 ]

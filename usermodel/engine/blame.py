@@ -1,14 +1,16 @@
 """Which events have probability zero, and which variable is to blame."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.online.belief_format import BeliefFormat, damaged
 from usermodel.engine.online.stream import Stream
 from usermodel.engine.runtime.coded import Coded
+from usermodel.engine.runtime.parameters import Parameters
 from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
 from usermodel.engine.timeline import by_user
 from usermodel.errors import TooLargeError
@@ -18,13 +20,13 @@ from usermodel.model.validation import parents_first
 _CHUNK = 1024
 
 
-def all_impossible(network: Network, evidence: Evidence) -> np.ndarray:
-    """Every row that a live stream would refuse."""
+def all_impossible(
+    network: Network, evidence: Evidence, counted: np.ndarray | None = None
+) -> np.ndarray:
+    """Every row that a live stream would refuse, if only the `counted` ones joined the past."""
     stream, refused = Stream(BeliefFormat(plan_for(network, evidence)), network), []
-    order = by_user(evidence).rows
     current, last, sessions = -1, b"", dict[int, bytes]()
-    for some in np.split(order, range(_CHUNK, len(order), _CHUNK)):
-        coded = Coded(stream.parameters, evidence, some)
+    for some, coded in _coded_parts(stream.parameters, evidence, counted):
         logs = np.zeros((len(some), stream.plan.evidence_size))
         coded.weigh(stream.parameters, logs)
         for row, codes, weights in zip(some, coded.codes, logs, strict=True):
@@ -40,6 +42,15 @@ def all_impossible(network: Network, evidence: Evidence) -> np.ndarray:
     return np.sort(np.array(refused, np.int64))
 
 
+def _coded_parts(
+    parameters: Parameters, evidence: Evidence, counted: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, Coded]]:
+    for rows, chunk in derived_chunks(parameters.network, evidence, counted):
+        for low in range(0, len(rows), _CHUNK):
+            part = np.arange(low, min(low + _CHUNK, len(rows)))
+            yield rows[part], Coded(parameters, chunk, part)
+
+
 def blame(network: Network, seen: Collection[str], possible: Callable[[list[str]], bool]) -> str:
     """The first variable, parents first, that makes an event impossible.
 
@@ -47,6 +58,7 @@ def blame(network: Network, seen: Collection[str], possible: Callable[[list[str]
     """
     names = [name for name in parents_first(network.variables) if name in seen]
 
+    names = names or [name for name, _ in network.structure.pasts]
     if not names:  # the earlier beliefs rule everything out
         raise damaged()
 

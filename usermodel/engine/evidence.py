@@ -21,7 +21,8 @@ class Evidence:
     `users` and `sessions` are int32 labels from 0, and `times` are seconds. `values` holds, by
     variable, a column of its value type. `soft` holds
     likelihoods (event, state), with NaN rows where there are none. Events with equal times
-    are taken in order of `tie_ranks`, or else in the log's order.
+    are taken in order of `tie_ranks`, or else in the log's order. The engine derives
+    what comes from the past, except for the `hidden` variables and what derives from them.
     """
 
     users: np.ndarray
@@ -30,6 +31,7 @@ class Evidence:
     values: Mapping[str, Any]
     soft: Mapping[str, np.ndarray]
     tie_ranks: np.ndarray | None = None
+    hidden: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.users)
@@ -42,6 +44,7 @@ class Evidence:
             {name: values[events] for name, values in self.values.items()},
             {name: rows[events] for name, rows in self.soft.items()},
             None if self.tie_ranks is None else self.tie_ranks[events],
+            self.hidden,
         )
 
     def check(self, network: Network) -> None:
@@ -68,6 +71,7 @@ class Evidence:
             self,
             values={name: each for name, each in self.values.items() if name not in names},
             soft={name: each for name, each in self.soft.items() if name not in names},
+            hidden=self.hidden.union(names),
         )
 
     def without_last(self, network: Network, names: Collection[str]) -> "Evidence":

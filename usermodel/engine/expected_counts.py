@@ -8,6 +8,7 @@ import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.conditionals.slabs import EffectsSlabs
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.impossible import Impossible
 from usermodel.engine.kernels.event_key import HELD
@@ -21,11 +22,12 @@ _BUCKETS_AN_OCTAVE, _OCTAVES = 4, 30  # gaps from 2**-30 to 2**30 seconds
 class Statistics:
     """What a log says of each (variable, part). Those of parts of a log add up.
 
-    The part "forgetting" is as `forgetting_buckets` gives it.
+    The part "forgetting" is as `forgetting_buckets` gives it, and "effects" is a list of
+    `Examples`.
     """
 
     log_likelihood: float
-    parts: dict[tuple[str, str], np.ndarray]
+    parts: dict[tuple[str, str], Any]
 
     def __add__(self, other: "Statistics") -> "Statistics":
         parts = self.parts | other.parts
@@ -54,7 +56,7 @@ def _of_tables(plan: Plan, flat: np.ndarray) -> Iterable[tuple[tuple[str, str], 
             )
 
 
-def _of_evidence(result: BlockResult) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
+def _of_evidence(result: BlockResult) -> Iterable[tuple[tuple[str, str], Any]]:
     block, parameters, posterior = result.block, result.parameters, result.output[:, 1:]
     plan, variables = parameters.plan, {each.name: each for each in parameters.variables}
     for leaf in parameters.leaves:
@@ -63,6 +65,12 @@ def _of_evidence(result: BlockResult) -> Iterable[tuple[tuple[str, str], np.ndar
         shape = np.shape(variables[leaf.name].table)  # type: ignore[arg-type]
         found = found.reshape(*(shape[axis] for axis in leaf.order), found.shape[-1])
         yield (leaf.name, "table"), found.transpose(*np.argsort(leaf.order), -1)
+    for conditional in parameters.conditionals:
+        if isinstance(conditional, EffectsSlabs):
+            examples = conditional.examples(
+                *block.coded.read_for(conditional), posterior, block.rows
+            )
+            yield (conditional.variable.name, "effects"), examples
     for position, number in enumerate(plan.ruled, start=1):
         variable = parameters.variables[number]
         if "keep" in variable.auto or "half_life" in variable.auto:
@@ -94,7 +102,8 @@ class ExpectedCounts:
     def __init__(self, network: Network, evidence: Evidence, threads: int | None = None) -> None:
         self._passes = Passes(network, evidence, "expected_counts", threads=threads)
         plan, self.overlapping = self._passes.plan, self._passes.overlapping
-        always = (plan.patterns[v] == ObservationPattern.ALWAYS for v in plan.structure.inner)
+        needed = plan.structure.inner - plan.structure.barren.intersection(plan.conditional)
+        always = (plan.patterns[v] == ObservationPattern.ALWAYS for v in needed)
         self.complete = not plan.soft and all(always)
 
     def under(self, network: Network, again: bool = True) -> Statistics:

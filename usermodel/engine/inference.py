@@ -10,9 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.engine.conditionals.effects import table_of
+from usermodel.engine.conditionals.inputs import input_bags
+from usermodel.engine.conditionals.mixture import Mixture
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.delivery import deliver_all, deliver_top
 from usermodel.engine.marginals import Beliefs, Given, Marginals
+from usermodel.engine.predictions import predict_number, top_of_mixture
 from usermodel.engine.runtime.passes import BlockResult, Passes
 from usermodel.model.network import Network
 
@@ -42,9 +46,25 @@ def predict(
     targets: Sequence[str] = (),
     threads: int | None = None,
     advance: Advance = None,
+    top: int | None = None,
 ) -> Inferred:
-    """The targets at each event, given the events before it."""
-    return _marginals("predict", network, evidence, targets, threads, advance)
+    """The targets at each event, given the events before it and its inputs.
+
+    With `top`, only that many of the most probable states are given. A number has no states, and
+    its mean and sd in place of probabilities.
+    """
+    apart = {}
+    for name, variable in ((name, network[name]) for name in targets if name in network):
+        if not variable.discrete:
+            moments = predict_number(network, evidence, name, threads)
+            apart[name] = Marginal(np.empty((0, len(evidence)), np.int32), moments)
+        elif variable.mixture and (top or variable.size > MOST_COLUMNS):
+            apart[name] = Marginal(
+                *top_of_mixture(network, evidence, name, top or TOP, threads)[:2]
+            )
+    rest = [name for name in targets if name not in apart]
+    log_likelihood, found = _marginals("predict", network, evidence, rest, threads, advance, top)
+    return Inferred(log_likelihood, {name: (found | apart)[name] for name in targets})
 
 
 def filter(
@@ -98,12 +118,14 @@ def _marginals(
     targets: Sequence[str],
     threads: int | None,
     advance: Advance,
+    top: int | None = None,
 ) -> Inferred:
     count, decisions = len(evidence), network.decisions
     inferred = Inferred(np.empty(count), {})
     for name in targets:
         size = len(network.choices(name))
-        ranks, columns = (TOP, TOP) if size > MOST_COLUMNS else (1, size)
+        ranked = min(top or TOP, size) if top or size > MOST_COLUMNS else 0
+        ranks, columns = (ranked, ranked) if ranked else (1, size)
         states = np.empty((ranks, count), np.int32)
         inferred.targets[name] = Marginal(states, np.empty((columns, count)))
 
@@ -112,7 +134,7 @@ def _marginals(
         for name, found in zip(targets, beliefs.probabilities, strict=True):
             into = inferred.targets[name]
             values = decisions[name].expected(found) if name in decisions else found
-            deliver = deliver_all if len(into.states) == 1 else deliver_top
+            deliver = deliver_top if len(into.states) == len(into.probabilities) else deliver_all
             deliver(values, np.inf if name in decisions else 1.0, beliefs.rows, *into)
 
     joints = [decisions[name].parents if name in decisions else name for name in targets]
@@ -126,9 +148,19 @@ def _on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
     if number in plan.structure.inner:
         chosen = block.codes[:, plan.decoded_column(plan.structure.axis(number))]
     else:
-        rows = tuple(_on_path(network, result, parent) for parent in network[name].parents)
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.asarray(network[name].table))
+        variable, state = network[name], np.zeros(len(block.rows), np.int64)
+        for parent in variable.parents:
+            state = state * network[parent].size + _on_path(network, result, parent)
         soft = block.coded.soft.get(number)
-        chosen = logs.argmax(axis=-1)[rows] if soft is None else (logs[rows] + soft).argmax(axis=-1)
+        if variable.mixture:
+            mixture = Mixture.of(variable, network.variables)
+            given = input_bags(mixture.inputs, block.coded.evidence)
+            table = mixture.most_probable(given, len(state), 0)[1][:, None]
+        else:
+            table = table_of(variable, network.variables, block.coded.evidence)
+        events = np.arange(len(state)) % len(table)
+        if soft is None:
+            chosen = table.argmax(axis=-1)[events, state]
+        else:
+            chosen = (table[events, state] * np.exp(soft)).argmax(axis=-1)
     return np.where(block.codes[:, number] >= 0, block.codes[:, number], chosen)

@@ -87,7 +87,15 @@ def independent_runs(network: Network, evidence: Evidence) -> Timeline:
     return users
 
 
-def session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:
+def linked_runs(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
+    """The runs of events that are independent of each other, and the distances within sessions."""
+    runs = independent_runs(network, evidence)
+    if not network.structure.layered:
+        return runs, np.empty(0, np.int64)
+    return runs, _session_distances(runs, by_session(evidence, runs, network.session_gap))
+
+
+def _session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:
     """For each position in `users`, how far back its session's previous event is; 0 if none."""
     position = np.empty_like(users.rows)
     position[users.rows] = np.arange(len(position))

@@ -14,6 +14,7 @@ from usermodel.events.columns.nested import Flattener
 from usermodel.events.files.chunk import Reading
 from usermodel.events.files.concatenate import stacked, widened, without_misfits
 from usermodel.events.source import Files, files_of, is_path
+from usermodel.events.values import list_as_text
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys
@@ -196,6 +197,13 @@ class Log:
             )
         return texts_of(cells) if array is None else array
 
+    def with_lists(self, column: str) -> pa.Array:
+        """As `arrow`, but cells may be lists. Those that Arrow cannot hold become JSON text."""
+        if (array := self._converted(column)) is not None:
+            return array
+        cells = (c.tolist() if isinstance(c, np.ndarray) else c for c in self._cells(column))
+        return texts_of([list_as_text(c) if isinstance(c, list | tuple) else c for c in cells])
+
     def texts(self) -> list[pa.Array]:
         """The frame's columns of text."""
         kinds = self.frame.schema
@@ -203,7 +211,7 @@ class Log:
         return [array for name in names if (array := self._converted(name)) is not None]
 
     def table(self, columns: Iterable[str]) -> pa.Table:
-        return pa.table({name: self.arrow(name) for name in columns})
+        return pa.table({name: self.with_lists(name) for name in columns})
 
     def place(self, row: int) -> str:
         """Where a row is: a file's rows count from 1 below the header, and a frame's from 0."""

@@ -63,7 +63,8 @@ def refusals(
 ) -> tuple[np.ndarray, Reader, Evidence]:
     """The rows that a tracker would refuse among the users of some, and the log as they leave it.
 
-    A refused event uses up no id, ends no gap and joins no calibration. That changes the events
+    A refused event uses up no id, ends no gap, and joins no calibration or past.
+    That changes the events
     after it, and so perhaps which are refused. Each round settles at least one more of each user's.
     """
     theirs = np.isin(evidence.users, evidence.users[suspects])
@@ -72,11 +73,11 @@ def refusals(
     refused = np.empty(0, np.int64)
     while True:
         tried = np.setdiff1d(np.flatnonzero(theirs), reader.repeats)
-        found = tried[all_impossible(network, evidence[tried])]
+        found = tried[all_impossible(network, evidence[tried], ~np.isin(tried, refused))]
         if np.array_equal(found, refused):
             return refused, reader, evidence
         refused, had_repeats, reader = found, len(reader.repeats), reader.refusing(found)
-        if not (of_the_past or had_repeats):
+        if not (of_the_past or had_repeats or network.structure.pasts):
             return refused, reader, evidence
         values = dict(evidence.values)
         for variable in of_the_past:

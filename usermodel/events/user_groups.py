@@ -70,7 +70,11 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     user = log.find(network.log.users[0])
     labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
     order, edges = by_label(labels.astype(np.int32), buckets)
-    table = pa.table({name: undictionaried(log.arrow(name)) for name in wanted} | {ROW: log.rows})
+    vectors = {
+        log.find(v.column or v.name) for v in network.variables.values() if v.kind == "vector"
+    }
+    arrays = {c: log.with_lists(c) if c in vectors else log.arrow(c) for c in wanted}
+    table = pa.table({c: undictionaried(each) for c, each in arrays.items()} | {ROW: log.rows})
     write_batches(path, table.take(order), edges)
     first = int(np.asarray(log.rows)[0]) if len(log) else -1
     doubts, trends = doubts_of(network, log), trends_in(log, network.log)

@@ -1,7 +1,7 @@
 """What one value in a log or an event means. Whole columns follow the same rules."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from usermodel.engine import ABSENT
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.model.limits import MAX_TEXT
+from usermodel.model.limits import MAX_DIMENSIONS, MAX_TEXT
 from usermodel.model.variable import WEEKDAYS, Variable
 
 _MOST_LEVELS = 16
@@ -51,7 +51,7 @@ def text_of(label: Any) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
-def list_as_text(values: list[Any]) -> str:
+def list_as_text(values: Sequence[Any]) -> str:
     """A list as the cell that a JSON file gives for it."""
     return json.dumps(values, ensure_ascii=False, separators=(",", ":"), default=str)
 
@@ -81,11 +81,30 @@ def state_of(variable: Variable, value: Any) -> int:
         found = variable.names.candidates(variable.otherwise)
     if len(found) == 1:
         return found[0]
+    if not found and variable.is_input:
+        return ABSENT
     name, states = quote(variable.name), variable.states or ()
     if found:
         choices = listing(states[state] for state in found)
         raise LogError(f"{quote(value)} could be any of the states {choices} of {name}. Match one.")
     raise LogError(f"{quote(value)} is not a state of {name}. {suggest(value, states)}")
+
+
+def vector_of(variable: Variable, value: Any, length: int) -> np.ndarray | None:
+    """The numbers of a list or of its JSON text, or None if it has none. A `length` of 0 is any."""
+    if not isinstance(value, list | tuple | np.ndarray) and is_empty(value):
+        return None
+    try:
+        vector = np.array(json.loads(value) if isinstance(value, str) else value, float)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        vector = np.array(np.inf)
+    name = quote(variable.name)
+    if vector.ndim != 1 or np.any(variable.value_type.refuses(vector)):
+        raise LogError(f"{name} must be a list of finite numbers, not {quote(value)}.")
+    if len(vector) > MAX_DIMENSIONS or (length and len(vector) not in (0, length)):
+        wanted = f"{length:,}" if length else f"at most {MAX_DIMENSIONS:,}"
+        raise LogError(f"{name} takes {wanted} numbers, but this has {len(vector):,}.")
+    return vector if len(vector) else None
 
 
 def outside_range(variable: Variable, numbers: Any) -> Any:

@@ -19,7 +19,11 @@ class Rates(NamedTuple):
     @classmethod
     def of(cls, variable: Variable) -> "Rates":
         per_step = -log(variable.keep) if variable.keep else inf
-        return cls(per_step, log(2) / (variable.half_life or inf))
+        return cls(per_step, cls.per_second_for(variable.half_life or inf))
+
+    @staticmethod
+    def per_second_for(half_life: float) -> float:
+        return log(2) / half_life
 
     @property
     def keep(self) -> float:

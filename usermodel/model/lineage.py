@@ -17,6 +17,10 @@ def fingerprint(variables: Mapping[str, Variable], name: str) -> str | None:
                 if (table := getattr(variable, part)) is None:
                     return None
                 digest.update(np.ascontiguousarray(table).data)
+        if variable.effects and name in (variable.name, *variable.parents, *variable.previous):
+            if variable.coefficients is None:
+                return None
+            digest.update(variable.coefficients.weights.data)
     return digest.hexdigest()
 
 
@@ -28,6 +32,7 @@ def lineage_of(variables: Mapping[str, Variable], name: str) -> str | None:
     variable = variables[name]
     counted = variable.states == tuple(map(str, range(variable.size)))
     latent = counted and variable.role in REPORTED_ROLES and not (variable.derive or variable.bins)
-    if variable.lineage or variable.counts or not latent:
+    fitted = variable.counts or (variable.coefficients and variable.coefficients.events)
+    if variable.lineage or fitted or not latent:
         return variable.lineage
     return fingerprint(variables, name)

@@ -77,6 +77,7 @@ class Network:
     decisions: Mapping[str, Decision] = field(default_factory=dict)
     recipe: Recipe = field(default_factory=Recipe)
     adaptation: Adaptation | None = None
+    target: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", FrozenDict(self.variables))
@@ -125,7 +126,14 @@ class Network:
             {name: read_decision(name, each, variables) for name, each in keys.decisions.items()},
             read_keys(Recipe, keys.recipe or {}, "recipe"),
             keys.adaptation and read_keys(Adaptation, keys.adaptation, "adaptation"),
+            keys.target,
         )
+        if keys.target is not None and (
+            keys.target not in variables or network[keys.target].is_input
+        ):
+            modelled = (name for name, each in variables.items() if not each.is_input)
+            hint = suggest(keys.target, modelled)
+            raise NetworkError(f"target: {quote(keys.target)} is no modelled variable. {hint}")
         network.check_size()
         return network
 
@@ -151,6 +159,8 @@ class Network:
         data: dict[str, Any] = {"format": FORMAT, "name": self.name}
         if self.description:
             data["description"] = self.description
+        if self.target:
+            data["target"] = self.target
         if self.session_gap != np.inf:
             data["session_gap"] = write_duration(self.session_gap)
         if log := self.log.model_dump(mode="json", exclude_defaults=True):
@@ -311,7 +321,11 @@ class Network:
 
     @cached_property
     def _states(self) -> dict[str, tuple[str, ...]]:
-        return {name: each.states for name, each in self.variables.items() if each.states}
+        return {
+            name: each.states
+            for name, each in self.variables.items()
+            if each.discrete and each.states
+        }
 
     def choices(self, name: str) -> tuple[str, ...]:
         """The states of a variable, or the options of a decision.
@@ -427,6 +441,8 @@ class Network:
 
     @cached_property
     def _goals(self) -> tuple[str, ...]:
+        if self.target and self[self.target].discrete:
+            return (self.target,)
         return tuple(name for name in self.reported if self[name].role == "goal") or self.reported
 
     def with_variables(self, variables: Iterable[Variable]) -> "Network":
@@ -572,6 +588,13 @@ class Network:
         keys |= {"states": new, "lineage": lineage_of(self.variables, name)}
         for key in keys.keys() & {"otherwise", "missing"}:
             keys[key] = new[variable.names.candidates(keys[key])[0]]
+        for other in self.variables.values():
+            if other.past and other.past.of == name and other.past.counted:
+                found = filter(
+                    lambda at: at is not None, map(variable.names.find, other.past.counted)
+                )
+                counted = [new[at or 0] for at in found] or list(other.past.counted)
+                data["variables"][other.name]["derive"]["count"] = {name: counted}
         return Network.from_dict(data)
 
     def to_networkx(self) -> "nx.DiGraph":

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from usermodel.errors import NetworkError, quote, suggest
 from usermodel.model.duration import read_duration
 from usermodel.model.frozen import FrozenDict
-from usermodel.model.limits import MAX_PARENTS, MAX_STATES
+from usermodel.model.limits import MAX_DIMENSIONS, MAX_PARENTS, MAX_STATES
 
 FORMAT = 1
 
@@ -68,7 +68,7 @@ class Keys(BaseModel):
 
 
 class VariableKeys(Keys):
-    role: Literal["goal", "profile", "context", "affect", "action", "cue"]
+    role: Literal["goal", "profile", "context", "affect", "action", "cue", "input"]
     kind: Name = "discrete"
     states: Count | Annotated[tuple[Name, ...], Field(min_length=1, max_length=MAX_STATES)] = ()
     parents: Parents = ()
@@ -90,7 +90,7 @@ class VariableKeys(Keys):
     bias: Any = None
     range: tuple[float, float] | None = None
     column: Name | None = None
-    derive: Literal["hour", "weekday", "gap"] | None = None
+    derive: Literal["hour", "weekday", "gap"] | dict[str, Any] | None = None
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
     fixed: Annotated[
@@ -101,7 +101,20 @@ class VariableKeys(Keys):
     provisional: Annotated[int, Field(ge=0)] = 0
     users: Annotated[int, Field(ge=0)] = 0
     lineage: Name | None = None
-    counts: dict[Literal["table", "transition", "forgetting"], Any] = Field(default_factory=dict)
+    counts: dict[Literal["table", "transition", "forgetting", "events", "information"], Any] = (
+        Field(default_factory=dict)
+    )
+    effects: Any = None
+    coefficients: Any = None
+    shrinkage: dict[Name, Annotated[Finite, Field(gt=0, le=1e100)]] = Field(default_factory=dict)
+    sd: Annotated[Finite, Field(ge=1e-50, le=1e101)] | None = None
+    mixture: Any = None
+    gates: NameList = ()
+    pairs: dict[str, Any] = Field(default_factory=dict)
+    shares: Any = None
+    dimensions: Annotated[int, Field(ge=1, le=MAX_DIMENSIONS)] | None = None
+    centre: tuple[Annotated[Finite, Field(ge=-1e100, le=1e100)], ...] = ()
+    spread: tuple[Annotated[Finite, Field(ge=1e-100)], ...] = ()
 
 
 NO_COLUMN = "none"
@@ -212,6 +225,7 @@ class NetworkKeys(Keys):
     name: Name = "network"
     description: str = ""
     variables: Annotated[dict[Name, Any], Field(min_length=1)]
+    target: Name | None = None
     session_gap: Annotated[float, BeforeValidator(read_duration)] = np.inf
     decisions: Annotated[dict[Name, Any], AfterValidator(FrozenDict)] = Field(
         default_factory=FrozenDict
@@ -249,7 +263,7 @@ def _explain(error: ValidationError) -> str:
     problems = error.errors(include_url=False)
     key = problems[0]["loc"][0]
     if problems[0]["type"] == "missing" and len(problems[0]["loc"]) == 1:
-        hint = ": goal, profile, context, affect, action or cue" if key == "role" else ""
+        hint = ": goal, profile, context, affect, action, cue or input" if key == "role" else ""
         return f"the key {quote(key)} is missing. Add it{hint}."
     # A key with several forms fails once for each; the deepest failure is the form that was meant.
     depth = max(len(problem["loc"]) for problem in problems if problem["loc"][0] == key)

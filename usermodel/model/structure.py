@@ -8,6 +8,8 @@ from typing import NamedTuple
 from usermodel.errors import TooLargeError, listing
 from usermodel.model.elimination import NOW, SESSION, USER, Axis, elimination_order, volume
 from usermodel.model.limits import MAX_BELIEF
+from usermodel.model.past import Past
+from usermodel.model.term_arcs import sources_first
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 
@@ -26,24 +28,32 @@ class Family(NamedTuple):
     looks_back: int  # NOW if it lasts one event, else USER or SESSION
     forgets: bool
     unchanging: bool
+    input: bool = False  # known at its event, and never modelled
+    conditional: bool = False  # its table changes with each event's inputs
 
 
 @dataclass(frozen=True)
 class Structure:
-    """Where nothing lasts a user, sessions are independent, and each is planned as a user."""
+    """Where nothing lasts a user, sessions are independent, and each is planned as a user.
+
+    `pasts` has the variables that derive from the past, each after any that it derives from.
+    """
 
     families: tuple[Family, ...]
     sessions_apart: bool
+    pasts: tuple[tuple[str, Past], ...] = ()
 
     @classmethod
     def of(cls, variables: Mapping[str, Variable]) -> "Structure":
         number = {name: position for position, name in enumerate(variables)}
         needed = {name for each in variables.values() for name in each.parents + each.remembers}
-        apart = all(each.lasts != "user" for each in variables.values())
+        pasts = tuple((k, past) for k in sources_first(variables) if (past := variables[k].past))
+        lifetimes = {each.lasts for each in variables.values()} | {past.over for _, past in pasts}
+        apart = "user" not in lifetimes
         ages = {"event": NOW, "user": USER, "session": USER if apart else SESSION}
 
         def family(variable: Variable) -> Family:
-            evidence = variable.role in EVIDENCE_ROLES
+            evidence = variable.role in EVIDENCE_ROLES or variable.is_input
             likelihood = evidence or not variable.discrete or variable.weight != 1
             return Family(
                 variable.name,
@@ -59,9 +69,11 @@ class Structure:
                 ages[variable.lasts],
                 variable.forgets,
                 variable.unchanging,
+                variable.is_input,
+                bool(variable.effects or variable.mixture),
             )
 
-        return cls(tuple(map(family, variables.values())), apart)
+        return cls(tuple(map(family, variables.values())), apart, pasts)
 
     def axis(self, variable: int, age: int = NOW) -> Axis:
         return Axis(self.families[variable].size, variable, age)
@@ -73,6 +85,18 @@ class Structure:
     @cached_property
     def carried(self) -> frozenset[int]:
         return self.remembered(USER) | self.remembered(SESSION)
+
+    @cached_property
+    def layered(self) -> bool:
+        """Whether an event follows its session's previous one as well as its user's."""
+        by_past = not self.sessions_apart and any(past.over == "session" for _, past in self.pasts)
+        return by_past or any(family.looks_back == SESSION for family in self.families)
+
+    @cached_property
+    def barren(self) -> frozenset[int]:
+        """The variables that nothing depends on."""
+        needed = {parent for family in self.families for parent in family.parents}
+        return frozenset(range(len(self.families))) - needed - self.carried
 
     def held_from(self, variable: int) -> int:
         """The previous event whose value a variable takes when it is made to hold."""

@@ -64,6 +64,15 @@ class ValueType(ABC):
     def blank(self, column: Any, events: Any) -> None:
         """Take these events' values out of the column, in place."""
 
+    @abstractmethod
+    def as_bags(self, variable: "Variable", column: Any) -> tuple[np.ndarray, ...]:
+        """An input's column for terms: each event's count of levels, the levels, their amounts."""
+
+    def as_bag(self, variable: "Variable", value: Any) -> tuple[list[int], list[float]]:
+        """The levels and the amounts of one coded value."""
+        _, levels, amounts = self.as_bags(variable, self.bundled([value]))
+        return levels.tolist(), amounts.tolist()
+
     def to_arrays(self, column: Any) -> dict[str, np.ndarray]:
         """The column as plain arrays, to be saved."""
         return {"values": column}
@@ -93,6 +102,10 @@ class Categories(ValueType):
     def blank(self, column: Any, events: Any) -> None:
         column[events] = ABSENT
 
+    def as_bags(self, variable: "Variable", column: Any) -> tuple[np.ndarray, ...]:
+        present = column >= 0
+        return present, column[present], np.ones(np.count_nonzero(present))
+
 
 class Bins(Categories):
     """Categories that a log writes as numbers."""
@@ -115,7 +128,7 @@ class Numbers(ValueType):
     name = "numbers"
     numeric = True
 
-    description: str = "a finite number"
+    description: str = "a finite number within ±1e100"
     lowest: float = -_LARGEST
     whole: bool = False
 
@@ -143,6 +156,38 @@ class Numbers(ValueType):
     def blank(self, column: Any, events: Any) -> None:
         column[events] = np.nan
 
+    def as_bags(self, variable: "Variable", column: Any) -> tuple[np.ndarray, ...]:
+        """Each number is a level, and its amount is standardised."""
+        rows = column[:, None] if column.ndim == 1 else column
+        present = ~np.isnan(rows)
+        amounts = (rows - (variable.centre or 0.0)) / np.asarray(variable.spread or 1.0)
+        return present.sum(axis=1), np.nonzero(present)[1], amounts[present]
+
+
+@dataclass(frozen=True)
+class Vectors(Numbers):
+    """Rows of numbers, such as an embedding. A column is (event, position), with NaN for none."""
+
+    name = "vectors"
+    numeric = False
+
+    def present(self, column: Any) -> np.ndarray:
+        return ~np.isnan(column).all(axis=1)
+
+    def check(self, variable: "Variable", column: Any) -> None:
+        if column.shape[1:] != (len(variable.centre),):
+            raise LogError(f"the evidence for {quote(variable.name)} is not of its length.")
+
+
+@dataclass(frozen=True)
+class Bags(Texts):
+    """Each event's levels, as in `Texts`, with an amount for each."""
+
+    amounts: np.ndarray
+
+    def __getitem__(self, events: Any) -> "Bags":
+        return Bags(self.starts[events], self.ends[events], self.numbers, self.amounts)
+
 
 class Text(ValueType):
     """Free text, as the numbers of its tokens in the vocabulary. A column is `Texts`."""
@@ -167,8 +212,32 @@ class Text(ValueType):
     def blank(self, column: Any, events: Any) -> None:
         column.ends[events] = column.starts[events]
 
+    def as_bags(self, variable: "Variable", column: Any) -> tuple[np.ndarray, ...]:
+        lengths = column.ends - column.starts
+        places = np.arange(lengths.sum()) + np.repeat(column.ends - np.cumsum(lengths), lengths)
+        amounts = column.amounts[places] if isinstance(column, Bags) else np.ones(len(places))
+        return lengths, column.numbers[places], amounts
+
+    def as_bag(self, variable: "Variable", value: Any) -> tuple[list[int], list[float]]:
+        return value, [1.0] * len(value)
+
     def to_arrays(self, column: Any) -> dict[str, np.ndarray]:
         return dict(vars(column))
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> Any:
         return Texts(**arrays)
+
+
+class FadingCounts(Text):
+    """What `derive: {recent: ...}` gives. A column is `Bags`, and is never read from a log."""
+
+    name = "fading counts"
+
+    def surveyed(self, variable: "Variable") -> bool:
+        return False
+
+    def check(self, variable: "Variable", column: Any) -> None:
+        """The kernels of terms check each level as they meet it."""
+
+    def as_bag(self, variable: "Variable", value: Any) -> tuple[list[int], list[float]]:
+        return value

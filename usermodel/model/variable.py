@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from usermodel.model.frozen import FrozenDict
 from usermodel.model.names import Names
+from usermodel.model.past import Past
+from usermodel.model.terms import SUPPORT_EDGES, Coefficients, SparseRows, Term
 from usermodel.model.value_types import CATCH_ALL as CATCH_ALL
 from usermodel.model.value_types import ValueType
 
 REPORTED_ROLES = ("goal", "profile", "context", "affect")
 EVIDENCE_ROLES = ("action", "cue")
+OVERALL = ":overall"  # among a mixture's pairs, the one row that counts every value
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -26,6 +30,11 @@ class Variable:
     None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
     row of a fitted table. `lineage` tells one fit's clusters from another's. `users` is the most
     that a log behind `vocabulary` had, and its last `provisional` tokens may be one person's.
+
+    A variable with `effects` has `coefficients` in place of tables, and its `parents` and
+    `previous` are the modelled variables in its terms. One with a `mixture` has counts of `pairs`
+    and its terms' `shares`. An input has no distribution, only its values' `shares`, or the
+    `centre` and `spread` by which its numbers are standardised.
     """
 
     name: str
@@ -58,10 +67,21 @@ class Variable:
     users: int = 0
     lineage: str | None = None
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    past: Past | None = None
+    effects: tuple[Term, ...] = ()
+    coefficients: Coefficients | None = None
+    mixture: tuple[Term, ...] = ()
+    gates: tuple[str, ...] = ()
+    pairs: Mapping[str, SparseRows] = field(default_factory=dict)
+    shares: np.ndarray | None = None
+    centre: tuple[float, ...] = ()
+    spread: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "counts", FrozenDict(self.counts))
-        for array in (self.table, self.transition, *self.counts.values()):
+        object.__setattr__(self, "pairs", FrozenDict(self.pairs))
+        sparse = (array for rows in self.pairs.values() for array in rows)
+        for array in (self.table, self.transition, self.shares, *self.counts.values(), *sparse):
             if array is not None:
                 array.flags.writeable = False
 
@@ -71,7 +91,7 @@ class Variable:
 
     def __repr__(self) -> str:
         size = f"{self.size} states" if self.states else self.kind
-        given = [*(f"previous {name}" for name in self.previous), *self.parents]
+        given = [*(f"previous {name}" for name in self.previous), *self.parents, *self.inputs]
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
         return f"{self.name} ({self.role}, {size}{lasts})" + (
             f" given {', '.join(given)}" if given else ""
@@ -80,6 +100,51 @@ class Variable:
     @property
     def discrete(self) -> bool:
         return self.kind == "discrete"
+
+    @property
+    def is_input(self) -> bool:
+        return self.role == "input"
+
+    @property
+    def from_time(self) -> bool:
+        """Whether it derives from the event's time, rather than from the past or from nothing."""
+        return bool(self.derive) and not self.past
+
+    @property
+    def needs_time(self) -> bool:
+        return (
+            self.from_time or self.half_life != np.inf or bool(self.past and self.past.needs_time)
+        )
+
+    @property
+    def needs_sessions(self) -> bool:
+        return self.lasts == "session" or bool(self.past and self.past.over == "session")
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The inputs that its terms and gates name."""
+        named = (factor.name for term in (*self.effects, *self.mixture) for factor in term)
+        modelled = (*self.parents, *self.previous)
+        return tuple(name for name in dict.fromkeys((*named, *self.gates)) if name not in modelled)
+
+    @cached_property
+    def levels(self) -> tuple[str, ...]:
+        """What has weights in a term: states, tokens, or a vector's places. A number has none."""
+        if self.kind == "vector":
+            return tuple(map(str, range(len(self.centre))))
+        return self.states or self.vocabulary
+
+    @property
+    def table_or_shares(self) -> np.ndarray | None:
+        """The table; or what stands in for an input that is empty, which at first is uniform."""
+        if not self.is_input:
+            return self.table
+        return np.full(self.size, 1 / self.size) if self.shares is None else self.shares
+
+    def mixture_shape(self, variables: Mapping[str, "Variable"]) -> tuple[int, int]:
+        """The contexts and the terms of a mixture's `shares`. Each gate may also be empty."""
+        gated = prod(variables[gate].size + 1 for gate in self.gates)
+        return gated * (len(SUPPORT_EDGES) + 1), len(self.mixture) + 1
 
     @property
     def size(self) -> int:
@@ -111,6 +176,8 @@ class Variable:
     @property
     def parts(self) -> tuple[str, ...]:
         """The names of the tables that this variable has."""
+        if self.effects or self.mixture or self.is_input:
+            return ()
         return ("table", "transition") if self.previous else ("table",)
 
     def given(self, part: str) -> tuple[str, ...]:
@@ -121,6 +188,7 @@ class Variable:
     def unknowns(self) -> list[str]:
         """The keys that `fit` must fill before the variable can be used."""
         keys = [*self.parts, "keep", "half_life", "weight"]
+        keys += ["coefficients"] * bool(self.effects) + ["shares"] * bool(self.mixture)
         found = [key for key in keys if getattr(self, key) is None]
         return found + ["bins"] * isinstance(self.bins, int)
 

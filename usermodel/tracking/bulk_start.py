@@ -170,7 +170,8 @@ class BulkStart:
     def _values(self, events: np.ndarray) -> Iterator[Values]:
         reader = self.reader
         columns = {name: reader.log.arrow(name).take(events).to_pylist() for name in reader.used}
-        unseen = {name: None for name in self.hidden if self.network[name].derive}
+        emptied = engine.with_derived(self.network.structure.pasts, self.hidden)
+        unseen = {name: None for name in emptied if self.network[name].derive}
         for number in range(len(events)):
             row = {name: each[number] for name, each in columns.items()}
             values = (

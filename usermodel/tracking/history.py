@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
+import numpy as np
+
 from usermodel.engine import Moment
 from usermodel.events.rows.encode import Ranked
 from usermodel.events.values import as_python, is_empty, list_as_text
@@ -18,8 +20,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(each) for key, each in value.items()}
     if type(value) is Ranked:
         return value
-    if type(value) is list:
-        return list_as_text(value)
+    if isinstance(value, list | tuple | np.ndarray):
+        return list_as_text(value.tolist() if isinstance(value, np.ndarray) else value)
     if is_empty(value):
         return None
     value = as_python(value)

@@ -28,6 +28,9 @@ def choose_patterns(
                 ObservationPattern.ALWAYS if share == 1 else ObservationPattern.SOMETIMES
             )
     partly = [v for v in structure.inner if patterns[v] == ObservationPattern.SOMETIMES]
+    for variable in (v for v in partly if structure.families[v].input):
+        patterns[variable] = ObservationPattern.SWITCHES  # where it is known, it has no factor
+    partly = [v for v in partly if not structure.families[v].input]
     free = [v for v in partly if not structure.families[v].unchanging]
     hidden = {v for v in structure.inner if patterns[v] != ObservationPattern.ALWAYS} - set(free)
 

@@ -100,11 +100,12 @@ class Plan:
         """Discrete leaves whose whole row is needed, and not just the observed entry."""
         return self.soft.union(*self.targets) - self.structure.inner
 
-    def _leaves(self, discrete: bool) -> list[int]:
+    def _leaves(self, looked_up: bool) -> list[int]:
         return [
             variable
             for variable, family in enumerate(self.structure.families)
-            if family.leaf and family.discrete == discrete
+            if family.leaf and not family.input
+            if looked_up == (family.discrete and not family.conditional)
             if self.patterns[variable] != ObservationPattern.NEVER
             and variable not in self.open_leaves
         ]
@@ -112,11 +113,11 @@ class Plan:
     @cached_property
     def looked_up(self) -> list[int]:
         """Observed discrete leaves. Their tables have a last row of ones, for a missing value."""
-        return self._leaves(discrete=True)
+        return self._leaves(looked_up=True)
 
     @cached_property
     def computed(self) -> dict[int, tuple[Axis, ...]]:
-        """Observed leaves of other kinds, with the parents that their likelihood is given over."""
+        """The other observed leaves, with the parents that their likelihood is given over."""
         families, axis = self.structure.families, self.structure.axis
         return {
             leaf: self._laid_out(
@@ -124,7 +125,7 @@ class Plan:
                 for v in families[leaf].parents
                 if self.patterns[v] != ObservationPattern.ALWAYS
             )
-            for leaf in self._leaves(discrete=False)
+            for leaf in self._leaves(looked_up=False)
         }
 
     def _laid_out(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
@@ -136,6 +137,15 @@ class Plan:
             )
         )
 
+    @cached_property
+    def conditional(self) -> list[int]:
+        """The variables whose tables lie among the evidence, as they change with each event."""
+        needed = sorted(self.structure.inner | self.open_leaves | set(self.computed))
+        return [variable for variable in needed if self.structure.families[variable].conditional]
+
+    def parts_of(self, variable: int) -> tuple[str, ...]:
+        return ("table", "transition") if self.structure.families[variable].previous else ("table",)
+
     def table_axes(self, variable: int, part: str) -> tuple[Axis, ...]:
         """The axes of a table as the network holds it. USER stands for either previous event."""
         family, axis = self.structure.families[variable], self.structure.axis
@@ -146,9 +156,8 @@ class Plan:
     def tables(self) -> dict[tuple[int, str], Slab]:
         """The slab of each "table", "transition", "lookup", "weight" and "bias", and an "end"."""
         allocator, slabs = Allocator(multiple=4), {}
-        for variable in sorted(self.structure.inner | self.open_leaves):
-            previous = self.structure.families[variable].previous
-            for part in ("table", "transition") if previous else ("table",):
+        for variable in sorted((self.structure.inner | self.open_leaves) - set(self.conditional)):
+            for part in self.parts_of(variable):
                 slabs[variable, part] = allocator.take(
                     self._laid_out(self.table_axes(variable, part))
                 )
@@ -183,6 +192,10 @@ class Plan:
             slabs["supplied", None] = allocator.take(map(self.structure.axis, self.supplied))
         for scope in dict.fromkeys(self.computed.values()):
             slabs["leaves", scope] = allocator.take(scope)
+        for variable in (each for each in self.conditional if each not in self.computed):
+            for part in self.parts_of(variable):
+                self.structure.check_size(axes := self._laid_out(self.table_axes(variable, part)))
+                slabs[part, variable] = allocator.take(axes)
         for variable in sorted(self.soft):
             slabs["soft", variable] = allocator.take([self.structure.axis(variable)])
         for variable, family in enumerate(families):

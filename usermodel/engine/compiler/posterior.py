@@ -90,20 +90,18 @@ class Posterior:
 
     def count(self) -> None:
         """Have the program add to the tables' expected counts, and output the evidence's."""
-        for use in self.step.table_uses:
-            self._add(use, COUNTS, self.of(use.factor, use.whole))
-        for use in self.step.evidence_uses:
-            self._add(use, OUTPUT, self.of(use.factor, use.whole), shift=1)
+        for use in (*self.step.table_uses, *self.step.evidence_uses):
+            self._add(use, self.of(use.factor, use.whole))
         for use, given_parents in self.step.open_leaves.values():
             self._add(
-                use,
-                COUNTS,
-                self.graph.multiply(self.of(use.factor), given_parents, mode=SUM_PRODUCT),
+                use, self.graph.multiply(self.of(use.factor), given_parents, mode=SUM_PRODUCT)
             )
 
-    def _add(self, use: FactorUse, space: int, amounts: Tensor, shift: int = 0) -> None:
-        place = view(use.place, use.place.strides, shift=shift)
-        self.graph.add_to(replace(place, space=space), amounts)
+    def _add(self, use: FactorUse, amounts: Tensor) -> None:
+        """What lay among the evidence goes to the same place in the output, one number on."""
+        of_event = use.place.space == code.EVIDENCE
+        place = view(use.place, use.place.strides, shift=int(of_event))
+        self.graph.add_to(replace(place, space=OUTPUT if of_event else COUNTS), amounts)
 
     def send(self) -> None:
         """Have the program leave its messages for the previous events."""

@@ -38,7 +38,7 @@ class FactorUse(NamedTuple):
 
 
 class Step:
-    """The factors for events with one key. A `blank` step is before its event: nothing is seen."""
+    """The factors for events with one key. A `blank` step is before its event, but for inputs."""
 
     def __init__(self, plan: Plan, key: bytes, mode: int, blank: bool = False) -> None:
         self.plan, self.structure, self.blank = plan, plan.structure, blank
@@ -59,9 +59,10 @@ class Step:
 
     def hidden(self, variable: int, age: int = NOW) -> bool:
         pattern = self.plan.patterns[variable]
-        if pattern == ObservationPattern.SWITCHES and not (self.blank and age == NOW):
+        unseen = self.blank and age == NOW and not self.structure.families[variable].input
+        if pattern == ObservationPattern.SWITCHES and not unseen:
             return bool(self.bits[variable] & HIDDEN_NOW << age)
-        return pattern != ObservationPattern.ALWAYS or (self.blank and age == NOW)
+        return pattern != ObservationPattern.ALWAYS or unseen
 
     def record(self, age: int = NOW) -> tuple[list[GroupRecord], int]:
         return self.plan.record(v for v in self.structure.carried if self.hidden(v, age))
@@ -156,14 +157,27 @@ class Step:
                         self.log_shares[group] = log_share
 
     def _table(self, variable: int, part: str, whole: bool = True) -> Tensor:
-        age = self.structure.families[variable].looks_back
-        place = self._observed(self._slab(TABLES, self.plan.tables[variable, part], age))
-        self.table_uses.append(FactorUse(place, self.graph.fetch(place), whole))
-        return self.table_uses[-1].factor
+        place, graph = self._observed(self._place(variable, part)), self.graph
+        factor = graph.fetch(place)
+        in_logs = place.space == EVIDENCE and variable in self.structure.inner
+        if in_logs and graph.mode == SUM_PRODUCT:
+            factor = graph.apply(code.POSITIVE_EXP, factor)
+            self.unbounded.append(factor)
+        self.table_uses.append(FactorUse(place, factor, whole))
+        return factor
+
+    def _place(self, variable: int, part: str) -> Tensor:
+        """Where a table is: among the tables, or in logs among the event's evidence."""
+        family, plan = self.structure.families[variable], self.plan
+        if family.conditional:
+            return self._slab(EVIDENCE, plan.evidence[part, variable], family.looks_back)
+        return self._slab(TABLES, plan.tables[variable, part], family.looks_back)
 
     def draw(self, variable: int) -> None:
         """Add the variable's distribution: the one rule of keeping and redrawing."""
         family, graph = self.structure.families[variable], self.graph
+        if family.input and not self.hidden(variable):
+            return
         if variable not in self.structure.carried and self.bits.get(variable, 0) & event_key.HELD:
             return  # it repeats an observation that has already been counted
         if self._fresh(variable):
@@ -254,7 +268,7 @@ class Step:
     def _observe_open(self, leaf: int) -> None:
         """Sum a leaf's row against its evidence in logs, then raise the sum to its weight."""
         plan, graph, axis = self.plan, self.graph, self.structure.axis(leaf)
-        place = self._observed(self._slab(TABLES, plan.tables[leaf, "table"]), but=[axis])
+        place = self._observed(self._place(leaf, "table"), but=[axis])
         seen = graph.to_logs(self.one_hot(axis, NOW, leaf))
         if leaf in plan.soft:
             seen = graph.multiply(seen, self._soft(leaf), mode=LOG_SUM_EXP)

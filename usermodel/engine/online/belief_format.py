@@ -8,6 +8,7 @@ import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import GroupRecord, Plan
+from usermodel.engine.conditionals.past import spans_of
 from usermodel.engine.evidence import ABSENT, SOFT
 from usermodel.engine.kernels.advance import CODES, FORMAT_VERSION, MODE, TAG, TIME, VERSION
 from usermodel.engine.kernels.event_key import (
@@ -21,7 +22,7 @@ from usermodel.engine.kernels.event_key import (
 )
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, SUM_PRODUCT
 from usermodel.errors import StoreError
-from usermodel.model.elimination import SESSION, volume
+from usermodel.model.elimination import volume
 
 float_at = struct.Struct("d").unpack_from
 _TIMES = struct.Struct("dd")
@@ -86,7 +87,9 @@ class BeliefFormat:
         self.output_start = CODES + -(-4 * plan.code_size // 8) * 8
         self.record_start = -(-(self.output_start + 8 * plan.output_size) // 32) * 32
         self.apart = plan.structure.sessions_apart
-        self.layered = any(family.looks_back == SESSION for family in plan.structure.families)
+        self.layered = plan.structure.layered
+        self.past_spans, _, floats = spans_of(plan.structure.pasts)
+        self.past_bytes = 8 * floats
         self._length_for = lru_cache(_ROWS)(self._checked_length)
 
     def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
@@ -103,6 +106,10 @@ class BeliefFormat:
 
     def record(self, belief: Buffer) -> np.ndarray:
         return np.frombuffer(belief, float, offset=self.record_start)
+
+    def past(self, belief: bytes) -> bytes:
+        """What the variables that derive from the past remember, which ends the belief."""
+        return belief[len(belief) - self.past_bytes :]
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -137,7 +144,7 @@ class BeliefFormat:
             raise damaged()
         if unknown_bits.any():
             raise damaged()
-        return self.record_start + 8 * self.groups(codes)[1]
+        return self.record_start + 8 * self.groups(codes)[1] + self.past_bytes
 
     def groups(self, codes: np.ndarray) -> tuple[list[GroupRecord], int]:
         """The record that goes with these codes: the groups that hold anything, and its length."""

@@ -1,5 +1,6 @@
 """The beliefs that a log's events would leave in an online filter, at the speed of replay."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import SOFT, Evidence
 from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.runtime.coded import write_codes
@@ -43,6 +45,13 @@ def last_beliefs(
 
     plan = replace(form.plan, soft=seen.soft, biased=seen.biased)
     Passes(network, evidence, "filter", plan).visit(network, take)
+    if form.past_bytes:
+        lasts = np.flatnonzero(found)
+        kept, pasts = np.full(len(evidence), -1), np.empty((len(lasts), form.past_bytes // 8))
+        kept[lasts] = np.arange(len(lasts))
+        deque(derived_chunks(network, evidence, None, pasts, kept), maxlen=0)
+        for row, past in zip(lasts, pasts, strict=True):
+            found[row] += past.tobytes()
     return found, log_likelihoods
 
 

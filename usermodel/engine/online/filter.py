@@ -13,19 +13,33 @@ import numpy as np
 from usermodel.engine.blame import blame
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.programs import Task
+from usermodel.engine.conditionals.effects import table_of
+from usermodel.engine.conditionals.inputs import event_bags
+from usermodel.engine.conditionals.mixture import Mixture
+from usermodel.engine.conditionals.past import Pasts
 from usermodel.engine.evidence import ABSENT, SOFT
 from usermodel.engine.impossible import impossible_problem
 from usermodel.engine.kernels.advance import CODES
+from usermodel.engine.kernels.effects import Inputs
 from usermodel.engine.online import pooling
-from usermodel.engine.online.belief_format import active_at, float_at, tag_of, time_of, with_times
+from usermodel.engine.online.belief_format import (
+    BeliefFormat,
+    active_at,
+    float_at,
+    tag_of,
+    time_of,
+    with_times,
+)
 from usermodel.engine.online.holding import hold, start_afresh
 from usermodel.engine.online.layout import Layout, layouts_of
 from usermodel.engine.online.likelihoods import EventLikelihoods
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment, Snapshot
 from usermodel.engine.online.stream import Foreign, Input, Stream
+from usermodel.engine.predictions import mean_and_sd
 from usermodel.errors import ImpossibleEventError
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 Targets = tuple[tuple[int, ...], ...]
 # An event's values as a code for each variable, and what the codes do not hold, by variable.
@@ -73,7 +87,9 @@ class OnlineFilter:
         self._stepped_on = {v for family in structure.families for v in family.steps_on}
         self._codes_end = CODES + 4 * len(variables)
         self._spare_codes = pack("i", ABSENT) * (plan.code_size - len(variables))
-        self._new_variable = cache(lambda v: (np.asarray(variables[v].table), self.prior(v)))
+        self._new_variable = cache(lambda v: (variables[v].table_or_shares, self.prior(v)))
+        self._pasts = Pasts(network.variables, structure.pasts) if structure.pasts else None
+        self._mixtures: dict[str, tuple[Mixture, np.ndarray]] = {}
         self._stream = lru_cache(_STREAMS)(self._new_stream)
 
         # The usual event shows none of the hidden variables, and runs without their indicators.
@@ -117,10 +133,16 @@ class OnlineFilter:
         codes, others = coded
         if self._widens or not self._rare.isdisjoint(values) or (others and SOFT in codes):
             return b""
-        evidence = self._likelihoods.row(codes, others) if others else b""
+        past, likelihoods = b"", self._likelihoods
+        if self._pasts:
+            if any(belief and tag_of(belief) != self.form.tag for belief in (user, session)):
+                return b""
+            codes, others = codes[:], dict(others)
+            past = self._derive(Moment(values, time, user, session), self.form, codes, others)
+        evidence = likelihoods.row(codes, others) if others or likelihoods.always else b""
         try:
             return self._usual.step(
-                codes.tobytes() + self._spare_codes, evidence, time, user, session
+                codes.tobytes() + self._spare_codes, evidence, time, user, session, past
             )
         except Foreign:
             return b""
@@ -171,6 +193,7 @@ class OnlineFilter:
             moved = moment._replace(user=ours[0] or b"", session=ours[-1] or b"")
             codes, others = self._encode(moment.values)
             codes += array("i", [ABSENT]) * (layout.plan.code_size - len(codes))
+            past = self._derive(moved, layout.form, codes, others)
             soft = frozenset(number for number in others if codes[number] == SOFT)
             if moment.told:
                 hold(self.network, layout.form, moved, codes)
@@ -184,11 +207,62 @@ class OnlineFilter:
                 for v, pattern in enumerate(layout.plan.patterns)
                 if pattern == ObservationPattern.ALWAYS
             )
-            if task == "predict_only" or all(codes[v] >= 0 for v in always):
+            if task == "predict_only":
+                always = (v for v in always if self.network.structure.families[v].input)
+            if all(codes[v] >= 0 for v in always):
                 break
         stream, likelihoods = self._stream(layout, soft or _NONE, targets, task)
-        evidence = likelihoods.row(codes, others) if others else b""
-        return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session)
+        evidence = (
+            likelihoods.row(codes, others, moment.muted) if others or likelihoods.always else b""
+        )
+        return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session, past)
+
+    def _derive(
+        self, moment: Moment, form: BeliefFormat, codes: "array[int]", others: dict[int, Any]
+    ) -> bytes:
+        """Add what derives from the past, but for what the moment names; and return its past."""
+        if not self._pasts:
+            return b""
+        sources = form.past(moment.user), form.past(moment.session)
+        inputs_only = moment.told or moment.unseen
+        return self._pasts.step(
+            codes, others, moment.time, *sources, moment.values, inputs_only, not moment.told
+        )
+
+    def _inputs_at(self, moment: Moment) -> Callable[[Sequence[Variable]], Inputs]:
+        layout, (user, session) = self._together(moment.user, moment.session)
+        codes, others = self._encode(moment.values)
+        self._derive(moment._replace(user=user, session=session), layout.form, codes, others)
+        numbers = self.network.numbers
+        return lambda named: event_bags([(numbers[v.name], v) for v in named], codes, others)
+
+    def predict(self, moment: Moment, name: str, top: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """A variable at an unseen moment: its `top` states, or all, and their probabilities.
+
+        A number has no states, and its mean and sd in their place.
+        """
+        variable, numbers = self.network[name], self.network.numbers
+        if variable.mixture:
+            if name not in self._mixtures:
+                mixture = Mixture.of(variable, self.network.variables)
+                self._mixtures[name] = mixture, np.zeros(mixture.size)
+            mixture, scratch = self._mixtures[name]
+            given = self._inputs_at(moment)(mixture.inputs)
+            states, found = mixture.most_probable(given, 1, top, scratch)
+            return states[0] if top else np.arange(variable.size), found[0]
+        # What the time implies of a modelled variable is evidence, which only filtering heeds.
+        heeds = any(not self.network[each].is_input for each in moment.values)
+        asked = tuple(
+            numbers[each] for each in ((name,) if variable.discrete else variable.parents)
+        )
+        shares = (
+            self.ask(moment, asked, "filter" if heeds else "predict_only") if asked else np.ones(1)
+        )
+        if variable.discrete:
+            states = np.argsort(-shares, kind="stable")[:top] if top else np.arange(len(shares))
+            return states, np.minimum(shares[states], 1.0)
+        table = table_of(variable, self.network.variables, self._inputs_at(moment))
+        return np.empty(0, int), mean_and_sd(variable, table, shares.reshape(1, -1))[:, 0]
 
     def _in_layout(self, belief: bytes, layout: Layout) -> bytes | None:
         """The belief in one of our layouts, if that can hold it."""

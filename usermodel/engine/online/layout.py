@@ -12,9 +12,11 @@ from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.model.elimination import volume
 from usermodel.model.lineage import lineage_of
 from usermodel.model.network import Network
+from usermodel.model.past import Past
 from usermodel.model.structure import Family, Structure
 
 _USUALLY = 0.9  # the share of events that an action or a cue is expected at
+_PLAIN = Family._fields.index("input")  # the fields that a layout's text always has
 _SMALL = 1000  # numbers, below which keeping groups apart gains nothing
 _GAIN = 4  # how many times smaller they must be apart
 
@@ -43,15 +45,20 @@ class Layout:
     def __init__(self, plan: Plan, meanings: tuple[Meaning, ...]) -> None:
         self.plan, self.meanings = plan, meanings
         structure = plan.structure
-        described = [structure.families, structure.sessions_apart, plan.patterns, plan.targets]
-        self.text = json.dumps([*described, meanings])
+        families = [each if any(each[_PLAIN:]) else each[:_PLAIN] for each in structure.families]
+        described = [families, structure.sessions_apart, plan.patterns, plan.targets]
+        self.text = json.dumps([*described, meanings, *structure.pasts])
         self.tag = tag_for(self.text)
         self.form = BeliefFormat(plan, self.tag)
 
     @classmethod
     def from_text(cls, text: str) -> "Layout":
-        families, apart, patterns, targets, meanings = _frozen(json.loads(text))
-        structure = Structure(tuple(Family(*each) for each in families), apart)
+        families, apart, patterns, targets, meanings, *pasts = _frozen(json.loads(text))
+        structure = Structure(
+            tuple(Family(*each) for each in families),
+            apart,
+            tuple((name, Past(*past)) for name, past in pasts),
+        )
         plan = Plan(
             structure, tuple(map(ObservationPattern, patterns)), frozenset(), targets, live=True
         )

@@ -6,8 +6,9 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
+from usermodel.engine.conditionals.effects import without_term
+from usermodel.engine.conditionals.inputs import event_bags
 from usermodel.engine.runtime.parameters import Leaf, Parameters
 
 
@@ -20,8 +21,8 @@ class _Bundle:
         tables = [leaf.prepared for leaf in leaves.values()]
         self.prepared = np.concatenate(tables) if others else first.prepared
         self.slots = np.array(list(accumulate(map(len, tables[:-1]), initial=0)))
-        part = row[first.span]
-        self.out = as_strided(part, (len(leaves), len(part)), (0, 8))  # all add to the one row
+        self.part = row[first.span]
+        self.out = np.zeros((len(leaves), len(self.part))) if others else self.part[None]
         self.indexed = [
             (turn, int(self.slots[turn]), [(parent, sizes[parent]) for parent in leaf.indexes])
             for turn, leaf in enumerate(leaves.values())
@@ -36,6 +37,9 @@ class _Bundle:
             self.slots[turn] = first + slot
         values = self.kind.value_type.bundled(list(map(others.get, self.numbers)))
         self.kind.add_log_likelihood(values, self.slots, self.prepared, self.weight, self.out)
+        if len(self.numbers) > 1:
+            self.part += np.add.reduce(self.out)
+            self.out.fill(0.0)
 
 
 class EventLikelihoods:
@@ -43,20 +47,38 @@ class EventLikelihoods:
 
     def __init__(self, parameters: Parameters) -> None:
         plan, alike = parameters.plan, dict[object, dict[int, Leaf]]()
-        for number, leaf in zip(plan.computed, parameters.leaves, strict=True):
+        for leaf in parameters.leaves:
             key = leaf.kind, leaf.span.start, leaf.weight, leaf.prepared.shape[1:]
-            alike.setdefault(key, {})[number] = leaf
+            alike.setdefault(key, {})[leaf.number] = leaf
         sizes = [family.size for family in plan.structure.families]
         self._row = np.zeros(plan.evidence_size)
         self._bundles = [_Bundle(leaves, sizes, self._row) for leaves in alike.values()]
         self._soft = {number: self._row[plan.evidence["soft", number].span] for number in plan.soft}
+        numbers = parameters.network.numbers
+        self._conditionals = [
+            (each, [(numbers[variable.name], variable) for variable in each.inputs])
+            for each in parameters.conditionals
+        ]
+        self.always = bool(self._conditionals)  # whether an event with only states needs a row
 
-    def row(self, codes: "array[int]", others: Mapping[int, Any]) -> bytes:
-        """`others` are the values that are not one state, by variable."""
+    def row(
+        self, codes: "array[int]", others: Mapping[int, Any], muted: tuple[str, int] | None = None
+    ) -> bytes:
+        """`others` are the values that are not one state. `muted` is as in `Moment`."""
         self._row.fill(0.0)
         for bundle in self._bundles:
             if not others.keys().isdisjoint(bundle.numbers):
                 bundle.add(codes, others)
+        for conditional, named in self._conditionals:
+            number, variable = conditional.number, conditional.variable
+            if codes[number] < 0 and conditional.observed_only:
+                continue
+            read = conditional.read(event_bags(named, codes, others), 1)
+            if muted and muted[0] == variable.name:
+                read = without_term(read, muted[1])
+            row = np.frombuffer(codes, np.int32)[None]
+            values = row[:, number] if variable.discrete else np.array([others[number]], float)
+            conditional.write(read, row, values, self._row[None])
         for number, part in self._soft.items():
             if number in others:
                 with np.errstate(divide="ignore"):

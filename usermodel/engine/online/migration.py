@@ -1,12 +1,14 @@
 """Carrying a belief over to another layout, by the meaning of its variables."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import GroupRecord
+from usermodel.engine.conditionals.past import carried_over, described
 from usermodel.engine.evidence import ABSENT
 from usermodel.engine.kernels import event_key
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP
@@ -21,8 +23,8 @@ from usermodel.engine.online.belief_format import (
 from usermodel.engine.online.layout import Layout, Meaning, tag_for
 from usermodel.errors import StoreError, listing
 
-# A variable's table, and its distribution before any event.
-Prior = Callable[[int], tuple[np.ndarray, np.ndarray]]
+# A variable's table if it has one, and its distribution before any event.
+Prior = Callable[[int], tuple[np.ndarray | None, np.ndarray]]
 
 
 class Catalogue(Protocol):
@@ -90,7 +92,12 @@ class Migrations:
             for held, logs in read_factors(layout.form, belief)
         ]
         known = self.known_states(belief)
-        return {"time": time_of(belief), "observed": known, "joint_beliefs": joints}
+        found = {"time": time_of(belief), "observed": known, "joint_beliefs": joints}
+        past, remembered = np.frombuffer(layout.form.past(belief)), {}
+        for name, rule in layout.plan.structure.pasts:
+            states = meanings[layout.numbers[rule.of]].states if rule.sources else ()
+            remembered[name] = described(past[layout.form.past_spans[name]], rule, states)
+        return found | ({"past": remembered} if remembered else {})
 
 
 def _positions(old: Meaning, new: Meaning) -> np.ndarray | None:
@@ -174,7 +181,35 @@ class Migration:
             now, positions = self.kept.get(was, (-1, codes))
             if into := new.plan.marginals.get((now,)):
                 new.output(carried)[into.offset + positions[:-1]] = old.output(belief)[slab.span]
-        return with_times(new.plain_if_safe(bytes(carried)), time_of(belief), active_at(belief))
+        whole = new.plain_if_safe(bytes(carried)) + self._past(old.past(belief))
+        return with_times(whole, time_of(belief), active_at(belief))
+
+    def _past(self, was: bytes) -> bytes:
+        """A derived variable keeps its past while its rule stays the same, by its values' names."""
+        old, new = self.old, self.new
+        found, rules = np.full(new.form.past_bytes // 8, np.nan), dict(old.plan.structure.pasts)
+        for name, past in new.plan.structure.pasts:
+            if rules.get(name) == past and (codes := self._recodings[name]) is not False:
+                part = np.frombuffer(was)[old.form.past_spans[name]]
+                found[new.form.past_spans[name]] = carried_over(part, past, codes)
+        return found.tobytes()
+
+    @cached_property
+    def _recodings(self) -> dict[str, Any]:
+        """By derived variable, its source's new code for each old one.
+
+        That is None if the source has no states, and False if they have changed their meaning.
+        """
+        found: dict[str, Any] = {}
+        for name, past in self.new.plan.structure.pasts:
+            found[name] = None
+            if past.sources and past.of in self.old.numbers:
+                was, now = (each.meanings[each.numbers[past.of]] for each in (self.old, self.new))
+                position = {state: number for number, state in enumerate(now.states)}
+                codes = np.array([position.get(state, ABSENT) for state in was.states], int)
+                alike = (was.bins, bool(was.states)) == (now.bins, bool(now.states))
+                found[name] = (codes if was.states else None) if alike else False
+        return found
 
     def _joint(
         self,
@@ -207,8 +242,8 @@ class Migration:
             with np.errstate(divide="ignore"):
                 if known.any():
                     include([variable], np.log(known * 1.0))
-                elif set(parents) <= set(variables):
-                    include([*parents, variable], np.log(prior(variable)[0]))
+                elif set(parents) <= set(variables) and (table := prior(variable)[0]) is not None:
+                    include([*parents, variable], np.log(table))
                 else:
                     include([variable], np.log(prior(variable)[1]))
         return joint

@@ -22,6 +22,7 @@ class Moment(NamedTuple):
     aside: bool = False  # it came too late to inform any but the unchanging variables
     pooled: bool = False  # evidence from elsewhere has joined its belief since
     unseen: bool = False  # it is only being predicted
+    muted: tuple[str, int] | None = None  # a variable, and which of its terms to leave out
 
 
 class Snapshot(Protocol):

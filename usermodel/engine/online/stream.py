@@ -34,6 +34,7 @@ class Input(NamedTuple):
     time: float
     user: bytes
     session: bytes
+    past: bytes = b""  # as the event leaves it
 
 
 class Stream:
@@ -58,7 +59,13 @@ class Stream:
         return Runner(self._spec._replace(mode=LOG_SUM_EXP), self.network, self.form)
 
     def step(
-        self, codes: bytes, evidence: bytes, time: float, user: bytes, session: bytes
+        self,
+        codes: bytes,
+        evidence: bytes,
+        time: float,
+        user: bytes,
+        session: bytes,
+        past: bytes = b"",
     ) -> bytes:
         """The event's belief, which is empty if the event is impossible."""
         runner = self._plain
@@ -66,7 +73,9 @@ class Stream:
         if length < 0:
             runner, length = self._run(runner, Input(codes, evidence, time, user, session))
         belief = runner.belief[:length].tobytes()
-        return belief if runner is self._plain or not belief else self.form.plain_if_safe(belief)
+        if belief and runner is not self._plain:
+            belief = self.form.plain_if_safe(belief)
+        return belief + past if past and belief else belief
 
     def ask(self, given: Input) -> np.ndarray:
         """The event's output: its log-likelihood, then the targets."""
@@ -74,13 +83,15 @@ class Stream:
 
     def _run(self, runner: Runner, given: Input) -> tuple[Runner, int]:
         again = False
-        while (length := self._advance(runner.address, *given)) < 0:
+        while (length := self._advance(runner.address, *given[:5])) < 0:
             if length == FOREIGN:
                 raise Foreign
             if length == MALFORMED or (length == DOUBTFUL and again):
                 raise damaged()
             if length == DOUBTFUL:
-                if any(each and tag_of(each) != self.form.tag for each in given[-2:]):
+                if any(
+                    each and tag_of(each) != self.form.tag for each in (given.user, given.session)
+                ):
                     raise Foreign  # the kernel stopped at the user's, before it saw the session's
                 again = True
                 runner, user = self._logs, self.form.in_logs(given.user)

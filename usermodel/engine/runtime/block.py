@@ -6,6 +6,7 @@ import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.programs import ProgramSpec, step_graph
+from usermodel.engine.conditionals.past import Pasts
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import event_key, ordering
 from usermodel.engine.kernels.delivery import take_rows
@@ -45,7 +46,11 @@ class Block:
         positions, links = ordering.link(runs.firsts, self.starts, source.back)
         self.rows = source.rows[positions]
         decoded = 3 * len(parameters.variables) * (spec.task == "viterbi")
-        self.coded = Coded(parameters, source.evidence, self.rows, decoded)
+        evidence, rows, network = source.evidence, self.rows, parameters.network
+        if network.structure.pasts:
+            rules = Pasts(network.variables, network.structure.pasts)
+            evidence, rows = rules.derive(evidence[rows], links[:, 1:3]), np.arange(len(rows))
+        self.coded = Coded(parameters, evidence, rows, decoded)
         self.codes, self.gaps = self.coded.codes, np.empty((0, 2))
         fading = any(variable.half_life != np.inf for variable in parameters.variables)
         if fading and source.evidence.times is not None:

@@ -1,10 +1,13 @@
 """Some events as the kernels read them: a row of codes and a row of log-likelihoods each."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from usermodel.engine.conditionals.inputs import input_bags
+from usermodel.engine.conditionals.slabs import Conditional
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence
 from usermodel.engine.runtime.parameters import Leaf, Parameters
 from usermodel.model.variable import Variable
@@ -44,6 +47,24 @@ class Coded:
             if (name := parameters.variables[number].name) in evidence.soft:
                 with np.errstate(divide="ignore"):
                     self.soft[number] = np.log(np.nan_to_num(evidence.soft[name][rows], nan=1.0))
+        self._source, self._read = (evidence, rows), dict[int, tuple[object, Any]]()
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """These events alone."""
+        return self._source[0][self._source[1]]
+
+    def read_for(self, conditional: Conditional) -> tuple[Any, np.ndarray, Any]:
+        """What a conditional takes of these events: its inputs as it reads them, codes, values."""
+        number, variable = conditional.number, conditional.variable
+        if number not in self._read or self._read[number][0] != conditional.reads:
+            given = input_bags(conditional.inputs, self.evidence)
+            self._read[number] = conditional.reads, conditional.read(given, len(self.codes))
+        missing = np.full(len(self.codes), np.nan)
+        values = (
+            self.codes[:, number] if variable.discrete else self.values.get(variable.name, missing)
+        )
+        return self._read[number][1], self.codes, values
 
     def slots(self, leaf: Leaf) -> np.ndarray:
         """For each event, the joint state of the leaf's parents that are always observed."""
@@ -60,5 +81,7 @@ class Coded:
                 leaf.kind.add_log_likelihood(
                     values, self.slots(leaf), leaf.prepared, leaf.weight, out
                 )
+        for conditional in parameters.conditionals:
+            conditional.write(*self.read_for(conditional), rows)
         for variable, logs in self.soft.items():
             rows[:, self.plan.evidence["soft", variable].span] = logs

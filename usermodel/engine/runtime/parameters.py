@@ -7,6 +7,7 @@ import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import Plan
+from usermodel.engine.conditionals.slabs import Conditional
 from usermodel.engine.kernels.event_key import RULE
 from usermodel.engine.kernels.instructions import SUM_PRODUCT
 from usermodel.engine.kernels.memory import address_of, aligned_floats
@@ -46,6 +47,7 @@ class Leaf(NamedTuple):
     """A leaf that computes its own likelihood. `table` has axes (slot, state, row)."""
 
     name: str
+    number: int
     kind: LeafKind
     span: slice  # of the evidence
     indexes: list[int]  # the parents that choose the slot
@@ -66,7 +68,10 @@ class Parameters:
         with np.errstate(divide="ignore", under="ignore"):
             for variable, part in list(plan.tables)[:-1]:
                 self._fill(variable, part, mode == SUM_PRODUCT)
-        self.leaves = [self._leaf(leaf) for leaf in plan.computed]
+        plain_leaves = (leaf for leaf in plan.computed if leaf not in plan.conditional)
+        self.leaves = [self._leaf(leaf) for leaf in plain_leaves]
+        self.conditionals = [Conditional.of(plan, network.variables, v) for v in plan.conditional]
+        self.network = network
         self._steps = [np.array(plan.structure.families[v].steps_on, np.int64) for v in plan.ruled]
         self._rules = np.array(list(map(self._rule, plan.ruled, self._steps)), RULE)
         self.rules = address_of(self._rules)
@@ -82,7 +87,9 @@ class Parameters:
             self.tables[self.plan.tables[number, part].span] = np.exp(logs) if plain else logs
             self.floor *= np.exp(logs.min())
             return
-        table = np.asarray(variable.transition if part == "transition" else variable.table)
+        table = np.asarray(
+            variable.transition if part == "transition" else variable.table_or_shares
+        )
         window = self.plan.window(self.tables, number, part)
         if number in self.plan.open_leaves:
             window[...] = np.log(table)
@@ -107,7 +114,9 @@ class Parameters:
         slots = int(np.prod(table.shape[: len(indexes)]))
         table = table.reshape(slots, span.stop - span.start, table.shape[-1])
         weight = max(float(variable.weight or 0), _LEAST_WEIGHT)
-        return Leaf(variable.name, kind, span, indexes, order, table, kind.prepare(table), weight)
+        return Leaf(
+            variable.name, number, kind, span, indexes, order, table, kind.prepare(table), weight
+        )
 
     def _rule(self, number: int, steps: np.ndarray) -> tuple[float, ...]:
         plan, variable = self.plan, self.variables[number]

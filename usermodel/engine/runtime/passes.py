@@ -11,6 +11,7 @@ import numpy as np
 from usermodel.engine.compiler.observation_pattern import choose_patterns
 from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, Task, step_graph
+from usermodel.engine.conditionals.past import with_derived
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.impossible import Impossible
 from usermodel.engine.kernels.event_key import CONTINUES
@@ -20,14 +21,14 @@ from usermodel.engine.runtime.block import Block, OrderedLog
 from usermodel.engine.runtime.parameters import Parameters
 from usermodel.engine.runtime.windows import Seam
 from usermodel.engine.runtime.workspace import Workspace
-from usermodel.engine.timeline import Timeline, by_session, independent_runs, session_distances
-from usermodel.model.elimination import SESSION
+from usermodel.engine.timeline import linked_runs
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
 
 _BLOCKS = 16  # fixed, so that sums and results do not depend on the number of threads
 _LEAST_WORK = 16_000_000  # multiplications in a block, to outweigh the Python around it
 _MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
+_MOSTLY = 0.9  # the share of events that a lag is taken to be known at
 _NARROW = 2000  # multiplications an event, below which lanes must be many
 
 Result = TypeVar("Result")
@@ -63,10 +64,14 @@ class BlockResult(NamedTuple):
 
 def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
     """The plan that suits how often each variable is observed in this evidence."""
-    shares, numbers = {}, network.numbers
+    shares, numbers = dict[int, float](), network.numbers
     for name in evidence.values:
         seen = evidence.present(network[name])
-        shares[numbers[name]] = np.count_nonzero(seen) / max(len(evidence), 1)
+        shares[numbers[name]] = int(np.count_nonzero(seen)) / max(len(evidence), 1)
+    emptied = with_derived(network.structure.pasts, evidence.hidden)
+    for name, past in network.structure.pasts:
+        always = past.rule in ("count", "repeats") or network[name].missing is not None
+        shares[numbers[name]] = 0.0 if name in emptied else 1.0 if always else _MOSTLY
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
     patterns = choose_patterns(network.structure, shares)
     wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)
@@ -77,14 +82,6 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
         wanted,
         biased=network.biased,
     )
-
-
-def _linked_runs(network: Network, evidence: Evidence) -> tuple[Timeline, np.ndarray]:
-    """The runs of events that are independent of each other, and the distances within sessions."""
-    runs = independent_runs(network, evidence)
-    if all(family.looks_back != SESSION for family in network.structure.families):
-        return runs, np.empty(0, np.int64)
-    return runs, session_distances(runs, by_session(evidence, runs, network.session_gap))
 
 
 class Passes:
@@ -107,7 +104,7 @@ class Passes:
         plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
         self.plan = plan
         self.threads = thread_count(threads)
-        timeline, back = _linked_runs(network, evidence)
+        timeline, back = linked_runs(network, evidence)
         self._source = OrderedLog(evidence, timeline.rows, back, asked)
         self.overlapping = bool((back > 1).any())
         self._spec = ProgramSpec(

@@ -43,6 +43,7 @@ def may_forget(plan: Plan, network: Network) -> bool:
     variables, structure = list(network.variables.values()), plan.structure
     return not (
         plan.live
+        or structure.pasts
         or structure.lifelong
         or any(plan.patterns[v] == ObservationPattern.SWITCHES for v in structure.carried)
         or any(

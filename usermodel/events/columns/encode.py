@@ -44,7 +44,7 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
         _report_range(network[name], reader)
         _report_strangers(network[name], reader, values[name])
     _report_near_columns(network, reader)
-    return replace(skeleton, values=values, soft=soft)
+    return replace(skeleton, values=values, soft=soft, hidden=reader.hidden)
 
 
 def code_variable(variable: Variable, reader: Reader) -> Any:
@@ -64,7 +64,7 @@ def _report_range(variable: Variable, reader: Reader) -> None:
 
 def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
     """A catch-all is for the odd new value. If it takes nearly all, they are written otherwise."""
-    if variable.otherwise != CATCH_ALL or variable.table is None or len(states) < _TELLING:
+    if variable.otherwise != CATCH_ALL or variable.unknowns or len(states) < _TELLING:
         return
     strange = states == variable.names.find(CATCH_ALL)
     if np.count_nonzero(strange) > max(0.9 * np.count_nonzero(states >= 0), _TELLING - 1):

@@ -14,6 +14,7 @@ from usermodel.events.calibration import rank_all
 from usermodel.events.columns.labels import Labels, read_labels
 from usermodel.events.columns.numbers import read_numbers
 from usermodel.events.columns.tokens import Tokens, read_tokens
+from usermodel.events.columns.vectors import read_vectors
 from usermodel.model.text import Texts
 from usermodel.model.variable import Variable
 
@@ -38,6 +39,10 @@ def _read_numbers(variable: Variable, reader: "Reader", column: str) -> np.ndarr
 
 def _read_tokens(variable: Variable, reader: "Reader", column: str) -> Tokens:
     return read_tokens(reader.log, column)
+
+
+def _read_vectors(variable: Variable, reader: "Reader", column: str) -> np.ndarray:
+    return read_vectors(reader.log, column, variable)
 
 
 def _bins(variable: Variable, reader: "Reader") -> np.ndarray:
@@ -90,5 +95,6 @@ PARSERS = {
     "categories": Parser(_read_labels, _states),
     "bins": Parser(_read_numbers, _bins),
     "numbers": Parser(_read_numbers, usable_numbers),
+    "vectors": Parser(_read_vectors, lambda variable, reader: reader.raw(variable)),
     "text": Parser(_read_tokens, _texts),
 }

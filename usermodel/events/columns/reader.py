@@ -44,6 +44,7 @@ class Reader:
         self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
         self.soft: dict[str, list[str]] = {}
+        self.hidden = frozenset(hide)
         for variable in network.variables.values():
             self._match(variable, variable.name in hide)
         wanted = [v for v in network.variables.values() if not (v.derive or v.name in hide)]
@@ -94,14 +95,14 @@ class Reader:
 
     def _match(self, variable: Variable, hidden: bool) -> None:
         name, source = quote(variable.name), variable.column or variable.name
-        timed = (
-            "half_life" if variable.half_life != np.inf else "derive" if variable.derive else None
-        )
-        if timed and "time" not in self.key_columns:
+        timed = "half_life" if variable.half_life != np.inf else "derive"
+        if variable.needs_time and "time" not in self.key_columns:
             advice = "Add one, or name it under `log: {time: ...}`."
             if alike := self.unread_keys.get("time"):
                 advice = f"If it is {quote(alike[0])}, set `time` to that under `log:`."
             self._lacks(f"time column, which the `{timed}` of {name} needs. {advice}")
+        if variable.past:  # the engine derives it
+            return
         prefixes = (f"{source.casefold()}:", f"{source.casefold()}.")
         soft = [
             c
@@ -110,7 +111,7 @@ class Reader:
         ]
         if not any(":" in c or variable.names.candidates(c[len(source) + 1 :]) for c in soft):
             soft = []  # other nested fields, and no soft evidence
-        if soft and variable.discrete:
+        if soft and variable.discrete and not variable.is_input:
             self.soft[variable.name] = soft
         if variable.derive:
             self.hard[variable.name] = None
@@ -129,7 +130,7 @@ class Reader:
             name: column
             for name in self._unmatched
             for column, words in ignored.items()
-            if network[name].role in EVIDENCE_ROLES
+            if network[name].role in EVIDENCE_ROLES or network[name].is_input
             if any(words >= set(words_of(each)) for each in (name, network[name].column or name))
         }
 

@@ -35,7 +35,7 @@ def changes_results(network: Network, log: Log, skeleton: Evidence, key: str, co
             return bool(matches(as_text(log.arrow(column)), r"\d").any())
         if not np.array_equal(by_user(other).rows, by_user(skeleton).rows):
             return True
-    if all(variable.lasts != "session" for variable in network.variables.values()):
+    if not any(variable.needs_sessions for variable in network.variables.values()):
         return False
     ours, theirs = (
         by_session(each, by_user(each), network.session_gap) for each in (skeleton, other)

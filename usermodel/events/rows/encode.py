@@ -95,13 +95,13 @@ def read_value(variable: Variable, value: Any) -> tuple[int, Any]:
 
 
 def _category(variable: Variable, value: Any) -> tuple[int, Any]:
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not variable.is_input:
         return SOFT, _likelihoods(variable, value)
     return rules.state_of(variable, _single(variable, value)), None
 
 
 def _bin(variable: Variable, value: Any) -> tuple[int, Any]:
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not variable.is_input:
         return SOFT, _likelihoods(variable, value)
     code, number = _number(variable, value)
     if number is None:
@@ -130,10 +130,16 @@ def _text(variable: Variable, value: Any) -> tuple[int, Any]:
     return (0, numbers) if numbers else (rules.ABSENT, None)
 
 
+def _vector(variable: Variable, value: Any) -> tuple[int, Any]:
+    vector = rules.vector_of(variable, value, len(variable.centre))
+    return (rules.ABSENT, None) if vector is None else (0, vector)
+
+
 PARSERS: dict[str, Callable[[Variable, Any], tuple[int, Any]]] = {
     "categories": _category,
     "bins": _bin,
     "numbers": _number,
+    "vectors": _vector,
     "text": _text,
 }
 

@@ -41,7 +41,7 @@ class EventReader:
     def __init__(self, network: Network) -> None:
         self.network, keys = network, network.log
         read = [v for v in network.variables.values() if not v.derive]
-        self.derived = [v for v in network.variables.values() if v.derive and not v.known]
+        self.derived = [v for v in network.variables.values() if v.from_time and not v.known]
         self.silent = {v.name: None for v in read if v.missing is not None and not v.known}
         self._by_column: dict[str, list[Variable]] = {}
         for variable in read:
@@ -95,8 +95,8 @@ class EventReader:
     def _refuse_unread_keys(self, *given: Any) -> None:
         network = self.network
         variables = network.variables.values()
-        timed = any(v.derive or v.half_life != inf for v in variables)
-        in_sessions = any(v.lasts == "session" for v in variables)
+        timed = any(v.needs_time for v in variables)
+        in_sessions = any(v.needs_sessions for v in variables)
         matter = {"user": True, "session": in_sessions}
         matter["time"] = timed or (in_sessions and network.session_gap < inf)
         for key, names in lookalikes(given, network.log, self._by_column).items():

@@ -9,6 +9,12 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, quote, suggest
+from usermodel.model.file.coefficients import (
+    named_levels,
+    read_coefficients,
+    read_mixture,
+    read_shares,
+)
 from usermodel.model.file.nested_tables import (
     is_list,
     read_nested,
@@ -17,13 +23,20 @@ from usermodel.model.file.nested_tables import (
     table_shape,
 )
 from usermodel.model.kinds import KINDS, value_type_of
+from usermodel.model.past import read_past
 from usermodel.model.schema import VariableKeys, read_keys
+from usermodel.model.term_arcs import with_arcs, with_inherited_states
+from usermodel.model.terms import NEAR, PREVIOUS, SAME, TWO_STEPS, read_terms
 from usermodel.model.text import keyword
-from usermodel.model.validation import check_arcs, check_keys, check_states, place_of
+from usermodel.model.validation import check_arcs, check_keys, check_states, place_of, refuse
 from usermodel.model.value_types import Text
 from usermodel.model.variable import WEEKDAYS, Variable
 
 _SETTINGS = ("keep", "half_life", "weight")
+_READ_LATER = (
+    *("table", "transition", "counts", "bias", "coefficients", "shrinkage", "sd"),
+    *("shares", "pairs", "dimensions"),
+)
 _MAX_COUNT = 1e100  # so that fitting on from them cannot overflow
 
 
@@ -31,26 +44,67 @@ def read_variables(written: Mapping[str, Any]) -> dict[str, Variable]:
     """Checked variables by name: first their structure, then the tables that depend on it."""
     keys = {name: read_keys(VariableKeys, data, place_of(name)) for name, data in written.items()}
     outlines = {name: _outline(name, each) for name, each in keys.items()}
+    outlines = with_inherited_states(_with_written_levels(outlines, keys))
+    outlines |= {k: with_arcs(v, outlines) for k, v in outlines.items() if v.effects or v.mixture}
     check_arcs(outlines)
-    return {name: _with_tables(outlines[name], each, outlines) for name, each in keys.items()}
+    return {name: _with_numbers(outlines[name], each, outlines) for name, each in keys.items()}
+
+
+def _with_written_levels(
+    outlines: dict[str, Variable], keys: Mapping[str, VariableKeys]
+) -> dict[str, Variable]:
+    """An input that lists no states or vocabulary has those that written coefficients name."""
+    named: dict[str, dict[str, None]] = {}
+    for name, variable in outlines.items():
+        known = all(each.name in outlines for term in variable.effects for each in term)
+        for axis, level in (
+            named_levels(variable, keys[name].coefficients, outlines) if known else ()
+        ):
+            past = outlines[axis].past
+            if level != outlines[axis].missing or not past:
+                named.setdefault(past.of if past and past.of in outlines else axis, {})[level] = (
+                    None
+                )
+    for name, levels in named.items():
+        variable = outlines[name]
+        if variable.is_input and not (variable.levels or variable.past):
+            if variable.discrete:
+                extra = dict.fromkeys(filter(None, (variable.missing, variable.otherwise)))
+                outlines[name] = replace(variable, states=tuple(levels | extra))
+            elif isinstance(variable.value_type, Text):
+                words = dict.fromkeys(keyword(level, place_of(name)) for level in levels)
+                outlines[name] = replace(variable, vocabulary=tuple(words))
+    return outlines
 
 
 def _outline(name: str, keys: VariableKeys) -> Variable:
-    if keys.kind not in KINDS:
-        raise NetworkError(
-            f"{place_of(name)}: unknown kind {quote(keys.kind)}. {suggest(keys.kind, KINDS)}"
-        )
+    where, kinds = place_of(name), [*KINDS, "number", "vector"]
+    if keys.kind not in kinds:
+        raise NetworkError(f"{where}: unknown kind {quote(keys.kind)}. {suggest(keys.kind, kinds)}")
     check_keys(name, keys)
-    fields = {
-        key: value for key, value in keys if key not in ("table", "transition", "counts", "bias")
-    }
+    fields = {key: value for key, value in keys if key not in _READ_LATER}
     if keys.weight is None:
-        fields["weight"] = KINDS[keys.kind].default_weight if keys.table is None else 1.0
+        learnt = keys.table is None and keys.role != "input"
+        fields["weight"] = KINDS[keys.kind].default_weight if learnt else 1.0
+    for key, ways in (("effects", (PREVIOUS, SAME)), ("mixture", (SAME, NEAR, TWO_STEPS))):
+        written = getattr(keys, key)
+        fields[key] = () if written is None else read_terms(written, ways, f"{where}, {key}")
+    if keys.dimensions and not keys.centre:
+        fields["centre"] = (0.0,) * keys.dimensions
+    if isinstance(keys.derive, dict):
+        top_edge = keys.bins[-1] if isinstance(keys.bins, tuple) else None
+        past = read_past(keys.derive, top_edge, f"{where}, derive")
+        fields |= {"past": past, "derive": past.rule}
+        if past.rule == "recent":
+            if keys.role != "input" or keys.model_fields_set & {"kind", "bins", "missing"}:
+                refuse(name, "`recent` gives an input, with no `kind`, `bins` or `missing`.")
+            fields["kind"] = "recent"
     fields["auto"] = tuple(key for key in _SETTINGS if fields[key] == "auto" or key in keys.auto)
     fields |= {key: None for key in _SETTINGS if fields[key] == "auto"}
     if "all" in keys.fixed:
         parts = ("table", "transition")
         fields["fixed"] = tuple(part for part in parts if getattr(keys, part) is not None)
+        fields["fixed"] += ("effects",) * (keys.coefficients is not None)
     if isinstance(value_type_of(keys.kind, keys.bins is not None), Text) and not keys.vocabulary:
         found = _keywords(keys.table, len(keys.parents), f"{place_of(name)}, table")
         fields["vocabulary"] = tuple(dict.fromkeys(found))
@@ -66,7 +120,7 @@ def _states(keys: VariableKeys) -> tuple[str, ...] | None:
     if keys.states or keys.kind != "discrete":
         return keys.states or None
     if keys.bins is None:
-        return {"hour": tuple(map(str, range(24))), "weekday": WEEKDAYS}.get(keys.derive or "")
+        return {"hour": tuple(map(str, range(24))), "weekday": WEEKDAYS}.get(str(keys.derive))
     if isinstance(keys.bins, int):
         names = [f"q{number + 1}" for number in range(keys.bins)]
     else:
@@ -85,7 +139,7 @@ def _keywords(written: Any, depth: int, where: str) -> list[str]:
     return [word for branch in branches for word in _keywords(branch, depth - 1, where)]
 
 
-def _with_tables(
+def _with_numbers(
     variable: Variable, keys: VariableKeys, outlines: Mapping[str, Variable]
 ) -> Variable:
     tables: dict[str, Any] = {}
@@ -106,6 +160,19 @@ def _with_tables(
         raise NetworkError(f"{place_of(variable.name)}: counts cannot be negative.")
     if any((each > _MAX_COUNT).any() for each in counts.values()):
         raise NetworkError(f"{place_of(variable.name)}: counts cannot pass {_MAX_COUNT:g}.")
+    place = place_of(variable.name)
+    if keys.coefficients is not None:
+        if variable.discrete and variable.states is None:
+            refuse(variable.name, "its coefficients are written out, but it lists no states.")
+        tables["coefficients"] = read_coefficients(
+            variable, keys, outlines, f"{place}, coefficients"
+        )
+    elif keys.shrinkage or keys.sd:
+        refuse(variable.name, "`shrinkage` and `sd` go with `coefficients`, which may be {}.")
+    if keys.shares is not None and variable.mixture:
+        tables |= read_mixture(variable, keys, outlines, place)
+    elif keys.shares is not None:
+        tables["shares"] = read_shares(variable, keys.shares, place)
     if keys.bias is not None:
         where = f"{place_of(variable.name)}, bias"
         tables["bias"] = tuple(read_nested(keys.bias, [variable], (), read_number, where).tolist())

@@ -68,6 +68,16 @@ class Gaussian(Numeric):
         sd = guessed_sd if sd_held else np.maximum(np.sqrt(variance), _floor(mean, prior))
         return np.stack([mean, np.minimum(sd, 1e101)], axis=-1)
 
+    def rows_for(self, sums: np.ndarray, sd: float) -> np.ndarray:
+        return np.stack([sums, np.full_like(sums, sd)], axis=-1)
+
+    def loss(self, values: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+        errors = sums - self.linked(values)
+        return errors**2 / 2, errors, 1.0
+
+    def linked(self, values: np.ndarray) -> np.ndarray:
+        return self.stabilised(values)
+
     def divergence(self, guess: np.ndarray, table: np.ndarray) -> np.ndarray:
         ratio = guess[..., 1] / table[..., 1]
         distance = (guess[..., 0] - table[..., 0]) / table[..., 1]

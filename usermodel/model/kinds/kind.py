@@ -113,11 +113,7 @@ class LeafKind(Kind):
     def add_log_likelihood(
         self, values: Any, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
     ) -> None:
-        """Add each event's weighted log-likelihood to `out` (event, state).
-
-        Live, all the rows of `out` may be one row in memory. Add in a loop or with `np.add.at`,
-        because NumPy's `+=` would keep only the last event's term.
-        """
+        """Add each event's weighted log-likelihood to `out` (event, state)."""
 
     @abstractmethod
     def statistics(

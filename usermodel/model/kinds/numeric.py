@@ -78,6 +78,22 @@ class Numeric(LeafKind):
     def refutes(self, table: np.ndarray, prior: Prior) -> bool:
         return prior.guessed and bool((self.divergence(prior.table, table) > _NEAR).any())
 
+    def rows_for(self, sums: np.ndarray, sd: float) -> np.ndarray:
+        """The rows that these sums of effects stand for. A kind without this takes no effects."""
+        raise NotImplementedError
+
+    def loss(self, values: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+        """Minus the log-likelihood at an sd of 1, up to a constant; its slope and its curvature."""
+        raise NotImplementedError
+
+    def sum_for(self, mean: float) -> float:
+        """The sum of effects that suits values with this mean, on the scale of `linked`."""
+        return mean
+
+    def linked(self, values: np.ndarray) -> np.ndarray:
+        """The values on the scale whose mean the effects model."""
+        return values
+
     @abstractmethod
     def pooled(self, statistics: np.ndarray, table: np.ndarray, prior: Prior) -> np.ndarray:
         """The best table for the real and the imagined events, given the held parameters."""

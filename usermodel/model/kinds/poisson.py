@@ -14,6 +14,8 @@ from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
+_MOST_LOG_RATE = 200.0
+
 
 class Poisson(Numeric):
     """A row is (rate,)."""
@@ -45,6 +47,16 @@ class Poisson(Numeric):
         count = statistics[..., 0] + prior.worth
         total = statistics[..., 1] + prior.worth * prior.table[..., 0]
         return divide_or(total, count, prior.table[..., 0])[..., None]
+
+    def rows_for(self, sums: np.ndarray, sd: float) -> np.ndarray:
+        return np.exp(np.clip(sums, -_MOST_LOG_RATE, _MOST_LOG_RATE))[..., None]
+
+    def loss(self, values: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+        rates = self.rows_for(sums, 1.0)[..., 0]
+        return rates - values - values * (sums - _log(values)), rates - values, rates
+
+    def sum_for(self, mean: float) -> float:
+        return math.log(max(mean, 1e-3))
 
     def divergence(self, guess: np.ndarray, table: np.ndarray) -> np.ndarray:
         guessed, rate = guess[..., 0], table[..., 0]

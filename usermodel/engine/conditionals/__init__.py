@@ -1,0 +1,1 @@
+"""Distributions that change with each event's inputs: effects and mixtures, and the past."""

@@ -1,0 +1,215 @@
+"""Deriving variables from a user's past, for a log and for one event alike."""
+
+from array import array
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from math import inf, log, nan
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine.evidence import ABSENT, Evidence
+from usermodel.engine.kernels import past as kernels
+from usermodel.model.forgetting import Rates
+from usermodel.model.past import EVERY_EVENT, Past
+from usermodel.model.value_types import Bags
+from usermodel.model.variable import Variable
+
+_KINDS = dict(zip(("lag", "first", "recent", "count", "repeats"), range(5), strict=True))
+NO_LINKS, _FIRST_ROW = np.empty((0, 2), np.int32), np.zeros(1, np.int64)
+
+
+def spans_of(pasts: Sequence[tuple[str, Past]]) -> tuple[dict[str, slice], int, int]:
+    """Each variable's floats in a past; and the length of the user's part, and of the whole."""
+    spans, end, user_size = {}, 0, 0
+    for name, past in sorted(pasts, key=lambda each: each[1].over != "user"):
+        start, end = end, end + kernels.floats_for(_KINDS[past.rule], past.size, past.within < inf)
+        spans[name], user_size = slice(start, end), end if past.over == "user" else user_size
+    return spans, user_size, end
+
+
+def with_derived(pasts: Sequence[tuple[str, Past]], names: Collection[str]) -> set[str]:
+    """These variables, and all that derive from them."""
+    found = set(names)
+    for name, past in pasts:
+        if found.intersection(past.sources):
+            found.add(name)
+    return found
+
+
+def carried_over(part: np.ndarray, past: Past, codes: np.ndarray | None) -> np.ndarray:
+    """One variable's floats, after its source's old codes, if it has any, have become `codes`."""
+    if codes is None or past.rule == "count":
+        return part
+    part = part.copy()
+    values = part[1::2] if past.rule == "recent" else part
+    new = np.append(codes, ABSENT)[
+        np.where((values >= 0) & (values < len(codes)), values, -1).astype(int)
+    ]
+    values[:] = np.where(new >= 0, new, nan)
+    if past.rule == "recent":
+        places = part[1:].reshape(-1, 2)
+        places[:] = places[np.argsort(np.isnan(values), kind="stable")]
+    return part
+
+
+def described(part: np.ndarray, past: Past, states: Sequence[str]) -> Any:
+    """One variable's floats as plain data: values, latest first; counts by value; or times."""
+
+    def value(number: float) -> Any:
+        named = states and past.rule != "count" and 0 <= number < len(states)
+        return states[int(number)] if named else number if abs(number) < inf else None
+
+    if past.rule == "recent":
+        places = part[1:].reshape(-1, 2)
+        return {str(value(code)): count for code, count in places.tolist() if count < inf}
+    if past.rule == "count" and past.within < inf:
+        return part[1:][np.isfinite(part[1:])].tolist()
+    return list(map(value, part.tolist()))
+
+
+class Pasts:
+    """The rules of a network's variables that derive from the past, sources first."""
+
+    def __init__(
+        self, variables: Mapping[str, Variable], order: Sequence[tuple[str, Past]]
+    ) -> None:
+        self.variables, self.derived = variables, [variables[name] for name, _ in order]
+        self.order = order
+        spans, self.user_size, self.size = spans_of(order)
+        named = (each for name, past in order for each in (*past.sources, name))
+        self.columns = {name: column for column, name in enumerate(dict.fromkeys(named))}
+        self.bags = [variable.name for variable in self.derived if variable.kind == "recent"]
+        numbers: list[float] = []
+        rules = [self._rule(variables[name], past, spans[name], numbers) for name, past in order]
+        self._rules, self._numbers = np.array(rules, kernels.RULE), np.array(numbers, float)
+        self.blank = np.full(self.size, nan).tobytes()
+        place = {name: number for number, name in enumerate(variables)}
+        self._read = [
+            (column, place[name], variables[name].discrete)
+            for name, column in self.columns.items()
+            if not variables[name].past
+        ]
+        self._written = [(each, place[each.name], self.columns[each.name]) for each in self.derived]
+
+    def _rule(self, variable: Variable, past: Past, span: slice, numbers: list[float]) -> tuple:
+        source, start = self.variables.get(past.of), len(numbers)
+        if source:
+            found = map(source.names.find, past.counted)
+            numbers += [-2 if code is None else code for code in found]  # -2 matches no value
+        edges = len(numbers)
+        numbers += variable.bins if isinstance(variable.bins, tuple) else ()
+        missing = variable.names.find(variable.missing) if variable.missing is not None else None
+        inherits = source and source.discrete and past.rule in ("lag", "first")
+        return (
+            _KINDS[past.rule],
+            self.columns[variable.name],
+            -1 if past.of == EVERY_EVENT else self.columns[past.of],
+            span.start,
+            past.size,
+            not variable.is_input and past.rule != "lag",
+            start,
+            edges,
+            len(numbers),
+            variable.size - source.size if source and inherits else 0,
+            self.bags.index(variable.name) if past.rule == "recent" else -1,
+            nan if missing is None else missing,
+            -log(past.keep),
+            Rates.per_second_for(past.half_life),
+            past.cap,
+            past.within,
+        )
+
+    def derive(
+        self,
+        evidence: Evidence,
+        links: np.ndarray,
+        pasts: np.ndarray | None = None,
+        kept: np.ndarray | None = None,
+        counted: np.ndarray | None = None,
+    ) -> Evidence:
+        """The evidence with the derived variables. The other arguments are those of `follow`."""
+        if not self.derived:
+            return evidence
+        count = len(evidence)
+        values = np.full((count, len(self.columns)), nan)
+        for name, column in self.columns.items():
+            if name in evidence.values and not self.variables[name].past:
+                present = evidence.present(self.variables[name])
+                values[:, column] = np.where(present, evidence.values[name], nan)
+        offsets, levels, amounts = kernels.follow(
+            self._rules,
+            self._numbers,
+            values,
+            np.zeros(count) if evidence.times is None else np.ascontiguousarray(evidence.times),
+            np.ascontiguousarray(links, np.int32),
+            np.ones(count, bool) if counted is None else counted,
+            self.user_size,
+            np.empty((0, self.size)) if pasts is None else pasts,
+            np.full(count, -1) if kept is None else kept,
+        )
+        found, emptied, step = (
+            dict(evidence.values),
+            with_derived(self.order, evidence.hidden),
+            len(self.bags),
+        )
+        for variable in (each for each in self.derived if each.name not in emptied):
+            found[variable.name] = numbers = values[:, self.columns[variable.name]]
+            if variable.name in self.bags:
+                bag = self.bags.index(variable.name)
+                spans = offsets[bag:-1:step], offsets[bag + 1 :: step]
+                found[variable.name] = Bags(*spans, levels, amounts)
+            elif variable.discrete:
+                known = (numbers >= 0) & (numbers < variable.size)
+                found[variable.name] = np.where(known, numbers, ABSENT).astype(np.int32)
+        return replace(evidence, values=found)
+
+    def step(
+        self,
+        codes: "array[int]",
+        others: dict[int, Any],
+        time: float,
+        user: bytes,
+        session: bytes,
+        emptied: Collection[str] = (),
+        inputs_only: bool = False,
+        counted: bool = True,
+    ) -> bytes:
+        """Add one event's derived values to its `codes` and `others`, and return its past.
+
+        `user` and `session` are the pasts at the two previous events, or empty.
+        """
+        cut = 8 * self.user_size
+        past = bytearray((user or self.blank)[:cut] + (session or self.blank)[cut:])
+        row = [nan] * len(self.columns)
+        for column, number, discrete in self._read:
+            if codes[number] >= 0:
+                row[column] = codes[number] if discrete else others[number]
+        values = np.array([row], float)
+        offsets, levels, amounts = (
+            each.tolist()
+            for each in kernels.follow(
+                self._rules,
+                self._numbers,
+                values,
+                np.array([time], float),
+                NO_LINKS,
+                np.array([counted]),
+                self.user_size,
+                np.frombuffer(past).reshape(1, self.size),
+                _FIRST_ROW,
+            )
+        )
+        row, bag = values[0].tolist(), 0
+        for variable, number, column in self._written:
+            codes[number], value = ABSENT, row[column]
+            if variable.kind == "recent":
+                span, bag = slice(offsets[bag], offsets[bag + 1]), bag + 1
+                value = levels[span], amounts[span]
+            if variable.name in emptied or (inputs_only and not variable.is_input):
+                continue
+            if variable.discrete:
+                codes[number] = int(value) if 0 <= value < variable.size else ABSENT
+            elif value == value:
+                codes[number], others[number] = 0, value
+        return bytes(past)

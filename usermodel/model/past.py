@@ -1,0 +1,118 @@
+"""What a variable derives from a user's earlier events: a lag, fading counts, or a window."""
+
+from collections.abc import Mapping
+from math import inf
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from usermodel.errors import NetworkError, listing
+from usermodel.model.duration import read_duration, write_duration
+from usermodel.model.limits import MAX_PAST
+from usermodel.model.schema import Amount, Keys, Name, read_keys
+
+EVERY_EVENT = "*"
+Size = Annotated[int, Field(ge=1, le=MAX_PAST)]
+Duration = Annotated[float, BeforeValidator(read_duration)]
+
+# Each rule, with the keys that go with it and the values that it keeps by default.
+_RULES = {
+    "lag": (("of",), 1),
+    "first": ((), 1),
+    "recent": (("keep", "half_life", "size", "cap"), 32),
+    "count": (("within", "size"), 256),
+    "repeats": (("size",), 20),
+}
+
+
+class Past(NamedTuple):
+    """A `rule` applied to the values `of` a variable, `over` the session or the user.
+
+    `size` is the lag, or the number of values or times that are kept. `counted` are the states that
+    a count counts, or none for any value.
+    """
+
+    rule: str
+    of: str
+    over: str
+    size: int
+    keep: float = 1.0
+    half_life: float = inf
+    cap: float = inf
+    within: float = inf
+    counted: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return () if self.of == EVERY_EVENT else (self.of,)
+
+    @property
+    def needs_time(self) -> bool:
+        return self.half_life < inf or self.within < inf
+
+
+class _PastKeys(Keys):
+    lag: Size | None = None
+    first: Name | None = None
+    recent: Name | None = None
+    count: Any = None
+    repeats: Name | None = None
+    of: Name | None = None
+    over: Literal["session", "user"] = "session"
+    size: Size | None = None
+    keep: Annotated[Amount, Field(gt=0, le=1)] = 1.0
+    half_life: Duration = inf
+    cap: Annotated[Amount, Field(gt=0)] | None = None
+    within: Duration = inf
+
+
+def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) -> Past:
+    """The mapping under `derive`. A window keeps no more times than the `top_edge` of its bins."""
+    keys = read_keys(_PastKeys, written, where)
+    given = keys.model_fields_set
+    if len(rules := [rule for rule in _RULES if rule in given]) != 1:
+        raise NetworkError(f"{where}: name exactly one of {listing(_RULES)}.")
+    (rule,) = rules
+    allowed, size = _RULES[rule]
+    if extra := given - {rule, "over", *allowed}:
+        raise NetworkError(f"{where}: {listing(sorted(extra))} has no effect on `{rule}`. Drop it.")
+    of, counted = getattr(keys, rule), tuple[str, ...]()
+    if rule == "lag":
+        if keys.of is None:
+            raise NetworkError(f"{where}: say whose lag it is, as in {{lag: 1, of: action}}.")
+        of, size = keys.of, keys.lag or 1
+    elif rule == "count":
+        of, counted = _read_count(of, where)
+        if top_edge is not None and keys.within < inf:
+            size = max(int(-(-min(top_edge, 1e18) // 1)), 1)
+            if size > MAX_PAST:
+                raise NetworkError(f"{where}: a window can count up to {MAX_PAST:,} events.")
+    size = max(size, keys.size or 0) if top_edge is not None else keys.size or size
+    settings = keys.keep, keys.half_life, keys.cap or inf, keys.within
+    return Past(rule, of, keys.over, size, *settings, counted)
+
+
+def _read_count(written: Any, where: str) -> tuple[str, tuple[str, ...]]:
+    if isinstance(written, str):
+        return written, ()
+    if isinstance(written, Mapping) and len(written) == 1:
+        ((name, states),) = written.items()
+        states = states if isinstance(states, list | tuple) else [states]
+        if states and not any(isinstance(each, Mapping | list | tuple) for each in states):
+            return str(name), tuple(map(str, states))
+    raise NetworkError(
+        f'{where}: count takes a variable and its states, as in {{action: error}}; or "*".'
+    )
+
+
+def describe_past(past: Past) -> dict[str, Any]:
+    """The reverse of `read_past`."""
+    keys: dict[str, Any] = {past.rule: {past.of: list(past.counted)} if past.counted else past.of}
+    if past.rule == "lag":
+        keys = {"lag": past.size, "of": past.of}
+    elif past.size != _RULES[past.rule][1]:
+        keys["size"] = past.size
+    for key in ("keep", "half_life", "cap", "within"):
+        if (value := getattr(past, key)) != Past._field_defaults[key]:
+            keys[key] = write_duration(value) if key in ("half_life", "within") else value
+    return keys | ({"over": past.over} if past.over != "session" else {})
