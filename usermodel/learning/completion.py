@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.engine import with_derived
 from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.values import LogWarning
 from usermodel.learning.survey import Survey
+from usermodel.learning.terms.support import carried_over
 from usermodel.learning.vocabulary import with_vocabulary
 from usermodel.model.file.nested_tables import table_shape
 from usermodel.model.limits import MAX_STATES
 from usermodel.model.names import FLAGS, Names, loosen
 from usermodel.model.network import Network
+from usermodel.model.term_arcs import with_inherited_states
 from usermodel.model.validation import check_states, place_of
 from usermodel.model.variable import CATCH_ALL, Variable
 
@@ -26,8 +29,13 @@ def complete(network: Network, reader: Reader, survey: Survey) -> Network:
 
     `survey` is of the whole log. `reader` may be of a sample, from which edges are taken.
     """
+    before = network
     network = network.with_variables(
         _completed(network, each, reader, survey) for each in network.variables.values()
+    )
+    network = network.with_variables(with_inherited_states(network.variables).values())
+    network = network.with_variables(
+        _with_new_levels(each, before, network) for each in network.variables.values()
     )
     for variable in network.variables.values():
         check_states(variable)
@@ -48,14 +56,56 @@ def _completed(network: Network, variable: Variable, reader: Reader, survey: Sur
         if np.isnan(numbers).all():
             raise _lacks(variable, reader, "bin edges", "Give the edges in `bins`")
         return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
+    if variable.past:
+        return variable
+    if variable.kind == "vector" and not variable.centre:
+        if not (present and reader.raw(variable).shape[1]):
+            raise _lacks(variable, reader, "length", "Give its `dimensions`")
+        return replace(variable, centre=(0.0,) * reader.raw(variable).shape[1])
     if variable.discrete and variable.states is None:
         return _with_states(variable, reader, counts)
-    if present and variable.otherwise == CATCH_ALL and variable.table is not None:
+    if counts and _may_grow(network, variable):
+        new = [state for state in seen_states(counts) if not variable.names.candidates(state)]
+        return replace(variable, states=_within_limit(variable, [*variable.levels, *new]))
+    if present and variable.otherwise == CATCH_ALL and not variable.unknowns:
         _report_new_values(variable, counts)
     leaf = network.structure.families[network.numbers[variable.name]].leaf
-    if variable.table is None and leaf and not (present or variable.name in reader.soft):
-        raise _lacks(variable, reader, "table", "Write its table")
+    lacking = [key for key in ("table", "coefficients", "shares") if key in variable.unknowns]
+    if lacking and leaf and not (present or variable.name in reader.soft):
+        raise _lacks(variable, reader, lacking[0], f"Write its {lacking[0]}")
     return variable
+
+
+def _may_grow(network: Network, variable: Variable) -> bool:
+    """Whether no table or gate has an axis for the variable, or for what copies its states."""
+    sparse = variable.mixture or (variable.effects and "effects" not in variable.fixed)
+    open_leaf = variable.otherwise == CATCH_ALL and sparse and not variable.lasting
+    if not (open_leaf or (variable.is_input and variable.otherwise is None)):
+        return False
+    copies = [pair for pair in network.structure.pasts if pair[1].rule in ("lag", "first")]
+    alike, variables = with_derived(copies, [variable.name]), network.variables.values()
+    axes = {name for v in variables for name in (*v.parents, *v.previous, *v.gates)}
+    tabled = any(network[name].parts for name in alike)
+    return not tabled and axes.isdisjoint(alike) and not variable.bias
+
+
+def _with_new_levels(variable: Variable, before: Network, after: Network) -> Variable:
+    """The variable's numbers, after it or its inputs have gained states or changed vocabulary."""
+    if variable.coefficients:
+        return replace(variable, coefficients=carried_over(variable, before, after))
+    if variable.is_input and variable.shares is not None:
+        shares = np.pad(variable.shares, (0, len(variable.levels) - len(variable.shares)))
+        return replace(variable, shares=shares)
+    return variable
+
+
+def _within_limit(variable: Variable, states: list[str]) -> tuple[str, ...]:
+    if len(states) > MAX_STATES:
+        raise TooLargeError(
+            f"{quote(variable.name)} has {len(states):,} different values, and the limit is "
+            f"{MAX_STATES:,}. Use `bins` for numbers, or `kind: words` for text."
+        )
+    return tuple(states)
 
 
 def _report_new_values(variable: Variable, counts: Counter[str]) -> None:
@@ -85,11 +135,7 @@ def _with_states(variable: Variable, reader: Reader, counts: Counter[str]) -> Va
     states = soft + [state for state in states if not known.candidates(state)]
     if not states:
         raise _lacks(variable, reader, "states", "List `states`, or give a count for latent ones")
-    if len(states) > MAX_STATES:
-        raise TooLargeError(
-            f"{quote(variable.name)} has {len(states):,} different values, and the limit is "
-            f"{MAX_STATES:,}. Use `bins` for numbers, or `kind: words` for text."
-        )
+    _within_limit(variable, states)
     otherwise = variable.otherwise
     if otherwise is None and variable.role in ("action", "cue", "context") and not soft:
         otherwise = CATCH_ALL

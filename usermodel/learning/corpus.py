@@ -1,6 +1,6 @@
 """The coded log that EM passes over: in memory, or as groups of users on disk."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,7 +48,8 @@ class InMemory:
         self.summary = LogSummary(len(evidence), counts.complete, counts.overlapping, labelled)
 
     def count(self, network: Network) -> Statistics:
-        return self._counts.under(network)
+        mixed = any(variable.mixture for variable in network.variables.values())
+        return self._counts.under(network, again=not (mixed and self.summary.complete))
 
 
 class OnDisk:
@@ -67,9 +68,17 @@ class OnDisk:
         options = {"hidden": hidden, "on_impossible": on_impossible, "threads": threads}
         found = dataset.map(partial(_code, network=network, folder=self._folder, **options))  # type: ignore[arg-type]
         self.summary = reduce(LogSummary.joined, (each for each in found if each.events))
+        self._network, self._hidden = network, hidden
+
+    def map(self, work: Callable[[Evidence], Any]) -> list[Any]:
+        """The work's result on each group."""
+        coded = {"network": self._network, "folder": self._folder, "hidden": self._hidden}
+        return self._dataset.map(partial(_on_group, work=work, **coded))  # type: ignore[arg-type]
 
     def count(self, network: Network) -> Statistics:
-        work = partial(_count, network=network, folder=self._folder, threads=self._threads)
+        work = partial(
+            _count, network=network, folder=self._folder, hidden=self._hidden, threads=self._threads
+        )
         return reduce(Statistics.__add__, self._dataset.map(work))
 
 
@@ -106,15 +115,34 @@ def _code(
             plain = variable.value_type.to_arrays(evidence.values[name])
             arrays |= {f"{number}.{key}": each for key, each in plain.items()}
         arrays[f"soft{number}"] = evidence.soft.get(name)
-    with (
-        whole_file(folder / f"coded-{part.number}.npz", durable=False) as draft,
-        draft.open("wb") as file,
-    ):
-        np.savez(file, **{key: each for key, each in arrays.items() if each is not None})
+    _write(folder / f"coded-{part.number}.npz", arrays)
     return InMemory(network, evidence, threads).summary
 
 
-def _count(part: Part, network: Network, folder: Path, threads: int | None) -> Statistics:
+def _write(path: Path, arrays: Mapping[str, Any]) -> Path:
+    with whole_file(path, durable=False) as draft, draft.open("wb") as file:
+        np.savez(file, **{key: each for key, each in arrays.items() if each is not None})
+    return path
+
+
+def _on_group(part: Part, work: Callable[[Evidence], Any], **coded: Any) -> Any:
+    return work(_load(part, **coded))
+
+
+def _count(
+    part: Part, network: Network, folder: Path, hidden: tuple[str, ...], threads: int | None
+) -> Statistics:
+    """The examples of effects wait on disk, and their paths stand in for them."""
+    counts = ExpectedCounts(network, _load(part, network, folder, hidden), threads)
+    statistics = counts.under(network, again=False)
+    for (name, kind), found in statistics.parts.items():
+        for turn, examples in enumerate(found if kind == "effects" else ()):
+            path = folder / f"examples-{part.number}-{network.numbers[name]}-{turn}.npz"
+            found[turn] = _write(path, examples.to_arrays())
+    return statistics
+
+
+def _load(part: Part, network: Network, folder: Path, hidden: tuple[str, ...]) -> Evidence:
     with np.load(folder / f"coded-{part.number}.npz") as file:
         arrays, values, soft = dict(file), dict[str, Any](), {}
     for number, (name, variable) in enumerate(network.variables.items()):
@@ -126,5 +154,4 @@ def _count(part: Part, network: Network, folder: Path, threads: int | None) -> S
         if f"soft{number}" in arrays:
             soft[name] = arrays[f"soft{number}"]
     sessions, times, tie_ranks = map(arrays.get, ("sessions", "times", "tie_ranks"))
-    evidence = Evidence(arrays["users"], sessions, times, values, soft, tie_ranks)
-    return ExpectedCounts(network, evidence, threads).under(network, again=False)
+    return Evidence(arrays["users"], sessions, times, values, soft, tie_ranks, frozenset(hidden))

@@ -1,6 +1,7 @@
 """Expectation-maximisation, for any mix of labelled and unlabelled events."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from usermodel.learning.corpus import InMemory, OnDisk
 from usermodel.learning.priors import Priors
 from usermodel.model.elimination import USER
 from usermodel.model.network import Network
+
+_SOLVED = 10  # times the tolerance, as what is left to gain is some steps' worth
 
 Model = TypeVar("Model")
 Expected = TypeVar("Expected")  # the expected sufficient statistics, in any form
@@ -82,9 +85,12 @@ class Learner:
         effort: Effort | None = None,
     ) -> Run:
         """Climb from this start. Where the E-step is approximate, return the best iterate."""
-        iterations, tolerance, _ = effort or self.effort
+        iterations, tolerance, threads = effort or self.effort
         curve, best, converged = list[float](), None, False
-        steps = em_steps(network, self.corpus.count, self.priors.maximise, iterations)
+        maximise = partial(self.priors.maximise, tolerance=tolerance, threads=threads)
+        if self.one_pass and tolerance > 0:  # the one M-step does all the work
+            maximise = partial(maximise, passes=iterations + 1, tolerance=_SOLVED * tolerance)
+        steps = em_steps(network, self.corpus.count, maximise, iterations)
         for statistics, updated in steps:
             curve.append(statistics.log_likelihood + self.priors.log_density(network))
             if self.approximate and len(curve) > 1 and curve[-1] >= max(curve[1:]):

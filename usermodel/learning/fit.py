@@ -35,6 +35,7 @@ from usermodel.learning.latent import outliers
 from usermodel.learning.latent.restarts import best_fit, explores
 from usermodel.learning.priors import Priors
 from usermodel.learning.survey import Survey
+from usermodel.learning.terms.preparation import bytes_an_event, has_terms, prepared
 from usermodel.model.network import Network, check_network
 from usermodel.progress import Progress
 
@@ -133,7 +134,8 @@ def fit(
     if not 0 <= forget < 1:
         raise UserModelError(f"forget is a share, at least 0 and below 1, not {forget}.")
     hidden, effort = check_network(network).named(hide), Effort(iterations, tolerance, threads)
-    with open_dataset(network, log, Room(memory, client, scratch), users, sessions) as dataset:
+    room, features = Room(memory, client, scratch), bytes_an_event(network)
+    with open_dataset(network, log, room, users, sessions, features // 2) as dataset:
         settled = replace(network, log=dataset.network.log)
         reader, survey = _sample(dataset, settled, hidden)
         if not survey.rows:
@@ -145,7 +147,13 @@ def fit(
             priors = Priors(start, evidence, forget)
 
             def run(sample: Evidence, whole: Evidence | OnDisk) -> _Fit:
-                learner = Learner(priors, whole, effort)
+                own = priors
+                if has_terms(start):
+                    over_log = (
+                        whole.map if isinstance(whole, OnDisk) else lambda work: [work(whole)]
+                    )
+                    own = Priors(start, evidence, forget, prepared(start, sample, over_log, forget))
+                learner = Learner(own, whole, effort)
                 with Progress("Fitting") as advance:
                     return _Fit(best_fit(learner, sample, restarts, seed, advance), learner, sample)
 

@@ -1,41 +1,67 @@
 """What a network says before it meets a log, and the maximisation step that weighs the two."""
 
+from copy import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from usermodel.engine import Evidence, Statistics, independent_runs
 from usermodel.learning import forgetting
+from usermodel.learning.terms.effects import EffectsPrior
+from usermodel.learning.terms.preparation import runnable, some_derived
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.kind import Prior
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
+_PASSES = 6
+
 
 class Priors:
     """The prior of everything that may be learnt, and `start`, the network that they amount to."""
 
-    def __init__(self, network: Network, evidence: Evidence, forget: float = 0.0) -> None:
-        self.given = network
+    def __init__(
+        self,
+        network: Network,
+        evidence: Evidence,
+        forget: float = 0.0,
+        counted: Network | None = None,
+    ) -> None:
+        """`counted` is the network after `prepared`. Without it, terms have only stand-ins."""
+        self.given, network = network, counted or runnable(network)
+        self.effects: dict[str, EffectsPrior] = {}
         self.tables: dict[tuple[str, str], Prior] = {}
         self.outcomes: dict[str, np.ndarray] = {}
-        started = []
+        started, values = [], dict(evidence.values)
+        if any(each.past and not each.is_input for each in network.variables.values()):
+            values = {**some_derived(network, evidence).values, **values}
         for name, variable in network.variables.items():
-            changes = {}
+            changes: dict[str, Any] = {}
             variable = _faded(variable, 1 - forget)
             for part in (part for part in variable.parts if part not in variable.fixed):
-                if not (name in evidence.values or KINDS[variable.kind].starts_from_prior):
+                if not (name in values or KINDS[variable.kind].starts_from_prior):
                     continue
                 rows = tuple(network[parent].size for parent in variable.given(part))
-                prior = KINDS[variable.kind].prior(variable, part, rows, evidence.values.get(name))
+                prior = KINDS[variable.kind].prior(variable, part, rows, values.get(name))
                 self.tables[name, part], changes[part] = prior, prior.table
+            if variable.effects and "effects" not in variable.fixed:
+                written = self.given[name].coefficients is not None
+                self.effects[name] = EffectsPrior.of(variable, written, values.get(name), forget)
+                changes["coefficients"] = self.effects[name].start
             if forgetting.learns_forgetting(variable):
                 gap = _usual_gap(network, evidence)
                 self.outcomes[name] = forgetting.prior_outcomes(variable, gap)
                 variable = forgetting.started(variable, gap)
             weight = 1.0 if variable.weight is None else variable.weight
-            started.append(replace(variable, weight=weight, **changes))  # type: ignore[arg-type]
+            started.append(replace(variable, weight=weight, **changes))
         self.start = network.with_variables(started)
+
+    def with_effects(self, effects: dict[str, EffectsPrior]) -> "Priors":
+        """A copy in which these take the place of their namesakes."""
+        other = copy(self)
+        other.effects = self.effects | effects
+        return other
 
     def log_density(self, network: Network) -> float:
         """The prior's part of the objective. A leaf's weight tempers its prior like its events."""
@@ -46,6 +72,9 @@ class Priors:
             variable = network[name]
             density = KINDS[variable.kind].log_prior(getattr(variable, part), prior)
             total += density * float(variable.weight or 0)
+        for name, effects in self.effects.items():
+            if found := network[name].coefficients:
+                total += effects.log_density(found) * float(network[name].weight or 0)
         return total
 
     def refuted(self, network: Network) -> list[str]:
@@ -77,8 +106,18 @@ class Priors:
                 gains[name] = gain * float(variable.weight or 0)
         return gains
 
-    def maximise(self, network: Network, statistics: Statistics) -> Network:
-        """The best network for statistics that were gathered under this one."""
+    def maximise(
+        self,
+        network: Network,
+        statistics: Statistics,
+        passes: int = _PASSES,
+        tolerance: float = 0.0,
+        threads: int | None = None,
+    ) -> Network:
+        """The best network for statistics that were gathered under this one.
+
+        Effects are only improved: for so many `passes`, or until they gain under `tolerance`.
+        """
         variables = dict(network.variables)
         for (name, part), prior in self.tables.items():
             variable, found = variables[name], statistics.parts.get((name, part))
@@ -86,6 +125,14 @@ class Priors:
                 prior = KINDS[variable.kind].update(found, getattr(variable, part), prior)
             counts = {**variable.counts, part: np.asarray(prior.worth)}
             variables[name] = replace(variable, counts=counts, **{part: prior.table})  # type: ignore[arg-type]
+        for name, effects in self.effects.items():
+            current, examples = (
+                variables[name].coefficients,
+                statistics.parts.get((name, "effects")),
+            )
+            if current and examples:
+                better = effects.maximised(current, examples, passes, tolerance, threads)
+                variables[name] = replace(variables[name], coefficients=better)
         for name, outcomes in self.outcomes.items():
             if (buckets := statistics.parts.get((name, "forgetting"))) is not None:
                 variables[name] = forgetting.updated(variables[name], buckets, outcomes)

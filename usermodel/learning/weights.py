@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from usermodel.engine import Beliefs, Evidence, Impossible, Marginals, by_session, by_user
+from usermodel.engine import Beliefs, Evidence, Impossible, Marginals
 from usermodel.learning.em import Learner
+from usermodel.learning.folds import folds_of
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
+from usermodel.model.variable import EVIDENCE_ROLES
 
 _RANGE = 0.02, 2.0
 _LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the labels began
@@ -21,7 +23,7 @@ _LEAST_LABELS = 20
 def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Network:
     """`start` with its `auto` weights found. With no labels to go by, they stay."""
     leaves = [v for v in start.variables.values() if "weight" in v.auto]
-    leaves = [v for v in leaves if v.name in evidence.values]
+    leaves = [v for v in leaves if v.name in evidence.values or v.past]
     labels = _labelled(start, evidence)
     if not (leaves and labels):
         return start
@@ -35,7 +37,8 @@ def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Netw
     )
     if known.sum() < _LEAST_LABELS:
         return start
-    folds, effort = _folds(start, evidence), learner.effort._replace(iterations=_ITERATIONS)
+    folds = folds_of(start, evidence, _FOLDS, _ENOUGH)
+    effort = learner.effort._replace(iterations=_ITERATIONS)
     losses = []
     for fold in range(_FOLDS):
         seen, held = (evidence[np.flatnonzero((folds == fold) == side)] for side in (False, True))
@@ -65,7 +68,10 @@ def _weighted(network: Network, weights: dict[str, float]) -> Network:
 
 
 def _labelled(network: Network, evidence: Evidence) -> list[str]:
-    """The variables to score: those with labels, of the most important role that has any."""
+    """The variables to score: the target; or those with labels, of the first role that has any."""
+    if network.target:
+        target = network[network.target]
+        return [target.name] if target.discrete and evidence.present(target).any() else []
     for role in ("goal", "affect", "profile", "context"):
         names = [
             name
@@ -78,26 +84,15 @@ def _labelled(network: Network, evidence: Evidence) -> list[str]:
     return []
 
 
-def _folds(network: Network, evidence: Evidence) -> np.ndarray:
-    """Each event's fold: by user; with too few, by session; else by stretch of time."""
-    runs = by_user(evidence)
-    if len(runs.starts) <= _ENOUGH:
-        runs = by_session(evidence, runs, network.session_gap)
-    lengths = np.diff(runs.starts)
-    if len(lengths) < _ENOUGH:
-        lengths = np.diff(np.linspace(0, len(evidence), _ENOUGH + 1).astype(int))
-    ranks = np.argsort(np.argsort(-lengths, kind="stable"))  # dealt by length, for even folds
-    folds = np.empty(len(evidence), np.int64)
-    folds[runs.rows] = np.repeat((ranks + 1) % _FOLDS, lengths)
-    return folds
-
-
 def _held_out_loss(
     fitted: Network, held: Evidence, truths: dict[str, np.ndarray], threads: int | None
 ) -> Callable[[dict[str, float]], float]:
     labels = list(truths)
-    unlabelled = held.without([*labels, *fitted.hindsight])
-    marginals = Marginals(fitted, unlabelled, "filter", labels, threads)
+    if fitted[labels[0]].role in EVIDENCE_ROLES:  # an action is predicted, and then seen
+        marginals = Marginals(fitted, held.without(fitted.hindsight), "predict", labels, threads)
+    else:
+        unlabelled = held.without([*labels, *fitted.hindsight])
+        marginals = Marginals(fitted, unlabelled, "filter", labels, threads)
 
     def loss(weights: dict[str, float]) -> float:
         given = np.ones((len(labels), len(held)))

@@ -115,7 +115,7 @@ class Network:
         training = None
         if keys.training is not None:
             training = Training(**dict(read_keys(TrainingKeys, keys.training, "training")))
-        variables = read_variables(keys.variables)
+        variables = read_variables(keys.variables, keys.target)
         network = cls(
             variables,
             keys.name,

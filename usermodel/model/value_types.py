@@ -87,7 +87,7 @@ class Categories(ValueType):
     name = "categories"
 
     def surveyed(self, variable: "Variable") -> bool:
-        return variable.states is None or variable.otherwise == CATCH_ALL
+        return variable.states is None or variable.otherwise == CATCH_ALL or variable.is_input
 
     def present(self, column: Any) -> np.ndarray:
         return column >= 0

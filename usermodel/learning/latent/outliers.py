@@ -28,8 +28,9 @@ def fenced(network: Network, evidence: Evidence) -> Network | None:
     """The network with a `range` on each learnt cue that has far outliers with no label, if any."""
     changed = []
     for name, values in evidence.values.items():
-        variable, kind = network[name], KINDS[network[name].kind]
-        if not isinstance(kind, Numeric) or variable.range or "table" in variable.fixed:
+        variable, kind = network[name], KINDS.get(network[name].kind)
+        held = not {"table", "effects"}.isdisjoint(variable.fixed)
+        if not isinstance(kind, Numeric) or variable.range or held:
             continue
         present = evidence.present(variable)
         if not present.any():

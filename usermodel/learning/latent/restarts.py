@@ -10,6 +10,7 @@ from usermodel import engine
 from usermodel.engine import Evidence, Impossible, by_user
 from usermodel.learning.em import Learner, Run
 from usermodel.learning.latent import symmetry
+from usermodel.learning.terms.tuning import with_shrinkage
 from usermodel.learning.weights import search_weights
 from usermodel.model.lineage import fingerprint, lineage_of
 from usermodel.model.network import Network
@@ -38,7 +39,10 @@ def best_fit(
     unlabelled = symmetry.unlabelled(priors.start, labelled)
     symmetric = symmetry.symmetric(priors.start, labelled)
     count = 1 if learner.one_pass else restarts or (_RESTARTS if symmetric else 1)
-    start = search_weights(learner, priors.start, evidence)
+    start = priors.start
+    if learner.summary.complete:
+        learner, start = with_shrinkage(learner, start, evidence)
+    start = search_weights(learner, start, evidence)
     plain = None if symmetric else learner.run(start, advance)
     doubtful = symmetric
     if explores(learner, restarts):
@@ -60,6 +64,11 @@ def best_fit(
         random = np.random.default_rng(seed)
         best = learner.run(symmetry.shaken(start, priors, evidence, symmetric, random), advance)
 
+    reshuffled = () if best is plain else (*symmetric, *(unlabelled if plain else ()))
+    if any(each.open for each in learner.priors.effects.values()):
+        learner, start = with_shrinkage(learner, best.network, evidence)
+        best = learner.run(start)
+
     fits, threads = [best.network, *others], learner.effort.threads
     training = Training(
         learner.summary.events,
@@ -70,7 +79,6 @@ def best_fit(
         symmetry.agreement(fits, evidence, unlabelled, threads),
         tuple(priors.collapses(best.network, least=1.5)),
     )
-    reshuffled = () if best is plain else (*symmetric, *(unlabelled if plain else ()))
     lineages = {name: lineage_of(priors.given.variables, name) for name in start.variables}
     lineages |= {name: fingerprint(best.network.variables, name) for name in reshuffled}
     marked = (replace(best.network[name], lineage=lineage) for name, lineage in lineages.items())
@@ -87,7 +95,8 @@ def _doubtful(
     for name in symmetry.hidden_causes(given):
         children = [each for each in given.variables.values() if name in each.parents]
         unguided = any(each.name in refuted for each in children) or (
-            name not in unlabelled and all(each.table is None for each in children)
+            name not in unlabelled
+            and all(each.table is None and not each.coefficients for each in children)
         )
         if children and unguided and evidence.present(given[name]).mean() < _FEW_LABELS:
             found.append(name)

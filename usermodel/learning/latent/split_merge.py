@@ -161,7 +161,7 @@ def _effects(network: Network, name: str) -> np.ndarray:
     """
     size, effects = network[name].size, []
     for child in network.variables.values():
-        if name in child.parents:
+        if name in child.parents and child.table is not None:
             rows = np.moveaxis(np.asarray(child.table), child.parents.index(name), 0)
             rows = rows.reshape(size, -1) - rows.reshape(size, -1)[0]
             rows -= rows.mean(axis=0)

@@ -1,6 +1,6 @@
 """States that nothing yet tells apart: finding them, shaking them, and comparing the outcomes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +8,21 @@ import numpy as np
 from usermodel import engine
 from usermodel.engine import Evidence
 from usermodel.learning.priors import Priors
+from usermodel.model.file.coefficients import weights_of
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
+from usermodel.model.terms import PREVIOUS, Factor
+from usermodel.model.variable import Variable
 
 _STICKY = 0.5  # the share of a shaken self-transition that keeps the value
 _SAMPLE = 50_000  # events on which restarts are compared
 
 
 def hidden_causes(network: Network) -> list[str]:
-    """The variables that others depend on."""
+    """The variables that others depend on, without those that are given or derived."""
     needed = {name for v in network.variables.values() for name in (*v.parents, *v.previous)}
-    return [name for name in network.variables if name in needed]
+    given = {v.name for v in network.variables.values() if v.is_input or v.past}
+    return [name for name in network.variables if name in needed - given]
 
 
 def unlabelled(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str, ...]:
@@ -45,9 +49,53 @@ def symmetric(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str
             for axis, parent in enumerate(child.given(part))
             if parent == name != child.name
         ]
+        effects += [
+            by_state[states]
+            for child in network.variables.values()
+            if child.effects and child.name != name
+            for by_state in _weights_by_state(network, child, name)
+        ]
         if effects and len({row.tobytes() for row in np.hstack(effects)}) < len(states):
             found.append(name)
     return tuple(found)
+
+
+def _weights_by_state(network: Network, child: Variable, name: str) -> Iterator[np.ndarray]:
+    """For each of a child's terms that names the variable, a digest (state, 1) of its weights."""
+    for shape, support, weights in weights_of(child, network.variables):
+        rows = np.repeat(np.arange(len(support.starts) - 1), np.diff(support.starts))
+        for axis, factor in enumerate(shape.modelled):
+            if factor.name == name:
+                states = np.unravel_index(rows % shape.rows_per_key, shape.modelled_sizes)[axis]
+                digests = weights * np.sqrt(support.columns + 2 + rows // shape.rows_per_key)
+                yield np.bincount(states, digests, network[name].size)[:, None]
+
+
+def _shaken_effects(
+    network: Network,
+    variable: Variable,
+    around: Collection[str],
+    unit: float,
+    random: np.random.Generator,
+) -> Variable:
+    assert variable.coefficients
+    parts = []
+    for shape, _, weights in weights_of(variable, network.variables):
+        if shape.term == (Factor(variable.name, PREVIOUS),) and len(weights) == variable.size**2:
+            weights = (
+                weights
+                + (variable.name in around)
+                * np.log(variable.size + 1)
+                * np.eye(variable.size).ravel()
+            )
+        if any(factor.name in around for factor in shape.modelled):
+            weights = weights + random.normal(
+                0, unit * (0.2 if shape.inputs else 0.7), len(weights)
+            )
+        parts.append(weights)
+    return replace(
+        variable, coefficients=replace(variable.coefficients, weights=np.concatenate(parts))
+    )
 
 
 def shaken(
@@ -73,6 +121,8 @@ def shaken(
             stay += (stay > 0) * _STICKY / (1 - _STICKY)
             table /= table.sum(axis=-1, keepdims=True)
         variables[name] = replace(variable, **{part: table})  # type: ignore[arg-type]
+    for name, prior in priors.effects.items():
+        variables[name] = _shaken_effects(start, variables[name], around, prior.unit, random)
     return start.with_variables(variables.values())
 
 

@@ -30,7 +30,7 @@ from usermodel.model.terms import NEAR, PREVIOUS, SAME, TWO_STEPS, read_terms
 from usermodel.model.text import keyword
 from usermodel.model.validation import check_arcs, check_keys, check_states, place_of, refuse
 from usermodel.model.value_types import Text
-from usermodel.model.variable import WEEKDAYS, Variable
+from usermodel.model.variable import EVIDENCE_ROLES, REPORTED_ROLES, WEEKDAYS, Variable
 
 _SETTINGS = ("keep", "half_life", "weight")
 _READ_LATER = (
@@ -40,14 +40,30 @@ _READ_LATER = (
 _MAX_COUNT = 1e100  # so that fitting on from them cannot overflow
 
 
-def read_variables(written: Mapping[str, Any]) -> dict[str, Variable]:
+def read_variables(written: Mapping[str, Any], target: str | None = None) -> dict[str, Variable]:
     """Checked variables by name: first their structure, then the tables that depend on it."""
     keys = {name: read_keys(VariableKeys, data, place_of(name)) for name, data in written.items()}
     outlines = {name: _outline(name, each) for name, each in keys.items()}
     outlines = with_inherited_states(_with_written_levels(outlines, keys))
     outlines |= {k: with_arcs(v, outlines) for k, v in outlines.items() if v.effects or v.mixture}
     check_arcs(outlines)
+    outlines |= _tempered(outlines, keys, str(target)) if target in outlines else {}
     return {name: _with_numbers(outlines[name], each, outlines) for name, each in keys.items()}
+
+
+def _tempered(
+    outlines: Mapping[str, Variable], keys: Mapping[str, VariableKeys], target: str
+) -> dict[str, Variable]:
+    """With a target, `weight` is `auto` on other leaves with no numbers and a hidden parent."""
+    needed = {name for each in outlines.values() for name in (*each.parents, *each.previous)}
+    return {
+        name: replace(each, weight=None, auto=(*each.auto, "weight"))
+        for name, each in outlines.items()
+        if each.role in EVIDENCE_ROLES and not (name == target or name in needed or each.lasting)
+        if keys[name].model_fields_set.isdisjoint({"weight", "table", "coefficients", "bias"})
+        if "weight" not in each.auto
+        if any(outlines[parent].role in REPORTED_ROLES for parent in each.parents)
+    }
 
 
 def _with_written_levels(

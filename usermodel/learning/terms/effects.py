@@ -1,0 +1,111 @@
+"""The prior of one variable's effects, and their maximisation step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from usermodel.engine import Examples
+from usermodel.learning.terms.optimiser import Data, Penalty, minimise
+from usermodel.model.kinds import KINDS, numeric_kind
+from usermodel.model.terms import Coefficients
+from usermodel.model.variable import Variable
+
+_INTERCEPT, _FIRST = 0.5, 10.0  # precisions, until better ones are found
+_IMAGINED = 0.5  # events of each state, in the intercept's start
+_LEAST_SD = 1e-9  # as a share of the prior's
+
+
+@dataclass(frozen=True, eq=False)
+class EffectsPrior:
+    """Each weight is normal about `start`, with its term's precision and what earlier fits gave.
+
+    With an sd, precisions are in units of it, as in ridge regression, and its own prior is worth
+    one event more than the earlier fits had. `open` says that the shrinkage is yet to be found.
+    """
+
+    start: Coefficients
+    has_sd: bool
+    open: bool
+
+    @classmethod
+    def of(cls, variable: Variable, written: bool, values: Any, forget: float) -> "EffectsPrior":
+        """For a variable whose coefficients have their support. `values` may be a sample."""
+        assert variable.coefficients
+        given, has_sd = variable.coefficients, "sd" in KINDS[variable.kind].parameters
+        shrinkage = given.shrinkage or (_INTERCEPT, *[_FIRST] * len(variable.effects))
+        start = replace(given if written else _from_values(variable, values), shrinkage=shrinkage)
+        if start.information is not None and forget:
+            precision, share = _by_weight(start, shrinkage), 1 - forget
+            pull = share * (start.information + precision) / (share * start.information + precision)
+            pull[: start.sparsity.bounds[1]] = 1  # the intercept was never drawn towards 0
+            faded = start.information * share, start.events * share
+            start = replace(
+                start, weights=start.weights * pull, information=faded[0], events=faded[1]
+            )
+        return cls(start, has_sd, given.shrinkage is None)
+
+    @property
+    def unit(self) -> float:
+        return self.start.sd if self.has_sd else 1.0
+
+    def with_shrinkage(self, shrinkage: Sequence[float]) -> "EffectsPrior":
+        return replace(self, start=replace(self.start, shrinkage=tuple(shrinkage)), open=False)
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        start = self.start
+        earlier = 0.0 if start.information is None else start.information
+        return Penalty(start.weights, _by_weight(start, start.shrinkage or ()) + earlier)
+
+    def log_density(self, found: Coefficients) -> float:
+        cost = self.penalty.at(found.weights)
+        if not self.has_sd:
+            return -cost
+        worth, ratio = self.start.events + 1, self.start.sd / found.sd
+        return float(worth * (np.log(ratio) - ratio**2 / 2) - cost / found.sd**2)
+
+    def maximised(
+        self,
+        current: Coefficients,
+        examples: Sequence[Examples | Path],
+        passes: int,
+        tolerance: float,
+        threads: int | None,
+    ) -> Coefficients:
+        """Better coefficients than the `current` ones, for the examples that they gave."""
+        data, start = Data(examples, threads), self.start
+        unit = current.sd if self.has_sd else 1.0
+        weights, loss, information = minimise(
+            data, self.penalty, current.weights, passes, tolerance, unit
+        )
+        if start.information is not None:
+            information = information + start.information
+        sd, events = start.sd, start.events + data.events
+        if self.has_sd:
+            squares = 2 * (loss + self.penalty.at(weights)) + (start.events + 1) * sd**2
+            sd = max(float(np.sqrt(squares / (events + 1))), _LEAST_SD * sd)
+        return Coefficients(start.sparsity, weights, start.shrinkage, information, events, sd)
+
+
+def _by_weight(coefficients: Coefficients, by_term: Sequence[float]) -> np.ndarray:
+    return np.repeat(np.array(by_term, float), np.diff(coefficients.sparsity.bounds))
+
+
+def _from_values(variable: Variable, values: Any) -> Coefficients:
+    """No effects, and an intercept that gives the values' shares, or their mean and sd."""
+    assert variable.coefficients
+    weights, sd = np.zeros(len(variable.coefficients.weights)), 1.0
+    if variable.discrete and values is not None:
+        logs = np.log(np.bincount(values[values >= 0], minlength=variable.size) + _IMAGINED)
+        weights[: variable.size] = logs - logs.mean()
+    elif not variable.discrete:
+        kind = numeric_kind(variable.kind)
+        if len(seen := kind.linked(kind.seen(values))):
+            weights[0] = kind.sum_for(float(seen.mean()))
+            if "sd" in kind.parameters:
+                sd = float(seen.std()) or abs(weights[0]) * 1e-3 or 1.0
+    return replace(variable.coefficients, weights=weights, sd=float(sd))
