@@ -99,6 +99,8 @@ def _read_network(written: Any, where: str) -> Network:
     label, *cues = network.variables.values()
     if label.name != LABEL or label.transition is None:
         raise NetworkError(f"{where} must start with the variable {quote(LABEL)}.")
+    if odd := [v.name for v in (label, *cues) if not v.parts or v.past]:
+        raise NetworkError(f"{where}: {quote(odd[0])} must have a table, and a column of its own.")
     if not cues:
         raise NetworkError(f"{where} has no cues.")
     return network

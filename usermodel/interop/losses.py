@@ -8,10 +8,20 @@ import numpy as np
 
 from usermodel.errors import UserModelError, check_choice, listing
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import Variable
 
 _KEYS: dict[str, Any] = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None}
 _KEYS |= dict.fromkeys(("otherwise", "missing"))
 _KEYS |= dict.fromkeys(("bins", "calibrate", "range", "column", "derive", "known"))
+
+
+def _foreign(variable: Variable, kinds: Collection[str]) -> str:
+    """Words for a variable that the other side cannot hold at all, or else none."""
+    if variable.is_input:
+        return "the input"
+    if variable.effects or variable.mixture:
+        return "the `effects` of" if variable.effects else "the `mixture` of"
+    return "" if variable.kind in kinds else f"the {variable.kind} variable"
 
 
 def refuse_losses(
@@ -28,17 +38,14 @@ def refuse_losses(
             "`drop`", name, [*network.variables, *_KEYS, "lasts", "decisions", "session_gap"]
         )
     variables = [v for v in network.variables.values() if v.name not in dropped]
-    lost = {
-        key: [v.name for v in variables if getattr(v, key) != usual] for key, usual in _KEYS.items()
-    }
+    held = [v for v in variables if not _foreign(v, kinds)]
+    lost = {key: [v.name for v in held if getattr(v, key) != usual] for key, usual in _KEYS.items()}
     if {"session", "user"} <= {variable.lasts for variable in variables}:
         lost["lasts"] = [v.name for v in variables if v.lasts == "session"]
     lost["decisions"] = list(network.decisions)
     found = {key: f"`{key}` of {listing(names)}" for key, names in lost.items() if names}
     found |= {
-        v.name: f"the {v.kind} variable {listing([v.name])}"
-        for v in variables
-        if v.kind not in kinds
+        v.name: f"{what} {listing([v.name])}" for v in variables if (what := _foreign(v, kinds))
     }
     found |= {"session_gap": "`session_gap`"} if network.session_gap != np.inf else {}
     if refused := {key: words for key, words in found.items() if key not in dropped}:
@@ -51,7 +58,7 @@ def refuse_losses(
         raise UserModelError(f"Only leaves can be dropped, unlike {listing(sorted(inner))}.")
     if not variables:
         raise UserModelError("`drop` names every variable, so nothing is left to convert.")
-    plain = [replace(variable, **_KEYS) for variable in variables]
+    plain = [replace(variable, past=None, **_KEYS) for variable in variables]
     if "lasts" in lost:
         plain = [replace(each, lasts="user") if each.lasting else each for each in plain]
     return Network({variable.name: variable for variable in plain}, network.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from usermodel.argument_types import (
     TableSource,
 )
 from usermodel.engine import by_session, by_user
-from usermodel.errors import LogError, check_count, listing
+from usermodel.errors import LogError, UserModelError, check_count, listing
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.extras import need
@@ -22,6 +23,7 @@ from usermodel.model.variable import EVIDENCE_ROLES, Variable
 Arc = tuple[str, str]
 _ROWS = 100_000
 _LEAST_ROWS = 50
+_MOST_LEVELS = 100  # of an input that is tried by default
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +51,7 @@ def suggest_arcs(
 
     It uses pairs of events in one session at which all the variables are observed. Actions and cues
     are not tried as parents, within an event, of the other roles. Arcs from other variables stay.
+    An input is tried only as a parent within an event. Effects and mixtures keep their terms.
 
     Parameters
     ----------
@@ -58,7 +61,8 @@ def suggest_arcs(
         The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
         input.
     variables
-        The variables to search among. By default they are the discrete ones that the log shows.
+        The variables to search among. By default they are the discrete ones that the log shows,
+        except those with terms, and inputs of over 100 states.
     most_parents
         The most parents that the search gives a variable.
     seed
@@ -75,7 +79,7 @@ def suggest_arcs(
     LogError
         If a variable is not discrete and observed, or too few events show them all.
     UserModelError
-        If pgmpy is not installed.
+        If a variable has terms, none can take parents, or pgmpy is not installed.
 
     Examples
     --------
@@ -95,11 +99,22 @@ def suggest_arcs(
         for name in evidence.values
         if network[name].discrete and evidence.present(settled[name]).any()
     ]
-    names = shown if variables is None else list(network.named(variables))
+    with_terms = [name for name, each in network.variables.items() if each.effects or each.mixture]
+    large = [name for name in shown if network[name].is_input and settled[name].size > _MOST_LEVELS]
+    usual = [name for name in shown if name not in with_terms + large]
+    names = usual if variables is None else list(network.named(variables))
+    children = [name for name in names if not network[name].is_input]
+    if refused := [name for name in with_terms if name in names or not children]:
+        raise UserModelError(
+            f"Arcs are searched for variables with tables, unlike {listing(refused)}. "
+            "Add any term that may matter to those, and `fit` shrinks what does not."
+        )
     if hidden := [name for name in names if name not in shown]:
         raise LogError(
             f"Arcs are searched among discrete, observed variables, unlike {listing(hidden)}."
         )
+    if names and not children:
+        raise UserModelError(f"An input takes no parents. Name more than {listing(names)}.")
     before = by_session(evidence, by_user(evidence), network.session_gap).before()
     whole = np.all([evidence.values[name] >= 0 for name in names], axis=0) & (len(names) > 0)
     rows = np.flatnonzero(whole & (before >= 0) & np.broadcast_to(whole, before.shape)[before])
@@ -113,26 +128,37 @@ def suggest_arcs(
         for age, at in (("old", before[rows]), ("new", rows))
         for n, name in enumerate(names)
     }
-    signs = [network[name].role in EVIDENCE_ROLES for name in names]
     edges = sorted(
         (a[:3], names[int(a[3:])], names[int(b[3:])])
-        for a, b in _climb(columns, signs, most_parents)
+        for a, b in _climb(columns, _forbidden(network, names), most_parents)
     )
     within, across = (
         tuple((a, b) for each, a, b in edges if each == age) for age in ("new", "old")
     )
-    rewired = [_rewired(network[name], names, within, across) for name in names]
+    rewired = [_rewired(network[name], names, within, across) for name in children]
     drafted = replace(network.with_variables(rewired), training=None, adaptation=None)
     return Arcs(within, across, Network.from_dict(drafted.to_dict(arrays=True)))
 
 
-def _climb(columns: dict[str, np.ndarray], signs: list[bool], most_parents: int) -> Any:
+def _forbidden(network: Network, names: list[str]) -> list[Arc]:
+    """The arcs, between the search's columns, that are not tried."""
+    found, structure = list[Arc](), network.structure
+    for (a, parent), (b, child) in product(enumerate(map(network.__getitem__, names)), repeat=2):
+        staying = [network.numbers[name] for name in parent.parents if name not in names]
+        closes_cycle = network.numbers[child.name] in structure.with_ancestors(staying)
+        sign_first = parent.role in EVIDENCE_ROLES and child.role not in EVIDENCE_ROLES
+        found += [(f"new{a}", f"old{b}")] + [(f"old{a}", f"old{b}")] * (a != b)
+        if a != b and (child.is_input or sign_first or closes_cycle):
+            found.append((f"new{a}", f"new{b}"))
+        if parent.is_input or child.is_input:
+            found.append((f"old{a}", f"new{b}"))
+    return found
+
+
+def _climb(columns: dict[str, np.ndarray], forbidden: list[Arc], most_parents: int) -> Any:
     import pandas as pd
 
     discovery = need("pgmpy.causal_discovery", "pgmpy")
-    forbidden = [(a, b) for a in columns for b in columns if b.startswith("old") and a != b]
-    pairs = [(a, b) for a in range(len(signs)) for b in range(len(signs))]
-    forbidden += [(f"new{a}", f"new{b}") for a, b in pairs if signs[a] and not signs[b]]
     search = discovery.HillClimbSearch(
         scoring_method="bic-d",
         max_indegree=most_parents,

@@ -10,7 +10,7 @@ import numpy as np
 
 from usermodel.argument_types import DateOrder, DecimalMark, FilePath, RowOrder, TimeUnit
 from usermodel.display import shown_by
-from usermodel.errors import NetworkError, UserModelError, listing, quote, suggest
+from usermodel.errors import NetworkError, UserModelError, check_count, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.duration import write_duration
 from usermodel.model.file.read_variables import read_variables
@@ -28,11 +28,13 @@ from usermodel.model.schema import (
     read_keys,
 )
 from usermodel.model.structure import Structure
+from usermodel.model.term_weights import effects_frame, shares_frame
 from usermodel.model.training import Training
 from usermodel.model.variable import REPORTED_ROLES, Variable
 
 if TYPE_CHECKING:
     import networkx as nx
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,6 +232,7 @@ class Network:
     def __repr__(self) -> str:
         lines = [f"Network {quote(self.name)}", *(f"  {each}" for each in self.variables.values())]
         lines += [f"  {each}" for each in self.decisions.values()]
+        lines += [f"Its target is {self.target}."] * bool(self.target)
         if any(each.unknowns for each in self.variables.values()):
             lines.append("Not fitted yet.")
         return "\n".join(lines + [str(each) for each in (self.training, self.adaptation) if each])
@@ -597,6 +600,85 @@ class Network:
                 data["variables"][other.name]["derive"]["count"] = {name: counted}
         return Network.from_dict(data)
 
+    def effects(self, name: str, top: int | None = None) -> "pd.DataFrame":
+        """A variable's effects as a table of log-odds, with a row for each weight.
+
+        A weight that is not listed is 0. For a number, weights add to its mean or its log rate.
+
+        Parameters
+        ----------
+        name
+            A variable with `effects`.
+        top
+            If given, only so many of each term's weights: the largest in size, and those first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `term`, its factors' `levels`, the variable's own `state`, and the `weight`. `per`
+            says what the weight is multiplied by, such as "sd of price", and `per_unit` is the
+            weight for a number in its own units. `shrinkage` is the term's prior precision, or NaN.
+            A text that does not apply is empty.
+
+        Raises
+        ------
+        UserModelError
+            If the variable has no effects, or no numbers for them yet.
+
+        Examples
+        --------
+        >>> correct = {"role": "action", "states": ["no", "yes"], "effects": ["item"]}
+        >>> correct["coefficients"] = {"item": {"sums": {"yes": 1.5}, "roots": {"yes": -2}}}
+        >>> variables = {"item": {"role": "input"}, "correct": correct}
+        >>> um.Network.from_dict({"variables": variables}).effects("correct", top=1)
+           term levels state  weight per  per_unit  shrinkage
+        0  item  roots   yes    -2.0          -2.0        NaN
+        """
+        check_count("top", 1 if top is None else top)
+        return effects_frame(self._with_terms(name, "effects"), self.variables, top)
+
+    def mixture(self, name: str) -> "pd.DataFrame":
+        """The share that each term has in a variable's mixture.
+
+        Where a term is empty at an event, the others divide its share in proportion to their own.
+
+        Parameters
+        ----------
+        name
+            A variable with a `mixture`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The states of the `gates`; the `support`, a band of the count of pairs behind an event's
+            input; the `term`; and its `share`. Those of the same gates and support sum to 1.
+
+        Raises
+        ------
+        UserModelError
+            If the variable has no mixture, or no numbers for it yet.
+
+        Examples
+        --------
+        >>> last = {"role": "input", "derive": {"lag": 1, "of": "item"}}
+        >>> variables = {"item": {"role": "action", "mixture": ["last"]}, "last": last}
+        >>> log = pd.DataFrame({"user": np.repeat(range(20), 6), "item": list("abc") * 40})
+        >>> fitted = um.fit(um.Network.from_dict({"variables": variables}), log)
+        >>> list(fitted.mixture("item")["term"][:2])
+        ['overall', 'last']
+        """
+        return shares_frame(self._with_terms(name, "mixture"), self.variables)
+
+    def _with_terms(self, name: str, key: str) -> Variable:
+        variable = self[name]
+        if not getattr(variable, key):
+            hint = "An input is never modelled." if variable.is_input else "Read its `table`."
+            if variable.effects or variable.mixture:
+                hint = f"Use `network.{'effects' if variable.effects else 'mixture'}`."
+            raise UserModelError(f"{quote(name)} has no `{key}`. {hint}")
+        _check_fitted(variable)
+        return variable
+
     def to_networkx(self) -> "nx.DiGraph":
         """The network over two events in a row, as a directed acyclic graph.
 
@@ -604,8 +686,9 @@ class Network:
         -------
         networkx.DiGraph
             A new graph. A node is `(name, 0)` at the previous event or `(name, 1)` at this one,
-            with its `role`, `kind`, `states` and `lasts`. An edge's `kind` is "parent", "previous",
-            or "kept" where a variable holds its own value.
+            with its `role`, `kind`, `lasts` and `size`, which is its number of states or 0. An
+            edge's `kind` is "parent", "input" for an input in a term, "previous", "kept" where a
+            variable holds its own value, or "past" where one derives from another's values so far.
 
         Examples
         --------
@@ -628,7 +711,8 @@ class Network:
         """Whether the arcs make variables independent at one event, given others (d-separation).
 
         Paths through earlier events count. The events' times and sessions, and which events make a
-        variable step, are taken as known. Only `given` is observed.
+        variable step, are taken as known. Only `given` is observed, but for cues that are derived.
+        Inputs that are read from the log may depend on each other, at any events.
 
         Parameters
         ----------
@@ -698,11 +782,15 @@ class Network:
         >>> um.load("assistant").check_fitted()
         """
         for variable in self.variables.values():
-            if variable.unknowns:
-                raise NetworkError(
-                    f"variable {quote(variable.name)} has no numbers for `{variable.unknowns[0]}` "
-                    "yet. Run fit on a log first, or write them in the network."
-                )
+            _check_fitted(variable)
+
+
+def _check_fitted(variable: Variable) -> None:
+    if variable.unknowns:
+        raise NetworkError(
+            f"variable {quote(variable.name)} has no numbers for `{variable.unknowns[0]}` "
+            "yet. Run fit on a log first, or write them in the network."
+        )
 
 
 def check_network(given: object) -> Network:

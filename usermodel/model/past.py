@@ -50,6 +50,11 @@ class Past(NamedTuple):
     def needs_time(self) -> bool:
         return self.half_life < inf or self.within < inf
 
+    def __str__(self) -> str:
+        source = "events" if self.of == EVERY_EVENT else self.of
+        ways = {"lag": f"lag {self.size} of", "count": "count of", "repeats": "repeats of"}
+        return f"{ways.get(self.rule, self.rule)} {source}"
+
 
 class _PastKeys(Keys):
     lag: Size | None = None

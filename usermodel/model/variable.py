@@ -93,8 +93,13 @@ class Variable:
         size = f"{self.size} states" if self.states else self.kind
         given = [*(f"previous {name}" for name in self.previous), *self.parents, *self.inputs]
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
-        return f"{self.name} ({self.role}, {size}{lasts})" + (
-            f" given {', '.join(given)}" if given else ""
+        derived = f", {self.past}" if self.past else ""
+        link = "effects of" if self.effects else "a mixture of" if self.mixture else "given"
+        if terms := self.effects or self.mixture:
+            given = [" \N{MULTIPLICATION SIGN} ".join(map(str, term)) for term in terms]
+            given += [f"gated by {' and '.join(self.gates)}"] * bool(self.gates)
+        return f"{self.name} ({self.role}, {size}{lasts}{derived})" + (
+            f" {link} {', '.join(given)}" if given else ""
         )
 
     @property

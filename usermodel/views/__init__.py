@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from usermodel.views.contexts import plot_contexts as plot_contexts
     from usermodel.views.contexts import plot_evolution as plot_evolution
+    from usermodel.views.effects import plot_effects as plot_effects
     from usermodel.views.fits import plot_calibration as plot_calibration
     from usermodel.views.fits import plot_confusion as plot_confusion
     from usermodel.views.fits import plot_curve as plot_curve
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "plot_network": "graph",
     "plot_table": "tables",
+    "plot_effects": "effects",
     "plot_top": "tables",
     "top_values": "tables",
     "plot_timeline": "timeline",

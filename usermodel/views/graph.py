@@ -6,15 +6,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from usermodel.model.graphs import generations
+from usermodel.model.graphs import generations, two_slice_graph
 from usermodel.model.network import Network, check_network
-from usermodel.views.palette import BY_ROLE, GREY, VERMILION
+from usermodel.model.variable import Variable
+from usermodel.views.palette import BLUE, BY_ROLE, GREY, VERMILION
 from usermodel.views.style import axes_for, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROW = 7  # variables side by side, at most
+_LOOKS = {  # by the kind of arc
+    "parent": (GREY, "-"),
+    "input": (GREY, "-"),
+    "previous": (VERMILION, "-"),
+    "kept": (VERMILION, "--"),
+    "past": (BLUE, ":"),
+}
 
 
 def _places(network: Network) -> dict[str, tuple[float, float]]:
@@ -23,17 +31,27 @@ def _places(network: Network) -> dict[str, tuple[float, float]]:
     places: dict[str, tuple[float, float]] = {}
     widest, down = min(max(map(len, levels)), _ROW), 0.0
     for names in levels:
-        names.sort(key=lambda name: np.mean([places[p][0] for p in network[name].parents] or [0]))
+        above = {name: network[name].parents + network[name].inputs for name in names}
+        names.sort(key=lambda name: np.mean([places[each][0] for each in above[name]] or [0]))
         for row in np.array_split(np.array(names, object), -(-len(names) // _ROW)):
             places |= {name: ((n + 0.5) * widest / len(row), down) for n, name in enumerate(row)}
             down += 1
     return places
 
 
+def _detail(variable: Variable) -> str:
+    if variable.past:
+        return text(variable.past, 18)
+    if variable.states:
+        return f"{variable.size:,} states"
+    return "states open" if variable.discrete else variable.kind
+
+
 def plot_network(network: Network, ax: Axes | None = None) -> Axes:
     """Draw the network over two events, with its variables coloured by role.
 
     Arcs within an event are grey. Those from the previous are red, and dashed if only kept.
+    Inputs are white. A dotted blue arc leads to what derives from a variable's past.
 
     Parameters
     ----------
@@ -60,25 +78,20 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
     """
     places = _places(check_network(network))
     width, height = np.max(list(places.values()), axis=0) + np.array([0.9, 1])
-    steps = 2 if any(variable.lasting for variable in network.variables.values()) else 1
+    steps = 2 if any(each.lasting or each.past for each in network.variables.values()) else 1
     ax, boxes = axes_for(ax, min(max(1.2 * width * steps, 5.5), 17), 0.9 + 0.85 * height), {}
     for step in range(steps):
         for name, (across, down) in places.items():
             variable = network[name]
-            detail = (
-                f"{variable.size} states"
-                if variable.states
-                else "states open"
-                if variable.discrete
-                else variable.kind
-            )
             box = {
                 "boxstyle": "round,pad=0.3",
                 "fc": BY_ROLE[variable.role],
                 "ec": "black",
                 "lw": 0.6,
             }
-            label = f"{text(name, 15)}\n{variable.role}" + f"\n{detail}" * (step == steps - 1)
+            label = f"{text(name, 15)}\n{variable.role}" + f"\n{_detail(variable)}" * (
+                step == steps - 1
+            )
             boxes[name, step] = ax.text(
                 across + step * width,
                 down,
@@ -91,7 +104,7 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
             )
 
     def arrow(
-        source: tuple[str, int], target: tuple[str, int], colour: str, bend: float, style: str = "-"
+        source: tuple[str, int], target: tuple[str, int], bend: float, colour: str, style: str
     ) -> None:
         ends = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[target].get_bbox_patch()}
         look = {
@@ -109,17 +122,12 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
             zorder=4,
         )
 
-    for name, variable in network.variables.items():
-        for step, parent in (
-            (step, parent) for step in range(steps) for parent in variable.parents
-        ):
-            arrow(
-                (parent, step), (name, step), GREY, 0.25 * (places[name][1] - places[parent][1] > 1)
-            )
-        for source in variable.previous or variable.remembers:
-            arrow(
-                (source, 0), (name, 1), VERMILION, -0.6 / width, "-" if variable.previous else "--"
-            )
+    for source, target, kind in two_slice_graph(network.variables).edges(data="kind"):
+        held_between_steps = kind == "kept" and network[target[0]].previous
+        if target in boxes and not held_between_steps:
+            adjacent = places[target[0]][1] - places[source[0]][1] == 1
+            bend = -0.6 / width if source[1] < target[1] else 0.25 * (not adjacent)
+            arrow(source, target, bend, *_LOOKS[kind])
     for step, title in enumerate(("previous event", "this event") if steps == 2 else ()):
         ax.text((step + 0.5) * width - 0.2, -0.85, title, ha="center", size=9, color="#444444")
     ax.set(xlim=(-0.1, steps * width - 0.3), ylim=(height - 0.4, -1.1 if steps == 2 else -0.6))

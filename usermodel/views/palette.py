@@ -10,4 +10,5 @@ BY_ROLE = {
     "affect": PINK,
     "action": YELLOW,
     "cue": "#DDDDDD",
+    "input": "#FFFFFF",
 }

@@ -13,17 +13,35 @@ from usermodel.model.network import Network
 from usermodel.views.digest import Digest
 from usermodel.views.palette import COLOURS
 
+_MOST_NAMES = 1000
+
+
+def _state_names(digest: Digest, network: Network) -> list[tuple[str, list[str]]]:
+    """Each variable's states. Of a large one, only those that the page shows have their names."""
+    shown = {name: {0, *+events} for name, events in digest.likeliest.items()}
+    for line in digest.timelines:
+        for name, (ranks, _) in line["beliefs"].items():
+            shown[name].update(*ranks)
+        if digest.action:
+            shown.setdefault(digest.action, {0}).update(line["actions"])
+    found = []
+    for name, numbers in shown.items():
+        states = network.states(name)
+        if len(states) > _MOST_NAMES:
+            states = tuple(states[n] if n in numbers else "" for n in range(max(numbers) + 1))
+        found.append((name, list(states)))
+    return found
+
 
 def page(digests: Sequence[Digest], network: Network, source: str, mode: str) -> str:
     """Users' text goes in only as packed data, which the page's script sets as text."""
     digest = reduce(Digest.__add__, digests)
-    names = [*digest.likeliest, *filter(None, [digest.action])]
     data = {
         "title": f"{Path(source).name} through {network.name}",
         "mode": mode,
         "zone": network.log.timezone,
         "colours": COLOURS,
-        "states": [[name, network.states(name)] for name in names],
+        "states": _state_names(digest, network),
         "likeliest": [[name, each.most_common(5)] for name, each in digest.likeliest.items()],
         "overTime": [[*key, events] for key, events in digest.over_time.items()],
     } | {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from usermodel.errors import UserModelError, check_choice, check_count, quote
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import Variable
+from usermodel.views.effects import plot_effects
+from usermodel.views.marks import marks_of
 from usermodel.views.palette import BLUE
 from usermodel.views.style import axes_for, heat_map, text
 
@@ -28,7 +31,8 @@ def plot_table(
 ) -> Axes:
     """Draw a variable's table, with a row for each state of its parents.
 
-    Of a large one it shows the first rows and the columns that vary most, and says so.
+    Of a large one it shows the first rows and the columns that vary most, and says so. A variable
+    with terms is drawn as by `plot_effects`, and an input by its commonest values' shares.
 
     Parameters
     ----------
@@ -59,7 +63,11 @@ def plot_table(
     """
     check_network(network).check_fitted()
     own = network[variable]
-    check_choice("part", part, own.parts)
+    check_choice("part", part, own.parts or ("table", "transition")[: 1 + bool(own.previous)])
+    if own.effects or own.mixture:
+        return plot_effects(network, variable, ax=ax)
+    if own.is_input:
+        return _plot_input(own, ax)
     given, table = own.given(part), getattr(own, part)
     table = table.reshape(-1, table.shape[-1])
     combinations = zip(range(_MOST_ROWS), product(*map(network.states, given)), strict=False)
@@ -90,12 +98,23 @@ def plot_table(
     return ax
 
 
+def _plot_input(own: Variable, ax: Axes | None) -> Axes:
+    if own.shares is None:
+        raise UserModelError(f"{quote(own.name)} is an input with no shares, so it has no table.")
+    shown = np.sort(np.argsort(-own.shares, kind="stable")[:_MOST_COLUMNS])
+    ax = heat_map(ax, own.shares[None, shown], [""], [own.levels[n] for n in shown], "share")
+    note = f" (the commonest {len(shown)} of {len(own.shares):,})" * (len(shown) < len(own.shares))
+    ax.set_title(f"{text(own.name)}: shares{note}")
+    return ax
+
+
 def top_values(
     network: Network, variable: str | None = None, count: int = 5
 ) -> dict[str, dict[str, list[str]]]:
     """The words or states of a variable's children that most mark out each of its states.
 
     A child's other parents are averaged over, by the events behind each row if it was fitted.
+    If the variable has terms itself, each gives the inputs' values that most raise the state.
 
     Parameters
     ----------
@@ -109,7 +128,7 @@ def top_values(
     Returns
     -------
     dict[str, dict[str, list[str]]]
-        By state and then by child, the values, the most telling first.
+        By state and then by child or term, the values, the most telling first.
 
     Raises
     ------
@@ -131,32 +150,11 @@ def _top_values(
     name = check_network(network).goal(variable)
     network.check_fitted()
     check_count("count", count)
-    found: dict[str, dict[str, list[str]]] = {state: {} for state in network.states(name)[:rows]}
-    for child in network.variables.values():
-        names = child.states or child.vocabulary
-        if name not in child.parents or not names:
-            continue
-        part = (
-            "transition"
-            if child.previous and child.counts.get("transition") is not None
-            else "table"
-        )
-        table: Any = getattr(child, part)
-        axis = len(child.given(part)) - len(child.parents) + child.parents.index(name)
-        counts = np.moveaxis(
-            table * (np.asarray(child.counts.get(part, 1.0)) + 1e-9)[..., None], axis, 0
-        )
-        counts = counts.reshape(len(counts), -1, len(names)).sum(axis=1)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-        usual, shares = np.maximum(shares.mean(axis=0), 1e-300), shares[:rows]
-        marks = shares * np.log(np.maximum(shares, 1e-300) / usual)
-        for state, row in zip(found, marks, strict=True):
-            found[state][child.name] = [
-                names[n] for n in np.argsort(-row, kind="stable")[:count] if row[n] > 0
-            ]
-    if not next(iter(found.values())):
+    states = network.states(name)[:rows]
+    marks = dict(marks_of(network, name, count, len(states)))
+    if not marks:
         raise UserModelError(f"{quote(name)} has no child with states or words.")
-    return found
+    return {state: {key: each[n] for key, each in marks.items()} for n, state in enumerate(states)}
 
 
 def plot_top(
@@ -210,4 +208,6 @@ def plot_top(
     ax.set(xlim=(0, widths.sum()), ylim=(len(found) - 0.5, -0.5))
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
+    if len(found) < (size := network[network.goal(variable)].size):
+        ax.set_title(f"The first {len(found)} of {size:,} states")
     return ax

@@ -6,10 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from html import escape
 from importlib.util import find_spec
+from math import nan
 from typing import TYPE_CHECKING, Any
 
+from usermodel.errors import UserModelError, quote
+from usermodel.events.rows.encode import Ranked
 from usermodel.extras import need
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import Variable
 from usermodel.tracking.tracker import Tracker
 from usermodel.views.notebook import belief_html
 
@@ -20,10 +24,26 @@ _UNSET = "(not set)"
 _MOST_CHOICES = 500
 
 
+def _set_directly(variable: Variable) -> Variable:
+    """The variable as one that is read from no column, clock or past, and is unobserved if unset."""
+    keys: dict[str, Any] = dict.fromkeys(
+        ("missing", "derive", "past", "known", "column", "calibrate")
+    )
+    return replace(variable, **keys)
+
+
+def _in_bin(variable: Variable, state: str) -> Any:
+    """A value that stands for a bin. An input takes no soft evidence, so it gets the bin's code."""
+    if variable.is_input:
+        return Ranked(nan, variable.names.exact[state])
+    return {each: each == state for each in variable.states or ()}
+
+
 class WhatIf:
     """Every belief at one event, under evidence that you set.
 
-    In a notebook it shows a control for each variable.
+    In a notebook it shows a control for each variable. An input that derives from the past follows
+    from the `earlier` events, unless you set it.
 
     Parameters
     ----------
@@ -39,6 +59,7 @@ class WhatIf:
     ----------
     beliefs, before
         The probabilities of each discrete variable's states, with the evidence and without it.
+        Inputs have none.
 
     Raises
     ------
@@ -56,35 +77,39 @@ class WhatIf:
     def __init__(
         self, network: Network, earlier: Iterable[Mapping[str, Any]] = (), **evidence: Any
     ) -> None:
-        self.network, self._tracker = check_network(network), Tracker(network)
-        for event in earlier:
-            self._tracker.observe("before", event, time=None if network.log.time in event else 0)
-        # Here nothing is read from a column or the clock, and what is not set is unobserved.
-        direct: dict[str, Any] = dict.fromkeys(
-            ("missing", "derive", "known", "column", "calibrate")
-        )
-        self._tracker.swap(
-            network.with_variables(replace(v, **direct) for v in network.variables.values())
-        )
+        self.network, self._earlier = check_network(network), [dict(each) for each in earlier]
+        self._trackers: dict[frozenset[str], Tracker] = {}
         self.evidence: dict[str, Any] = {}
         self.before = self.beliefs = self._infer({})
         self.set(**evidence)
 
+    def _tracker(self, derived: frozenset[str]) -> Tracker:
+        """A tracker that has seen the earlier events, and from now on derives only these."""
+        if derived not in self._trackers:
+            network, tracker = self.network, Tracker(self.network)
+            for event in self._earlier:
+                tracker.observe("before", event, time=None if network.log.time in event else 0)
+            direct = (_set_directly(v) for v in network.variables.values() if v.name not in derived)
+            tracker.swap(network.with_variables(direct))
+            self._trackers[derived] = tracker
+        return self._trackers[derived]
+
     def _infer(self, evidence: Mapping[str, Any]) -> dict[str, dict[str, float]]:
-        event = dict.fromkeys(self.network.variables)
+        variables = self.network.variables
+        derived = frozenset(n for n, v in variables.items() if v.is_input and v.past) - {*evidence}
+        event: dict[str, Any] = {name: None for name in variables if name not in derived}
         for name, value in evidence.items():
             variable = self.network[name]
-            named = (
-                variable.bins is not None
-                and isinstance(value, str)
-                and value in variable.names.exact
-            )
-            event[name] = (
-                {state: state == value for state in variable.states or ()} if named else value
-            )
-        belief = self._tracker.suppose("before", event)
+            if variable.kind == "recent":
+                raise UserModelError(
+                    f"{quote(name)} holds fading counts, which cannot be set. Give `earlier` events."
+                )
+            binned = variable.bins is not None and isinstance(value, str)
+            named = binned and value in variable.names.exact
+            event[name] = _in_bin(variable, value) if named else value
+        belief = self._tracker(derived).suppose("before", event)
         return {
-            name: belief[name] for name, each in self.network.variables.items() if each.discrete
+            name: belief[name] for name, v in variables.items() if v.discrete and not v.is_input
         }
 
     def set(self, **evidence: Any) -> WhatIf:
@@ -161,6 +186,8 @@ class WhatIf:
 
         names = {}
         for name, variable in self.network.variables.items():
+            if variable.kind == "recent":
+                continue
             given = self.evidence.get(name)
             look = {"description": name, "style": {"description_width": "9em"}}
             if (

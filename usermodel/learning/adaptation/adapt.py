@@ -17,6 +17,7 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.skipped_events import on_possible
 from usermodel.learning.adaptation.default_method import adapt_by_default
 from usermodel.learning.adaptation.evolution import POPULATION
+from usermodel.learning.adaptation.offsets import with_offsets
 from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.em import Effort, Learner
@@ -24,7 +25,7 @@ from usermodel.learning.priors import Priors
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import Adaptation
-from usermodel.model.variable import EVIDENCE_ROLES
+from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 _MOST_FLOATS = 2**27  # in one population's log-likelihoods
 _LEAST_NUMBERS = 20  # of a cue, to take a context's own edges from
@@ -43,7 +44,8 @@ def adapt(
 ) -> Network:
     """Tune some of a network's tables to a new context, while the rest is shared.
 
-    Tables start from what they are, worth a few events a row however long they were fitted.
+    Tables start from what they are, worth a few events a row however long they were fitted. Of
+    effects, the intercept and the terms without inputs are tuned. Inputs and mixtures stay as is.
 
     Parameters
     ----------
@@ -58,8 +60,8 @@ def adapt(
         "auto" keeps the candidate that does best on held-out labels. The others are published
         methods.
     target
-        The variable whose few labels guide the tuning. By default it is the goal or affect that has
-        any.
+        The variable whose few labels guide the tuning. By default it is the network's, if that is a
+        goal, profile, context or affect; or else the goal or affect that has any.
     seed
         The seed of every random choice.
     on_impossible
@@ -94,17 +96,7 @@ def adapt(
     reader = Reader(network, log)
     if not len(reader.log):
         raise LogError(f"{reader.log.name} has no rows to adapt to.")
-    shown = [
-        v for v in network.variables.values() if v.name in reader.hard or v.name in reader.soft
-    ]
-    usual = [v.name for v in shown if v.role in EVIDENCE_ROLES and "table" not in v.fixed]
-    names = usual if variables is None else list(network.named(variables))
-    if not names:
-        raise UserModelError(
-            "There is nothing to adapt: the log has no action or cue that is not fixed."
-        )
-    if fixed := [name for name in names if set(network[name].parts) <= set(network[name].fixed)]:
-        raise UserModelError(f"{listing(fixed)} cannot be adapted while marked `fixed`.")
+    names = _to_tune(network, reader, variables)
     local = with_own_edges(network, reader, names)
     usually = encode(network, reader)
 
@@ -113,7 +105,8 @@ def adapt(
         name = _target(network, evidence, target)
         leaves = _leaves(local, evidence, names, name)
         others = [each for each in names if each not in leaves]
-        start = _reestimated(local, evidence, others)
+        start = _reestimated(local, evidence, [each for each in others if not local[each].effects])
+        start = with_offsets(start, evidence, [each for each in others if local[each].effects])
         labels = int(evidence.present(network[name]).sum())
         if method == "auto" and _too_short(network, evidence, names, name):
             report = Adaptation(method=method, chosen="general", labels=labels)
@@ -121,7 +114,7 @@ def adapt(
         if not leaves:
             if method not in ("auto", "map"):
                 raise UserModelError(
-                    f"The method {quote(method)} is for discrete leaves. Use auto."
+                    f"The method {quote(method)} is for discrete leaves with tables. Use auto."
                 )
             return replace(start, adaptation=Adaptation(method=method, chosen="map", labels=labels))
         tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
@@ -144,6 +137,33 @@ def adapt(
     return on_possible(tune, local, reader, evidence, on_impossible)[0]
 
 
+def _to_tune(network: Network, reader: Reader, given: str | Iterable[str] | None) -> list[str]:
+    def shown(variable: Variable) -> bool:
+        if variable.past:
+            return all(shown(network[source]) for source in variable.past.sources)
+        return variable.name in reader.hard or variable.name in reader.soft
+
+    if given is None:
+        signs = [v for v in network.variables.values() if v.role in EVIDENCE_ROLES and shown(v)]
+        chosen = [v for v in signs if not v.mixture and {"table", "effects"}.isdisjoint(v.fixed)]
+    else:
+        signs = chosen = [network[name] for name in network.named(given)]
+    if inputs := [v.name for v in chosen if v.is_input]:
+        raise UserModelError(f"{listing(inputs)} cannot be adapted: an input is never modelled.")
+    if mixtures := [v.name for v in chosen or signs if v.mixture]:
+        raise UserModelError(
+            f"{listing(mixtures)} cannot be adapted: a `mixture` learns only by `fit`, which goes "
+            "on from its counts."
+        )
+    if not chosen:
+        raise UserModelError(
+            "There is nothing to adapt: the log has no action or cue that is not fixed."
+        )
+    if fixed := [v.name for v in chosen if set(v.parts or ["effects"]) <= set(v.fixed)]:
+        raise UserModelError(f"{listing(fixed)} cannot be adapted while marked `fixed`.")
+    return [variable.name for variable in chosen]
+
+
 def _too_short(network: Network, evidence: Evidence, names: Sequence[str], target: str) -> bool:
     """Whether the log may show only one state, so that ranks within it would say nothing.
 
@@ -154,7 +174,7 @@ def _too_short(network: Network, evidence: Evidence, names: Sequence[str], targe
         return False
     labels = evidence.values.get(target, np.empty(0))
     stays = np.full(variable.size, float(variable.keep or 0))
-    if variable.previous == (target,) and not variable.parents:
+    if variable.previous == (target,) and not (variable.parents or variable.effects):
         stays *= np.diagonal(np.asarray(variable.transition))
     cycle = min(np.sum(1 / np.maximum(1 - stays, 1e-9)), _LONG_ENOUGH)
     states_labelled = len(set(labels[labels >= 0]))
@@ -176,7 +196,11 @@ def with_own_edges(network: Network, reader: Reader, names: Iterable[str]) -> Ne
 
 def _target(network: Network, evidence: Evidence, given: str | None) -> str:
     if given is not None:
+        if network[given].is_input:
+            raise UserModelError(f"The target {quote(given)} is an input, which is never inferred.")
         return network.goal(given)
+    if network.target and network.target in network.reported:
+        return network.target
     roles = ("goal", "affect", "profile", "context")
     ranked = sorted(network.reported, key=lambda name: roles.index(network[name].role))
     ranked.sort(
@@ -184,7 +208,8 @@ def _target(network: Network, evidence: Evidence, given: str | None) -> str:
             roles.index(network[name].role) > 1 or not evidence.present(network[name]).any()
         )
     )
-    return ranked[0] if ranked else next(iter(network.variables))
+    modelled = (name for name, variable in network.variables.items() if not variable.is_input)
+    return ranked[0] if ranked else network.target or next(modelled)
 
 
 def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: str) -> list[str]:
@@ -194,7 +219,7 @@ def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: 
         name
         for name in names
         if families[network.numbers[name]].leaf and network[name].discrete and network[name].parents
-        if name in evidence.values and name not in evidence.soft
+        if name in evidence.values and name not in evidence.soft and network[name].parts
     ]
     if not leaves or families[network.numbers[target]].leaf or network[target].size > MOST_COLUMNS:
         return []
@@ -215,7 +240,7 @@ def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> 
             for part, each in variable.counts.items()
             if part in variable.parts
         }
-        fixed = variable.fixed if variable.name in names else variable.parts
+        fixed = variable.fixed if variable.name in names else variable.parts or ("effects",)
         held.append(replace(variable, fixed=fixed, auto=(), counts=light))
     priors = Priors(network.with_variables(held), evidence)
     fitted = Learner(priors, evidence, Effort(10, 1e-4, None)).run(priors.start).network

@@ -57,9 +57,12 @@ def hmmlearn_smoother(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from log-likelihoods to posteriors, both (event, state)."""
     state = tuning.network[tuning.target]
-    has_extras = state.parents or state.forgets or state.steps_on
+    has_extras = state.parents or state.effects or state.forgets or state.steps_on
     plain_chain = state.previous == (state.name,) and not has_extras
-    other_evidence = set(tuning.evidence.values) - {state.name, *tuning.leaves}
+    shown = [
+        v for v in tuning.network.variables.values() if v.past or v.name in tuning.evidence.values
+    ]
+    other_evidence = {v.name for v in shown if not v.is_input} - {state.name, *tuning.leaves}
     if not plain_chain or other_evidence or len(tuning.scope) > 1:
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
     runs = independent_runs(tuning.network, tuning.evidence)

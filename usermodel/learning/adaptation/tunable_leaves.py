@@ -65,11 +65,14 @@ class Tuning:
         self.presence = (codes[:, :-1] >= 0).sum(axis=0) / max((codes[:, -1] >= 0).sum(), 1)
 
         plain = network.with_variables([replace(network[target], bias=None)])
+        # A leaf that others step on or derive from stays in the evidence, but weighs nothing.
         steps_on = {name for variable in network.variables.values() for name in variable.steps_on}
+        sources = {past.of for _, past in network.structure.pasts}
+        read = steps_on | sources.intersection(leaves)
         plain = plain.with_variables(
-            replace(network[name], weight=0.0) for name in steps_on & {*leaves}
+            replace(network[name], weight=0.0) for name in read & {*leaves}
         )
-        rest = evidence.without({target, *leaves} - steps_on)
+        rest = evidence.without({target, *leaves} - read)
         self._population = cache(lambda size: CandidateSmoother(plain, rest, self.scope, size))
         self._at_labels = cache(
             lambda size: CandidateSmoother(plain, rest, self.scope, size, self.labelled)
