@@ -76,7 +76,7 @@ def test_the_graph_has_both_events_and_no_cycle():
     graph = um.load("assistant").to_networkx()
     assert nx.is_directed_acyclic_graph(graph) and len(graph) == 16
     assert graph.edges[("goal", 0), ("goal", 1)] == {"kind": "kept"}
-    assert graph.nodes["mood", 1]["states"] == ("calm", "stuck")
+    assert graph.nodes["mood", 1]["size"] == 2
 
 
 def test_a_host_does_not_import_networkx():

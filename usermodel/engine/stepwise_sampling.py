@@ -33,7 +33,9 @@ def sample_stepwise(
     `times` and `opens_session` are (user, event), and sessions do not overlap. `known` has the
     coded columns of what is not to be drawn, among them all the inputs that derive from no past.
     """
-    (users, events), rules = times.shape, Pasts(network.variables, network.structure.pasts)
+    # A drawn event carries every variable, so no rule passes over it.
+    at_every_event = [(name, past._replace(steps_on=())) for name, past in network.structure.pasts]
+    (users, events), rules = times.shape, Pasts(network.variables, at_every_event)
     pasts, everyone = np.full((users, rules.size), np.nan), np.arange(users)
     order, steps = _order(network), list[dict[str, Any]]()
     for event in range(events):

@@ -29,7 +29,8 @@ class Past(NamedTuple):
     """A `rule` applied to the values `of` a variable, `over` the session or the user.
 
     `size` is the lag, or the number of values or times that are kept. `counted` are the states that
-    a count counts, or none for any value.
+    a count counts, or none for any value. With `steps_on`, the rule passes over any event that
+    carries none of those variables.
     """
 
     rule: str
@@ -41,6 +42,7 @@ class Past(NamedTuple):
     cap: float = inf
     within: float = inf
     counted: tuple[str, ...] = ()
+    steps_on: tuple[str, ...] = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -69,6 +71,7 @@ class _PastKeys(Keys):
     half_life: Duration = inf
     cap: Annotated[Amount, Field(gt=0)] | None = None
     within: Duration = inf
+    steps_on: tuple[Name, ...] = ()
 
 
 def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) -> Past:
@@ -79,7 +82,7 @@ def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) ->
         raise NetworkError(f"{where}: name exactly one of {listing(_RULES)}.")
     (rule,) = rules
     allowed, size = _RULES[rule]
-    if extra := given - {rule, "over", *allowed}:
+    if extra := given - {rule, "over", "steps_on", *allowed}:
         raise NetworkError(f"{where}: {listing(sorted(extra))} has no effect on `{rule}`. Drop it.")
     of, counted = getattr(keys, rule), tuple[str, ...]()
     if rule == "lag":
@@ -94,7 +97,7 @@ def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) ->
                 raise NetworkError(f"{where}: a window can count up to {MAX_PAST:,} events.")
     size = max(size, keys.size or 0) if top_edge is not None else keys.size or size
     settings = keys.keep, keys.half_life, keys.cap or inf, keys.within
-    return Past(rule, of, keys.over, size, *settings, counted)
+    return Past(rule, of, keys.over, size, *settings, counted, keys.steps_on)
 
 
 def _read_count(written: Any, where: str) -> tuple[str, tuple[str, ...]]:
@@ -120,4 +123,5 @@ def describe_past(past: Past) -> dict[str, Any]:
     for key in ("keep", "half_life", "cap", "within"):
         if (value := getattr(past, key)) != Past._field_defaults[key]:
             keys[key] = write_duration(value) if key in ("half_life", "within") else value
+    keys |= {"steps_on": list(past.steps_on)} if past.steps_on else {}
     return keys | ({"over": past.over} if past.over != "session" else {})

@@ -33,8 +33,11 @@ def with_inherited_states(variables: Variables) -> dict[str, Variable]:
     for name in sources_first(variables):
         variable, past = found[name], variables[name].past
         assert past
-        if past.sources and past.of not in variables:
-            refuse(name, f"{quote(past.of)} is not a variable. {suggest(past.of, variables)}")
+        for other in (*past.sources, *past.steps_on):
+            if other not in variables:
+                refuse(name, f"{quote(other)} is not a variable. {suggest(other, variables)}")
+        if derived := [other for other in past.steps_on if variables[other].past]:
+            refuse(name, f"`steps_on` names what events carry, unlike {listing(derived)}.")
         if source := found.get(past.of):
             _check_source(variable, source)
         if source and source.discrete and past.rule in ("lag", "first", "recent"):

@@ -25,7 +25,7 @@ _MOST_CHOICES = 500
 
 
 def _set_directly(variable: Variable) -> Variable:
-    """The variable as one that is read from no column, clock or past, and is unobserved if unset."""
+    """The variable, read from no column, clock or past, and unobserved unless it is set."""
     keys: dict[str, Any] = dict.fromkeys(
         ("missing", "derive", "past", "known", "column", "calibrate")
     )
@@ -102,7 +102,7 @@ class WhatIf:
             variable = self.network[name]
             if variable.kind == "recent":
                 raise UserModelError(
-                    f"{quote(name)} holds fading counts, which cannot be set. Give `earlier` events."
+                    f"{quote(name)} is fading counts, which cannot be set. Give `earlier` events."
                 )
             binned = variable.bins is not None and isinstance(value, str)
             named = binned and value in variable.names.exact

@@ -79,6 +79,14 @@ class Pasts:
         spans, self.user_size, self.size = spans_of(order)
         named = (each for name, past in order for each in (*past.sources, name))
         self.columns = {name: column for column, name in enumerate(dict.fromkeys(named))}
+        # After those comes a column for each `steps_on`, which says whether an event carries any.
+        triggers = dict.fromkeys(past.steps_on for _, past in order if past.steps_on)
+        self._triggers = {names: column for column, names in enumerate(triggers, len(self.columns))}
+        self._stepped_cues = [
+            (self.columns[name], self._triggers[past.steps_on])
+            for name, past in order
+            if past.steps_on and not variables[name].is_input
+        ]
         self.bags = [variable.name for variable in self.derived if variable.kind == "recent"]
         numbers: list[float] = []
         rules = [self._rule(variables[name], past, spans[name], numbers) for name, past in order]
@@ -90,6 +98,7 @@ class Pasts:
             for name, column in self.columns.items()
             if not variables[name].past
         ]
+        self._carriers = [[place[name] for name in names] for names in self._triggers]
         self._written = [(each, place[each.name], self.columns[each.name]) for each in self.derived]
 
     def _rule(self, variable: Variable, past: Past, span: slice, numbers: list[float]) -> tuple:
@@ -105,6 +114,7 @@ class Pasts:
             _KINDS[past.rule],
             self.columns[variable.name],
             -1 if past.of == EVERY_EVENT else self.columns[past.of],
+            self._triggers.get(past.steps_on, -1),
             span.start,
             past.size,
             not variable.is_input and past.rule != "lag",
@@ -132,7 +142,13 @@ class Pasts:
         if not self.derived:
             return evidence
         count = len(evidence)
-        values = np.full((count, len(self.columns)), nan)
+        values = np.full((count, len(self.columns) + len(self._triggers)), nan)
+        for names, column in self._triggers.items():
+            carried = [evidence.present(self.variables[name]) for name in names]
+            carried += [
+                ~np.isnan(evidence.soft[name][:, 0]) for name in {*names} & {*evidence.soft}
+            ]
+            values[:, column] = np.any(carried, axis=0)
         for name, column in self.columns.items():
             if name in evidence.values and not self.variables[name].past:
                 present = evidence.present(self.variables[name])
@@ -148,6 +164,8 @@ class Pasts:
             np.empty((0, self.size)) if pasts is None else pasts,
             np.full(count, -1) if kept is None else kept,
         )
+        for column, steps in self._stepped_cues:
+            values[values[:, steps] == 0, column] = nan
         found, emptied, step = (
             dict(evidence.values),
             with_derived(self.order, evidence.hidden),
@@ -185,6 +203,8 @@ class Pasts:
         for column, number, discrete in self._read:
             if codes[number] >= 0:
                 row[column] = codes[number] if discrete else others[number]
+        for carriers in self._carriers:  # an unseen event is taken to carry them
+            row.append(inputs_only or any(codes[number] != ABSENT for number in carriers))
         values = np.array([row], float)
         offsets, levels, amounts = (
             each.tolist()
@@ -201,6 +221,8 @@ class Pasts:
             )
         )
         row, bag = values[0].tolist(), 0
+        for column, steps in self._stepped_cues:
+            row[column] = row[column] if row[steps] else nan
         for variable, number, column in self._written:
             codes[number], value = ABSENT, row[column]
             if variable.kind == "recent":

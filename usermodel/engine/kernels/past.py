@@ -13,10 +13,11 @@ from usermodel.model.forgetting import log_kept
 
 LAG, FIRST, RECENT, COUNT, REPEATS = range(5)
 
-# `variable` and `source` are columns of the values, or -1. `start` is the rule's place in
-# the past. `counted` to `edges` and on to `end` are spans of the shared numbers. A
+# `variable`, `source` and `steps` are columns of the values, or -1; where `steps` holds 0, the rule
+# passes over the event. `start` is the rule's place in the past.
+# `counted` to `edges` and on to `end` are spans of the shared numbers. A
 # value becomes a code by its edges, or by adding `shift`; an empty one becomes `missing`.
-_WHOLE = "kind variable source start size sees_now counted edges end shift bag"
+_WHOLE = "kind variable source steps start size sees_now counted edges end shift bag"
 _REAL = "missing per_step per_second cap within"
 RULE = np.dtype(
     [(name, np.int64) for name in _WHOLE.split()] + [(name, float) for name in _REAL.split()]
@@ -169,7 +170,8 @@ def follow(
             spare[place] = past[place]
         for rule in rules:
             value = values[event, rule["source"]] if rule["source"] >= 0 else 0.0
-            if rule["sees_now"]:
+            steps = rule["steps"] < 0 or values[event, rule["steps"]] > 0
+            if steps and rule["sees_now"]:
                 _update(rule, numbers, past, value, times[event])
             if rule["kind"] != RECENT:
                 found = _number(rule, past, times[event])
@@ -187,7 +189,7 @@ def follow(
                     counts[used] = min(past[place + 1] * faded, rule["cap"])
                     used += 1
                 offsets[event * bags + rule["bag"] + 1] = used
-            if not rule["sees_now"]:
+            if steps and not rule["sees_now"]:
                 _update(rule, numbers, past, value, times[event])
         for place in range(0 if counted[event] else size):
             past[place] = spare[place]

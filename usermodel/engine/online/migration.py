@@ -189,7 +189,8 @@ class Migration:
         old, new = self.old, self.new
         found, rules = np.full(new.form.past_bytes // 8, np.nan), dict(old.plan.structure.pasts)
         for name, past in new.plan.structure.pasts:
-            if rules.get(name) == past and (codes := self._recodings[name]) is not False:
+            alike = name in rules and rules[name]._replace(steps_on=past.steps_on) == past
+            if alike and (codes := self._recodings[name]) is not False:
                 part = np.frombuffer(was)[old.form.past_spans[name]]
                 found[new.form.past_spans[name]] = carried_over(part, past, codes)
         return found.tobytes()

@@ -71,6 +71,7 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
     emptied = with_derived(network.structure.pasts, evidence.hidden)
     for name, past in network.structure.pasts:
         always = past.rule in ("count", "repeats") or network[name].missing is not None
+        always &= network[name].is_input or not past.steps_on
         shares[numbers[name]] = 0.0 if name in emptied else 1.0 if always else _MOSTLY
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
     patterns = choose_patterns(network.structure, shares)
