@@ -232,15 +232,17 @@ def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> 
     """EM on these variables alone, with their tables as a light prior."""
     if not names:
         return network
-    held = []
-    for variable in network.variables.values():
+    held = [
+        replace(v, fixed=("effects",), auto=()) for v in network.variables.values() if v.effects
+    ]
+    for variable in (each for each in network.variables.values() if each.parts):
         most = network.recipe.strength * KINDS[variable.kind].counts_per_event
         light = {
             part: np.asarray(np.minimum(each, most))
             for part, each in variable.counts.items()
             if part in variable.parts
         }
-        fixed = variable.fixed if variable.name in names else variable.parts or ("effects",)
+        fixed = variable.fixed if variable.name in names else variable.parts
         held.append(replace(variable, fixed=fixed, auto=(), counts=light))
     priors = Priors(network.with_variables(held), evidence)
     fitted = Learner(priors, evidence, Effort(10, 1e-4, None)).run(priors.start).network
