@@ -125,9 +125,12 @@ def _heading(name: str, rows: Any, size: int, network: Network) -> str:
 def _plot_shares(network: Network, own: Variable, ax: Axes | None) -> Axes:
     frame, width = network.mixture(own.name), len(own.mixture) + 1
     shares = frame["share"].to_numpy().reshape(-1, width)
-    contexts = frame.iloc[: _MOST_ROWS * width : width]
+    # Gates that no event had keep their even shares, which would only hide the rest.
+    uneven = np.flatnonzero(np.ptp(shares, axis=1) > 1e-9)
+    shown = (uneven if len(uneven) else np.arange(len(shares)))[:_MOST_ROWS]
+    contexts = frame.iloc[shown * width]
     rows = [" | ".join(filter(None, each)) for each in contexts[["gates", "support"]].to_numpy()]
-    ax = heat_map(ax, shares[: len(rows)], rows, list(frame["term"][:width]), "share")
+    ax = heat_map(ax, shares[shown], rows, list(frame["term"][:width]), "share")
     axes = [", ".join(own.gates), "pairs seen" * bool(frame["support"][0])]
     ax.set_ylabel(text(" | ".join(filter(None, axes)), 60))
     note = f" ({len(rows)} of {len(shares):,} rows)" * (len(rows) < len(shares))

@@ -119,7 +119,7 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
             boxes[target].get_position(),
             boxes[source].get_position(),
             arrowprops=look | ends,
-            zorder=4,
+            zorder=2,
         )
 
     for source, target, kind in two_slice_graph(network.variables).edges(data="kind"):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS, _MOST_COLUMNS = 60, 60
+_WIDEST = 400  # characters across a table of top values
 
 
 def plot_table(
@@ -190,24 +191,33 @@ def plot_top(
     """
     found = _top_values(network, variable, count, _MOST_ROWS)
     children = list(next(iter(found.values())))
+    between = {child: "; " if ", " in child else ", " for child in children}  # a term's levels
     cells = [
-        [", ".join(text(each, 24) for each in row[child]) for child in children]
+        [between[child].join(text(each, 24) for each in row[child]) for child in children]
         for row in found.values()
     ]
     widths = np.array(
         [max(len(child), *(len(row[n]) for row in cells)) + 4 for n, child in enumerate(children)]
     )
+    columns = max(1, int(np.searchsorted(np.cumsum(widths), _WIDEST, side="right")))
+    sizes = (len(found), network[network.goal(variable)].size), (columns, len(children))
+    cut = [
+        f"{a} of {b:,} {what}"
+        for (a, b), what in zip(sizes, ("states", "columns"), strict=True)
+        if a < b
+    ]
+    children, widths = children[:columns], widths[:columns]
     ax = axes_for(ax, 2.2 + 0.062 * widths.sum(), 0.9 + 0.23 * len(found))
     lefts = np.cumsum(widths) - widths
     for down, row in enumerate(cells):
         ax.axhspan(down - 0.5, down + 0.5, color="#F2F2F2" if down % 2 else "white", lw=0)
-        for left, cell in zip(lefts, row, strict=True):
+        for left, cell in zip(lefts, row, strict=False):
             ax.text(left + 1, down, cell, va="center", size=8)
     ax.set_yticks(range(len(found)), list(map(text, found)), size=8.5)
     ax.set_xticks(lefts + 1, list(map(text, children)), ha="left", weight="bold")
     ax.set(xlim=(0, widths.sum()), ylim=(len(found) - 0.5, -0.5))
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
-    if len(found) < (size := network[network.goal(variable)].size):
-        ax.set_title(f"The first {len(found)} of {size:,} states")
+    if cut:
+        ax.set_title(f"The first {' and '.join(cut)}")
     return ax
