@@ -82,8 +82,8 @@ def plot_effects(
     ax, down, labels = axes_for(ax, 8, 1.2 + 0.2 * lines), 0.0, {}
     for name in shown:
         rows, down = by_term.get(name), down + 1.3
-        heading = _heading(name, rows, sizes[name], network)
-        place = {"transform": ax.get_yaxis_transform(), "backgroundcolor": "white"}
+        heading = _heading(name, rows, int(sizes[name]), network)
+        place: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "backgroundcolor": "white"}
         ax.text(0.01, down, heading, va="center", size=8, weight="bold", **place)
         for row in () if rows is None else rows.itertuples():
             down += 1
