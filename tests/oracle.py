@@ -1,13 +1,14 @@
 """Slow, obvious answers, straight from the definition of the network file.
 
 It unrolls one user's events into a factor for each variable at each event, in logs, and shares no
-code with the package. Tables must be written as nested lists.
+code with the package. Tables must be written as nested lists, and coefficients as mappings.
 """
 
 import math
 from functools import reduce
 
 import numpy as np
+from oracle_inputs import seconds, session_links, spelt_out, with_past, with_tables
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -15,11 +16,6 @@ from scipy.special import logsumexp
 def log(numbers):
     with np.errstate(divide="ignore"):
         return np.log(np.asarray(numbers, float))
-
-
-def seconds(duration):
-    units = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-    return float(duration[:-1]) * units[duration[-1]] if isinstance(duration, str) else duration
 
 
 def times(first, second):
@@ -53,40 +49,43 @@ def marginal(factors, keep=(), combine=logsumexp):
 
 
 class Unrolled:
-    def __init__(self, network, events):
-        self.variables, self.events = network["variables"], events
+    """With `predicting`, the last event has only its inputs."""
+
+    def __init__(self, network, events, hide=(), predicting=False):
+        self.variables, self.events = spelt_out(network["variables"]), events
+        self.values = with_past(network, events, hide)
+        for name, keys in self.variables.items():
+            if predicting and keys["role"] != "input":
+                self.values[-1][name] = None
         self.needed = {
             name
             for keys in self.variables.values()
             for name in keys.get("parents", []) + keys.get("previous", [])
         }
         self.factors, self.rules = [], {}
-        last_of, seen = {}, {}
-        for now, event in enumerate(events):
-            before = last_of.get(event.get("session"))
-            longest = seconds(network.get("session_gap", math.inf))
-            if before is not None and self.gap(before, now) > longest:
-                before = None
+        seen = {}
+        for now, before in enumerate(session_links(network, events)):
             earlier = {"event": None, "user": now - 1 if now else None, "session": before}
             self.factors.append([])
             for name, keys in self.variables.items():
+                if keys["role"] == "input":
+                    self.factors[-1] += self.stand_in(name, now) if name in self.needed else []
+                    continue
                 then = earlier[keys.get("lasts", "event")]
                 last = seen.get((then, name))
-                value = self.value(name, event)
+                value = self.value(name, now)
                 seen[now, name] = value if isinstance(value, int) else last
                 self.factors[-1] += self.family(name, now, then, value, last)
-            last_of[event.get("session")] = now
 
     def gap(self, then, now):
         return self.events[now].get("time", 0) - self.events[then].get("time", 0)
 
-    def value(self, name, event):
-        keys, value = self.variables[name], event.get(name)
+    def value(self, name, now):
+        keys, value = self.variables[name], self.values[now][name]
         if "states" not in keys:
             return None if value is None else float(value)
         if isinstance(value, dict):
             return [value[state] for state in keys["states"]]
-        value = keys.get("missing") if value is None else value
         if value is None:
             return None
         return keys["states"].index(value if value in keys["states"] else keys["otherwise"])
@@ -95,8 +94,18 @@ class Unrolled:
         keys = self.variables[name]
         return name not in self.needed and "lasts" not in keys and keys["role"] in ("action", "cue")
 
-    def family(self, name, now, then, value, last):
+    def stand_in(self, name, now):
+        """An input that is a parent has its value for certain, or else its shares."""
+        size, value = len(self.variables[name]["states"]), self.value(name, now)
+        shares = self.variables[name].get("shares", [1 / size] * size)
+        return [([(now, name)], log(shares if value is None else np.eye(size)[value]))]
+
+    def keys_at(self, name, now):
         keys = self.variables[name]
+        return with_tables(self.variables, name, self.values[now]) if "effects" in keys else keys
+
+    def family(self, name, now, then, value, last):
+        keys = self.keys_at(name, now)
         parents = [(now, parent) for parent in keys.get("parents", [])]
         if "states" not in keys:
             return (
@@ -113,7 +122,7 @@ class Unrolled:
         w, previous, transition = 0.0, [], table
         if then is not None:
             steps = "steps_on" not in keys or any(
-                self.value(other, self.events[now]) is not None for other in keys["steps_on"]
+                self.values[now][other] is not None for other in keys["steps_on"]
             )
             fading = 0.5 ** (self.gap(then, now) / seconds(keys.get("half_life", math.inf)))
             w = fading * (keys.get("keep", 1) if steps else 1)
