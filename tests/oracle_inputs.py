@@ -147,7 +147,7 @@ def amounts(keys, value):
 
 
 def sum_of_effects(variables, name, event, given, state):
-    """For one `state` of a variable, or None for a number. `given` has the modelled factors' states.
+    """For a `state` of a variable, or None for a number. `given` has the modelled factors' states.
 
     A term that names a modelled factor which is not given has no part.
     """
@@ -175,7 +175,9 @@ def with_tables(variables, name, event):
 
     def row(given):
         if "states" in keys:
-            odds = np.exp([sum_of_effects(variables, name, event, given, s) for s in keys["states"]])
+            odds = np.exp(
+                [sum_of_effects(variables, name, event, given, s) for s in keys["states"]]
+            )
             return odds / odds.sum()
         total = sum_of_effects(variables, name, event, given, None)
         return [math.exp(total)] if keys["kind"] == "poisson" else [total, keys.get("sd", 1.0)]

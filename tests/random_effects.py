@@ -36,7 +36,10 @@ def random_pasts(random):
         return {"count": counted} | perhaps(within=one_of(random, [3, "20s", "1m"]))
 
     def binned():
-        return {"bins": one_of(random, [[1, 2], [0.5, 2.5], [2, 3]]), "states": ["no", "few", "lot"]}
+        return {
+            "bins": one_of(random, [[1, 2], [0.5, 2.5], [2, 3]]),
+            "states": ["no", "few", "lot"],
+        }
 
     lag = int(random.integers(1, 4))
     add("before", {"lag": lag, "of": one_of(random, sources)}, **perhaps(missing="start"))

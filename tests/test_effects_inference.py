@@ -1,12 +1,13 @@
 """Random networks with inputs, the past and effects, against the oracle."""
 
 import os
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import as_frame
+from helpers import as_frame, network_of
 from oracle import Unrolled
 from oracle_inputs import spelt_out
 from random_effects import random_effects_logs, random_effects_network
@@ -15,7 +16,7 @@ import usermodel as um
 from usermodel import engine
 from usermodel.engine.compiler import observation_pattern
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP
-from usermodel.engine.runtime import passes
+from usermodel.engine.runtime import passes, windows
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 
@@ -96,7 +97,7 @@ def mean_and_sd(oracle, now):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_predictions_take_the_past_and_the_inputs_alone(problem):
     data, logs, log, copies = problem
-    data = data | {"variables": {k: v | {} for k, v in data["variables"].items()}}
+    data = deepcopy(data)
     for keys in data["variables"].values():
         keys.pop("steps_on", None)  # with which the event itself decides what steps
     before = [
@@ -140,3 +141,169 @@ def test_saving_changes_nothing(seed, suffix, tmp_path):
     pd.testing.assert_frame_equal(
         um.replay(um.load(path), log), um.replay(network, log), check_exact=True
     )
+
+
+def moved(network, name, step):
+    """The network with `step` added to the weights of a variable's effects."""
+    data = network.to_dict(arrays=True)
+    terms = data["variables"][name]["coefficients"].values()
+    for term, span in zip(terms, network[name].coefficients.sparsity.spans(), strict=True):
+        term["values"] = term["values"] + step[span]
+    return um.Network.from_dict(data)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_gradient_of_the_examples_is_that_of_the_log_likelihood(problem, seed):
+    """This is Fisher's identity, so it tests the E-step's posteriors too."""
+    data, _, log, _ = problem
+    network, random = um.Network.from_dict(data), np.random.default_rng(seed)
+    evidence = evidence_of(network, log)
+    parts = engine.ExpectedCounts(network, evidence).under(network).parts
+    for name, variable in network.variables.items():
+        if not variable.effects:
+            continue
+        weights = variable.coefficients.weights
+        gradient, step = np.zeros(len(weights)), 1e-6 * random.normal(size=len(weights))
+        for examples in parts.get((name, "effects"), []):
+            examples.losses(weights, gradient)
+        up, down = (
+            engine.filter(moved(network, name, sign * step), evidence).log_likelihood.sum()
+            for sign in (1, -1)
+        )
+        expected = -gradient @ step * variable.weight / variable.coefficients.sd**2
+        assert (up - down) / 2 == pytest.approx(expected, rel=1e-4, abs=1e-10), name
+
+
+def softmax(logits):
+    return np.exp(logits) / np.exp(logits).sum(axis=-1, keepdims=True)
+
+
+def twins(random, lag):
+    """A network with effects, and the same one as full tables. `lag` lets it see the past."""
+    item = {"role": "input", "states": ["i", "j", "k", "l"]}
+    before = {"role": "input"} | (
+        {"derive": {"lag": 1, "of": "action"}, "missing": "start"}
+        if lag
+        else {"states": ["start", "i", "j", "k"]}
+    )
+    goal = {"role": "goal", "states": 2, "lasts": "user", "keep": 0.9, "half_life": 50}
+    action = {"role": "action", "states": ["i", "j", "k"]}
+    dwell = {"role": "cue", "kind": "gaussian"}
+    shapes = [2, (4, 2), (2, 4, 2), 3, (2, 3), (4, 2, 3), (4, 3), 2, 4]
+    base, by_item, stays, usual, by_goal, both, follows, level, slow = (
+        random.normal(size=shape) for shape in shapes
+    )
+    with_effects = network_of(
+        item=item,
+        before=before,
+        goal=goal
+        | {
+            "effects": ["item", [{"previous": "goal"}, "item"]],
+            "coefficients": {"intercept": base, "item": by_item, "previous goal, item": stays},
+        },
+        action=action
+        | {
+            "effects": ["goal", ["item", "goal"], "before", {"same": "item"}],
+            "coefficients": {"intercept": usual, "goal": by_goal, "item, goal": both}
+            | {"before": follows, "same item": 0.7},
+        },
+        dwell=dwell
+        | {"effects": ["goal", "item"], "coefficients": {"goal": level, "item": slow}, "sd": 2},
+    )
+    odds = (usual + by_goal + both + 0.7 * np.eye(4, 3)[:, None])[:, :, None] + follows
+    rows = np.stack([level[:, None] + slow, np.full((2, 4), 2)], axis=-1)
+    with_tables = network_of(
+        item=item,
+        before=before,
+        goal=goal
+        | {"parents": ["item"], "table": softmax(base + by_item)}
+        | {"previous": ["goal"], "transition": softmax(base + by_item + stays)},
+        action=action | {"parents": ["item", "goal", "before"], "table": softmax(odds)},
+        dwell=dwell | {"parents": ["goal", "item"], "table": rows},
+    )
+    return with_effects, with_tables
+
+
+@pytest.mark.parametrize("lag", [False, True])
+@pytest.mark.parametrize("mode", ["filter", "smooth", "path"])
+def test_effects_equal_their_full_tables_in_windows_and_on_threads(mode, lag, monkeypatch):
+    random, count = np.random.default_rng(0), 9000
+    with_effects, with_tables = twins(random, lag)
+    log = pd.DataFrame(
+        {
+            "user": np.where(random.random(count) < 0.5, 0, random.integers(300, size=count)),
+            "time": np.arange(count) / 10,
+            "item": random.choice([*"ijkl"], count),
+            "action": random.choice([*"ijk", None], count),
+            "dwell": random.normal(size=count),
+        }
+        | ({} if lag else {"before": random.choice(["start", *"ijk"], count)})
+    )
+    expected = um.replay(with_tables, log, mode, threads=1)
+    seams, agree = [], windows.agree
+    monkeypatch.setattr(windows, "MARGIN", 32)
+    monkeypatch.setattr(windows, "agree", lambda *given: seams.extend(given[0]) or agree(*given))
+    found = um.replay(with_effects, log, mode, threads=3)
+    pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-9)
+    pd.testing.assert_frame_equal(
+        found, um.replay(with_effects, log, mode, threads=1), check_exact=True
+    )
+    assert seams or lag
+
+
+@pytest.mark.parametrize("seed", SEEDS[:6])
+def test_many_users_in_mixed_order_on_threads(seed, monkeypatch):
+    data, logs = drawn(seed)
+    expected = np.concatenate([Unrolled(data, events).log_likelihoods() for events in logs] * 500)
+    log = as_frame([event for events in logs for event in events])
+    log = pd.concat([log.assign(user=log["user"] + 2 * copy) for copy in range(500)])
+    order = np.argsort(log["time"].to_numpy(), kind="stable")
+    found = um.replay(um.Network.from_dict(data), log.iloc[order], threads=3)
+    np.testing.assert_allclose(found["log_likelihood"], expected[order], rtol=1e-12, atol=1e-8)
+
+
+@pytest.mark.parametrize("is_parent", [False, True])
+@pytest.mark.parametrize("shown", [["a", "b", "c"], ["a", None, "c"], [None] * 3])
+def test_an_input_that_is_asked_for_is_its_value_and_costs_no_likelihood(shown, is_parent):
+    shares, sign = [0.25, 0.75, 0], {"role": "cue", "states": 2, "table": [0.5, 0.5]}
+    variables = {
+        "item": {"role": "input", "states": [*"abc"], "shares": shares},
+        "sign": sign | ({"parents": ["item"], "table": [[0.5, 0.5]] * 3} if is_parent else {}),
+    }
+    decisions = {"offer": {"parents": ["item"], "options": {"yes": [1, 2, 4]}}}
+    network = um.Network.from_dict({"variables": variables, "decisions": decisions})
+    log = pd.DataFrame({"item": shown, "sign": 0})
+    expected = np.array([np.eye(3)["abc".index(each)] if each else shares for each in shown])
+    for infer in (engine.predict, engine.filter, engine.smooth):
+        found = infer(network, evidence_of(network, log), ["item", "offer"])
+        np.testing.assert_allclose(found.log_likelihood, np.log(0.5))
+        np.testing.assert_allclose(found.targets["item"].probabilities.T, expected, atol=1e-12)
+        np.testing.assert_allclose(found.targets["offer"].probabilities[0], expected @ [1, 2, 4])
+    tracker = um.Tracker(network)
+    for item, utility in zip(shown, expected @ [1, 2, 4], strict=True):
+        belief = tracker.observe("ann", {"item": item, "sign": 0})
+        assert belief.decide("offer").utilities["yes"] == pytest.approx(utility)
+        assert belief.log_likelihood == pytest.approx(np.log(0.5))
+
+
+@pytest.mark.parametrize("keep", [1, 0.5])
+@pytest.mark.parametrize("mode", ["filter", "smooth"])
+def test_log_odds_of_thousands_lose_nothing(mode, keep):
+    """The price all but rules a goal out, and then the action all but proves it."""
+    stays = {"s0": {"s0": 1.0}, "s1": {"s1": 2.0}}
+    goal = {"role": "goal", "states": ["s0", "s1"], "lasts": "user", "keep": keep}
+    goal |= {"effects": [{"previous": "goal"}, "price"]}
+    goal |= {"coefficients": {"previous goal": stays, "price": {"s0": 1.0}}}
+    action = {"role": "action", "states": ["s0", "s1"], "effects": [["goal", "price"]]}
+    action |= {"coefficients": {"goal, price": {"s0": {"s0": 1.0}}}}
+    network = network_of(goal=goal, action=action, price={"role": "input", "kind": "number"})
+    log = pd.DataFrame({"price": [2000.0] * 3, "action": "s1"})
+    found = um.replay(network, log, mode)
+    # Either goal costs 2000 an event, which leaves a chain of these weights.
+    table, transition = np.array([1, 0.5]), np.exp([[0, -1], [0, 2]]) * [1, 0.5]
+    step = keep * transition + (1 - keep) * table
+    forward = np.array([table, table @ step, table @ step @ step])
+    backward = np.array([step @ step @ [1, 1], step @ [1, 1], [1, 1]]) ** (mode == "smooth")
+    expected = forward * backward / (forward * backward).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(found.filter(like="goal:"), expected, atol=1e-9)
+    assert found["log_likelihood"].sum() == pytest.approx(np.log(forward[-1].sum()) - 6000)

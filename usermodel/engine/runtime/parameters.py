@@ -18,6 +18,7 @@ from usermodel.model.network import Network
 FAINT = 8  # the offset among the constants of a probability too small to matter
 _STRIPS = 12
 _LEAST_WEIGHT = 1e-300  # in place of 0, so that a zero in a table stays a zero
+_LEAST_SHARE = 1e-100  # an input may bring a value that its shares rule out
 
 
 def one_hot_offset(plan: Plan, lenient: bool = False) -> tuple[int, int]:
@@ -80,7 +81,8 @@ class Parameters:
         variable = self.variables[number]
         weight = max(float(variable.weight or 0), _LEAST_WEIGHT)
         if part == "weight":
-            self.tables[self.plan.tables[number, part].offset] = weight
+            # An input that is asked for still has no share in the likelihood.
+            self.tables[self.plan.tables[number, part].offset] = weight * (not variable.is_input)
             return
         if part == "bias":
             logs = np.subtract(variable.bias or 0, max(variable.bias or [0]))
@@ -92,7 +94,7 @@ class Parameters:
         )
         window = self.plan.window(self.tables, number, part)
         if number in self.plan.open_leaves:
-            window[...] = np.log(table)
+            window[...] = np.log(np.maximum(table, _LEAST_SHARE) if variable.is_input else table)
             return
         if part == "lookup":
             window[..., -1], window = float(plain), window[..., :-1]

@@ -91,7 +91,7 @@ def _read_term(
         key = tuple(at for at, axis in zip(positions, axes, strict=True) if axis.is_input)
         states = tuple(at for at, axis in zip(positions, axes, strict=True) if not axis.is_input)
         own = [variable] if variable.discrete and not shape.same else []
-        entries = _entries(row, own, where) if row != {} else ()
+        entries = () if isinstance(row, Mapping) and not row else _entries(row, own, where)
         by_row[key, states] = {(at or (0,))[0]: read_number(value, where) for at, value in entries}
     listed = sorted({key for key, _ in by_row})
     joint = list(product(*map(range, shape.modelled_sizes)))
@@ -146,7 +146,7 @@ def _whole(written: Any, where: str) -> np.ndarray:
 
 def _numbers(written: Any, shape: tuple[int, ...], where: str, least: float = -_LARGEST) -> Any:
     try:
-        found = np.asarray(written, float).reshape(shape)
+        found = np.array(written, float).reshape(shape)
     except (TypeError, ValueError, OverflowError):
         raise NetworkError(f"{where}: expected {prod(shape):,} numbers.") from None
     if not least <= found.min(initial=1) <= found.max(initial=1) <= _LARGEST:
@@ -168,7 +168,7 @@ def _checked_rows(written: Any, width: int, where: str, least: float = -_LARGEST
     if not sound:
         raise NetworkError(f"{where}: its rows are damaged.")
     values = _numbers(written.get("values"), columns.shape, where, least)
-    return SparseRows(starts.astype(np.int64), columns.astype(np.int32, copy=False), values)
+    return SparseRows(starts.astype(np.int64), columns.astype(np.int32), values)
 
 
 def weights_of(
