@@ -82,3 +82,35 @@ def test_the_graph_has_both_events_and_no_cycle():
 def test_a_host_does_not_import_networkx():
     code = "import sys, usermodel as um; um.Tracker(um.load('assistant')); print(*sys.modules)"
     assert "networkx" not in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+@pytest.mark.parametrize("throughout", [False, True])
+def test_independence_holds_with_inputs_and_lags_written_as_tables(throughout):
+    checked, states = 0, ["a", "b"]
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        lag = {"lag": 1, "of": f"v{random.integers(4)}", "over": random.choice(["user", "session"])}
+        ours = {name: {"role": "input", "states": states} for name in ("item", "page")}
+        ours["before"] = {"role": "input", "derive": lag}
+        # The same for the oracle: the inputs have a common cause, and the lag is a copy.
+        root = {"role": "context", "states": states, "parents": [], "table": [0.5, 0.5]}
+        plain = {"cause": root | {"lasts": "user"}}
+        for name in ("item", "page"):
+            plain[name] = root | {"parents": ["cause"], "table": [[0.9, 0.1], [0.2, 0.8]]}
+        copied = {"lasts": lag["over"], "previous": [lag["of"]], "transition": [[1, 0], [0, 1]]}
+        plain["before"] = root | copied
+        for name in ("v0", "v1", "v2", "v3"):
+            parents = some(random, list(ours), 2)
+            keys = {"role": "context", "states": states, "lasts": random.choice(["event", "user"])}
+            keys |= {"keep": 0.7} if keys["lasts"] == "user" else {}
+            table = random.dirichlet([1, 1], [2] * len(parents)).tolist()
+            plain[name] = keys | {"parents": parents, "table": table}
+            ours[name] = keys | ({"effects": parents} if parents else {})
+        network = um.Network.from_dict({"variables": ours})
+        for pair in combinations(ours, 2):
+            given = some(random, [name for name in ours if name not in pair], 2)
+            if network.independent(*pair, given, throughout=throughout):
+                gap = dependence({"variables": plain}, *pair, given, throughout, [0, 1, 0])
+                assert gap < 1e-10, (seed, pair)
+                checked += 1
+    assert checked > 50

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -15,7 +16,7 @@ from usermodel.events.columns.encode import encode
 from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.skipped_events import on_possible
-from usermodel.learning.adaptation.default_method import adapt_by_default
+from usermodel.learning.adaptation.default_method import adapt_by_default, guarded
 from usermodel.learning.adaptation.evolution import POPULATION
 from usermodel.learning.adaptation.offsets import with_offsets
 from usermodel.learning.adaptation.published_methods import METHODS
@@ -106,7 +107,7 @@ def adapt(
         leaves = _leaves(local, evidence, names, name)
         others = [each for each in names if each not in leaves]
         start = _reestimated(local, evidence, [each for each in others if not local[each].effects])
-        start = with_offsets(start, evidence, [each for each in others if local[each].effects])
+        start, held_out = _with_effects(start, evidence, others, name, method == "auto")
         labels = int(evidence.present(network[name]).sum())
         if method == "auto" and _too_short(network, evidence, names, name):
             report = Adaptation(method=method, chosen="general", labels=labels)
@@ -116,7 +117,9 @@ def adapt(
                 raise UserModelError(
                     f"The method {quote(method)} is for discrete leaves with tables. Use auto."
                 )
-            return replace(start, adaptation=Adaptation(method=method, chosen="map", labels=labels))
+            chosen = "general" if start is local else "map"
+            report = Adaptation(method=method, chosen=chosen, labels=labels, held_out=held_out)
+            return replace(network if report.kept_general else start, adaptation=report)
         tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
         random = np.random.default_rng(seed)
         if method == "auto":
@@ -226,6 +229,16 @@ def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: 
     rows = max(len(evidence), sum(network[name].size for name in leaves))
     joint_states = prod(network.shape(scope_of(network, leaves, target)))
     return leaves if POPULATION * rows * joint_states <= _MOST_FLOATS else []
+
+
+def _with_effects(
+    network: Network, evidence: Evidence, names: Sequence[str], target: str, guard: bool
+) -> tuple[Network, dict[str, float]]:
+    """The network with offsets to the effects of any of these; and the guard's held-out errors."""
+    if not (names := [name for name in names if network[name].effects]):
+        return network, {}
+    tune = partial(with_offsets, network, names=names)
+    return guarded(tune, network, evidence, target) if guard else (tune(evidence), {})
 
 
 def _reestimated(network: Network, evidence: Evidence, names: Sequence[str]) -> Network:

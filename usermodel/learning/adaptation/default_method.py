@@ -1,13 +1,18 @@
 """The default way to adapt: re-estimate, balance, let held-out labels choose, and then evolve."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from usermodel import engine
+from usermodel.engine import MOST_COLUMNS, Evidence
 from usermodel.learning.adaptation.evolution import Evolved, evolve_weights
-from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
+from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning, labelled_events
 from usermodel.learning.em import run_em
+from usermodel.model.network import Network
 from usermodel.model.schema import Recipe
 
 # The usual candidate; one that takes the states' shares from the labels; and one that also takes
@@ -115,6 +120,50 @@ def _sure_gain(gains: np.ndarray, tenths: np.ndarray) -> float:
     return float(means.mean() - _SURE * means.std() / 3)
 
 
+def _folds(labels: int) -> np.ndarray:
+    """Stretches of time, since a label's neighbours would give it away."""
+    return np.arange(labels) * _FOLDS // labels
+
+
+def _best(
+    beliefs: Mapping[str, np.ndarray], truth: np.ndarray, tenths: np.ndarray, standing: str
+) -> tuple[str, dict[str, float]]:
+    """The `standing` candidate, unless another is clearly better; and the error of each."""
+    brier = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
+    gains = {name: _sure_gain(brier[standing] - each, tenths) for name, each in brier.items()}
+    errors = {
+        name: float((each.argmax(axis=1) != truth.argmax(axis=1)).mean())
+        for name, each in beliefs.items()
+    }
+    return max(gains, key=gains.__getitem__) if max(gains.values()) > _MARGIN else standing, errors
+
+
+def guarded(
+    tune: Callable[[Evidence], Network], general: Network, evidence: Evidence, target: str
+) -> tuple[Network, dict[str, float]]:
+    """The tuned network, or `general` if held-out labels clearly prefer it; and their errors."""
+    labels, size = evidence.values.get(target, np.full(len(evidence), -1)), general[target].size
+    if target not in general.reported or size > MOST_COLUMNS or (labels >= 0).sum() < _LEAST_LABELS:
+        return tune(evidence), {}
+    labelled, tenths = labelled_events(general, evidence, labels)
+    folds, unlabelled = _folds(len(labelled)), evidence.without([target])
+
+    def at_labels(network: Network) -> np.ndarray:
+        return (
+            engine.smooth(network, unlabelled, [target]).targets[target].probabilities.T[labelled]
+        )
+
+    held_out = np.empty((len(labelled), size))
+    for fold in range(_FOLDS):
+        others = labels.copy()
+        others[labelled[folds == fold]] = -1
+        tuned = tune(replace(evidence, values={**evidence.values, target: others}))
+        held_out[folds == fold] = at_labels(tuned)[folds == fold]
+    beliefs = {"map": held_out, "general": at_labels(general)}
+    name, errors = _best(beliefs, np.eye(size)[labels[labelled]], tenths, "map")
+    return general if name == "general" else tune(evidence), errors
+
+
 def adapt_by_default(tuning: Tuning, unadapted: np.ndarray, random: np.random.Generator) -> Chosen:
     """`unadapted` holds the general model's beliefs (event, state) from the cues alone."""
     general, recipe = tuning.candidate_of(tuning.network), tuning.network.recipe
@@ -123,9 +172,7 @@ def adapt_by_default(tuning: Tuning, unadapted: np.ndarray, random: np.random.Ge
         every_label = np.ones((count, 1), bool)
         return Chosen(_RECALIBRATED, Evolved(usual(tuning, general, recipe, every_label)), {})
 
-    # Folds are stretches of time, since a label's neighbours would give it away. The last column
-    # heeds every label.
-    folds = np.arange(count) * _FOLDS // count
+    folds = _folds(count)  # and a last column that heeds every label
     clamped = folds[:, None] != np.arange(_FOLDS + 1)
     truth = np.eye(tuning.states)[tuning.labels[tuning.labelled]]
     found = {_RECALIBRATED: usual(tuning, general, recipe, clamped)}
@@ -140,15 +187,7 @@ def adapt_by_default(tuning: Tuning, unadapted: np.ndarray, random: np.random.Ge
     }
     beliefs["general"] = unadapted[tuning.labelled]
 
-    brier = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
-    gains = {
-        name: _sure_gain(brier[_RECALIBRATED] - each, tuning.tenths) for name, each in brier.items()
-    }
-    name = max(gains, key=gains.__getitem__) if max(gains.values()) > _MARGIN else _RECALIBRATED
-    errors = {
-        k: float((each.argmax(axis=1) != truth.argmax(axis=1)).mean())
-        for k, each in beliefs.items()
-    }
+    name, errors = _best(beliefs, truth, tuning.tenths, _RECALIBRATED)
     if name == "general":
         return Chosen(name, Evolved(general), errors)
     from_every_label = found[name].take([_FOLDS])

@@ -23,8 +23,6 @@ _LEAST_PRECISION = 1.0
 
 def with_offsets(network: Network, evidence: Evidence, names: Sequence[str]) -> Network:
     """The network with the effects of these variables tuned to the evidence."""
-    if not names:
-        return network
     tuned = [_Offsets(network[name], network) for name in names]
     start = network.with_variables(each.start for each in tuned)
 

@@ -49,10 +49,7 @@ class Tuning:
             self.starts[self.sizes == size, None] + np.arange(size) for size in set(self.sizes)
         ]
         self.labels = evidence.values.get(target, np.full(len(evidence), -1, np.int32))
-        order = independent_runs(network, evidence).rows
-        places = np.flatnonzero(self.labels[order] >= 0)
-        self.labelled = order[places]  # in time order
-        self.tenths = places * 10 // max(len(order), 1)  # of the log, for each label
+        self.labelled, self.tenths = labelled_events(network, evidence, self.labels)
 
         # A row for each event: its leaves' values, and then whether the bias applies.
         codes = np.column_stack([*(evidence.values[name] for name in leaves), self._stepping()])
@@ -205,6 +202,15 @@ class Tuning:
     ) -> Candidates:
         """The candidates with new tables, and the same weights and biases."""
         return candidates._replace(logs=self.map_estimate(counts, pseudo_counts))
+
+
+def labelled_events(
+    network: Network, evidence: Evidence, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The events that have a label, in time order, and which tenth of the log each is in."""
+    order = independent_runs(network, evidence).rows
+    places = np.flatnonzero(labels[order] >= 0)
+    return order[places], places * 10 // max(len(order), 1)
 
 
 def scope_of(network: Network, leaves: Sequence[str], target: str) -> tuple[str, ...]:
