@@ -1,6 +1,6 @@
 """What is believed about one person at one moment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Real
 from typing import Any, Protocol, overload
@@ -25,12 +25,21 @@ class BeliefReader(Protocol):
     def log_likelihood(self, snapshot: Any) -> float: ...
 
 
+def believed_states(network: Network, name: str) -> tuple[str, ...]:
+    """The states of a discrete variable that is not an input."""
+    if network[name].is_input:
+        raise UserModelError(
+            f"{quote(name)} is an input, which is given with its event and has no probabilities."
+        )
+    return network.states(name)
+
+
 class Belief(Mapping[str, dict[str, float]]):
     """An immutable snapshot from a `Tracker`: `belief["goal"]` maps each state to its probability.
 
     Its keys are every goal, profile, context and affect, and it equals a dict of the same items.
-    Indexing and `get` also answer for any other discrete variable. Indexing by any other name
-    raises an error that is both a `KeyError` and a `UserModelError`.
+    Indexing and `get` also answer for any other discrete variable but an input. Indexing by any
+    other name raises an error that is both a `KeyError` and a `UserModelError`.
 
     Examples
     --------
@@ -46,7 +55,7 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def __getitem__(self, name: str) -> dict[str, float]:
         try:
-            states = self._source.network.states(name)
+            states = believed_states(self._source.network, name)
         except UserModelError as error:
             raise UnknownVariableError(*error.args) from None
         return dict(zip(states, self._source.marginal(self._snapshot, name), strict=True))
@@ -59,6 +68,22 @@ class Belief(Mapping[str, dict[str, float]]):
 
     def __contains__(self, name: object) -> bool:
         return name in self._source.network.reported
+
+    def items(self) -> ItemsView[str, dict[str, float]]:
+        """Each key with its probabilities, and no other variable.
+
+        Returns
+        -------
+        ItemsView
+            Pairs of a variable's name and its probabilities by state.
+
+        Examples
+        --------
+        >>> belief = um.Tracker(um.load("assistant")).observe("ann", {"action": "preview"})
+        >>> ("goal", belief["goal"]) in belief.items()
+        True
+        """
+        return dict(self).items()
 
     _repr_html_ = shown_by("belief_html")
 
@@ -112,6 +137,8 @@ class Belief(Mapping[str, dict[str, float]]):
         >>> belief.array("goal", "mood").shape
         (3, 2)
         """
+        for name in names:
+            believed_states(self._source.network, name)
         return self._source.joint(self._snapshot, names)
 
     def joint(self, *names: str) -> dict[tuple[str, ...], float]:
@@ -140,8 +167,8 @@ class Belief(Mapping[str, dict[str, float]]):
         >>> list(belief.joint("goal", "mood"))[0]
         ('write', 'calm')
         """
-        states = product(*map(self._source.network.states, names))
-        return dict(zip(states, self.array(*names).ravel().tolist(), strict=True))
+        found = self.array(*names).ravel().tolist()
+        return dict(zip(product(*map(self._source.network.states, names)), found, strict=True))
 
     def best(self, name: str | None = None) -> str:
         """The most probable state, by default of the goal.
@@ -168,7 +195,7 @@ class Belief(Mapping[str, dict[str, float]]):
         'print'
         """
         network = self._source.network
-        states = network.states(name := network.goal() if name is None else name)
+        states = believed_states(network, name := network.goal() if name is None else name)
         if len(states) > _FEW:
             return states[self.array(name).argmax()]
         found = self._source.marginal(self._snapshot, name)
@@ -238,7 +265,7 @@ class Belief(Mapping[str, dict[str, float]]):
         ('wait', ('printer',))
         """
         decision = self._source.network.decision(name)
-        expected = decision.expected(self.array(*decision.parents).ravel())
+        expected = decision.expected(self._source.joint(self._snapshot, decision.parents).ravel())
         return choose(decision, expected) if budget is None else select(decision, expected, budget)
 
     @property

@@ -116,7 +116,12 @@ class BulkStart:
         self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray
     ) -> np.ndarray:
         """Write all but each user's last few events, and return those."""
-        singly = max(self.keeps, self.live.keeps_moments or bool(self.evidence.soft))
+        awaits = any(
+            variable.inputs and not self.evidence.present(variable).all()
+            for variable in self.network.variables.values()
+            if self.network.structure.families[self.network.numbers[variable.name]].leaf
+        )
+        singly = max(self.keeps, self.live.keeps_moments or bool(self.evidence.soft) or awaits)
 
         def filtered(evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
             runs = by_user(evidence)

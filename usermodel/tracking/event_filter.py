@@ -50,7 +50,11 @@ class EventFilter(OnlineFilter):
 
         def fits(name: str, value: Any) -> bool:
             try:
-                read_value(self.network[name], value)
+                variable = self.network[name]
+                if value is not None:
+                    if variable.past:
+                        return False
+                    read_value(variable, value)
             except UserModelError:
                 return False
             return True

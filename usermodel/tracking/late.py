@@ -2,7 +2,8 @@
 
 Such an event derives from its own time, and leaves the user's clock and latest session as they are.
 Within `session_gap` of the clock it counts as the user's next event, with no time passed. An older
-one is set aside, as a session of its own that informs only the variables that never change.
+one is set aside, as a session of its own that informs only the variables that never change. Either
+way, the past takes it as the latest.
 """
 
 from dataclasses import replace
@@ -92,6 +93,7 @@ def _set_aside(
     moment, gap = moment._replace(aside=True), live.network.session_gap
     held = (records.part(user, kind, moment.label) for kind in (ASIDE, SESSION))
     since = next((b for b in held if b and abs(moment.time - active_at(b)) <= gap), b"")
+    since = live.with_past(since, state.belief, "user")
     if belief := since and live.attempt(moment._replace(user=since, session=since)):
         moment = moment._replace(user=since, session=since)
     else:
@@ -101,7 +103,8 @@ def _set_aside(
     if live.sessions_apart:
         new = replace(state)
     else:
-        new = with_pooled(state, live.pool(state.belief, belief, since))
+        pooled = live.pool(state.belief, belief, since)
+        new = with_pooled(state, live.with_past(pooled, belief, "user"))
         belief = live.pool(belief, state.belief, since, scored=True)
         moment = moment._replace(pooled=True)
     new.oldest_pause = min(new.oldest_pause, new.clock - 2 * gap)  # so that a sweep comes for it

@@ -100,10 +100,12 @@ def absorb(
     other = replace(other, belief=belief, moment=None, session=label)
     steps = _events_since(state, time_of(belief))
     if not live.sessions_apart:
-        staged[user] = late.with_pooled(state, live.pool(state.belief, belief))
+        pooled, began_first = live.pool(state.belief, belief), state.began < other.began
+        pooled = live.merge_pasts(pooled, belief, "user", state.events, began_first)
+        staged[user] = late.with_pooled(state, pooled)
     if live.has_sessions:
         for each in (paused if other.detached else paused | {label: belief}).items():
-            _absorb_session(staged, live, user, *each)
+            _absorb_session(staged, live, user, other, *each)
 
     same_session = label == state.session and _overlap(live, state.belief, belief)
     own_times, told = _stated(live, state), dict(state.told)
@@ -128,7 +130,7 @@ def _overlap(live: EventFilter, *beliefs: bytes) -> bool:
 
 
 def _absorb_session(
-    staged: Staged, live: EventFilter, user: str, label: str, theirs: bytes
+    staged: Staged, live: EventFilter, user: str, other: UserState, label: str, theirs: bytes
 ) -> None:
     """Keep another person's session, or pool it with the user's own of that label."""
     state, parts = staged.get(user) or NOBODY, Parts()
@@ -137,8 +139,10 @@ def _absorb_session(
     if not live.sessions_apart:
         theirs = live.attach_session(theirs, state.belief)
     if ours and _overlap(live, ours, theirs):
+        later, earlier = state, other
         if not current and time_of(theirs) > time_of(ours):
-            ours, theirs = theirs, ours
+            ours, theirs, later, earlier = theirs, ours, other, state
+        ours = live.merge_pasts(ours, theirs, "session", later.events, later.began < earlier.began)
         steps = _events_since(state, time_of(theirs))
         steps = min(steps, _MOST_STEPS if current else 1) * (time_of(theirs) < time_of(ours))
         ours = live.pool(ours, theirs) if live.sessions_apart else ours

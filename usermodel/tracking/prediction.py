@@ -1,19 +1,19 @@
-"""Questions about what has not been seen: later times, next events, and what to ask."""
+"""Questions about what has not been seen: next events, and what to ask."""
 
-from collections.abc import Callable, Iterable, Sequence
-from math import exp, inf
+from collections.abc import Callable, Iterable, Mapping
+from math import inf
 from time import time as wall_clock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine import Moment, active_at, time_of
+from usermodel.engine import Moment, time_of
 from usermodel.errors import TooLargeError, UserModelError, check_count, quote
 from usermodel.events.rows.fields import Values
-from usermodel.model.forgetting import Rates, log_kept
-from usermodel.model.kinds import leaf_kind
 from usermodel.model.limits import MAX_STEPS
-from usermodel.model.validation import parents_first
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+from usermodel.results.belief import believed_states
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.user_state import UserState
 
@@ -23,44 +23,6 @@ class Question(NamedTuple):
 
     variable: str
     bits: float
-
-
-class Faded:
-    """Reads a belief at a later time: the half-lives apply, and its session may have ended.
-
-    An ended session leaves only the variables that last a user. The others have their tables.
-    """
-
-    def __init__(self, live: EventFilter, belief: bytes, time: float) -> None:
-        self.live, self.network, self.log_likelihood = live, live.network, live.log_likelihood
-        seconds = time - time_of(belief)
-        ended = seconds > 0 and time - active_at(belief) > live.network.session_gap
-        self._kept: dict[str, float] = {}
-        for name in parents_first(live.network.variables):
-            variable = live.network[name]
-            if ended and variable.lasts != "user":
-                self._kept[name] = 0.0
-            elif seconds > 0 and variable.half_life != np.inf:
-                self._kept[name] = exp(log_kept(0.0, Rates.of(variable).per_second, seconds))
-
-    def marginal(self, state: UserState, name: str) -> Sequence[float]:
-        return self.joint(state, (name,)).tolist()
-
-    def joint(self, state: UserState, names: tuple[str, ...]) -> np.ndarray:
-        self.network.shape(names)
-        axes = list(names)
-        for name in axes:
-            axes += [p for p in self.network[name].parents if name in self._kept and p not in axes]
-        joint, every = self.live.joint(state, tuple(axes)), list(range(len(axes)))
-        for name, kept in self._kept.items():
-            if name in axes:
-                family = [axes.index(each) for each in (*self.network[name].parents, name)]
-                rest, others = joint.sum(axis=family[-1]), [n for n in every if n != family[-1]]
-                redrawn = np.einsum(
-                    rest, others, np.asarray(self.network[name].table), family, every
-                )
-                joint = kept * joint + (1 - kept) * redrawn
-        return joint.sum(axis=tuple(every[len(names) :]))
 
 
 def ahead(
@@ -74,6 +36,15 @@ def ahead(
     return moment
 
 
+def from_time(live: EventFilter, state: UserState, time: float, timed: bool) -> Values:
+    """What a time implies for the user's next event. Unless that is `timed`, its gap is unknown."""
+    gap = time - state.clock if timed and state.clock > -inf else None
+    known = live.reader.derive(time, gap) if live.reader.derived else {}
+    if gap is None and state.events:  # None would say that it is the first event
+        return {k: v for k, v in known.items() if v is not None or not live.network[k].is_input}
+    return known
+
+
 def predicted(
     live: EventFilter,
     state: UserState,
@@ -81,45 +52,64 @@ def predicted(
     name: str | None,
     steps: int,
     at: float | None,
+    given: Mapping[str, Any] | None,
+    top: int | None,
 ) -> dict[str, float]:
     """A variable `steps` events ahead, where those events come at once or at a given time."""
     check_count("steps", steps)
     if steps > MAX_STEPS:
         raise TooLargeError(f"A prediction can be at most {MAX_STEPS:,} steps ahead.")
-    network = live.network
-    actions = [each for each in network.variables.values() if each.role == "action"]
-    if name is None and len(actions) != 1:
-        raise UserModelError("The network has no single action. Name the variable.")
-    variable = actions[0] if name is None else network[name]
+    if top is not None:
+        check_count("top", top)
+    variable = _to_predict(live.network, name)
+    inputs = {} if given is None else live.reader.inputs(given)
+    if inputs and live.calibrator.cues:
+        live.calibrator.apply(inputs, state.sketches)
     latest = time_of(state.belief) if state.belief else None
     time = max((each for each in (latest, at) if each is not None), default=wall_clock())
-    known = live.reader.derive(
-        time, None if at is None or state.clock == -inf else time - state.clock
-    )
-    moment = ahead(live, known, time, *sources(time), steps)
+    known = from_time(live, state, time, at is not None)
+    if steps > 1:
+        _check_exact(live.network, variable.name, known)
+    moment = ahead(live, known, time, *sources(time), steps)._replace(values=known | inputs)
+    ranks, found = live.predict(moment, variable.name, int(min(top or 0, variable.size)))
+    states = (variable.states or ()) if variable.discrete else ("mean", "sd")
+    names = [states[number] for number in ranks.tolist()] or states
+    return dict(zip(names, found.tolist(), strict=True))
 
-    def ask(names: tuple[str, ...]) -> np.ndarray:
-        numbers = tuple(network.numbers[each] for each in names)
-        # Only filtering heeds what the time implies.
-        return (
-            live.ask(moment, numbers, "filter" if known else "predict_only")
-            if names
-            else np.ones(())
-        )
 
-    if variable.discrete:
-        return dict(
-            zip(variable.states or (), np.minimum(ask((variable.name,)), 1.0).tolist(), strict=True)
-        )
-    moments = leaf_kind(variable.kind).moments(np.asarray(variable.table))
-    if moments is None:
-        raise UserModelError(f"{quote(name)} is text, which cannot be predicted. Try its parents.")
-    shares = ask(variable.parents)
-    mean = float(np.sum(shares * moments[0]))
-    return {
-        "mean": mean,
-        "sd": float(np.sum(shares * (moments[1] + (moments[0] - mean) ** 2)) ** 0.5),
-    }
+def _to_predict(network: Network, name: str | None) -> Variable:
+    if name is None:
+        actions = [each.name for each in network.variables.values() if each.role == "action"]
+        if (name := actions[0] if len(actions) == 1 else network.target) is None:
+            raise UserModelError("The network has no single action. Name the variable.")
+    if network[name].is_input:
+        raise UserModelError(f"{quote(name)} is an input, which is given and never predicted.")
+    return network[name]
+
+
+def _check_exact(network: Network, name: str, known: Values) -> None:
+    """Refuse to look past the next event, if that takes inputs which the events between decide.
+
+    Those are the past and the gap; and at the events between, any other input of a term.
+    """
+    heeded = [each for each in known if not network[each].is_input]
+    waiting = [(name, False), *((each, True) for each in heeded)]
+    visited = set(waiting)
+    while waiting:
+        each, between = waiting.pop()
+        variable = network[each]
+        for source in (
+            network[k] for k in (*variable.inputs, *variable.parents, *variable.steps_on)
+        ):
+            unknown = between and source.name in variable.inputs and not source.derive
+            if source.is_input and (source.past or source.derive == "gap" or unknown):
+                raise UserModelError(
+                    f"{quote(name)} can be predicted only one step ahead, as it depends on "
+                    f"{quote(source.name)}, which the events in between would decide. Use steps=1."
+                )
+        earlier = [(k, between) for k in variable.parents] + [(k, True) for k in variable.remembers]
+        waiting += [each for each in earlier if each not in visited]
+        visited.update(earlier)
 
 
 def questions(
@@ -128,9 +118,18 @@ def questions(
     """The unknown variables by their mutual information with `about`, highest first."""
     network, codes, found = live.network, live.observed(state.belief), []
     askable = [
-        v.name for v in network.variables.values() if v.discrete and not (v.derive or v.known)
+        v.name
+        for v in network.variables.values()
+        if v.discrete and not (v.derive or v.known or v.is_input or v.mixture)
     ]
-    for name in askable if among is None else network.named(among):
+    names = askable if among is None else network.named(among)
+    for name in (about, *names):
+        believed_states(network, name)
+    for name in names:
+        if network[name].mixture:
+            raise UserModelError(
+                f"{quote(name)} is a mixture of inputs, so an answer would tell nothing of the rest."
+            )
         if name != about and codes[network.numbers[name]] < 0:
             joint = live.joint(state, (about, name))
             if np.count_nonzero(joint.sum(axis=0)) == 1:

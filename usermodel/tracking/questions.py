@@ -1,6 +1,6 @@
 """The questions that a tracker answers. None changes what it holds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from threading import RLock
 from typing import Any
@@ -14,12 +14,14 @@ from usermodel.errors import LogError, UserModelError, quote, suggest
 from usermodel.events.rows.time import seconds_of
 from usermodel.events.values import check_size
 from usermodel.model.network import Network
-from usermodel.results.belief import Belief
+from usermodel.results.belief import Belief, believed_states
 from usermodel.tracking import hindsight, history, prediction, sessions, surprise
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.export import held_on
+from usermodel.tracking.fading import Faded
 from usermodel.tracking.ids import label_of, user_of
 from usermodel.tracking.personal import Personal
+from usermodel.tracking.reasons import Reason, reasons
 from usermodel.tracking.stores.protocol import Result
 from usermodel.tracking.stores.records import Database, Records
 from usermodel.tracking.user_state import NOBODY, UserState
@@ -145,7 +147,7 @@ class Questions:
         (live, state), time = self._read(self._view, user, session), self._seconds(at)
         if time is None or not state.belief:
             return Belief(live, state)
-        return Belief(prediction.Faded(live, state.belief, time), state)
+        return Belief(Faded(live, state, time), state)
 
     def predict(
         self,
@@ -155,8 +157,10 @@ class Questions:
         *,
         at: Time | None = None,
         session: Id | None = None,
+        given: Mapping[str, Any] | None = None,
+        top: int | None = None,
     ) -> dict[str, float]:
-        """A variable some events ahead.
+        """A variable some events ahead, from the user's earlier events and that event's inputs.
 
         Parameters
         ----------
@@ -170,6 +174,11 @@ class Questions:
             The time of those events. By default they come at once.
         session
             The session's id. By default it is the user's latest.
+        given
+            The inputs of the predicted event, by column or variable. One that is left out is empty.
+        top
+            How many of the most probable states to give, highest first. By default all are given,
+            in their own order.
 
         Returns
         -------
@@ -179,13 +188,15 @@ class Questions:
         Raises
         ------
         UserModelError
-            If the variable cannot be predicted, or an argument is not valid.
+            If the variable cannot be predicted exactly so far ahead, or an argument is not valid.
 
         Examples
         --------
         >>> tracker = um.Tracker(um.load("assistant"))
         >>> list(tracker.predict("ann", "dwell", steps=2))
         ['mean', 'sd']
+        >>> len(tracker.predict("ann", top=2))
+        2
         """
 
         def work(records: Records) -> dict[str, float]:
@@ -195,7 +206,8 @@ class Questions:
             def sources(time: float) -> tuple[bytes, bytes]:
                 return sessions.sources(records, live, user_of(user), state, label, time)
 
-            return prediction.predicted(live, state, sources, variable, steps, self._seconds(at))
+            time = self._seconds(at)
+            return prediction.predicted(live, state, sources, variable, steps, time, given, top)
 
         return self._read(work)
 
@@ -260,10 +272,8 @@ class Questions:
         moments = history.moments_of(records, user_of(user), state)[-self._keeps :]
         return live, state, list(map(live.readable, moments))
 
-    def why(
-        self, user: Id, variable: str | None = None, state: str | None = None
-    ) -> list[hindsight.Reason]:
-        """The kept evidence, by how far each piece moved a state: by default the goal's best.
+    def why(self, user: Id, variable: str | None = None, state: str | None = None) -> list[Reason]:
+        """The kept evidence and terms, by how far each moved a state: by default the goal's best.
 
         Parameters
         ----------
@@ -278,6 +288,7 @@ class Questions:
         -------
         list of Reason
             Each piece, with the state's probability `before` and `after` it, largest `shift` first.
+            One that is a term of some variable's effects has that `term`, and its `inputs`.
 
         Raises
         ------
@@ -293,13 +304,13 @@ class Questions:
         """
         with self._lock:
             live, _, moments = self._read(self._history, user)
-            name = self.network.goal(variable)
+            believed_states(self.network, name := self.network.goal(variable))
             state = self.belief(user).best(name) if state is None else state
             check_size(state, "a state")
             if (number := live.network[name].names.find(state)) is None:
                 hint = suggest(state, live.network.states(name))
                 raise UserModelError(f"{quote(state)} is not a state of {quote(name)}. {hint}")
-            return hindsight.reasons(live, moments, name, number)
+            return reasons(live, moments, name, number)
 
     def hindsight(self, user: Id, event: int = 0) -> Belief:
         """The belief about a kept event, given all since.

@@ -10,6 +10,7 @@ from time import time as wall_clock
 
 from usermodel.engine import Moment, time_of
 from usermodel.errors import LogError
+from usermodel.events.rows.encode import raw
 from usermodel.events.rows.fields import Values
 from usermodel.tracking import event_ids, history, late, sessions, ties
 from usermodel.tracking.event_filter import EventFilter
@@ -56,7 +57,8 @@ def observe(
     earlier, session = sessions.sources(records, live, user, state, label, now)
     coded = live.coder.code(values)
     belief, moment = live.try_usual(values, coded, now, earlier, session), None
-    if not belief or keeps or state.kept or live.keeps_moments:
+    awaits = belief and live.has_leaves_with_inputs and live.awaited(belief)
+    if not belief or keeps or state.kept or live.keeps_moments or awaits:
         moment = Moment(values, now, earlier, session, False, label)
         belief = belief or live.run(moment)
         moment, told = (
@@ -148,19 +150,28 @@ def tell(
 
 
 def _joined(live: EventFilter, state: UserState, told: Moment) -> Moment | None:
-    """The latest event with the facts in it, if only that keeps its one-event variables."""
+    """The latest event with the facts in it, if only that keeps its one-event variables.
+
+    Those include the inputs of an answer that it did not have. Facts that bring other inputs are
+    about another occasion.
+    """
     last, network = state.moment, live.network
-    if not (last and live.keeps_moments and told.label == state.session):
+    if not last or told.label != state.session or last.pooled or state.detached:
         return None
-    if last.pooled or state.detached:
+    awaited = live.awaited(live.own(state.belief))
+    if not (live.keeps_moments or awaited):
+        return None
+    inputs = {name for name in told.values if network[name].is_input}
+    if any(raw(told.values[name]) != raw(last.values.get(name)) for name in inputs):
         return None
     structure = network.structure
     passing = {structure.families[v].name for v in structure.inner - structure.carried}
-    repeated = [name for name in told.values if last.values.get(name) is not None]
+    facts = told.values.keys() - inputs
+    repeated = [name for name in facts if last.values.get(name) is not None]
     if any(name not in passing or isinstance(told.values[name], dict) for name in repeated):
         return None  # more evidence, which must not replace the event's own
     timed = any(variable.half_life != inf for variable in network.variables.values())
     faded = told.time - time_of(state.belief) > (SOON if timed else network.session_gap)
-    if faded and passing.isdisjoint(told.values):
+    if faded and facts.isdisjoint([*passing, *awaited]):
         return None
     return last._replace(values=live.readable(last).values | told.values)

@@ -16,7 +16,7 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
 from usermodel.offline.replay_job import Mode, Names, ReplayJob
-from usermodel.tracking.hindsight import Reason
+from usermodel.tracking.reasons import Reason
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import axes_for, text
 from usermodel.views.trace import Trace, places

@@ -37,15 +37,11 @@ def with_derived(pasts: Sequence[tuple[str, Past]], names: Collection[str]) -> s
     return found
 
 
-def carried_over(part: np.ndarray, past: Past, codes: np.ndarray | None) -> np.ndarray:
-    """One variable's floats, after its source's old codes, if it has any, have become `codes`."""
-    if codes is None or past.rule == "count":
-        return part
+def carried_over(part: np.ndarray, past: Past, codes: np.ndarray) -> np.ndarray:
+    """One variable's floats, with its source's new `codes`, which end with that of no state."""
     part = part.copy()
     values = part[1::2] if past.rule == "recent" else part
-    new = np.append(codes, ABSENT)[
-        np.where((values >= 0) & (values < len(codes)), values, -1).astype(int)
-    ]
+    new = codes[np.where((values >= 0) & (values < len(codes)), values, -1).astype(int)]
     values[:] = np.where(new >= 0, new, nan)
     if past.rule == "recent":
         places = part[1:].reshape(-1, 2)

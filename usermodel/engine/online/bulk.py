@@ -61,7 +61,10 @@ def coded_events(
     """These rows as an online filter's `Encode` would give them, with the codes as bytes."""
     codes = np.empty((len(rows), len(network.variables)), np.int32)
     values = write_codes(list(network.variables.values()), evidence, rows, codes)
-    columns = {network.numbers[name]: each.tolist() for name, each in values.items()}
+    columns = {
+        network.numbers[name]: list(each) if network[name].kind == "vector" else each.tolist()
+        for name, each in values.items()
+    }
     columns |= {network.numbers[name]: list(each[rows]) for name, each in evidence.soft.items()}
     others: list[dict[int, Any]] = [{} for _ in rows] if columns else [{}] * len(rows)
     for number, column in columns.items():

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from struct import Struct, pack
 from threading import RLock
 from typing import Any
@@ -21,7 +21,7 @@ from usermodel.engine.evidence import ABSENT, SOFT
 from usermodel.engine.impossible import impossible_problem
 from usermodel.engine.kernels.advance import CODES
 from usermodel.engine.kernels.effects import Inputs
-from usermodel.engine.online import pooling
+from usermodel.engine.online import pooling, stored_pasts
 from usermodel.engine.online.belief_format import (
     BeliefFormat,
     active_at,
@@ -35,6 +35,7 @@ from usermodel.engine.online.layout import Layout, layouts_of
 from usermodel.engine.online.likelihoods import EventLikelihoods
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment, Snapshot
+from usermodel.engine.online.stored_pasts import Over
 from usermodel.engine.online.stream import Foreign, Input, Stream
 from usermodel.engine.predictions import mean_and_sd
 from usermodel.errors import ImpossibleEventError
@@ -48,6 +49,7 @@ Encode = Callable[[dict[str, Any]], Coded]
 
 _NONE: frozenset[int] = frozenset()
 _SOFT_CODE = np.int32(SOFT).tobytes()
+_FEW = 200  # states, up to which a mixture ranks them as it goes
 _STREAMS = 64  # kept for different questions and kinds of evidence
 
 
@@ -75,6 +77,13 @@ class OnlineFilter:
         self.has_sessions = self.form.apart or self.form.layered
         # A belief says nothing of how variables that last one event go with the others.
         self.keeps_moments = not structure.inner <= structure.carried
+        # Nor does it hold the inputs that a leaf which was not seen would be read with.
+        self._leaves_with_inputs = {
+            variable.name: Struct(f"={CODES + 4 * number}xi").unpack_from
+            for number, variable in enumerate(variables)
+            if variable.inputs and number not in structure.inner
+        }
+        self.has_leaves_with_inputs = bool(self._leaves_with_inputs)
         self._log_likelihood_at = self.form.output_start
         self._widens = len(self.layouts) > 1
         self._forms = {layout.tag: layout.form for layout in self.layouts}
@@ -84,11 +93,12 @@ class OnlineFilter:
             ).unpack_from
             for (target,), slab in plan.marginals.items()
         }
-        self._stepped_on = {v for family in structure.families for v in family.steps_on}
+        self._stepped_on = {v: variables[v] for each in structure.families for v in each.steps_on}
         self._codes_end = CODES + 4 * len(variables)
         self._spare_codes = pack("i", ABSENT) * (plan.code_size - len(variables))
         self._new_variable = cache(lambda v: (variables[v].table_or_shares, self.prior(v)))
         self._pasts = Pasts(network.variables, structure.pasts) if structure.pasts else None
+        self._nothing_derived = {name: None for name, _ in structure.pasts}
         self._mixtures: dict[str, tuple[Mixture, np.ndarray]] = {}
         self._stream = lru_cache(_STREAMS)(self._new_stream)
 
@@ -200,8 +210,7 @@ class OnlineFilter:
             elif moment.aside and not moment.session:
                 start_afresh(layout.plan, codes)
             elif moment.unseen:
-                for variable in self._stepped_on:  # an unseen event is taken to carry them
-                    codes[variable] = codes[variable] if codes[variable] >= 0 else SOFT
+                self._carry_stepped_on(moment, codes)
             always = (
                 v
                 for v, pattern in enumerate(layout.plan.patterns)
@@ -217,6 +226,13 @@ class OnlineFilter:
         )
         return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session, past)
 
+    def _carry_stepped_on(self, moment: Moment, codes: "array[int]") -> None:
+        """An unseen event is taken to carry them, but for inputs that are known to be empty."""
+        for number, variable in self._stepped_on.items():
+            known = variable.is_input and (variable.past or variable.name in moment.values)
+            if codes[number] < 0 and not known:
+                codes[number] = SOFT
+
     def _derive(
         self, moment: Moment, form: BeliefFormat, codes: "array[int]", others: dict[int, Any]
     ) -> bytes:
@@ -229,40 +245,62 @@ class OnlineFilter:
             codes, others, moment.time, *sources, moment.values, inputs_only, not moment.told
         )
 
-    def _inputs_at(self, moment: Moment) -> Callable[[Sequence[Variable]], Inputs]:
+    def coded(self, moment: Moment) -> Coded:
+        """A moment's values, with those that derive from its past."""
         layout, (user, session) = self._together(moment.user, moment.session)
         codes, others = self._encode(moment.values)
         self._derive(moment._replace(user=user, session=session), layout.form, codes, others)
-        numbers = self.network.numbers
-        return lambda named: event_bags([(numbers[v.name], v) for v in named], codes, others)
+        return codes, others
+
+    def _bags_at(self, moment: Moment, inputs: Sequence[Variable]) -> Inputs:
+        numbered = [(self.network.numbers[each.name], each) for each in inputs]
+        return event_bags(numbered, *self.coded(moment))
+
+    def table(self, moment: Moment, name: str) -> np.ndarray:
+        """A modelled variable's table under a moment's inputs, with axes (*parents, row)."""
+        variable = self.network[name]
+        if variable.mixture:
+            return self._of_mixture(moment, variable, 0)[1]
+        table = table_of(variable, self.network.variables, partial(self._bags_at, moment))
+        return table.reshape(*self.network.shape(variable.parents), -1)
 
     def predict(self, moment: Moment, name: str, top: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """A variable at an unseen moment: its `top` states, or all, and their probabilities.
+        """A variable at an unseen moment: its `top` states, and their probabilities.
 
-        A number has no states, and its mean and sd in their place.
+        With a `top` of 0 there are no states, and all the probabilities in order. A number has its
+        mean and sd in their place.
         """
         variable, numbers = self.network[name], self.network.numbers
-        if variable.mixture:
-            if name not in self._mixtures:
-                mixture = Mixture.of(variable, self.network.variables)
-                self._mixtures[name] = mixture, np.zeros(mixture.size)
-            mixture, scratch = self._mixtures[name]
-            given = self._inputs_at(moment)(mixture.inputs)
-            states, found = mixture.most_probable(given, 1, top, scratch)
-            return states[0] if top else np.arange(variable.size), found[0]
+        if variable.mixture and top <= _FEW:
+            return self._of_mixture(moment, variable, top)
         # What the time implies of a modelled variable is evidence, which only filtering heeds.
         heeds = any(not self.network[each].is_input for each in moment.values)
-        asked = tuple(
-            numbers[each] for each in ((name,) if variable.discrete else variable.parents)
-        )
-        shares = (
-            self.ask(moment, asked, "filter" if heeds else "predict_only") if asked else np.ones(1)
-        )
-        if variable.discrete:
-            states = np.argsort(-shares, kind="stable")[:top] if top else np.arange(len(shares))
-            return states, np.minimum(shares[states], 1.0)
-        table = table_of(variable, self.network.variables, self._inputs_at(moment))
-        return np.empty(0, int), mean_and_sd(variable, table, shares.reshape(1, -1))[:, 0]
+        asked = tuple(map(numbers.__getitem__, (name,) if variable.discrete else variable.parents))
+        if variable.mixture:
+            shares = self.table(moment, name)
+        elif asked:
+            shares = self.ask(moment, asked, "filter" if heeds else "predict_only")
+        else:
+            shares = np.ones(1)
+        if not variable.discrete:
+            table = self.table(moment, name)
+            rows = table.reshape(1, -1, table.shape[-1])
+            return np.empty(0, int), mean_and_sd(variable, rows, shares.reshape(1, -1))[:, 0]
+        if not top:
+            return np.empty(0, int), np.minimum(shares, 1.0)
+        states = np.argsort(-shares, kind="stable")[:top]
+        return states, np.minimum(shares[states], 1.0)
+
+    def _of_mixture(
+        self, moment: Moment, variable: Variable, top: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if variable.name not in self._mixtures:
+            mixture = Mixture.of(variable, self.network.variables)
+            self._mixtures[variable.name] = mixture, np.zeros(mixture.size)
+        mixture, scratch = self._mixtures[variable.name]
+        given = self._bags_at(moment, mixture.inputs)
+        states, found = mixture.most_probable(given, 1, top, scratch)
+        return states[0], found[0]
 
     def _in_layout(self, belief: bytes, layout: Layout) -> bytes | None:
         """The belief in one of our layouts, if that can hold it."""
@@ -307,9 +345,31 @@ class OnlineFilter:
         layout, beliefs = self._together(session, user)
         return pooling.attach_session(layout.form, *beliefs)
 
+    def with_past(self, belief: bytes, other: bytes, over: Over) -> bytes:
+        """`belief`, remembering what `other` does of the user or of the session."""
+        if not (self._pasts and belief):
+            return belief
+        belief = self.own(belief)
+        form = self._forms[tag_of(belief)]  # all our layouts end with the same past
+        return stored_pasts.with_past(form, belief, other and self.own(other), over)
+
+    def merge_pasts(
+        self, belief: bytes, earlier: bytes, over: Over, events: int, began_first: bool = False
+    ) -> bytes:
+        """`belief`, whose past is of so many `events`, with that of `earlier` before them."""
+        if not self._pasts:
+            return belief
+        layout, (belief, earlier) = self._together(belief, earlier)
+        return stored_pasts.merged(layout.form, belief, earlier, over, events, began_first)
+
     def needs_moment(self, belief: bytes) -> bool:
         """Whether some question about this belief can only be answered from its moment."""
-        return self.keeps_moments or _SOFT_CODE in belief[CODES : self._codes_end]
+        soft = _SOFT_CODE in belief[CODES : self._codes_end]
+        return self.keeps_moments or soft or bool(self.awaited(belief))
+
+    def awaited(self, belief: bytes) -> list[str]:
+        """The leaves that depend on the inputs of a belief's event, which did not show them."""
+        return [name for name, code in self._leaves_with_inputs.items() if code(belief)[0] < 0]
 
     def observed(self, belief: bytes) -> np.ndarray:
         """The state that the belief's event showed of each variable, or a negative number."""
@@ -357,7 +417,8 @@ class OnlineFilter:
         return self.ask(moment, variables)
 
     def _held(self, belief: bytes, variables: tuple[int, ...]) -> np.ndarray:
-        return self.ask(Moment({}, time_of(belief), belief, belief, told=True), variables)
+        moment = Moment(self._nothing_derived, time_of(belief), belief, belief, told=True)
+        return self.ask(moment, variables)
 
     def in_light_of(
         self,

@@ -31,6 +31,15 @@ def as_paused(moment: Moment, belief: bytes) -> bytes:
     return with_times(belief, time, active_at(belief))
 
 
+def _following(online: OnlineFilter, moment: Moment, user: bytes, session: bytes) -> Moment:
+    """The moment after other beliefs, with the past that it had, whichever events are left out."""
+    after_user = online.with_past(user, moment.user, "user")
+    after_session = after_user if session is user else session
+    after_session = online.with_past(after_session, moment.session, "session")
+    after_user = after_session if session is user else after_user
+    return moment._replace(user=after_user, session=after_session)
+
+
 def _forward(online: OnlineFilter, moments: Sequence[Moment]) -> list[tuple[Moment, int, int]]:
     """The moments run again in a row, each with the turns that it follows, or -1.
 
@@ -53,7 +62,7 @@ def _forward(online: OnlineFilter, moments: Sequence[Moment]) -> list[tuple[Mome
             np.inf,
         )
         if steps:
-            moment = moment._replace(user=sources[0], session=sources[1])
+            moment = _following(online, moment, *sources)
         if belief := online.attempt(moment, widest=True) if steps else online.run(moment, True):
             last_of[moment.label] = len(steps)
             steps.append((moment, user, -1 if moment.session is moment.user else session))

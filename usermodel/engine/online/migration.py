@@ -1,7 +1,6 @@
 """Carrying a belief over to another layout, by the meaning of its variables."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +20,7 @@ from usermodel.engine.online.belief_format import (
     with_times,
 )
 from usermodel.engine.online.layout import Layout, Meaning, tag_for
+from usermodel.engine.online.stored_pasts import remembers_alike, resized
 from usermodel.errors import StoreError, listing
 
 # A variable's table if it has one, and its distribution before any event.
@@ -119,16 +119,25 @@ def _positions(old: Meaning, new: Meaning) -> np.ndarray | None:
     )
 
 
+def _recoding(old: Meaning, new: Meaning) -> np.ndarray:
+    """The new code of each old state that is still there, and last that of no state."""
+    alike = (old.bins, old.lineage) == (new.bins, new.lineage)
+    position = {state: number for number, state in enumerate(new.states)} if alike else {}
+    return np.array([*(position.get(state, ABSENT) for state in old.states), ABSENT])
+
+
 class Migration:
     """Moves beliefs from one layout to another. `lost` names the beliefs that cannot come along."""
 
     def __init__(self, old: Layout, new: Layout) -> None:
         self.old, self.new = old, new
         self.kept: dict[int, tuple[int, np.ndarray]] = {}  # by old number: the new, and positions
+        self._recodings: dict[str, np.ndarray] = {}  # for what was seen, as states come and go
         for name, number in old.numbers.items():
             if name in new.numbers and old.meanings[number].states:
-                positions = _positions(old.meanings[number], new.meanings[new.numbers[name]])
-                if positions is not None:
+                meanings = old.meanings[number], new.meanings[new.numbers[name]]
+                self._recodings[name] = _recoding(*meanings)
+                if (positions := _positions(*meanings)) is not None:
                     self.kept[number] = new.numbers[name], np.append(positions, ABSENT)
         families = old.plan.structure.families
         lasting = [v for v in sorted(old.plan.structure.carried) if families[v].looks_back]
@@ -143,6 +152,10 @@ class Migration:
         codes = np.full(new.code_size, ABSENT, np.int32)
         for column in new.memos.values():
             codes[column + event_key.CORRECTIONS] = 0
+        for name, recoding in self._recodings.items():
+            was, now = self.old.numbers[name], self.new.numbers[name]
+            if self.old.meanings[was].lasts == self.new.meanings[now].lasts == "event":
+                codes[now] = recoding[max(old_codes[was], ABSENT)]
         for was, (now, positions) in self.kept.items():
             codes[now] = positions[max(old_codes[was], ABSENT)]
             if was in old.forced and now in new.forced:
@@ -185,32 +198,20 @@ class Migration:
         return with_times(whole, time_of(belief), active_at(belief))
 
     def _past(self, was: bytes) -> bytes:
-        """A derived variable keeps its past while its rule stays the same, by its values' names."""
+        """A derived variable keeps its past while its rule stays alike, by its values' names."""
         old, new = self.old, self.new
         found, rules = np.full(new.form.past_bytes // 8, np.nan), dict(old.plan.structure.pasts)
         for name, past in new.plan.structure.pasts:
-            alike = name in rules and rules[name]._replace(steps_on=past.steps_on) == past
-            if alike and (codes := self._recodings[name]) is not False:
-                part = np.frombuffer(was)[old.form.past_spans[name]]
-                found[new.form.past_spans[name]] = carried_over(part, past, codes)
+            if name not in rules or not remembers_alike(rules[name], past):
+                continue
+            part, into = np.frombuffer(was)[old.form.past_spans[name]], new.form.past_spans[name]
+            if past.rule != "count":
+                had, has = (each.meanings[each.numbers[past.of]].states for each in (old, new))
+                if bool(had) != bool(has):
+                    continue  # a number is no state
+                part = carried_over(part, past, self._recodings[past.of]) if had else part
+            found[into] = resized(part, past, into.stop - into.start)
         return found.tobytes()
-
-    @cached_property
-    def _recodings(self) -> dict[str, Any]:
-        """By derived variable, its source's new code for each old one.
-
-        That is None if the source has no states, and False if they have changed their meaning.
-        """
-        found: dict[str, Any] = {}
-        for name, past in self.new.plan.structure.pasts:
-            found[name] = None
-            if past.sources and past.of in self.old.numbers:
-                was, now = (each.meanings[each.numbers[past.of]] for each in (self.old, self.new))
-                position = {state: number for number, state in enumerate(now.states)}
-                codes = np.array([position.get(state, ABSENT) for state in was.states], int)
-                alike = (was.bins, bool(was.states)) == (now.bins, bool(now.states))
-                found[name] = (codes if was.states else None) if alike else False
-        return found
 
     def _joint(
         self,

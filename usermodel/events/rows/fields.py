@@ -43,6 +43,7 @@ class EventReader:
         read = [v for v in network.variables.values() if not v.derive]
         self.derived = [v for v in network.variables.values() if v.from_time and not v.known]
         self.silent = {v.name: None for v in read if v.missing is not None and not v.known}
+        self._inputs = {v.name: v for v in read if v.is_input}
         self._by_column: dict[str, list[Variable]] = {}
         for variable in read:
             self._by_column.setdefault(variable.column or variable.name, []).append(variable)
@@ -142,7 +143,34 @@ class EventReader:
                 raise LogError(f"{quote(key)} is not a variable. {suggest(key, self._by_column)}")
         if not values:
             raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
+        if values.keys() <= self._inputs.keys():
+            raise LogError(
+                f"there is no fact to tell: an input such as {listing(values, 1)} holds only at its "
+                "own event. Give it to observe or predict, or beside the answer that it goes with."
+            )
         return values, time, session
+
+    def inputs(self, given: Mapping[str, Any]) -> Values:
+        """The value of every input that events bring. A key that names none is a mistake."""
+        if not isinstance(given, Mapping):
+            raise LogError(f"given maps inputs to their values, and is no {type(given).__name__}.")
+        for key, value in given.items():
+            rules.check_size(key, "a key")
+            named = {key: value} if key in self._renamed else {}
+            self._take(named, str(key), value)
+            if self._inputs.keys().isdisjoint(named):
+                raise LogError(f"given takes only inputs, but {quote(key)} {self._no_input(key)}")
+        found = self.read(given)[0] if given else {}
+        return {name: found.get(name) for name in self._inputs}
+
+    def _no_input(self, key: Any) -> str:
+        if key in self.network and self.network[key].derive:
+            return "is derived by the tracker. Leave it out."
+        if key in self.network:
+            return "is modelled. To see what it would imply, use suppose."
+        if self._all_keys.candidates(key):
+            return "is not one. The user, `at` and `session` are arguments of their own."
+        return f"is not one. {suggest(key, self._inputs)}"
 
     def _leads(self, path: str) -> bool:
         return any(loosen(column).startswith(loosen(path)) for column in self._by_column)
