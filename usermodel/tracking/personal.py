@@ -18,8 +18,10 @@ from usermodel.events.values import text_of
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 from usermodel.tracking.event_filter import EventFilter
+from usermodel.tracking.offsets import offsets_of, with_offsets
 
 _READY = 512  # people whose tuned networks are kept ready to run
+_MOST_WEIGHTS = 2**25  # in all of those, as each has its own copy of the effects that it tunes
 
 
 def read_patch(patch: bytes) -> dict[str, Any]:
@@ -37,20 +39,28 @@ class Personal:
 
     def __init__(self, shared: EventFilter) -> None:
         self.shared, self.network = shared, shared.network
-        self.live = lru_cache(_READY)(self._patched)
+        variables = self.network.variables.values()
+        weights = sum(len(each.coefficients.weights) for each in variables if each.coefficients)
+        self.live = lru_cache(min(_READY, 1 + _MOST_WEIGHTS // max(weights, 1)))(self._patched)
 
     def _meaning(self, name: str) -> str:
         variable, meanings = self.network[name], self.shared.meanings
         parents = [(parent, meanings[self.network.numbers[parent]]) for parent in variable.parents]
         own = [variable.kind, variable.states, variable.vocabulary, variable.lineage]
+        own += ["effects"] * bool(variable.effects) + ["mixture"] * bool(variable.mixture)
+        own += ["input"] * variable.is_input
         return blake2b(json.dumps([own, parents]).encode(), digest_size=8).hexdigest()
 
     def patch(self, tuned: Network) -> bytes:
         changes: dict[str, Any] = {}
         for name, new in tuned.variables.items():
             if new is not self.network[name]:
-                leaf = {"table": np.asarray(new.table).tolist(), "weight": new.weight}
-                leaf |= {"bins": new.bins, "calibrate": new.calibrate}
+                leaf: dict[str, Any] = (
+                    {"offsets": offsets_of(new, self.network[name], self.network.variables)}
+                    if new.effects
+                    else {"table": np.asarray(new.table).tolist()}
+                )
+                leaf |= {"weight": new.weight, "bins": new.bins, "calibrate": new.calibrate}
                 changes[name] = ({"bias": new.bias} if new.bias else leaf) | {
                     "of": self._meaning(name)
                 }
@@ -59,7 +69,7 @@ class Personal:
     def _patched(self, patch: bytes) -> EventFilter:
         network, shared = self.network, self.shared
         variables = [
-            _with_keys(network[name], keys)
+            _with_keys(network[name], keys, network)
             for name, keys in read_patch(patch).items()
             if name in network and keys.pop("of", None) == self._meaning(name)
         ]
@@ -83,16 +93,22 @@ class Personal:
             unit=(network.log.unit or "s") if frame is None else None,
             session=None if log.find(network.log.session) else log.find("sequence"),
         )
+
+        def shown(variable: Variable) -> bool:
+            if variable.past:
+                return all(shown(network[source]) for source in variable.past.sources)
+            return bool(log.find(variable.column or variable.name))
+
+        families = zip(network.variables.values(), network.structure.families, strict=True)
         leaves = [
-            variable.name
-            for variable, family in zip(
-                network.variables.values(), network.structure.families, strict=True
-            )
-            if family.leaf
-            and "table" not in variable.fixed
-            and log.find(variable.column or variable.name)
+            variable
+            for variable, family in families
+            if family.leaf and not family.input and shown(variable)
+            if {"table", "effects"}.isdisjoint(variable.fixed)
         ]
-        return replace(adapt(reading, log, leaves, method=method, seed=seed), log=network.log)
+        # Mixtures are named only if they are all that there is, for `adapt` to say why not.
+        names = [each.name for each in [each for each in leaves if not each.mixture] or leaves]
+        return replace(adapt(reading, log, names, method=method, seed=seed), log=network.log)
 
     def _table(self, history: Sequence[Moment]) -> Any:
         """Kept events as a log. What was told goes with the event before it."""
@@ -117,19 +133,21 @@ class Personal:
         )
 
 
-def _with_keys(variable: Variable, keys: dict[str, Any]) -> Variable:
+def _with_keys(variable: Variable, keys: dict[str, Any], network: Network) -> Variable:
     """The variable with a stored patch, whose arrays must have the shapes that kernels expect."""
     try:
         if "bias" in keys:
             bias = np.array(keys["bias"], float).reshape(variable.size)
             return replace(variable, bias=tuple(bias.tolist()))
-        table = np.array(keys["table"], float).reshape(np.shape(np.asarray(variable.table)))
+        if variable.effects:
+            variable = with_offsets(variable, keys["offsets"], network.variables)
+        else:
+            shape = np.shape(np.asarray(variable.table))
+            variable = replace(variable, table=np.array(keys["table"], float).reshape(shape))
         bins = keys["bins"] and tuple(map(float, keys["bins"]))
         if len(bins or ()) != np.size(np.asarray(variable.bins or ())):
             raise damaged()
         calibrate = keys["calibrate"] if bins else None
-        return replace(
-            variable, table=table, weight=float(keys["weight"]), bins=bins, calibrate=calibrate
-        )
+        return replace(variable, weight=float(keys["weight"]), bins=bins, calibrate=calibrate)
     except (ValueError, TypeError, KeyError):
         raise damaged() from None

@@ -128,7 +128,7 @@ def questions(
     for name in names:
         if network[name].mixture:
             raise UserModelError(
-                f"{quote(name)} is a mixture of inputs, so an answer would tell nothing of the rest."
+                f"{quote(name)} is a mixture of inputs, so its value tells nothing of the rest."
             )
         if name != about and codes[network.numbers[name]] < 0:
             joint = live.joint(state, (about, name))

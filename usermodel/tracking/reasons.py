@@ -82,7 +82,8 @@ def _seen(live: OnlineFilter, moment: Moment) -> dict[str, Any]:
     seen = {
         name: raw(value)
         for name, value in moment.values.items()
-        if not (is_empty(value) and network[name].missing is None or network[name].past)
+        if not network[name].past
+        if not is_empty(value) or network[name].missing is not None
     }
     for name, _ in network.structure.pasts:
         states, number = network[name].states or (), network.numbers[name]

@@ -145,8 +145,8 @@ class EventReader:
             raise LogError("there is no fact to tell: values are empty, or known only afterwards.")
         if values.keys() <= self._inputs.keys():
             raise LogError(
-                f"there is no fact to tell: an input such as {listing(values, 1)} holds only at its "
-                "own event. Give it to observe or predict, or beside the answer that it goes with."
+                f"there is no fact to tell: an input such as {listing(values, 1)} holds only at "
+                "its own event. Give it to observe or predict, or beside the answer to it."
             )
         return values, time, session
 
