@@ -35,6 +35,8 @@ def network_with_inputs(seed, session_gap="200s", **changes):
         "entry": past(first="item"),
         "lately": past(recent="action", keep=0.8, half_life="100s"),
         "viewed": past(recent="item", size=2),
+        "chosen": past(lag=2, of="item", steps_on=["item"]),
+        "liked": past(recent="action", keep=0.9, steps_on=["action"]),
         "again": past(repeats="action", size=3),
         "so_far": past(count="*") | {"bins": [1, 3]},
         "errors": past("cue", count={"action": "a"}, within="60s")
@@ -69,12 +71,24 @@ def network_with_inputs(seed, session_gap="200s", **changes):
         "dwell": {
             "role": "cue",
             "kind": "gaussian",
-            "effects": ["goal", "paid", "again", "so_far"],
-            "coefficients": {"goal": weights(2), "paid": 0.4, "again": -0.3, "so_far": weights(3)},
+            "effects": ["goal", "paid", "again", "so_far", "chosen", "liked"],
+            "coefficients": {
+                "goal": weights(2),
+                "paid": 0.4,
+                "again": -0.3,
+                "so_far": weights(3),
+                "chosen": weights(3),
+                "liked": weights(3),
+            },
         },
     }
     if profile:
-        variables["skill"] = {"role": "profile", "states": 2, "lasts": "user", "table": table(2)}
+        variables["skill"] = {
+            "role": "profile",
+            "states": ["low", "high"],
+            "lasts": "user",
+            "table": table(2),
+        }
         variables["action"]["effects"].append(["skill", "item"])
         variables["action"]["coefficients"]["skill, item"] = weights(2, 3, 3)
     if inner:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from input_networks import network_with_inputs
 
 import usermodel as um
 
@@ -25,14 +26,14 @@ SCALARS = [None, True, False, 0, 1, -1, 0.5, 2_000_000_000, -(2**63), 10**400, 1
 SCALARS += [5e-324, float("nan"), float("inf"), "\ud83d", " ", "\0", 1.7e9, 20240101, "9" * 5000]
 
 
-def any_json(draw, depth=0):
+def any_json(draw, depth=0, words=WORDS):
     kind = draw.randrange(2 if depth > 2 else 5)
     if kind < 2:
-        return draw.choice([SCALARS, WORDS][kind])
+        return draw.choice([SCALARS, words][kind])
     if kind == 2:
         return draw.choice([DEEP, ["\0ranked", 0, 2_000_000_000], [{"key": "time", "value": 1}]])
-    inner = [any_json(draw, depth + 1) for _ in range(draw.randrange(3))]
-    return inner if kind == 3 else {draw.choice(WORDS): each for each in inner}
+    inner = [any_json(draw, depth + 1, words) for _ in range(draw.randrange(3))]
+    return inner if kind == 3 else {draw.choice(words): each for each in inner}
 
 
 def ask_everything(tracker, user):
@@ -88,6 +89,47 @@ def test_any_json_as_an_event_a_fact_an_id_or_a_time(stored, tmp_path):
         usual = ["ann", draw.choice([event, {"action": "menu"}]), None, None, None]
         attempt(*(any_json(draw) if draw.random() < 0.2 else each for each in usual))
     assert tracker.observe("new", {"action": "help"}).best("expertise") == "novice"
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_any_json_as_an_input(stored, tmp_path):
+    network = network_with_inputs(0)
+    tracker = um.Tracker(network, tmp_path / "beliefs.db" if stored else None, history=2)
+    words = [*network.variables, "i", "phone", "red old", "[1, 2]", "[1e99, NaN]", "item:i", "time"]
+    draw, answered = random.Random(stored), 0
+
+    def value():
+        numbers = [draw.choice([1e100, -1e100, 1e30, 1, None, float("nan")]) for _ in range(2)]
+        return draw.choice([any_json(draw, 0, words), numbers, numbers[0]])
+
+    def attempt(given, top):
+        calls = (
+            lambda: tracker.predict("ann", given=given),
+            lambda: tracker.predict("ann", "goal", given=given, top=top),
+            lambda: tracker.observe("ann", given)["action"],
+            lambda: tracker.tell("ann", given | {"action": "a"})["goal"],
+            lambda: tracker.observe("ann", given | {"action": "b"})["goal"],
+            lambda: tracker.belief("ann", at=4e9)["action"],
+            lambda: tracker.hindsight("ann")["goal"],
+        )
+        found = []
+        for call in calls:
+            with suppress(um.UserModelError):
+                found.append(sum(call().values()))
+        assert all(0 <= total <= 1 + 1e-9 for total in found)
+        assert found[-1] == pytest.approx(1)
+        with suppress(um.UserModelError):
+            json.dumps(tracker.predict("ann", "dwell", given=given), allow_nan=False)
+        with suppress(um.UserModelError):
+            tracker.predict("ann", given=top)
+        json.dumps([tracker.export("ann"), list(map(str, tracker.why("ann")))], allow_nan=False)
+        return len(found) == len(calls)
+
+    tracker.observe("ann", {"action": "a"})
+    for _ in range(150):
+        given = {draw.choice(words[:5] if draw.random() < 0.8 else words): value()}
+        answered += attempt(given, draw.choice([None, None, 2, any_json(draw)]))
+    assert 10 < answered < 150
 
 
 def damage(blob, draw):

@@ -239,7 +239,7 @@ def test_a_terms_reason_is_the_belief_under_a_network_without_it(seed, store):
         written = network.to_dict()
         del written["variables"][reason.variable]["coefficients"][reason.term]
         without = tracker_after(network, rows[:-1])
-        without.swap(um.Network.from_dict(written), drop_changed=False)
+        without.swap(um.Network.from_dict(written))
         assert without.observe("ann", rows[-1])["goal"]["x"] == close(reason.before), reason
 
 

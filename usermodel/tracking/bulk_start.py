@@ -174,7 +174,16 @@ class BulkStart:
 
     def _values(self, events: np.ndarray) -> Iterator[Values]:
         reader = self.reader
-        columns = {name: reader.log.arrow(name).take(events).to_pylist() for name in reader.used}
+        # A vector is no single cell, so it is taken as it has been read.
+        columns = {
+            column: [
+                None if np.isnan(row).all() else row for row in self.evidence.values[name][events]
+            ]
+            for name, column in reader.hard.items()
+            if self.network[name].kind == "vector"
+        }
+        for name in (each for each in reader.used if each not in columns):
+            columns[name] = reader.log.arrow(name).take(events).to_pylist()
         emptied = engine.with_derived(self.network.structure.pasts, self.hidden)
         unseen = {name: None for name in emptied if self.network[name].derive}
         for number in range(len(events)):

@@ -240,11 +240,7 @@ def plot_why(
         ax.plot([reason.before, reason.after], [down, down], color=colour, lw=2.5)
         ax.plot(reason.after, down, head, color=colour, ms=8)
         ax.text(1.03, down, f"{reason.shift:+.2f}", va="center", size=9)
-    values = [f"{r.value:.4g}" if isinstance(r.value, float) else r.value for r in shown]
-    labels = [
-        f"{text(r.variable)} = {text(v)}" + (f"  (event {r.event})" if event is None else "")
-        for r, v in zip(shown, values, strict=True)
-    ]
+    labels = [text(r.label, 60) + (f"  (event {r.event})" if event is None else "") for r in shown]
     ax.set_yticks(range(len(shown)), labels, size=9)
     ax.set(xlim=(-0.02, 1.12), ylim=(len(shown) - 0.5, -0.5), xticks=np.linspace(0, 1, 6))
     ax.set_xlabel(f"P({text(shown[0].state)}), without the evidence and with it")

@@ -3,7 +3,7 @@
 A rule's floats are laid out as in `kernels/past`.
 """
 
-from math import exp, inf, log, nan
+from math import exp, inf, nan
 from typing import Literal
 
 import numpy as np
@@ -41,7 +41,9 @@ def merged(
         elif past.rule == "recent":
             ours[:] = _merged_counts(past, ours, theirs, events)
         elif past.rule != "count":
-            ours[:] = np.append(ours[:events], theirs)[: len(ours)]
+            # Which events a rule has passed over is not kept, so its values stand for the others.
+            filled = np.flatnonzero(~np.isnan(ours)).max(initial=-1) + 1
+            ours[:] = np.append(ours[: filled if past.steps_on else events], theirs)[: len(ours)]
         elif past.within == inf:
             ours[:] = np.nansum([ours, theirs])
         else:
@@ -52,10 +54,13 @@ def merged(
 
 def _merged_counts(past: Past, ours: np.ndarray, theirs: np.ndarray, events: int) -> np.ndarray:
     clock, counts = np.fmax(ours[0], theirs[0]), dict[float, float]()
-    for part, steps in ((theirs, events), (ours, 0)):
-        rates = -log(past.keep) * steps, Rates.per_second_for(past.half_life)
+    kept, per_second = past.keep**events, Rates.per_second_for(past.half_life)
+    if past.steps_on:  # after n steps, the counts sum to (1 - keep ** n) / (1 - keep)
+        kept = max(kept, 1 - (1 - past.keep) * sum(count for _, count in _places(ours)))
+    for part, share in ((theirs, kept), (ours, 1.0)):
+        faded = share * exp(log_kept(0.0, per_second, clock - part[0]))
         for value, count in _places(part):
-            counts[value] = counts.get(value, 0.0) + count * exp(log_kept(*rates, clock - part[0]))
+            counts[value] = counts.get(value, 0.0) + count * faded
     return _fading_counts(clock, list(counts.items()), len(ours))
 
 
