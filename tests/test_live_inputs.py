@@ -129,6 +129,35 @@ def test_a_tied_event_with_inputs_of_every_kind_is_known_to_have_counted():
     assert tracker.export("ann")["events"] == 6
 
 
+def test_inputs_from_the_time_and_calibrated_ones_equal_those_of_replay():
+    inputs = {
+        "hour": {"role": "input", "derive": "hour", "bins": [2]},
+        "pause": {"role": "input", "derive": "gap", "bins": [10], "missing": "first"},
+        "price": {"role": "input", "bins": [0], "calibrate": "user"},
+        "paid": {"role": "input", "derive": {"lag": 1, "of": "price"}},
+    }
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(size=(2 + (name == "pause"), 3)).tolist() for name in inputs}
+    action = {"role": "action", "states": ACTIONS, "effects": [*inputs], "coefficients": weights}
+    network, rows = network_of(**inputs, action=action), events_with_inputs(0, 80, ["ann"])
+    expected = engine.predict(network, evidence_of(network, rows), ["action"]).targets["action"]
+    tracker = um.Tracker(network)
+    for turn, row in enumerate(rows):
+        given = {"price": row["price"]}
+        found = tracker.predict("ann", given=given, at=row["time"], session=row["session"])
+        assert values(found) == close(expected.probabilities[:, turn])
+        tracker.observe("ann", row)
+
+
+def test_hindsight_is_not_drowned_by_a_far_input():
+    rows = [{"action": "a", "dwell": 1.0}, {"action": "b", "place": [1e30, 0], "dwell": -1.0}]
+    for action in ACTIONS:
+        events = [("ann", rows[0]), ("ann", rows[1] | {"action": action})]
+        tracker = tracker_after(network_with_inputs(1), events, history=2)
+        assert tracker.hindsight("ann", -1)["goal"] == close(tracker.belief("ann")["goal"])
+        assert tracker.hindsight("ann", 0).array("goal").sum() == close(1)
+
+
 def sigmoid(log_odds):
     return 1 / (1 + np.exp(-log_odds))
 

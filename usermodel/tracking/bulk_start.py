@@ -180,7 +180,7 @@ class BulkStart:
                 None if np.isnan(row).all() else row for row in self.evidence.values[name][events]
             ]
             for name, column in reader.hard.items()
-            if self.network[name].kind == "vector"
+            if column and self.network[name].kind == "vector"
         }
         for name in (each for each in reader.used if each not in columns):
             columns[name] = reader.log.arrow(name).take(events).to_pylist()

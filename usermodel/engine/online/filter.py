@@ -224,6 +224,7 @@ class OnlineFilter:
         evidence = (
             likelihoods.row(codes, others, moment.muted) if others or likelihoods.always else b""
         )
+        evidence = likelihoods.relative(evidence) if task == "smooth_step" else evidence
         return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session, past)
 
     def _carry_stepped_on(self, moment: Moment, codes: "array[int]") -> None:

@@ -54,6 +54,7 @@ class EventLikelihoods:
         self._row = np.zeros(plan.evidence_size)
         self._bundles = [_Bundle(leaves, sizes, self._row) for leaves in alike.values()]
         self._soft = {number: self._row[plan.evidence["soft", number].span] for number in plan.soft}
+        self._leaves = [slab.span for (part, _), slab in plan.evidence.items() if part == "leaves"]
         numbers = parameters.network.numbers
         self._conditionals = [
             (each, [(numbers[variable.name], variable) for variable in each.inputs])
@@ -84,3 +85,10 @@ class EventLikelihoods:
                 with np.errstate(divide="ignore"):
                     np.log(others[number], out=part)
         return self._row.tobytes()
+
+    def relative(self, row: bytes) -> bytes:
+        """A row whose leaves' best states have 0, so that a far outlier drowns no other term."""
+        logs = np.frombuffer(row).copy()
+        for span in self._leaves if row else ():
+            logs[span] -= best if (best := logs[span].max()) > -np.inf else 0.0
+        return logs.tobytes()
