@@ -199,7 +199,8 @@ def test_odd_names_lose_no_column(drafted):
     log = export()[["playerId", "errors", "buys"]].rename(columns={"playerId": "user"})
     odd = dict.fromkeys(["errors.1", "user.plan", " ", "x" * 1100], log["errors"])
     network = drafted(log.assign(**odd), "buys")
-    assert list(network.variables) == ["goal", "errors", "errors_1", "user_plan", "x" * 60]
+    read = [name for name, variable in network.variables.items() if not variable.derive]
+    assert read == ["goal", "errors", "errors_1", "user_plan", "x" * 60]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ def init(
     log: opt.LogPath,
     output: Annotated[str | None, Option("--output", "-o", help="A new .yaml file.")] = None,
     goal: Annotated[str | None, Option(help="The column that labels the goal.")] = None,
+    predict: Annotated[str | None, Option(help="A column to predict, in place of a goal.")] = None,
     *,
     reading: Given,
 ) -> None:
@@ -28,7 +29,7 @@ def init(
         raise um.UserModelError(f"{output}: a draft is written as .yaml. Change the name.")
     if output and Path(output).expanduser().exists():
         raise um.UserModelError(f"{output} exists, and may hold your edits. Name a new file.")
-    text = um.draft(log, goal, **log_keys(reading))
+    text = um.draft(log, goal, predict=predict, **log_keys(reading))
     if output is None:
         print(text, end="")
         return

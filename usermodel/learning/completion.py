@@ -67,7 +67,7 @@ def _completed(network: Network, variable: Variable, reader: Reader, survey: Sur
     if counts and _may_grow(network, variable):
         new = [state for state in seen_states(counts) if not variable.names.candidates(state)]
         return replace(variable, states=_within_limit(variable, [*variable.levels, *new]))
-    if present and variable.otherwise == CATCH_ALL and not variable.unknowns:
+    if present and variable.otherwise == CATCH_ALL and variable.has_numbers:
         _report_new_values(variable, counts)
     leaf = network.structure.families[network.numbers[variable.name]].leaf
     lacking = [key for key in ("table", "coefficients", "shares") if key in variable.unknowns]

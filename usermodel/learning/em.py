@@ -12,7 +12,7 @@ from usermodel.learning.priors import Priors
 from usermodel.model.elimination import USER
 from usermodel.model.network import Network
 
-_SOLVED = 10  # times the tolerance, as what is left to gain is some steps' worth
+_SOLVED = 30  # times the tolerance, as what is left to gain is some steps' worth
 
 Model = TypeVar("Model")
 Expected = TypeVar("Expected")  # the expected sufficient statistics, in any form

@@ -190,6 +190,11 @@ class Variable:
         return self.previous + self.parents if part == "transition" else self.parents
 
     @property
+    def has_numbers(self) -> bool:
+        """Whether its distribution, or an input's shares, were written or fitted."""
+        return any(each is not None for each in (self.table, self.coefficients, self.shares))
+
+    @property
     def unknowns(self) -> list[str]:
         """The keys that `fit` must fill before the variable can be used."""
         keys = [*self.parts, "keep", "half_life", "weight"]

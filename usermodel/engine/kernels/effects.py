@@ -6,13 +6,13 @@ variables that the terms name, and `shifts` (slot, configuration, term) says whi
 it takes, or -1 if the term has no part. Terms whose shift never `varies` are summed only once.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from usermodel.engine.kernels.exponential import exp
-from usermodel.engine.kernels.memory import start_of
-from usermodel.engine.kernels.vector import larger, load, spread, store, unpack
+from usermodel.engine.kernels.memory import floats, start_of
+from usermodel.engine.kernels.vector import larger, load, multiply_add, spread, store, unpack
 from usermodel.jit import INTERPRETED, inlined, kernel
 
 # The columns of a row of `terms`. Factors and keys are spans; `same` is an input or -1.
@@ -110,6 +110,28 @@ def expand(
     return offsets, rows[:used], sizes[:used], owners[:used], values[:used]
 
 
+def _add_row_in_numpy(
+    source: np.ndarray, first: Any, scale: float, target: np.ndarray, start: Any, size: int
+) -> None:
+    target[int(start) : int(start) + size] += scale * source[int(first) : int(first) + size]
+
+
+@inlined
+def _add_row_in_vectors(
+    source: np.ndarray, first: Any, scale: float, target: np.ndarray, start: Any, size: int
+) -> None:
+    """Add `size` numbers from `first` on, times `scale`, to those from `start` on."""
+    read, write = start_of(source) + 8 * np.int64(first), start_of(target) + 8 * np.int64(start)
+    scales = spread(scale)
+    for at in range(0, 8 * (size & -4), 32):
+        store(write + at, multiply_add(load(read + at), scales, load(write + at)))
+    for at in range(size & -4, size):
+        floats(write)[at] += scale * floats(read)[at]
+
+
+_add_row = _add_row_in_numpy if INTERPRETED else _add_row_in_vectors
+
+
 @inlined
 def _gather(
     features: Features,
@@ -132,8 +154,7 @@ def _gather(
         if values[feature] >= 0:
             sums[values[feature]] += amount * weights[low] if high > low else 0.0
         elif high - low == model.size:
-            for value in range(np.uint64(model.size)):
-                sums[value] += amount * weights[low + np.uint64(value)]
+            _add_row(weights, low, amount, sums, 0, model.size)
         else:
             for place in range(low, high):
                 sums[np.uint64(model.columns[place])] += amount * weights[place]
@@ -164,8 +185,7 @@ def _scatter(
             if high > low:
                 into[low] += amount * by_value[values[feature]]
         elif high - low == model.size:
-            for value in range(np.uint64(model.size)):
-                into[low + np.uint64(value)] += amount * by_value[value]
+            _add_row(by_value, 0, amount, into, low, model.size)
         else:
             for place in range(low, high):
                 into[place] += amount * by_value[np.uint64(model.columns[place])]

@@ -64,7 +64,7 @@ def _report_range(variable: Variable, reader: Reader) -> None:
 
 def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
     """A catch-all is for the odd new value. If it takes nearly all, they are written otherwise."""
-    if variable.otherwise != CATCH_ALL or variable.unknowns or len(states) < _TELLING:
+    if variable.otherwise != CATCH_ALL or not variable.has_numbers or len(states) < _TELLING:
         return
     strange = states == variable.names.find(CATCH_ALL)
     if np.count_nonzero(strange) > max(0.9 * np.count_nonzero(states >= 0), _TELLING - 1):

@@ -14,7 +14,7 @@ from usermodel.model.kinds import KINDS, numeric_kind
 from usermodel.model.terms import Coefficients
 from usermodel.model.variable import Variable
 
-_INTERCEPT, _FIRST = 0.5, 10.0  # precisions, until better ones are found
+_INTERCEPT, _FIRST = 0.5, 5.0  # precisions, until better ones are found
 _IMAGINED = 0.5  # events of each state, in the intercept's start
 _LEAST_SD = 1e-9  # as a share of the prior's
 
@@ -45,6 +45,10 @@ class EffectsPrior:
             faded = start.information * share, start.events * share
             start = replace(
                 start, weights=start.weights * pull, information=faded[0], events=faded[1]
+            )
+        if start.information is not None and variable.discrete and values is not None:
+            start = _with_new_states(
+                start, np.bincount(values[values >= 0], minlength=variable.size)
             )
         return cls(start, has_sd, given.shrinkage is None)
 
@@ -93,6 +97,21 @@ class EffectsPrior:
 
 def _by_weight(coefficients: Coefficients, by_term: Sequence[float]) -> np.ndarray:
     return np.repeat(np.array(by_term, float), np.diff(coefficients.sparsity.bounds))
+
+
+def _with_new_states(start: Coefficients, counts: np.ndarray) -> Coefficients:
+    """The earlier events never had a state that is new, which holds its intercept down.
+
+    That evidence is taken as a normal one, about where the state's share of all events puts it.
+    """
+    assert start.information is not None
+    weights, information, size = start.weights.copy(), start.information.copy(), len(counts)
+    new = np.flatnonzero(information[:size] == 0)
+    if 0 < len(new) < size:
+        shares = (counts[new] + _IMAGINED) / (counts.sum() + start.events)
+        weights[new] = np.logaddexp.reduce(np.delete(weights[:size], new)) + np.log(shares) - 1
+        information[new] = start.events * shares
+    return replace(start, weights=weights, information=information)
 
 
 def _from_values(variable: Variable, values: Any) -> Coefficients:

@@ -11,16 +11,17 @@ from dataclasses import replace
 import numpy as np
 
 from usermodel.engine import Examples
+from usermodel.learning.terms.descent import descend
 from usermodel.learning.terms.effects import EffectsPrior
 from usermodel.learning.terms.optimiser import Data, Penalty, minimise
 from usermodel.learning.terms.support import DENSE
 
 FOLDS, GROUPS = 5, 20  # a fold is every fifth group; the groups give a standard error
 _ENOUGH = 10_000  # held-out events, up to which further folds are used
-_ROUNDS, _PASSES, _FIRST_PASSES = 7, 8, 16
+_EPOCHS, _ROUNDS, _PASSES, _FIRST_PASSES = 4, 6, 8, 16
 _TOLERANCE = 1e-7
 _LOWEST, _OFF = 1.0, 1e9  # precisions
-_ERRORS = 3.0  # by which a target's terms must beat its intercept
+_ERRORS = 2.0  # by which a target's terms must beat its intercept
 
 
 class _Fold:
@@ -39,12 +40,13 @@ class _Fold:
         seen, self.held = _among(examples, (groups >= 0) & ~out), _among(examples, out)
         self._seen, self._held = Data(seen, threads), Data(self.held, threads)
         self._absent, self.events = _absent(seen, prior), self._held.events
-        self.weights = np.where(self._absent, prior.start.weights, weights)
+        start = np.where(self._absent, prior.start.weights, weights)
+        self.weights = descend(seen, replace(prior.penalty, held=self._absent), start, _EPOCHS)
         self._curvature = np.zeros(len(weights))
 
     def advance(self, prior: EffectsPrior, passes: int) -> tuple[float, np.ndarray]:
         """The held-out loss, and by term how much more shrinkage would lower it."""
-        penalty = Penalty(prior.penalty.mean, prior.penalty.precision, self._absent)
+        penalty = replace(prior.penalty, held=self._absent)
         found = minimise(self._seen, penalty, self.weights, passes, _TOLERANCE, prior.unit)
         self.weights, self._curvature = found.weights, found.curvature
         loss = self._held.loss(self.weights, 1)
@@ -90,7 +92,7 @@ def search(
             fold.follow(prior.penalty, following)
     if must_gain and not _gains(folds, best_weights, prior.start.weights, groups):
         return prior.with_shrinkage([shrinkage[0], *[_OFF] * len(steps[1:])]), prior.start.weights
-    return best, np.mean(best_weights, axis=0)
+    return best, descend(examples, best.penalty, np.mean(best_weights, axis=0), _EPOCHS)
 
 
 def _among(examples: Sequence[Examples], rows: np.ndarray) -> list[Examples]:

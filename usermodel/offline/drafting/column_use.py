@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.engine import by_session, by_user
-from usermodel.errors import LogError
+from usermodel.errors import LogError, quote
 from usermodel.events.columns.labels import as_text, is_text, matches, read_ids, read_labels
 from usermodel.events.columns.numbers import numbers_if_any
 from usermodel.events.columns.reader import Reader
@@ -28,7 +28,10 @@ from usermodel.offline.drafting.personal_data import (
 )
 
 _BINS = 5
-_MOST_STATES = 1000
+_MOST_STATES = 100_000
+_MOST_CLASSES = 1000  # whole numbers, beyond which labels are amounts
+_CATALOGUE = 0.9  # of a column's cells, whose texts several people have
+_THINGS = ("article", "course", "item", "page", "problem", "product", "question", "skill", "sku")
 _FEW = 10  # values, up to which each number keeps a state of its own
 _STEADY = 0.05  # changes within sessions, as a share of what chance would give
 _TELLING = 20  # changes that chance would give, before their lack says anything
@@ -51,6 +54,10 @@ class ColumnUse(NamedTuple):
     remark: str
     size: int = 0
     steady: bool = False
+
+    @property
+    def words(self) -> bool:
+        return (self.keys or {}).get("kind") == "words"
 
 
 _IDENTIFIES = ColumnUse(None, "its values tell people apart")
@@ -97,7 +104,7 @@ class Appraiser:
         if acts:
             return self._states(values, counts, held, guarded=mostly_own)
         steady, personal = self._steady(codes, empty, counts), self._constant(codes, empty)
-        if not named_as_id(column) and (numeric := self._binned(column, distinct)):
+        if not _names_things(column) and (numeric := self._binned(column, distinct)):
             digits = pc.utf8_length(pc.replace_substring_regex(as_text(values), r"\D|0+$", ""))
             if personal and mostly_own and np.nanmedian(digits.to_numpy(False)) >= _LONG:
                 return _IDENTIFIES
@@ -113,7 +120,8 @@ class Appraiser:
             return ColumnUse(None, "it holds lists of objects")
         lists = matches(as_text(values), _LIST).any()
         many = distinct > min(_MANY, counts.sum() / 2)
-        if not steady and (many or lists) and _wordy(values, counts):
+        catalogue = people >= _FEW and counts[held > 1].sum() >= _CATALOGUE * counts.sum()
+        if not steady and (lists or (many and not catalogue)) and _wordy(values, counts):
             if self.users > 1 and words_name_people(read_tokens(self.log, column), self.people):
                 return _IDENTIFIES
             return ColumnUse({"kind": "words"}, "free text, paths or lists")
@@ -124,6 +132,21 @@ class Appraiser:
         if mostly_own and counts.sum() >= _TELLING:
             return _IDENTIFIES
         return self._states(values, counts, held, guarded=True)._replace(steady=steady)
+
+    def answer(self, column: str, acts: bool) -> ColumnUse:
+        """For a column that is to be predicted: a number, or else a set of names."""
+        use = self.cue(column, acts=True)
+        if not (acts or self.personal(column)) and self.amounts(column):
+            return ColumnUse({"kind": "gaussian"}, "a number; lognormal or poisson may suit it too")
+        if use.keys is None:
+            raise LogError(
+                f"{self.log.name}: {quote(column)} cannot be predicted, as {use.remark}."
+            )
+        return use
+
+    def filled(self, column: str) -> int:
+        """How many rows have a value."""
+        return int(np.count_nonzero(~read_ids(self.log, column)[1]))
 
     def personal(self, column: str) -> str | None:
         """What the column holds, if its name or the form of its values is personal."""
@@ -183,9 +206,11 @@ class Appraiser:
         """Bins for labels that are measured. Whole numbers name classes, unless they are many."""
         distinct = len(read_labels(self.log, column).distinct)
         numbers = numbers_if_any(self.log, column, self.decimal) if distinct > _FEW else None
-        if numbers is None or named_as_id(column):
+        if numbers is None or _names_things(column):
             return None
-        measured = (np.nan_to_num(numbers, posinf=0, neginf=0) % 1).any() or distinct > _MOST_STATES
+        measured = (
+            np.nan_to_num(numbers, posinf=0, neginf=0) % 1
+        ).any() or distinct > _MOST_CLASSES
         return self._binned(column, distinct) if measured else None
 
     def _steady(self, codes: np.ndarray, empty: np.ndarray, counts: np.ndarray) -> bool:
@@ -202,6 +227,11 @@ class Appraiser:
         return (
             self.users > 1 and len(rows) >= 2 * values.sum() and np.median(values[values > 0]) == 1
         )
+
+
+def _names_things(column: str) -> bool:
+    """Whether its name says that any numbers in it are ids."""
+    return named_as_id(column) or any(word in _THINGS for word in words_of(column)[-1:])
 
 
 def _wordy(texts: pa.Array, counts: np.ndarray) -> bool:

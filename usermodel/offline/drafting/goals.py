@@ -1,0 +1,83 @@
+"""The two forms of a draft for a goal: as the cause of its cues, or as an effect of inputs."""
+
+from collections.abc import Mapping
+
+from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
+from usermodel.offline.drafting.text import Namer, as_yaml, column_lines, key_lines
+
+_CLUSTERS = 4
+_MOST_HELD = 500  # joint states of the steady columns, which a tracker may have to sum over
+_FEW_LABELS, _MANY_LABELS = 200, 2000  # events
+
+
+def goal_lines(
+    labels: str | None, uses: Mapping[str, ColumnUse], action: str | None, appraiser: Appraiser
+) -> list[str]:
+    """The draft's `target` and `variables`.
+
+    Effects are the more accurate, but they learn nothing from unlabelled events and do not add up
+    the words of a session.
+    """
+    if labels is None:
+        remark = "no column names the goal, so fit finds clusters"
+        goal = ["  goal:", "    role: goal", f"    states: {_CLUSTERS}  # {remark}"]
+        return ["variables:", *_with_cues(goal, uses, action)]
+    remark = "its states come from the log; labels may be missing"
+    goal = ["  goal:", "    role: goal"]
+    goal += [f"    column: {as_yaml(labels)}  # {remark}"] * (labels != "goal")
+    if amounts := appraiser.amounts(labels):
+        goal += key_lines(amounts)
+    count = appraiser.filled(labels)
+    enough = count >= min(max(_FEW_LABELS, len(appraiser.log) / 2), _MANY_LABELS)
+    if enough and not any(use.words for use in uses.values()):
+        variables = _with_inputs(goal, uses)
+    else:
+        variables = _with_cues(goal, uses, action)
+    return ["target: goal  # fit makes its choices for this variable", "variables:", *variables]
+
+
+def _with_cues(goal: list[str], uses: Mapping[str, ColumnUse], action: str | None) -> list[str]:
+    named = Namer("goal")
+    lines = [
+        *goal,
+        "    lasts: session",
+        "    previous: [goal]  # it can change from event to event",
+    ]
+    for column, use in _within_budget(dict(uses)).items():
+        lines += column_lines(column, named(column), "action" if column == action else "cue", use)
+        if use.keys is not None:
+            remark = "it seldom changes, so it counts only when it is new"
+            lines += [f"    lasts: session  # {remark}"] * use.steady + ["    parents: [goal]"]
+    return lines
+
+
+def _within_budget(uses: dict[str, ColumnUse]) -> dict[str, ColumnUse]:
+    """The steady columns that a belief has room for, smallest first."""
+    held = 1
+    for column in sorted((c for c in uses if uses[c].steady), key=lambda c: uses[c].size):
+        if (held := held * uses[column].size) > _MOST_HELD:
+            reason = "it lasts a session, and the belief has no room for it"
+            uses[column] = ColumnUse(None, reason)
+    return uses
+
+
+def _with_inputs(goal: list[str], uses: Mapping[str, ColumnUse]) -> list[str]:
+    named, lines, effects = Namer("goal"), list[str](), list[str]()
+    for column, name in [(column, named(column)) for column in uses]:
+        use = uses[column]
+        lines += column_lines(column, name, "input", use)
+        if use.keys is None:
+            continue
+        effects.append(as_yaml(name))
+        pasts = {
+            "before": {"lag": 1, "of": name},
+            "first": {"first": name},
+            "lately": {"recent": name, "keep": 0.5, "size": 8, "cap": 1},
+            "so_far": {"recent": name, "size": 16, "cap": 1},
+        }
+        for suffix, derive in () if use.steady else pasts.items():
+            derived = named(f"{name}_{suffix}")
+            lines.append(f"  {as_yaml(derived)}: {as_yaml({'role': 'input', 'derive': derive})}")
+            effects.append(as_yaml([name, derived] if suffix == "before" else derived))
+    heading = "    effects:  # each adds to the log-odds, and is shrunk as far as the log says"
+    return [*goal, heading, *(f"      - {each}" for each in effects), *lines]
