@@ -62,6 +62,8 @@ class Network:
         The constants that `adapt` uses.
     adaptation
         How `adapt` went, if the network was adapted.
+    target
+        The variable that the network is for, if it names one.
 
     Examples
     --------
