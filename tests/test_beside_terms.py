@@ -6,6 +6,7 @@ import io
 import json
 import re
 from base64 import b64decode
+from dataclasses import replace
 from itertools import product
 
 import matplotlib
@@ -372,3 +373,10 @@ def test_a_past_steps_only_on_variables_that_events_carry():
     for name, problem in (("iten", "Did you mean"), ("lately", "what events carry")):
         with pytest.raises(um.NetworkError, match=problem):
             shop(before=INPUT | {"derive": LAG["derive"] | {"steps_on": [name]}})
+
+
+def test_scores_without_states_are_not_drawn():
+    scores = replace(um.evaluate(shop(), shop_log()), confusion=(), calibration=())
+    for plot in (views.plot_confusion, views.plot_calibration):
+        with pytest.raises(um.UserModelError, match="is a number"):
+            plot(scores)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from usermodel.errors import UserModelError
+from usermodel.errors import UserModelError, quote
 from usermodel.model.network import Network
 from usermodel.model.training import Training
 from usermodel.results.scores import Scores
@@ -61,6 +61,11 @@ def plot_curve(fitted: Network | Training, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _check_states(scores: Scores) -> None:
+    if not scores.confusion:
+        raise UserModelError(f"{quote(scores.target)} is a number, so it has no states to draw.")
+
+
 def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
     """For each of the 50 commonest true states, the share of its events given to each state.
 
@@ -84,6 +89,7 @@ def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
     >>> views.plot_confusion(um.evaluate(network, log)).get_xlabel()
     'predicted'
     """
+    _check_states(scores)
     totals: dict[str, int] = {}
     for true, _, events in scores.confusion:
         totals[true] = totals.get(true, 0) + events
@@ -128,6 +134,7 @@ def plot_calibration(scores: Scores, ax: Axes | None = None) -> Axes:
     >>> views.plot_calibration(um.evaluate(network, log)).get_xlabel()
     'confidence'
     """
+    _check_states(scores)
     ax, (confidence, accuracy, events) = axes_for(ax, 3.6, 3.6), np.array(scores.calibration).T
     ax.plot([0, 1], [0, 1], "--", color=GREY, lw=1)
     ax.plot(confidence, accuracy, color=BLUE, lw=1)
