@@ -27,6 +27,8 @@ from usermodel.engine.inference import (
     Marginal,
     filter,
     predict,
+    predict_rows,
+    ranks_given,
     smooth,
     viterbi,
 )
@@ -43,7 +45,7 @@ from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.online.fixed_lag import as_paused, smooth_first
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
-from usermodel.engine.predictions import MOST_RANKS, Judged, judge
+from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
 from usermodel.engine.sampling import sample
 from usermodel.engine.stepwise_sampling import sample_stepwise
 from usermodel.engine.timeline import Timeline, by_label, by_session, by_user, independent_runs
@@ -91,6 +93,9 @@ __all__ = [
     "last_beliefs",
     "matrix_of",
     "predict",
+    "predict_number",
+    "predict_rows",
+    "ranks_given",
     "sample",
     "sample_stepwise",
     "smooth",

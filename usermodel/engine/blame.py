@@ -1,54 +1,28 @@
 """Which events have probability zero, and which variable is to blame."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 
 import numpy as np
 
-from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.online.belief_format import BeliefFormat, damaged
 from usermodel.engine.online.stream import Stream
-from usermodel.engine.runtime.coded import Coded
-from usermodel.engine.runtime.parameters import Parameters
 from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
+from usermodel.engine.streamed import streamed
 from usermodel.engine.timeline import by_user
 from usermodel.errors import TooLargeError
 from usermodel.model.network import Network
 from usermodel.model.validation import parents_first
-
-_CHUNK = 1024
 
 
 def all_impossible(
     network: Network, evidence: Evidence, counted: np.ndarray | None = None
 ) -> np.ndarray:
     """Every row that a live stream would refuse, if only the `counted` ones joined the past."""
-    stream, refused = Stream(BeliefFormat(plan_for(network, evidence)), network), []
-    current, last, sessions = -1, b"", dict[int, bytes]()
-    for some, coded in _coded_parts(stream.parameters, evidence, counted):
-        logs = np.zeros((len(some), stream.plan.evidence_size))
-        coded.weigh(stream.parameters, logs)
-        for row, codes, weights in zip(some, coded.codes, logs, strict=True):
-            if evidence.users[row] != current:
-                current, last, sessions = evidence.users[row], b"", {}
-            label = 0 if evidence.sessions is None else evidence.sessions[row]
-            time = 0.0 if evidence.times is None else evidence.times[row]
-            sources = stream.form.sources(last, sessions.get(label, b""), time, network.session_gap)
-            if belief := stream.step(codes.tobytes(), weights.tobytes(), time, *sources):
-                last = sessions[label] = belief
-            else:
-                refused.append(row)
+    stream = Stream(BeliefFormat(plan_for(network, evidence)), network)
+    refused = [row for row, _, belief in streamed(stream, evidence, counted) if not belief]
     return np.sort(np.array(refused, np.int64))
-
-
-def _coded_parts(
-    parameters: Parameters, evidence: Evidence, counted: np.ndarray | None
-) -> Iterator[tuple[np.ndarray, Coded]]:
-    for rows, chunk in derived_chunks(parameters.network, evidence, counted):
-        for low in range(0, len(rows), _CHUNK):
-            part = np.arange(low, min(low + _CHUNK, len(rows)))
-            yield rows[part], Coded(parameters, chunk, part)
 
 
 def blame(network: Network, seen: Collection[str], possible: Callable[[list[str]], bool]) -> str:

@@ -29,10 +29,23 @@ def on_possible(
 
     `among` lists, in order, the rows of some whole users, to leave the others out.
     """
+    result, rows, _, _ = on_counted(work, network, reader, evidence, on_impossible, among)
+    return result, rows
+
+
+def on_counted(
+    work: Callable[[Evidence, np.ndarray], Result],
+    network: Network,
+    reader: Reader,
+    evidence: Evidence,
+    on_impossible: str,
+    among: np.ndarray | None = None,
+) -> tuple[Result, np.ndarray, Reader, Evidence]:
+    """As `on_possible`, and then the whole log as any refused events leave it."""
     check_choice("on_impossible", on_impossible, ("error", "skip"))
     rows, counted = _counted(reader, evidence, among)
     try:
-        return work(counted, rows), rows
+        return work(counted, rows), rows, reader, evidence
     except Impossible as found:
         suspects = rows[found.rows]
     times = np.zeros(len(evidence)) if evidence.times is None else evidence.times
@@ -45,9 +58,9 @@ def on_possible(
         )
     refused, reader, evidence = refusals(network, reader, evidence, suspects)
     number = f"{len(refused):,} impossible event{'s' * (len(refused) > 1)}"
-    warnings.warn(f"Skipped {number}. The first: {problem}", LogWarning, stacklevel=3)
+    warnings.warn(f"Skipped {number}. The first: {problem}", LogWarning, stacklevel=4)
     rows, counted = _counted(reader, evidence, among)
-    return work(counted, rows), rows
+    return work(counted, rows), rows, reader, evidence
 
 
 def _counted(

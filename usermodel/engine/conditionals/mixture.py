@@ -39,6 +39,7 @@ class Mixture:
             first_row, place = first_row + matrix.shape[0], place + len(own)
         overall = (totals + _IMAGINED) / (totals + _IMAGINED).sum()
         supported, support = matrices.support
+        self._running: list[np.ndarray] = []  # made when first sampled from, for all the copies
         self._tables = kernels.Tables(
             np.array(terms, np.int64).reshape(-1, 3),
             np.concatenate(rows, dtype=np.int64),
@@ -84,6 +85,39 @@ class Mixture:
         scratch = np.zeros(self.size) if scratch is None else scratch
         top, shares = min(top, self.size), np.asarray(self.shares)
         return kernels.most_probable(inputs, events, self._tables, shares, top, scratch)
+
+    def sample(self, inputs: Inputs, events: int, random: np.random.Generator) -> np.ndarray:
+        """A value for each event, with no dense row: a term, a level of its input, and a value."""
+        (starts, levels, amounts), tables = inputs, self._tables
+        probabilities, contexts = self.by_term(inputs, np.zeros(events, np.int32))
+        shares = np.asarray(self.shares)[contexts] * ~np.isnan(probabilities)
+        firsts = np.arange(events) * shares.shape[1]
+        chosen = _pick(_running(shares), firsts, firsts + shares.shape[1], random) - firsts
+        if not self._running:
+            self._running += _running(tables.overall), _running(tables.probabilities)
+        values = _pick(self._running[0], np.zeros(events, int), np.full(events, self.size), random)
+        for term, (source, low, high) in enumerate(tables.terms.tolist(), 1):
+            bags, known = source * events + np.flatnonzero(chosen == term), levels < high - low
+            rows = np.where(known, np.append(tables.rows[low:high], -1)[levels * known], -1)
+            rows = rows[
+                _pick(_running(amounts * (rows >= 0)), starts[bags], starts[bags + 1], random)
+            ]
+            places = _pick(self._running[1], tables.starts[rows], tables.starts[rows + 1], random)
+            values[chosen == term] = tables.columns[places]
+        return values.astype(np.int32)
+
+
+def _running(weights: np.ndarray) -> np.ndarray:
+    return np.append(0.0, np.cumsum(weights))
+
+
+def _pick(
+    running: np.ndarray, starts: np.ndarray, ends: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A place in each span of some weights, in proportion to them, from their `running` totals."""
+    low, high = running[starts], running[ends]
+    points = np.minimum(low + (high - low) * random.random(len(starts)), np.nextafter(high, 0))
+    return np.searchsorted(running, points, side="right") - 1
 
 
 def matrix_of(rows: Any, columns: int) -> Any:
