@@ -98,3 +98,14 @@ def test_recommending_from_ratings_and_from_a_saved_model(run):
     printed = run("recommend r.npz --user new --context place=home")[1]
     assert [line.strip('"')[0] for line in printed.splitlines()[1:]] == list("acb")
     assert "is a recommender" in run("replay r.npz r.csv")[0]
+
+
+def test_predictions_are_written_and_scored(run):
+    assert run("simulate assistant --users 5 --events 10 -o log.csv")[0] == 0
+    assert run("replay assistant log.csv --predict action --predict dwell --top 2 -o o.csv")[0] == 0
+    expected = um.replay(um.load("assistant"), "log.csv", predict=["action", "dwell"], top=2)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("o.csv").iloc[:, 2:], expected.iloc[:, 2:], check_dtype=False
+    )
+    assert "macro-F1" in run("evaluate assistant log.csv --target action")[1]
+    assert "RMSE" in run("evaluate assistant log.csv --target dwell")[1]

@@ -46,7 +46,10 @@ def fit(
 def evaluate(
     network: opt.NetworkName,
     log: opt.LogPath,
-    target: Annotated[str | None, Option(help="The variable to score. Default: the goal.")] = None,
+    target: Annotated[
+        str | None,
+        Option(help="The variable to score. Default: the network's target, or its goal."),
+    ] = None,
     holdout: Annotated[
         float | None,
         Option(
@@ -61,7 +64,7 @@ def evaluate(
     facts: Given,
     running: Given,
 ) -> None:
-    """Score a network's beliefs against a log's labels."""
+    """Score a network's beliefs or predictions against a log's labels."""
     with running_with(running, facts) as options:
         scores = um.evaluate(
             network_of(network, reading, log),

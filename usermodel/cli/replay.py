@@ -25,11 +25,16 @@ def replay(
     hide: opt.Hide = None,
     target: Annotated[
         list[str] | None,
-        Option(
-            "--target", "--targets", help="A variable to report. Default: all but actions and cues."
-        ),
+        Option("--target", "--targets", help="A variable to report. Default: the hidden ones."),
     ] = None,
     decide: Annotated[list[str] | None, Option(help="A decision to add as columns.")] = None,
+    predict: Annotated[
+        list[str] | None,
+        Option(help="A variable to predict before each event, as columns. Repeat for more."),
+    ] = None,
+    top: Annotated[
+        int | None, Option(help="Give only this many of the most probable predicted states.")
+    ] = None,
     page: Annotated[
         str | None, Option("--report", help="An .html page about the log to write.")
     ] = None,
@@ -40,6 +45,8 @@ def replay(
 ) -> None:
     """Write the beliefs at every event of a log."""
     check_output(output, network)
+    if page and (predict or top is not None):
+        raise um.UserModelError("A report shows no predictions. Run --predict without --report.")
     with running_with(running, facts) as options:
         options |= {"hide": hide, "targets": target or None, "decisions": decide}
         loaded, where = (
@@ -50,6 +57,6 @@ def replay(
             result = um.report(loaded, log, page, mode, output=where, **options)
             print(f"Wrote {page}.", file=sys.stderr)
         else:
-            result = um.replay(loaded, log, mode, output=where, **options)
+            result = um.replay(loaded, log, mode, output=where, predict=predict, top=top, **options)
     if where != os.devnull:
         report(result, where)

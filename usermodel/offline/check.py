@@ -12,7 +12,7 @@ from usermodel.argument_types import (
     TableSource,
 )
 from usermodel.caught_warnings import caught_warnings
-from usermodel.engine import Impossible, blame_row, impossible_problem
+from usermodel.engine import Impossible, blame_row, impossible_problem, with_derived
 from usermodel.errors import LogError, UserModelError, quote
 from usermodel.events.columns.encode import code_variable, encode
 from usermodel.events.columns.labels import read_users, undictionaried
@@ -135,7 +135,8 @@ class _Checker:
                 return False
             else:
                 blanked = {
-                    c: pc.if_else(wrong, None, undictionaried(self.log.arrow(c))) for c in columns
+                    c: pc.if_else(wrong, None, undictionaried(self.log.with_lists(c)))
+                    for c in columns
                 }
                 self.log = self.log.with_columns(blanked)
         self.problems.append(Problem(f"{quote(columns[0])} has further problems.", 0, ()))
@@ -154,6 +155,7 @@ class _Checker:
         self.matched, self.shown = dict(reader.key_columns), {*reader.hard, *reader.soft}
         self.matched |= {name: column for name, column in reader.hard.items() if column}
         self.matched |= {column: column for columns in reader.soft.values() for column in columns}
+        self.follow_inputs()
         if user := reader.key_columns.get("user"):
             structural |= not self.attempt(partial(read_users, column=user), [user], required=True)
         if time := reader.key_columns.get("time"):
@@ -169,6 +171,24 @@ class _Checker:
         if not (structural or failed) and len(self.log):
             soft = [column for columns in reader.soft.values() for column in columns]
             self.attempt(self.together, soft)
+
+    def follow_inputs(self) -> None:
+        """Count what the past derives as shown, and note what is empty at every event."""
+        variables = self.network.variables.values()
+        unshown = [each.name for each in variables if not (each.past or each.name in self.shown)]
+        empty = with_derived(self.network.structure.pasts, unshown)
+        self.shown |= {each.name for each in variables if each.past and each.name not in empty}
+        for each in (variable for variable in variables if variable.name in empty):
+            if each.past:
+                self.notes.append(
+                    f"{quote(each.name)} derives from {quote(each.past.of)}, which this log does "
+                    "not show."
+                )
+            elif each.is_input and each.missing is None:
+                self.notes.append(
+                    f"The input {quote(each.name)} has no column "
+                    f"{quote(each.column or each.name)}, so it is empty at every event."
+                )
 
     def keys_hold(self, log: Log) -> bool:
         """Whether no user, session or time is overlooked, and the event ids are unique."""
@@ -197,15 +217,17 @@ class _Checker:
         elif variable.discrete and variable.states:
             code_variable(variable, reader)
             counts = spellings(reader.raw(variable))
-            if variable.otherwise and (
+            if (variable.otherwise or variable.is_input) and (
                 new := [s for s in seen_states(counts) if not variable.names.candidates(s)]
             ):
                 total = sum(
                     count for text, count in counts.items() if not variable.names.candidates(text)
                 )
+                taken = (
+                    quote(variable.otherwise) if variable.otherwise else "empty, being new to it"
+                )
                 self.notes.append(
-                    f"{total:,} values of {quote(name)}, such as {quote(new[0])}, "
-                    f"count as {quote(variable.otherwise)}."
+                    f"{total:,} values of {quote(name)}, such as {quote(new[0])}, count as {taken}."
                 )
         else:
             reader.raw(variable)

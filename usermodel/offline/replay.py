@@ -38,6 +38,8 @@ def replay(
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
+    predict: Names = None,
+    top: int | None = None,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -56,6 +58,8 @@ def replay(
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
+    predict: Names = None,
+    top: int | None = None,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -74,6 +78,8 @@ def replay(
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
+    predict: Names = None,
+    top: int | None = None,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -93,6 +99,8 @@ def replay(
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
+    predict: Names = None,
+    top: int | None = None,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -120,6 +128,12 @@ def replay(
         The variables to report. By default they are every goal, profile, context and affect.
     decisions
         Decisions whose best option and expected utilities are added as columns.
+    predict
+        Variables to predict at each event, from the user's earlier events and this event's inputs.
+        Each adds `predicted:name`, and then each state's probability or a number's `sd`.
+    top
+        Give only this many of the most probable states of each predicted variable. By default all
+        are given, or five of a variable with over 1,000.
     on_impossible
         An event of probability zero is an "error", or with "skip" is passed over with a warning.
     threads
@@ -141,9 +155,9 @@ def replay(
     Returns
     -------
     table or int
-        The keys, each target's best state and probabilities, and `log_likelihood`, in the log's
-        order. It is the kind of table that went in, or pandas for a path. With `output`, it is the
-        number of rows written.
+        The keys, each target's best state and probabilities, any predictions, and `log_likelihood`,
+        in the log's order. It is the kind of table that went in, or pandas for a path. With
+        `output`, it is the number of rows written.
 
     Raises
     ------
@@ -153,16 +167,19 @@ def replay(
         If the log cannot be read, or does not suit the network.
     ImpossibleEventError
         If an event has probability zero, and is not to be skipped.
+    UserModelError
+        If a target is an input, or a variable to predict is an input or text.
 
     Examples
     --------
     >>> log = pd.DataFrame({"user": "ann", "time": [0, 20], "action": ["menu", "preview"]})
     >>> list(um.replay(um.load("assistant"), log, "smooth")["goal"])
     ['print', 'print']
+    >>> list(um.replay(um.load("assistant"), log, targets=[], predict="action", top=1))[2:5]
+    ['predicted:action', 'predicted:action:top1', 'predicted:action:top1:probability']
     """
-    job = ReplayJob.of(network, mode, hide, targets, decisions)._replace(
-        on_impossible=on_impossible, threads=threads
-    )
+    job = ReplayJob.of(network, mode, hide, targets, decisions).predicting(predict, top)
+    job = job._replace(on_impossible=on_impossible, threads=threads)
     return run_replay(job, log, Room(memory, client, scratch), users, sessions, output)
 
 

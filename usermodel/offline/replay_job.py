@@ -1,26 +1,20 @@
 """What a replay infers for one group of users."""
 
 from collections.abc import Callable, Iterable
+from math import prod
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from usermodel import engine
-from usermodel.engine import (
-    MOST_COLUMNS,
-    TOP,
-    Evidence,
-    Inferred,
-    Marginal,
-    by_session,
-    by_user,
-)
-from usermodel.errors import UserModelError, check_choice
+from usermodel.engine import Evidence, Inferred, Marginal, by_session, by_user, ranks_given
+from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
-from usermodel.events.skipped_events import on_possible
+from usermodel.events.skipped_events import on_counted
 from usermodel.model.network import Network, check_network
+from usermodel.offline.predicting import check_predictable, for_every_row, refuse_input
 
 Mode = Literal["filter", "smooth", "path"]
 _INFERENCE = {"filter": engine.filter, "smooth": engine.smooth, "path": engine.viterbi}
@@ -35,6 +29,7 @@ class Replayed(NamedTuple):
     evidence: Evidence
     inferred: Inferred
     skipped: np.ndarray
+    predictions: dict[str, Marginal]
 
 
 class ReplayJob(NamedTuple):
@@ -46,6 +41,8 @@ class ReplayJob(NamedTuple):
     wanted: tuple[str, ...]
     on_impossible: str = "error"
     threads: int | None = None
+    predicted: tuple[str, ...] = ()
+    top: int | None = None
 
     @classmethod
     def of(
@@ -55,6 +52,8 @@ class ReplayJob(NamedTuple):
         check_network(network).check_fitted()
         hidden = network.named(hide) + (network.hindsight if mode == "filter" else ())
         wanted = network.reported if targets is None else network.named(targets)
+        for name in wanted:
+            refuse_input(network, name, "report")
         chosen = [decisions] if isinstance(decisions, str) else list(decisions or ())
         if chosen and mode == "path":
             raise UserModelError("Decisions need probabilities. Use the mode filter or smooth.")
@@ -65,25 +64,56 @@ class ReplayJob(NamedTuple):
             wanted + tuple(dict.fromkeys(network.decision(name).name for name in chosen)),
         )
 
+    def predicting(self, names: Names, top: int | None) -> "ReplayJob":
+        """The same job, which also predicts these variables before each event."""
+        predicted = self.network.named(names)
+        for name in predicted:
+            check_predictable(self.network, name)
+        if top is not None:
+            check_count("top", top)
+            if not any(self.network[name].discrete for name in predicted):
+                raise UserModelError("`top` is for predicted states. Name a variable to predict.")
+        return self._replace(predicted=predicted, top=top and int(top))
+
     def width(self) -> int:
         """About the bytes of one row's results."""
-        sizes = (len(self.network.choices(name)) for name in self.wanted)
-        return sum(24 + 8 * (size if size <= MOST_COLUMNS else 4 * TOP) for size in sizes)
+        network = self.network
+        sizes = (len(network.choices(name)) for name in self.wanted)
+        floats = sum(3 + (4 * ranks_given(size) or size) for size in sizes)
+        for variable in (network[name] for name in self.predicted):
+            if variable.discrete:
+                floats += 3 + (4 * ranks_given(variable.size, self.top) or variable.size)
+            else:
+                floats += 2 + prod(network.shape(variable.parents))
+        return 8 * floats
 
     def run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
-        network, mode, hidden, wanted, on_impossible, threads = self
+        network, mode, hidden, wanted, on_impossible, threads, predicted, top = self
+        if predicted and not set(network.hindsight) <= set(hidden):
+            # Hindsight must reach no prediction, not even by deciding which events are skipped.
+            live = self._replace(mode="filter", hidden=hidden + network.hindsight, wanted=())
+            replayed = self._replace(predicted=()).run(log, advance)
+            return replayed._replace(predictions=live.run(log).predictions)
         reader = Reader(network, log, hidden)
-        evidence = encode(network, reader, threads)
 
-        def work(counted: Evidence, _: np.ndarray) -> Inferred:
-            return _INFERENCE[mode](network, counted, wanted, threads, advance)
+        def work(counted: Evidence, _: np.ndarray) -> tuple[Inferred, dict[str, Marginal]]:
+            if predicted and not wanted:  # predicting gives the log-likelihoods too
+                ahead = engine.predict(network, counted, predicted, threads, advance, top)
+                return ahead._replace(targets={}), ahead.targets
+            inferred = _INFERENCE[mode](network, counted, wanted, threads, advance)
+            if not predicted:
+                return inferred, {}
+            return inferred, engine.predict(network, counted, predicted, threads, top=top).targets
 
-        inferred, rows = on_possible(work, network, reader, evidence, on_impossible)
+        (inferred, predictions), rows, reader, evidence = on_counted(
+            work, network, reader, encode(network, reader, threads), on_impossible
+        )
         skipped = np.ones(len(evidence), bool)
         skipped[rows] = False
         if len(rows) < len(evidence):
             inferred = _with_skipped(network, evidence, inferred, skipped, mode)
-        return Replayed(network, reader, evidence, inferred, skipped)
+        predictions = for_every_row(network, reader, evidence, predictions, skipped, top)
+        return Replayed(network, reader, evidence, inferred, skipped, predictions)
 
 
 def _with_skipped(

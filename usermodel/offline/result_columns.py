@@ -5,7 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from usermodel.engine import Marginal
+from usermodel.engine import Marginal, ranks_given
+from usermodel.errors import UserModelError, quote
 from usermodel.events.columns.labels import is_text
 from usermodel.events.columns.reader import Reader
 from usermodel.events.usual_names import KEYS
@@ -15,12 +16,21 @@ from usermodel.threads import spread, thread_count
 
 
 def columns_of(job: ReplayJob, replayed: Replayed) -> dict[str, Any]:
-    network, reader, _, inferred, skipped = replayed
+    network, reader, _, inferred, skipped, predictions = replayed
     columns = {key: _as_given(reader, key) for key in KEYS if key in reader.key_columns}
     threads = thread_count(job.threads) if len(skipped) > 20_000 else 1
     for named in spread(
-        lambda name: _target_columns(network, name, inferred.targets[name]), job.wanted, threads
+        lambda name: _state_columns(name, network.choices(name), inferred.targets[name]),
+        job.wanted,
+        threads,
     ):
+        columns |= named
+    for name, marginal in predictions.items():
+        named = _predicted_columns(network, name, marginal, job.top)
+        if taken := columns.keys() & named:
+            raise UserModelError(
+                f"The result would have two columns {quote(min(taken))}. Rename a variable."
+            )
         columns |= named
     columns["log_likelihood"] = inferred.log_likelihood
     if job.on_impossible == "skip" or network.log.id:
@@ -39,12 +49,23 @@ def _as_given(reader: Reader, key: str) -> Any:
     return reader.log.given(name)
 
 
-def _target_columns(network: Network, name: str, marginal: Marginal) -> dict[str, Any]:
-    states = network.choices(name)
+def _predicted_columns(
+    network: Network, name: str, marginal: Marginal, top: int | None
+) -> dict[str, Any]:
+    heading = f"predicted:{name}"
+    if network[name].discrete:
+        return _state_columns(heading, network.states(name), marginal, top)
+    mean, sd = marginal.probabilities
+    return {heading: mean, f"{heading}:sd": sd}
+
+
+def _state_columns(
+    name: str, states: tuple[str, ...], marginal: Marginal, top: int | None = None
+) -> dict[str, Any]:
     names = pa.array(states, pa.large_string())
     ranked = [names.take(each) for each in marginal.states]
     columns = {name: ranked[0]}
-    if len(ranked) == 1:
+    if not (len(marginal.probabilities) and ranks_given(len(states), top)):
         return columns | dict(
             zip((f"{name}:{s}" for s in states), marginal.probabilities, strict=False)
         )

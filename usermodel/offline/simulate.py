@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from usermodel.engine import sample
-from usermodel.errors import TooLargeError, check_count
+from usermodel.engine import Evidence, sample, sample_stepwise
+from usermodel.errors import NetworkError, TooLargeError, check_count, quote
 from usermodel.events.columns.encode import code_variable
 from usermodel.events.columns.reader import Reader
 from usermodel.events.time_units import in_unit
@@ -16,6 +16,8 @@ from usermodel.model.kinds import leaf_kind
 from usermodel.model.network import Network, check_network
 from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
+from usermodel.offline.predicting import sharing_column
+from usermodel.offline.simulated_columns import derived_columns, draw_input, state_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +38,8 @@ def simulate(
 ) -> "pd.DataFrame":
     """Draw a log from a network.
 
+    Each input is drawn afresh at each event, from its shares, or its centre and spread.
+
     Parameters
     ----------
     network
@@ -51,12 +55,13 @@ def simulate(
     seed
         The seed of every random choice.
     hidden
-        Whether the log also has the true values of all the other variables.
+        Whether the log also has the true values of the hidden variables, and of those that derive
+        from the past.
 
     Returns
     -------
     pandas.DataFrame
-        A row for each event, with its user, session, time, actions and cues.
+        A row for each event, with its user, session, time, inputs, actions and cues.
 
     Raises
     ------
@@ -91,45 +96,63 @@ def simulate(
     }
     if keys.id:
         columns[keys.id] = np.arange(1, users * events + 1)
-    derived = {
-        name: code_variable(
-            variable, Reader(network, pa.table(columns), {*network.variables} - {name})
+    keyed, opens = list(columns), opens.ravel() | (gaps > network.session_gap)
+    variables = network.variables.values()
+    for variable in (each for each in variables if each.is_input and not each.derive):
+        _refuse_shared_column(network, variable)
+        if (column := variable.column or variable.name) not in columns:
+            columns[column] = draw_input(variable, len(gaps), random)
+    known = {
+        each.name: code_variable(
+            each, Reader(network, pa.table(columns), {*network.variables} - {each.name})
         )
-        for name, variable in network.variables.items()
-        if variable.derive and variable.discrete
+        for each in variables
+        if (each.is_input or each.derive) and not each.past
     }
-    states = sample(network, gaps, opens.ravel() | (gaps > network.session_gap), derived, random)
-    stepping = {name for variable in network.variables.values() for name in variable.steps_on}
-    for name, variable in network.variables.items():
-        if not variable.derive:
-            values = _values(network, variable, states, len(gaps), random)
-            if hidden or variable.role in EVIDENCE_ROLES or variable.missing or name in stepping:
-                columns.setdefault(variable.column or name, values)
+    stepwise = any(each.is_input or each.past or each.effects or each.mixture for each in variables)
+    if stepwise:
+        drawn = sample_stepwise(network, times, opens.reshape(times.shape), known, random)
+    else:
+        states = {name: values for name, values in known.items() if network[name].discrete}
+        drawn = sample(network, gaps, opens, states, random)
+    stepping = {name for variable in variables for name in variable.steps_on}
+    for variable in (each for each in variables if not (each.derive or each.is_input)):
+        values, name = _values(network, variable, drawn, len(gaps), random), variable.name
+        if hidden or variable.role in EVIDENCE_ROLES or variable.missing or name in stepping:
+            columns.setdefault(variable.column or name, values)
+    if hidden and stepwise:
+        owners = np.repeat(np.arange(users, dtype=np.int32), events)
+        labels = session.ravel().astype(np.int32)
+        evidence = Evidence(owners, labels, times.ravel(), drawn | known, {})
+        columns = derived_columns(network, evidence) | columns
+    if stepwise:
+        order = [*keyed, *(each.column or each.name for each in variables)]
+        columns = {name: columns[name] for name in order if name in columns}
     return pa.table(columns).to_pandas()
+
+
+def _refuse_shared_column(network: Network, variable: Variable) -> None:
+    for other in sharing_column(network, variable.name):
+        if not (other.is_input or other.derive):
+            raise NetworkError(
+                f"{quote(other.name)} cannot be simulated, as the input {quote(variable.name)} is "
+                "read from its column, and would be known before it is drawn. Drop that input."
+            )
 
 
 def _values(
     network: Network,
     variable: Variable,
-    states: dict[str, np.ndarray],
+    drawn: dict[str, np.ndarray],
     count: int,
     random: np.random.Generator,
 ) -> Any:
     """The variable's column, as a log would hold it."""
-    if variable.bins is not None:
-        return _within_bins(variable, states[variable.name], random)
     if variable.discrete:
-        return pa.array(variable.states, pa.large_string()).take(states[variable.name])
+        return state_column(variable, drawn[variable.name], random)
+    if variable.name in drawn:
+        return drawn[variable.name]
     rows = np.zeros(count, np.int64)
     for parent in variable.parents:
-        rows = rows * network[parent].size + states[parent]
+        rows = rows * network[parent].size + drawn[parent]
     return leaf_kind(variable.kind).sample(variable, rows, random)
-
-
-def _within_bins(variable: Variable, states: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    edges = np.asarray(variable.bins).clip(-1e300, 1e300)  # so that their differences are finite
-    low, high = variable.range or (-np.inf, np.inf)
-    width = np.diff(edges).mean() if len(edges) > 1 else max(abs(edges[0]), 1)
-    lowest = max(edges[0] - width, low, 0 if edges[0] > 0 else -np.inf)
-    bounds = np.minimum([lowest, *edges, edges[-1] + width, np.nan], high)
-    return bounds[states] + (bounds[states + 1] - bounds[states]) * random.random(len(states))

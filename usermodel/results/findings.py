@@ -37,7 +37,7 @@ class Findings:
     ignored
         The columns that nothing reads.
     unobserved
-        The variables that have no column.
+        The variables that have no column, and derive from none.
     problems
         What would stop `replay` or `fit`, each with its count of `rows` and first `places`.
     notes

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -47,12 +48,19 @@ def write_table(table: pa.Table, path: Destination) -> int:
 
 
 def _writable(table: pa.Table, as_csv: bool) -> pa.Table:
-    """The table with UUIDs and the like as text; and for CSV, bytes and zoned times too."""
+    """The table with UUIDs and the like as text; and for CSV, also bytes, lists and zoned times."""
     columns = list(map(without_extension, table.columns))
     if as_csv:
         columns = [decoded(c) if is_binary(c.type) else c for c in columns]
+        columns = [_list_text(c) if pa.types.is_list(c.type) else c for c in columns]
         columns = [zoned_text(c) if is_zoned(c.type) else c for c in columns]
     return pa.table(columns, names=table.column_names)
+
+
+def _list_text(column: Any) -> Any:
+    """Vectors as the JSON text that reading takes."""
+    numbers = pc.binary_join(column.cast(pa.list_(pa.string())), ",")
+    return pc.binary_join_element_wise("[", numbers, "]", "")
 
 
 def write_tables(tables: Iterable[pa.Table], path: Destination) -> int:

@@ -1,9 +1,10 @@
 """Scoring a network against a log's labels."""
 
+import operator
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -13,21 +14,30 @@ from usermodel.argument_types import (
     OnImpossible,
     TableSource,
 )
-from usermodel.engine import Beliefs, Evidence, Marginals, by_session, by_user
-from usermodel.events.columns.encode import code_variable, encode
+from usermodel.engine import (
+    MOST_RANKS,
+    Evidence,
+    Judged,
+    by_session,
+    by_user,
+    judge,
+    predict_number,
+)
+from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import MEMORY, Part, Room, open_dataset
-from usermodel.events.log import Log
 from usermodel.events.skipped_events import on_possible
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
-from usermodel.model.variable import EVIDENCE_ROLES
-from usermodel.offline.evaluation.holdout import split, unlabelled
-from usermodel.results.scores import Scores, scores_of
-from usermodel.results.tally import Tally
+from usermodel.model.variable import CATCH_ALL, EVIDENCE_ROLES
+from usermodel.offline.evaluation.holdout import split
+from usermodel.offline.evaluation.labels import Truth, meets_new_labels, unlabelled
+from usermodel.offline.predicting import check_predictable, check_scorable, sharing_column
+from usermodel.results.scores import Scores, scores_of, scores_of_number
+from usermodel.results.tally import Moments, NumberTally, Tally, total
 
 _HOLDOUT = 0.2
-_NEW = "\0new"  # stands for any label that only the held-out users have
+_RANK_BYTES = 12  # that a mixture takes for each rank of each event
 
 
 def evaluate(
@@ -48,7 +58,8 @@ def evaluate(
 ) -> Scores:
     """Hide a variable, and score its filtered belief against the log's labels.
 
-    An action or a cue is scored by the prediction made before each event.
+    An action or a cue is scored by the prediction that `replay` gives: from the earlier events and
+    this event's inputs. A label that the network has no state for is a miss.
 
     Parameters
     ----------
@@ -58,7 +69,7 @@ def evaluate(
         The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
         input.
     target
-        A discrete variable. By default it is the one goal.
+        A discrete or numeric variable. By default it is the network's `target`, or its one goal.
     holdout
         The share of the users to score, after fitting to the others. By default it is 0.2 for a
         network that has no numbers yet; otherwise all are scored, with no fit.
@@ -85,7 +96,7 @@ def evaluate(
     Returns
     -------
     Scores
-        Accuracy, log-loss and calibration, beside a baseline.
+        Accuracy, log-loss, calibration and the other scores that apply, beside a baseline.
 
     Raises
     ------
@@ -103,15 +114,21 @@ def evaluate(
     >>> um.evaluate(network, log, "goal", holdout=0.3).held_out
     True
     """
-    target, hidden = check_network(network).goal(target), network.named(hide)
+    if target is None:
+        target = check_network(network).target or network.goal()
+    hidden, ahead = check_network(network).named(hide), network[target].role in EVIDENCE_ROLES
+    (check_predictable if ahead else check_scorable)(network, target)
+    width = _RANK_BYTES * MOST_RANKS * bool(network[target].mixture)
     if holdout is None and any(variable.unknowns for variable in network.variables.values()):
         holdout = _HOLDOUT
     basis = "Not held out: optimistic if the network was fitted to, or tuned on, these users."
     unseen, learnt = bool(holdout) and not network.training, None
-    with open_dataset(network, log, Room(memory, client, scratch), users, sessions) as dataset:
+    room = Room(memory, client, scratch)
+    with open_dataset(network, log, room, users, sessions, width) as dataset:
         network = dataset.network
         if holdout:
-            known, dataset, words = split(dataset, target, holdout, seed)
+            labelled = None if network[target].derive else target
+            known, dataset, words = split(dataset, labelled, holdout, seed)
             basis = (
                 "Held out: "
                 if unseen
@@ -125,68 +142,75 @@ def evaluate(
                 on_impossible=on_impossible,
                 threads=threads,
             )
-            learnt = np.sum(
-                known.map(partial(_count_labels, network=network, target=target)), axis=0
-            )
+            counts = known.map(partial(_count_labels, network=network, target=target))
+            learnt = reduce(operator.add, counts)
         network.check_fitted()
         job = _Job(network, target, hidden, bool(holdout), on_impossible, threads)
         tallies, columns = zip(*dataset.map(job.score), strict=True)
-    tally = reduce(Tally.joined, tallies)
-    if not tally.labels.any():
+    tally, discrete = total(tallies), network[target].discrete
+    if not (tally.labels.any() if discrete else tally.labels.count):
         raise unlabelled(dataset.name, target)
     about = {"target": target, "held_out": unseen, "basis": basis, "columns": columns[0]}
-    return scores_of(
-        tally, tally.labels if learnt is None else learnt, network.states(target), **about
-    )
+    usual: Any = tally.labels if learnt is None else learnt
+    if not discrete:
+        return scores_of_number(tally, usual, **about)
+    return scores_of(tally, usual, network.states(target), **about)
 
 
 class _Job(NamedTuple):
     network: Network
     target: str
     hidden: tuple[str, ...]
-    lenient: bool
+    held_out: bool  # in which case new labels are to be expected
     on_impossible: str
     threads: int | None
 
-    def score(self, part: Part) -> tuple[Tally, tuple[str, ...]]:
+    @property
+    def ahead(self) -> bool:
+        """Whether the target is predicted before each event, rather than hidden."""
+        return self.network[self.target].role in EVIDENCE_ROLES
+
+    @property
+    def given(self) -> Literal["predict", "filter"]:
+        return "predict" if self.ahead else "filter"
+
+    def score(self, part: Part) -> tuple[Tally | NumberTally, tuple[str, ...]]:
         """One group's tally, and the columns that it read."""
-        network, target, log = self.network, self.target, part.load()
-        truth, ahead = (
-            _labels(network, log, target, self.lenient),
-            network[target].role in EVIDENCE_ROLES,
-        )
-        column = network[target].column or target
-        giving_away = [v.name for v in network.variables.values() if (v.column or v.name) == column]
-        reader = Reader(
-            network, log, [*self.hidden, *network.hindsight, *([] if ahead else giving_away)]
-        )
-
-        def tally(evidence: Evidence, rows: np.ndarray) -> Tally:
-            marginals = Marginals(
-                network, evidence, "predict" if ahead else "filter", [target], self.threads
-            )
-            labels, seen = truth[rows], _events_seen(network, evidence, target) - ahead
-            judged, scored = _judge(marginals, network, labels), labels >= 0
-            return Tally.of(
-                labels[scored], network[target].size + 1, judged[:, scored], seen[scored]
-            )
-
-        evidence = encode(network, reader, self.threads)
+        network, variable, log = self.network, self.network[self.target], part.load()
+        truth = Truth.of(network, log, self.target)
+        if not self.held_out:
+            truth.report_misspelt()
+        giving_away = [] if self.ahead else [v.name for v in sharing_column(network, self.target)]
+        reader = Reader(network, log, [*self.hidden, *network.hindsight, *giving_away])
+        read_as = network
+        if meets_new_labels(variable):  # as evidence they count as empty, just as an input's do
+            read_as = network.with_variables([replace(variable, role="input")])
+        evidence = encode(read_as, reader, self.threads)
+        tally: Any = partial(self._of_states if variable.discrete else self._of_number, truth)
         return on_possible(tally, network, reader, evidence, self.on_impossible)[0], reader.used
 
+    def _of_number(self, truth: Truth, evidence: Evidence, rows: np.ndarray) -> NumberTally:
+        means = predict_number(self.network, evidence, self.target, self.threads, self.given)[0]
+        scored = ~np.isnan(labels := truth.values[rows])
+        return NumberTally.of(labels[scored], means[scored])
 
-def _labels(network: Network, log: Log, target: str, lenient: bool) -> np.ndarray:
-    """The target's states in the log. If `lenient`, an unknown label is one state past the last."""
-    variable, reader = network[target], Reader(network, log, report=lambda error: None)
-    if target not in reader.hard:
-        raise unlabelled(log.name, target)
-    if lenient and variable.otherwise is None and variable.bins is None:
-        variable = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
-    return code_variable(variable, reader)
+    def _of_states(self, truth: Truth, evidence: Evidence, rows: np.ndarray) -> Tally:
+        network, variable, labels = self.network, truth.variable, truth.values[rows]
+        new, scored = labels == variable.size, labels >= 0
+        # A new label is never a hit, but the catch-all does say how probable one was.
+        catch_all = variable.names.find(CATCH_ALL) if variable.otherwise == CATCH_ALL else None
+        states = labels if catch_all is None else np.where(new, catch_all, labels)
+        judged = judge(network, evidence, self.given, self.target, states, self.threads)
+        judged.rank[new] = MOST_RANKS
+        seen = _events_seen(network, evidence, self.target) - self.ahead
+        own = Judged(*(each[scored] for each in judged))
+        return Tally.of(variable, labels[scored], own, seen[scored], truth.new_labels(rows))
 
 
-def _count_labels(part: Part, network: Network, target: str) -> np.ndarray:
-    labels = _labels(network, part.load(), target, lenient=True)
+def _count_labels(part: Part, network: Network, target: str) -> np.ndarray | Moments:
+    labels = Truth.of(network, part.load(), target).values
+    if not network[target].discrete:
+        return Moments.of(labels[~np.isnan(labels)])
     return np.bincount(labels[labels >= 0], minlength=network[target].size + 1)
 
 
@@ -197,22 +221,3 @@ def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarra
     seen = np.empty(len(evidence), np.int64)
     seen[runs.rows] = runs.steps() + 1
     return seen
-
-
-def _judge(marginals: Marginals, network: Network, labels: np.ndarray) -> np.ndarray:
-    """Rows of the label's probability, its rank, the top one and its state. Ties go by order."""
-    judged = np.empty((4, len(labels)))
-
-    def consume(found: Beliefs) -> None:
-        rows, _, (beliefs,) = found
-        truth = labels[rows, None]
-        states = np.arange(beliefs.shape[1])
-        given = np.take_along_axis(beliefs, np.minimum(truth, states[-1]), 1) * (
-            truth <= states[-1]
-        )
-        rank = np.count_nonzero(np.where(states < truth, beliefs >= given, beliefs > given), axis=1)
-        rank[truth[:, 0] > states[-1]] = len(states) + 3
-        judged[:, rows] = given[:, 0], rank, beliefs.max(axis=1), beliefs.argmax(axis=1)
-
-    marginals.visit(network, consume)
-    return judged

@@ -10,13 +10,7 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.log import Log
 from usermodel.model.network import Network
-
-
-def unlabelled(name: str, target: str) -> LogError:
-    return LogError(
-        f"{name} has no column of {quote(target)}'s states to score against. Name the labels' "
-        "`column` in the network, or score another `target`, such as the next action."
-    )
+from usermodel.offline.evaluation.labels import unlabelled
 
 
 def _hashes(log: Log, network: Network, seed: int) -> tuple[np.ndarray, str]:

@@ -9,11 +9,14 @@ import numpy as np
 from usermodel.argument_types import (
     TableSource,
 )
+from usermodel.engine import with_derived
 from usermodel.errors import UserModelError, check_count, listing, quote
 from usermodel.events.dataset import Room, open_dataset
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.holdout import split
+from usermodel.offline.predicting import refuse_input
 from usermodel.offline.replay import replay
 
 
@@ -48,14 +51,22 @@ def with_count(network: Network, name: str, count: int) -> Network:
         "counts": {},
         "fixed": (),
         "vocabulary": (),
+        "coefficients": None,
+        "pairs": {},
+        "shares": None,
     }
+    changed = with_derived(network.structure.pasts, [name])
     touched = [
-        replace(v, **blank) for v in network.variables.values() if name in (*v.parents, *v.previous)
+        replace(v, **blank)
+        for v in network.variables.values()
+        if changed.intersection((v.name, *v.parents, *v.previous, *v.inputs))
     ]
     own = replace(
         network[name], **blank, states=tuple(map(str, range(count))), lineage=None, bias=None
     )
     drafted = replace(network.with_variables([*touched, own]), training=None, adaptation=None)
+    if network.target == name:  # latent states have no labels to be fitted for
+        drafted = replace(drafted, target=None)
     return Network.from_dict(drafted.to_dict(arrays=True))
 
 
@@ -109,7 +120,11 @@ def choose_states(
     >>> list(found.log_likelihood)
     [1, 2]
     """
-    name, counts = check_network(network).goal(variable), sorted(set(counts))
+    aim = check_network(network).target
+    acts = aim is not None and network[aim].role in EVIDENCE_ROLES
+    name = (replace(network, target=None) if acts else network).goal(variable)
+    refuse_input(network, name, "cluster")
+    counts = sorted(set(counts))
     for count in counts or [0]:
         check_count("a count of states", count)
     scores = {}

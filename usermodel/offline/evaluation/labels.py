@@ -1,0 +1,76 @@
+"""A target's true values in a log."""
+
+import warnings
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from usermodel.engine import ABSENT, derived_chunks
+from usermodel.errors import LogError, quote
+from usermodel.events.columns.encode import code_variable, encode
+from usermodel.events.columns.reader import Reader
+from usermodel.events.log import Log
+from usermodel.events.values import LogWarning
+from usermodel.learning.survey import spellings
+from usermodel.model.network import Network
+from usermodel.model.variable import CATCH_ALL, Variable
+
+_NEW = "\0new"  # stands for any label that the network has no state for
+
+
+def unlabelled(name: str, target: str) -> LogError:
+    return LogError(
+        f"{name} has no column of {quote(target)}'s states to score against. Name the labels' "
+        "`column` in the network, or score another `target`, such as the next action."
+    )
+
+
+def meets_new_labels(variable: Variable) -> bool:
+    """Whether a log can hold a label that the variable has no state of its own for."""
+    named = variable.discrete and variable.bins is None and not variable.derive
+    return named and variable.otherwise in (None, CATCH_ALL)
+
+
+class Truth(NamedTuple):
+    """The target's coded `values` by row, in which a new label is one state past the last."""
+
+    variable: Variable
+    reader: Reader
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, network: Network, log: Log, target: str) -> "Truth":
+        variable, reader = network[target], Reader(network, log, report=lambda error: None)
+        if variable.past:
+            return cls(variable, reader, _derived(network, reader, variable))
+        if target not in reader.hard:
+            raise unlabelled(log.name, target)
+        wider = variable
+        if meets_new_labels(variable):
+            wider = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
+        return cls(variable, reader, code_variable(wider, reader))
+
+    def new_labels(self, rows: np.ndarray) -> Counter[str]:
+        """The events of these rows with each new label."""
+        if not len(rows := rows[self.values[rows] == self.variable.size]):
+            return Counter()
+        labels = self.reader.raw(self.variable)
+        return spellings(labels._replace(numbers=labels.numbers[rows]))
+
+    def report_misspelt(self) -> None:
+        """Warn of a label that `replay` would refuse."""
+        try:
+            if meets_new_labels(self.variable) and (self.values == self.variable.size).any():
+                code_variable(self.variable, self.reader)
+        except LogError as error:
+            warnings.warn(f"{error} Each such label is a miss.", LogWarning, stacklevel=2)
+
+
+def _derived(network: Network, reader: Reader, variable: Variable) -> np.ndarray:
+    counted = np.flatnonzero(reader.counted())
+    values = np.full(len(reader.log), np.int32(ABSENT) if variable.discrete else np.nan)
+    for rows, chunk in derived_chunks(network, encode(network, reader)[counted]):
+        values[counted[rows]] = chunk.values[variable.name]
+    return values
