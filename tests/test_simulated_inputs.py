@@ -156,3 +156,13 @@ def test_a_ready_network_is_checked_fitted_scored_and_simulated(name):
     assert scores.log_loss < scores.baseline_log_loss
     fitted = um.fit(um.load(name), log)
     assert_as_predicted(fitted, um.simulate(fitted, 500, 8), "action")
+
+
+def test_a_derived_number_in_a_term_takes_no_level_from_its_coefficients():
+    action = {"role": "action", "states": ["a", "b"], "effects": [["clicks", "item"]]}
+    network = network_of(
+        item={"role": "input"},
+        clicks={"role": "input", "derive": {"count": "*"}},
+        action=action | {"coefficients": {"clicks, item": {"i": {"a": 1}}}},
+    )
+    assert network.states("item") == ("i",)

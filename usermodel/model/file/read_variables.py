@@ -44,6 +44,7 @@ def read_variables(written: Mapping[str, Any], target: str | None = None) -> dic
     """Checked variables by name: first their structure, then the tables that depend on it."""
     keys = {name: read_keys(VariableKeys, data, place_of(name)) for name, data in written.items()}
     outlines = {name: _outline(name, each) for name, each in keys.items()}
+    outlines = with_inherited_states(outlines)  # so that derived numbers are known to be such
     outlines = with_inherited_states(_with_written_levels(outlines, keys))
     outlines |= {k: with_arcs(v, outlines) for k, v in outlines.items() if v.effects or v.mixture}
     check_arcs(outlines)
