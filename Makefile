@@ -25,8 +25,8 @@ lowest: .venv/lowest/ready
 		tests/test_transfer.py::test_one_or_two_labels_and_frames
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
-SPEED := smoothing learning cores tracking evolution scale shapes interfaces features first_use
-ON_DATA := real_logs affect exchange retrieval recommend transfer
+SPEED := smoothing learning cores tracking evolution scale catalogue shapes interfaces features first_use
+ON_DATA := real_logs prediction affect exchange retrieval recommend transfer
 ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench
 	@missed=; for name in $(ONLY); do \

@@ -220,3 +220,48 @@ def test_other_people_than_the_user_are_left_out(column, values, kept):
     log = pd.DataFrame({"user": np.arange(400) // 20, "action": random.choice(["a", "b"], 400)})
     text = um.draft(log.assign(**{column: random.choice(values, 400)}))
     assert (f"# {column} is left out" not in text) == kept
+
+
+def browsing(seed, users=300, clicks=12):
+    """Pages are numbered, and each goal has its own third of them for half of the clicks."""
+    random, user = np.random.default_rng(seed), np.arange(users * clicks) // clicks
+    goal, page = random.integers(3, size=users)[user], random.integers(100, size=len(user)) * 3
+    page += np.where(random.random(len(user)) < 0.5, goal, random.integers(3, size=len(user)))
+    colour = random.choice(["red", "green"], len(user))
+    return pd.DataFrame({"user": user, "page": page + 7000, "colour": colour, "goal": goal})
+
+
+def test_a_goals_draft_keeps_pages_and_adds_them_up(drafted):
+    model, new = um.fit(drafted(browsing(0), "goal"), browsing(0)), browsing(1)
+    beliefs = um.replay(model, new, hide="goal")
+    right = (beliefs["goal"].astype(int) == new["goal"]).groupby(new.index % 12).mean()
+    assert right[0] > 0.55
+    assert right[11] > 0.85
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_goals_draft_is_no_worse_than_the_shares_where_nothing_tells(seed, drafted):
+    log, new = (browsing(each, users=60) for each in (seed, seed + 10))
+    log["goal"], new["goal"] = log["user"] % 3, new["user"] % 3
+    assert um.evaluate(um.fit(drafted(log, "goal"), log), new, "goal").log_loss < np.log(3) + 1e-3
+
+
+def test_a_prediction_uses_an_outcomes_own_row_but_only_an_actions_past(drafted):
+    log = browsing(0, users=100).drop(columns="goal")
+    log["liked"] = (log["colour"] == "red") ^ (np.random.default_rng(1).random(len(log)) < 0.1)
+    log["shelf"] = "shelf " + (log["page"] // 20).astype(str)
+    log["paid"] = log["liked"] * 5 + np.random.default_rng(2).normal(size=len(log))
+    outcome = drafted(log.drop(columns="paid"), predict="liked")
+    assert um.evaluate(outcome, log, "liked").log_loss < 0.4
+    assert um.fit(drafted(log, predict="paid"), log)["paid"].coefficients.sd < 1.1
+    assert um.evaluate(drafted(log, predict="page"), log, "page").accuracy < 0.03
+
+
+def test_a_catalogue_is_drafted_as_a_mixture(drafted):
+    product = (np.arange(6000) // 6 * 7 + np.arange(6000) % 6) % 900
+    log = pd.DataFrame({"user": np.arange(6000) // 6, "product": product})
+    network = drafted(log, predict="product")
+    assert network["product"].mixture
+    assert um.evaluate(network, log, "product").accuracy > 0.8
+    with pytest.raises(um.UserModelError, match="one of them"):
+        um.draft(log, "product", predict="product")

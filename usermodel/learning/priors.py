@@ -47,7 +47,9 @@ class Priors:
                 self.tables[name, part], changes[part] = prior, prior.table
             if variable.effects and "effects" not in variable.fixed:
                 written = self.given[name].coefficients is not None
-                self.effects[name] = EffectsPrior.of(variable, written, values.get(name), forget)
+                self.effects[name] = EffectsPrior.of(
+                    network, variable, written, values.get(name), forget
+                )
                 changes["coefficients"] = self.effects[name].start
             if forgetting.learns_forgetting(variable):
                 gap = _usual_gap(network, evidence)

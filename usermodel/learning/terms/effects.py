@@ -11,7 +11,9 @@ import numpy as np
 from usermodel.engine import Examples
 from usermodel.learning.terms.optimiser import Data, Penalty, minimise
 from usermodel.model.kinds import KINDS, numeric_kind
+from usermodel.model.network import Network
 from usermodel.model.terms import Coefficients
+from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
 _INTERCEPT, _FIRST = 0.5, 5.0  # precisions, until better ones are found
@@ -25,14 +27,20 @@ class EffectsPrior:
 
     With an sd, precisions are in units of it, as in ridge regression, and its own prior is worth
     one event more than the earlier fits had. `open` says that the shrinkage is yet to be found.
+
+    What a fit leaves for the next is the Hessian's diagonal. Where n terms of categories add to the
+    same events, that understates the evidence by up to n times, so it is multiplied by `overlaps`.
     """
 
     start: Coefficients
     has_sd: bool
     open: bool
+    overlaps: tuple[int, ...]
 
     @classmethod
-    def of(cls, variable: Variable, written: bool, values: Any, forget: float) -> "EffectsPrior":
+    def of(
+        cls, network: Network, variable: Variable, written: bool, values: Any, forget: float
+    ) -> "EffectsPrior":
         """For a variable whose coefficients have their support. `values` may be a sample."""
         assert variable.coefficients
         given, has_sd = variable.coefficients, "sd" in KINDS[variable.kind].parameters
@@ -50,7 +58,10 @@ class EffectsPrior:
             start = _with_new_states(
                 start, np.bincount(values[values >= 0], minlength=variable.size)
             )
-        return cls(start, has_sd, given.shrinkage is None)
+        terms = variable.effects
+        named = [not any(isinstance(network[f.name].value_type, Numbers) for f in t) for t in terms]
+        overlaps = tuple(max(sum(named) * each, 1) for each in (True, *named))
+        return cls(start, has_sd, given.shrinkage is None, overlaps)
 
     @property
     def unit(self) -> float:
@@ -86,8 +97,9 @@ class EffectsPrior:
         weights, loss, information = minimise(
             data, self.penalty, current.weights, passes, tolerance, unit
         )
+        information = information * _by_weight(start, self.overlaps)
         if start.information is not None:
-            information = information + start.information
+            information += start.information
         sd, events = start.sd, start.events + data.events
         if self.has_sd:
             squares = 2 * (loss + self.penalty.at(weights)) + (start.events + 1) * sd**2
