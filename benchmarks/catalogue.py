@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import Report, in_turn
-from scale import command
+from harness import Report, in_turn, run
 
 import usermodel as um
 
@@ -34,7 +33,7 @@ if __name__ == "__main__":
         for count in (10_000, 1_000_000, 10_000_000):  # the first loads the kernels
             pq.write_table(clicks(count), folder / "log.parquet")
             (folder / "model.npz").unlink(missing_ok=True)
-            seconds, memory = command(folder, "fit", "next_item", "log.parquet", "-o", "model.npz")
+            seconds, memory = run(folder, "fit", "next_item", "log.parquet", "-o", "model.npz")
             network = um.load(folder / "model.npz")
             pairs = sum(len(each.values) for each in network["action"].pairs.values())
             size = (folder / "model.npz").stat().st_size

@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -68,6 +70,18 @@ def in_turn(*calls, rounds=5):
         calls[turn[1]]()
         times[turn] = time.perf_counter() - start
     return np.median(times, axis=0)
+
+
+def run(folder, *words):
+    """The seconds and peak bytes of one command in a process of its own."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "usermodel", *words], cwd=folder, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
 class Report:

@@ -1,15 +1,12 @@
 """Parquet to Parquet through the command line, on a log in time order: memory, and growth."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
-from harness import SIZES, Report, user_network
+from harness import SIZES, Report, run, user_network
 
 import usermodel as um
 from usermodel.offline import replay_job
@@ -29,16 +26,9 @@ def write_log(network, events, path):
 
 
 def command(folder):
-    """The seconds and peak bytes of one replay in a process of its own."""
-    words = ["replay", "model.npz", "log.parquet", "--mode", "smooth", "-o", "out.parquet"]
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "usermodel", *words], cwd=folder, stderr=subprocess.DEVNULL
+    return run(
+        folder, "replay", "model.npz", "log.parquet", "--mode", "smooth", "-o", "out.parquet"
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
 def share_of_the_engine(network, folder):
