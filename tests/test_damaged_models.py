@@ -10,8 +10,11 @@ import pandas as pd
 import pytest
 import yaml
 from affect_data import few_labels, people, person
-from damage import NUMBERS, OTHERS, damaged, pick
+from damage import NUMBERS, OTHERS, at, damaged, pick, places
+from helpers import as_frame
 from PIL import Image
+from random_effects import random_effects_logs, random_effects_network
+from random_mixtures import random_clicks, random_mixture
 from random_networks import random_network
 
 import usermodel as um
@@ -111,6 +114,36 @@ def test_networks(suffix, tmp_path):
     network, log = with_every_key()
     originals += [(network.to_dict(suffix == ".npz"), log.drop(columns="goal"))] * 4
     each_damaged(originals, tmp_path / f"network{suffix}", use_network)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".yaml"])
+def test_networks_with_effects_and_mixtures(suffix, tmp_path):
+    problems = [(random_mixture(seed)[0], random_clicks(seed, 12)) for seed in range(2)]
+    for seed in (1, 2, 3):
+        data = random_effects_network(seed)
+        problems.append((data, random_effects_logs(data, seed)[0]))
+    originals = [
+        (um.Network.from_dict(data).to_dict(suffix == ".npz"), as_frame(events))
+        for data, events in problems
+    ]
+    each_damaged(originals, tmp_path / f"network{suffix}", use_network)
+
+
+@pytest.mark.parametrize("key", ["starts", "columns", "keys"])
+@pytest.mark.parametrize("wrong", [-1, 10**6, 2**32, 2**62])
+def test_no_offset_of_a_term_or_a_mixture_is_taken_on_trust(key, wrong):
+    networks = [random_effects_network(1), random_mixture(0)[0]]
+    tried = 0
+    for data in (um.Network.from_dict(each).to_dict(arrays=True) for each in networks):
+        for path in [path for path in places(data) if path[-1] == key][::4]:
+            holder, sound = at(data, path[:-1]), at(data, path)
+            for place in {0, sound.size // 2, sound.size - 1} if sound.size else ():
+                holder[key], tried = sound.astype(np.int64), tried + 1
+                holder[key].flat[place] = wrong
+                with pytest.raises(um.NetworkError, match="damaged"):
+                    um.Network.from_dict(data)
+            holder[key] = sound
+    assert tried
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ import numba
 import numpy as np
 import pytest
 from helpers import as_frame
+from random_effects import random_effects_logs, random_effects_network
+from random_mixtures import random_clicks, random_mixture
 from random_networks import random_logs, random_network
 from scipy.special import logsumexp
 
@@ -217,6 +219,19 @@ def test_choosing_the_largest_and_doubting_the_smallest(seed):
     np.testing.assert_array_equal(found["doubtful"], (values == 1e-290).any(axis=0))
 
 
+def answers_with_effects(seed):
+    """The same over the past, effects and a mixture, whose indexes NumPy checks without numba."""
+    data = random_effects_network(seed, overlapping=True)
+    events = [event for log in random_effects_logs(data, seed, 2, 5, True) for event in log]
+    network, log = um.Network.from_dict(data), as_frame(events)
+    found = [um.replay(network, log, mode, targets=["v0", "a"]) for mode in ("filter", "smooth")]
+    live = [belief.log_likelihood for belief in um.Tracker(network).observe_many(events)]
+    shop, clicks = um.Network.from_dict(random_mixture(seed)[0]), as_frame(random_clicks(seed))
+    found += [um.replay(shop, clicks, targets=targets) for targets in ([], ["item"])]
+    numbers = [each.filter(regex=":|log_likelihood").to_numpy().ravel() for each in found]
+    return np.concatenate([*numbers, live])
+
+
 def answers(seed):
     """Every kind of pass, live and in lanes, over a random network."""
     data = random_network(seed)
@@ -231,7 +246,8 @@ def answers(seed):
     numbers = [each.filter(regex="v0:|log_likelihood").to_numpy().ravel() for each in found]
     live = [tracker.hindsight(user).array("v0") for user in tracker.users()]
     path = found[2]["v0"].str[1:].astype(float)
-    return np.concatenate([*numbers, *live, path, fitted["a"].table.ravel()])
+    more = answers_with_effects(seed) if seed % 2 else []
+    return np.concatenate([*numbers, *live, path, fitted["a"].table.ravel(), more])
 
 
 @pytest.mark.filterwarnings("ignore::usermodel.LogWarning")

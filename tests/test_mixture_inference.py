@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle_inputs import amounts, factors_of, with_past
-from scipy.sparse import csr_array
+from random_mixtures import ITEMS, LEVELS, random_clicks, random_mixture
 
 import usermodel as um
 from usermodel import engine
@@ -13,47 +13,6 @@ from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::usermodel.LogWarning")
-
-ITEMS = [f"i{number}" for number in range(12)]
-LEVELS = {"last": ["start", *ITEMS], "lately": ITEMS, "shelf": ["i3", "top", "i1"]}
-TERMS = [{way: name} for way in ("same", "near", "two_steps") for name in LEVELS] + [*LEVELS]
-
-
-def sparse(counts):
-    rows = csr_array(counts)
-    return {"starts": rows.indptr, "columns": rows.indices, "values": rows.data}
-
-
-def random_mixture(seed):
-    """A network, and its counts of pairs as dense arrays."""
-    random = np.random.default_rng(seed)
-    terms = [TERMS[at] for at in random.permutation(len(TERMS))[: random.integers(1, 7)]]
-    gates = [gate for gate in ("shelf", "again") if random.random() < 0.5]
-    counts = {":overall": random.integers(4, size=(1, len(ITEMS))).astype(float)}
-    for name, levels in LEVELS.items():
-        shape, scales = (len(levels), len(ITEMS)), random.choice([0, 1, 8, 40], (len(levels), 1))
-        counts[name] = random.random(shape) * (random.random(shape) < 0.3) * scales
-    contexts = 4 * (4 if "shelf" in gates else 1) * (3 if "again" in gates else 1)
-    variables = {
-        "last": {"role": "input", "derive": {"lag": 1, "of": "item"}, "missing": "start"},
-        "lately": {"role": "input", "derive": {"recent": "item", "keep": 0.7}},
-        "again": {"role": "input", "derive": {"repeats": "item"}, "bins": [1], "states": [*"ny"]},
-        "shelf": {"role": "input", "states": LEVELS["shelf"]},
-        "item": {"role": "action", "states": ITEMS, "mixture": terms, "gates": gates}
-        | {"pairs": {name: sparse(each) for name, each in counts.items()}}
-        | {"shares": random.dirichlet(np.ones(len(terms) + 1), contexts)},
-    }
-    return {"variables": variables}, counts
-
-
-def random_events(seed, count=30):
-    random = np.random.default_rng(seed)
-    return [
-        {"user": "ann", "session": int(random.integers(3)), "time": float(time)}
-        | {"item": random.choice([*ITEMS, *ITEMS[:3] * 3, None])}
-        | {"shelf": random.choice([*LEVELS["shelf"], "new", None])}
-        for time in range(count)
-    ]
 
 
 def largest(matrix, most):
@@ -113,7 +72,7 @@ def test_a_mixture_equals_its_dense_form(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(mixture, "_LONGEST_ROW", 3)
         monkeypatch.setattr(mixture, "_NEIGHBOURS", 2)
-    (data, counts), events = random_mixture(seed), random_events(seed)
+    (data, counts), events = random_mixture(seed), random_clicks(seed)
     network, log = um.Network.from_dict(data), pd.DataFrame(events)
     expected, evidence = (
         dense_probabilities(data, counts, events),
@@ -146,14 +105,14 @@ def test_saving_a_mixture_changes_nothing(seed, suffix, tmp_path):
     network, path = um.Network.from_dict(random_mixture(seed)[0]), tmp_path / f"shop{suffix}"
     network.save(path)
     assert um.load(path) == network
-    log = pd.DataFrame(random_events(seed))
+    log = pd.DataFrame(random_clicks(seed))
     pd.testing.assert_frame_equal(
         um.replay(um.load(path), log), um.replay(network, log), check_exact=True
     )
 
 
 def test_networks_that_share_their_counts_keep_their_own_terms():
-    (data, counts), events = random_mixture(0), random_events(0)
+    (data, counts), events = random_mixture(0), random_clicks(0)
     keys, networks = data["variables"]["item"], []
     for terms in (["last"], [{"near": "lately"}]):
         keys |= {"mixture": terms, "gates": [], "shares": np.full((4, 2), 0.5)}

@@ -1,7 +1,7 @@
 """What a variable derives from a user's earlier events: a lag, fading counts, or a window."""
 
 from collections.abc import Mapping
-from math import inf
+from math import ceil, inf
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
@@ -81,21 +81,24 @@ def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) ->
     if len(rules := [rule for rule in _RULES if rule in given]) != 1:
         raise NetworkError(f"{where}: name exactly one of {listing(_RULES)}.")
     (rule,) = rules
-    allowed, size = _RULES[rule]
+    allowed, usual_size = _RULES[rule]
     if extra := given - {rule, "over", "steps_on", *allowed}:
         raise NetworkError(f"{where}: {listing(sorted(extra))} has no effect on `{rule}`. Drop it.")
-    of, counted = getattr(keys, rule), tuple[str, ...]()
+    of, counted, size = getattr(keys, rule), tuple[str, ...](), keys.size or usual_size
     if rule == "lag":
         if keys.of is None:
             raise NetworkError(f"{where}: say whose lag it is, as in {{lag: 1, of: action}}.")
         of, size = keys.of, keys.lag or 1
     elif rule == "count":
         of, counted = _read_count(of, where)
+        if keys.size and keys.within == inf:
+            raise NetworkError(f"{where}: `size` has no effect without `within`. Drop it.")
         if top_edge is not None and keys.within < inf:
-            size = max(int(-(-min(top_edge, 1e18) // 1)), 1)
-            if size > MAX_PAST:
+            if top_edge > MAX_PAST:
                 raise NetworkError(f"{where}: a window can count up to {MAX_PAST:,} events.")
-    size = max(size, keys.size or 0) if top_edge is not None else keys.size or size
+            size = max(ceil(top_edge), keys.size or 1)
+    if of == EVERY_EVENT and (rule != "count" or counted):
+        raise NetworkError(f'{where}: "*" goes only in {{count: "*"}}. Name a variable.')
     settings = keys.keep, keys.half_life, keys.cap or inf, keys.within
     return Past(rule, of, keys.over, size, *settings, counted, keys.steps_on)
 

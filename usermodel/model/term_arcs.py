@@ -64,11 +64,19 @@ def _check_source(variable: Variable, source: Variable) -> None:
     takes = (
         Categories if past.rule in ("recent", "repeats") or past.counted else Categories | Numbers
     )
-    if not isinstance(source.value_type, takes):
-        refuse(name, f"`{past.rule}` cannot read {quote(source.name)}, which is {source.kind}.")
+    if not isinstance(source.value_type, takes) or source.kind == "vector":
+        held = source.value_type.name
+        refuse(name, f"`{past.rule}` cannot read {quote(source.name)}, which holds {held}.")
     copies = past.rule in ("lag", "first") and source.discrete
     if copies and (variable.bins is not None or not variable.discrete):
         refuse(name, f"it has the states of {quote(source.name)}. Drop `bins` and `kind`.")
+    any_number = variable.kind in ("discrete", "number", "gaussian", source.kind)
+    if past.rule in ("lag", "first") and not any_number:
+        refuse(
+            name,
+            f"a {variable.kind} variable cannot take every value of {quote(source.name)}. "
+            "Make it gaussian, or add `bins`.",
+        )
     for state in past.counted if source.states and source.otherwise is None else ():
         if source.names.find(state) is None and not source.is_input:
             hint = suggest(state, source.states or ())
@@ -127,6 +135,8 @@ def _check_mixture(variable: Variable, variables: Variables) -> None:
     for (factor,) in variable.mixture:
         if not _has_states(variables[factor.name]):
             refuse(name, f"a `mixture` takes inputs with states, unlike {quote(factor.name)}.")
+    if len(set(variable.gates)) < len(variable.gates):
+        refuse(name, "`gates` names an input twice. Remove one.")
     for gate in (variables[each] for each in variable.gates):
         if not (gate.is_input and gate.discrete):
             refuse(name, f"`gates` are discrete inputs, unlike {quote(gate.name)}.")

@@ -221,6 +221,8 @@ def _check_named(variable: Variable, key: str, variables: Mapping[str, Variable]
         if name not in variables:
             problem = f"`{key}` names {quote(name)}, which is not a variable."
             refuse(variable.name, f"{problem} {suggest(name, variables)}")
+        if key != "steps_on" and variables[name].kind in ("recent", "vector"):
+            refuse(variable.name, f"{quote(name)} cannot be a parent. Name it in `effects`.")
         if key != "steps_on" and not variables[name].discrete:
             refuse(
                 variable.name,

@@ -28,18 +28,28 @@ Entry = tuple[tuple[int, ...], Any]  # positions along some axes, and what is wr
 def named_levels(
     variable: Variable, written: Any, variables: Variables
 ) -> Iterator[tuple[str, str]]:
-    """Each variable and level that some written coefficients name."""
+    """Each variable and level that some written coefficients name. `same` names every state."""
 
     def walk(branch: Any, axes: Sequence[Variable]) -> Iterator[tuple[str, str]]:
         if axes and (isinstance(branch, Mapping) or is_list(branch)):
             for level, each in branch.items() if isinstance(branch, Mapping) else enumerate(branch):
-                if isinstance(branch, Mapping) and not isinstance(each, np.ndarray):
+                if isinstance(branch, Mapping):
                     yield axes[0].name, str(level)
                 yield from walk(each, axes[1:])
 
     for term in variable.effects if isinstance(written, Mapping) else ():
+        if (weights := written.get(term_name(term))) is None or _is_packed(weights):
+            continue
         axes = [variables[each.name] for each in term if each.way != SAME]
-        yield from walk(written.get(term_name(term)), [v for v in axes if v.kind != "number"])
+        yield from walk(weights, [axis for axis in axes if axis.kind != "number"])
+        for same in (each.name for each in term if each.way == SAME):
+            yield from ((same, state) for state in variable.states or ())
+
+
+def _is_packed(written: Any) -> bool:
+    return isinstance(written, Mapping) and all(
+        isinstance(written.get(key), np.ndarray) for key in ("starts", "columns")
+    )
 
 
 def read_coefficients(
@@ -77,7 +87,7 @@ def _read_term(
     variable: Variable, shape: TermShape, written: Any, variables: Variables, where: str
 ) -> tuple[Support, np.ndarray]:
     width = 1 if shape.same or not variable.discrete else variable.size
-    if isinstance(written, Mapping) and isinstance(written.get("starts"), np.ndarray):
+    if _is_packed(written):
         rows = _checked_rows(written, width, where)
         keys = _whole(written.get("keys"), where)
         fits = keys.shape[1:] == (len(shape.sizes),)
@@ -111,6 +121,8 @@ def _entries(written: Any, axes: Sequence[Variable], where: str) -> Iterator[Ent
     axis, levels = axes[0], axes[0].levels
     if axis.kind == "number":
         branches: Any = [(0, written)]
+    elif axis.kind == "vector" and not levels:
+        raise NetworkError(f"{where}: give {quote(axis.name)} its `dimensions`.")
     elif isinstance(written, Mapping):
         branches = ((_position(axis, level, where), each) for level, each in written.items())
     elif is_list(written) and len(written) == len(levels):
@@ -239,7 +251,12 @@ def read_mixture(variable: Variable, keys: Any, variables: Variables, where: str
 
 
 def read_shares(variable: Variable, written: Any, where: str) -> np.ndarray:
-    """An input's shares."""
+    """An input's shares: a list, or a mapping in which unlisted states have 0."""
+    if not variable.levels:
+        raise NetworkError(f"{where}: it has `shares`, but lists no states. Add `states`.")
+    if isinstance(written, Mapping):
+        listed = {at: share for (at,), share in _entries(written, [variable], f"{where}, shares")}
+        written = [listed.get(at, 0) for at in range(len(variable.levels))]
     shares = _numbers(written, (len(variable.levels),), f"{where}, shares", least=0)
     if not abs(shares.sum() - 1) < 0.01:
         raise NetworkError(f"{where}: its shares sum to {shares.sum():.6g}. Make them sum to 1.")

@@ -1,6 +1,6 @@
 """Variables from the mappings that the network file holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -25,7 +25,7 @@ from usermodel.model.file.nested_tables import (
 from usermodel.model.kinds import KINDS, value_type_of
 from usermodel.model.past import read_past
 from usermodel.model.schema import VariableKeys, read_keys
-from usermodel.model.term_arcs import with_arcs, with_inherited_states
+from usermodel.model.term_arcs import sources_first, with_arcs, with_inherited_states
 from usermodel.model.terms import NEAR, PREVIOUS, SAME, TWO_STEPS, read_terms
 from usermodel.model.text import keyword
 from usermodel.model.validation import check_arcs, check_keys, check_states, place_of, refuse
@@ -67,30 +67,42 @@ def _tempered(
     }
 
 
+def _written_levels(
+    outlines: Mapping[str, Variable], keys: Mapping[str, VariableKeys]
+) -> Iterator[tuple[str, str]]:
+    """The variables and levels that coefficients name; and counts, if no fit is to find them."""
+    modelled = (each for each in keys.values() if each.role != "input")
+    complete = all(each.table is not None or each.coefficients is not None for each in modelled)
+    for name, variable in outlines.items():
+        if all(each.name in outlines for term in variable.effects for each in term):
+            yield from named_levels(variable, keys[name].coefficients, outlines)
+        if complete and variable.past and variable.past.of in outlines:
+            yield from ((variable.past.of, state) for state in variable.past.counted)
+
+
 def _with_written_levels(
     outlines: dict[str, Variable], keys: Mapping[str, VariableKeys]
 ) -> dict[str, Variable]:
-    """An input that lists no states or vocabulary has those that written coefficients name."""
-    named: dict[str, dict[str, None]] = {}
-    for name, variable in outlines.items():
-        known = all(each.name in outlines for term in variable.effects for each in term)
-        for axis, level in (
-            named_levels(variable, keys[name].coefficients, outlines) if known else ()
-        ):
-            past = outlines[axis].past
-            if level != outlines[axis].missing or not past:
-                named.setdefault(past.of if past and past.of in outlines else axis, {})[level] = (
-                    None
-                )
+    """An input that lists no states or vocabulary has those named for it, or for its lags."""
+    named: dict[str, dict[str, None]] = {name: {} for name in outlines}
+    for name, level in _written_levels(with_inherited_states(outlines), keys):
+        named[name][level] = None
+    for derived in (outlines[name] for name in reversed(sources_first(outlines))):
+        past, levels = derived.past, named[derived.name]
+        if past and past.of in outlines and past.rule in ("lag", "first", "recent"):
+            named[past.of] |= {level: None for level in levels if level != derived.missing}
     for name, levels in named.items():
         variable = outlines[name]
-        if variable.is_input and not (variable.levels or variable.past):
+        if levels and variable.is_input and not (variable.levels or variable.past):
+            if not all(level.strip() for level in levels):
+                refuse(name, "a weight is written for an empty value, which can have none.")
             if variable.discrete:
                 extra = dict.fromkeys(filter(None, (variable.missing, variable.otherwise)))
                 outlines[name] = replace(variable, states=tuple(levels | extra))
             elif isinstance(variable.value_type, Text):
                 words = dict.fromkeys(keyword(level, place_of(name)) for level in levels)
                 outlines[name] = replace(variable, vocabulary=tuple(words))
+            check_states(outlines[name])
     return outlines
 
 
