@@ -76,11 +76,18 @@ def with_past(network, events, hide=()):
         found = "an event" if name == "*" else value(name, now)
         return None if isinstance(found, dict) else found
 
+    def steps(rule, now):
+        carried = (n not in hide and value(n, now) is not None for n in rule.get("steps_on", []))
+        return "steps_on" not in rule or any(carried)
+
     def value(name, now):
         keys, found = variables[name], events[now].get(name)
         if rule := keys.get("derive"):
+            if keys["role"] != "input" and not steps(rule, now):
+                return None
             sees_now = keys["role"] != "input" and "lag" not in rule
             seen = earlier(now, rule.get("over")) + [now] * sees_now
+            seen = [then for then in seen if steps(rule, then)]
             history = [(events[then].get("time", 0), plain(source_of(rule), then)) for then in seen]
             found = derived(rule, history, events[now].get("time", 0))
         if found is not None and "bins" in keys:

@@ -26,6 +26,8 @@ def random_pasts(random):
 
     def add(name, rule, role="input", **keys):
         over = {"over": "user"} if random.random() < 0.3 else {}
+        if name != "burst" and random.random() < 0.15:
+            over["steps_on"] = some(random, ["a", "kind"], 2) or ["x"]
         variables[name] = {"role": role, "derive": rule | over, **keys}
 
     def perhaps(**keys):

@@ -70,13 +70,11 @@ def _tempered(
 def _written_levels(
     outlines: Mapping[str, Variable], keys: Mapping[str, VariableKeys]
 ) -> Iterator[tuple[str, str]]:
-    """The variables and levels that coefficients name; and counts, if no fit is to find them."""
-    modelled = (each for each in keys.values() if each.role != "input")
-    complete = all(each.table is not None or each.coefficients is not None for each in modelled)
+    """The variables and levels that coefficients and counts name."""
     for name, variable in outlines.items():
         if all(each.name in outlines for term in variable.effects for each in term):
             yield from named_levels(variable, keys[name].coefficients, outlines)
-        if complete and variable.past and variable.past.of in outlines:
+        if variable.past and variable.past.of in outlines:
             yield from ((variable.past.of, state) for state in variable.past.counted)
 
 
