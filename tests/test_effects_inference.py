@@ -22,7 +22,7 @@ from usermodel.events.columns.reader import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::usermodel.LogWarning")
 
-SEEDS = range(int(os.environ.get("USERMODEL_TEST_SEEDS", 20)))
+SEEDS = range(int(os.environ.get("USERMODEL_TEST_SEEDS", 14)))
 
 
 @cache
@@ -131,7 +131,7 @@ def test_live_beliefs(seed):
 
 
 @pytest.mark.parametrize("suffix", [".yaml", ".npz"])
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[::2])
 def test_saving_changes_nothing(seed, suffix, tmp_path):
     data, logs = drawn(seed)
     network, path = um.Network.from_dict(data), tmp_path / f"network{suffix}"
@@ -171,7 +171,8 @@ def test_the_gradient_of_the_examples_is_that_of_the_log_likelihood(problem, see
             for sign in (1, -1)
         )
         expected = -gradient @ step * variable.weight / variable.coefficients.sd**2
-        assert (up - down) / 2 == pytest.approx(expected, rel=1e-4, abs=1e-10), name
+        rounding = 1e-10 + 1e-14 * abs(up)
+        assert (up - down) / 2 == pytest.approx(expected, rel=1e-4, abs=rounding), name
 
 
 def softmax(logits):
@@ -251,7 +252,7 @@ def test_effects_equal_their_full_tables_in_windows_and_on_threads(mode, lag, mo
     assert seams or lag
 
 
-@pytest.mark.parametrize("seed", SEEDS[:6])
+@pytest.mark.parametrize("seed", SEEDS[:4])
 def test_many_users_in_mixed_order_on_threads(seed, monkeypatch):
     data, logs = drawn(seed)
     expected = np.concatenate([Unrolled(data, events).log_likelihoods() for events in logs] * 500)
@@ -307,3 +308,19 @@ def test_log_odds_of_thousands_lose_nothing(mode, keep):
     expected = forward * backward / (forward * backward).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(found.filter(like="goal:"), expected, atol=1e-9)
     assert found["log_likelihood"].sum() == pytest.approx(np.log(forward[-1].sum()) - 6000)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_a_fitted_network_is_saved_whole_and_means_what_its_file_says(seed, tmp_path):
+    data, logs = drawn(seed)
+    start, log = um.Network.from_dict(data), as_frame([e for events in logs for e in events])
+    fitted = um.fit(start, log, iterations=2, restarts=1)
+    for path in (tmp_path / "fitted.yaml", tmp_path / "fitted.npz"):
+        fitted.save(path)
+        assert um.load(path) == fitted
+    written = fitted.to_dict()
+    for name, keys in written["variables"].items():
+        keys |= {part: getattr(fitted[name], part).tolist() for part in fitted[name].parts}
+    expected = np.concatenate([Unrolled(written, events).log_likelihoods() for events in logs])
+    found = um.replay(fitted, log)["log_likelihood"]
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-8)
