@@ -151,8 +151,11 @@ def _position(axis: Variable, level: Any, where: str) -> int:
 def _whole(written: Any, where: str) -> np.ndarray:
     try:
         found = np.asarray(written)
-        return found if found.dtype.kind == "i" else found.astype(np.int64)
-    except (TypeError, ValueError, OverflowError):
+        if found.dtype.kind not in "iufU":
+            raise TypeError
+        with np.errstate(invalid="raise"):
+            return found if found.dtype.kind == "i" else found.astype(np.int64)
+    except (TypeError, ValueError, ArithmeticError):
         raise NetworkError(f"{where}: expected whole numbers.") from None
 
 
