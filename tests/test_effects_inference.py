@@ -11,12 +11,11 @@ from helpers import as_frame, network_of
 from oracle import Unrolled
 from oracle_inputs import spelt_out
 from random_effects import random_effects_logs, random_effects_network
+from routes import by_some_route
 
 import usermodel as um
 from usermodel import engine
-from usermodel.engine.compiler import observation_pattern
-from usermodel.engine.kernels.instructions import LOG_SUM_EXP
-from usermodel.engine.runtime import passes, windows
+from usermodel.engine.runtime import windows
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 
@@ -35,16 +34,7 @@ def drawn(seed):
 def problem(seed, monkeypatch):
     """A network, two users' events, and a log with copies of them; the seed picks the route."""
     network, logs = drawn(seed)
-    if seed % 3 == 0:  # an index wherever one can be
-        monkeypatch.setattr(observation_pattern, "_CHEAP", 0)
-        monkeypatch.setattr(observation_pattern, "_SLACK", 0)
-    if seed % 7 == 0:
-        monkeypatch.setattr(passes, "SUM_PRODUCT", LOG_SUM_EXP)
-    copies = 1 if seed % 4 < 2 else 9
-    events = [
-        e | {"user": f"{e['user']}-{copy}"} for copy in range(copies) for log in logs for e in log
-    ]
-    return network, logs, as_frame(events), copies
+    return network, logs, *by_some_route(logs, seed, monkeypatch)
 
 
 def modelled(network):
@@ -324,3 +314,11 @@ def test_a_fitted_network_is_saved_whole_and_means_what_its_file_says(seed, tmp_
     expected = np.concatenate([Unrolled(written, events).log_likelihoods() for events in logs])
     found = um.replay(fitted, log)["log_likelihood"]
     np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-8)
+
+
+def test_an_interaction_of_huge_numbers_does_not_overflow():
+    numbers = {name: {"role": "input", "kind": "number"} for name in "pqrs"}
+    action = {"role": "action", "states": 2, "effects": [[*numbers]]}
+    network = network_of(**numbers, action=action | {"coefficients": {"p, q, r, s": [1, 0]}})
+    log = pd.DataFrame(dict.fromkeys(numbers, 1e90) | {"action": [0, 1]})
+    assert list(um.replay(network, log)["log_likelihood"]) == [0, -1e100]

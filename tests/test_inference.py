@@ -7,11 +7,9 @@ import pytest
 from helpers import as_frame, read_case
 from oracle import Unrolled, enumerate_joint, marginal
 from random_networks import random_logs, random_network
+from routes import by_some_route
 
 import usermodel as um
-from usermodel.engine.compiler import observation_pattern
-from usermodel.engine.kernels.instructions import LOG_SUM_EXP
-from usermodel.engine.runtime import passes
 
 SEEDS = range(int(os.environ.get("USERMODEL_TEST_SEEDS", 36)))
 
@@ -22,16 +20,11 @@ def problem(seed, monkeypatch):
     overlapping = seed % 2 == 1
     network = random_network(seed, overlapping)
     logs = random_logs(network, seed, users=2, overlapping=overlapping, outliers=seed % 5 == 0)
-    if seed % 3 == 0:  # an index wherever one can be
-        monkeypatch.setattr(observation_pattern, "_CHEAP", 0)
-        monkeypatch.setattr(observation_pattern, "_SLACK", 0)
-    if seed % 7 == 0:
-        monkeypatch.setattr(passes, "SUM_PRODUCT", LOG_SUM_EXP)
-    copies = 1 if seed % 4 < 2 else 9
-    events = [
-        e | {"user": f"{e['user']}-{copy}"} for copy in range(copies) for log in logs for e in log
-    ]
-    return network, [Unrolled(network, log) for log in logs], as_frame(events), copies
+    return (
+        network,
+        [Unrolled(network, log) for log in logs],
+        *by_some_route(logs, seed, monkeypatch),
+    )
 
 
 def discrete(network):

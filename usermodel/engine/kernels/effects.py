@@ -18,6 +18,7 @@ from usermodel.jit import INTERPRETED, inlined, kernel
 # The columns of a row of `terms`. Factors and keys are spans; `same` is an input or -1.
 FACTORS, FACTORS_END, KEYS, KEYS_END, FIRST_ROW, ROWS_PER_KEY, SAME, SAME_MAP, SAME_END = range(9)
 _FAINT = 1e-10  # a posterior below which a configuration is left out of the loss
+_LARGEST = 1e100  # of a product of amounts, so that no sum of terms overflows
 
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]  # offsets, levels, amounts
 Features = tuple[np.ndarray, ...]  # offsets by event; then rows, amounts, terms and `same` values
@@ -85,6 +86,7 @@ def expand(
                         entry, rest = entry + rest % length, rest // length
                     known &= 0 <= levels[entry] < factors[factor, 1]
                     key, amount = key * factors[factor, 1] + levels[entry], amount * amounts[entry]
+                    amount = min(max(amount, -_LARGEST), _LARGEST)
                 if look_up and known:
                     found = _position(keys, terms[term, KEYS], terms[term, KEYS_END], key)
                     known, found = found >= 0, found - terms[term, KEYS]
