@@ -83,7 +83,7 @@ def _with_written_levels(
 ) -> dict[str, Variable]:
     """An input that lists no states or vocabulary has those named for it, or for its lags."""
     named: dict[str, dict[str, None]] = {name: {} for name in outlines}
-    for name, level in _written_levels(with_inherited_states(outlines), keys):
+    for name, level in _written_levels(outlines, keys):
         named[name][level] = None
     for derived in (outlines[name] for name in reversed(sources_first(outlines))):
         past, levels = derived.past, named[derived.name]
