@@ -11,6 +11,7 @@ from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
+_MOST_LOG = 230.0  # of a value that is drawn, which a log must be able to hold
 _HALF_LOG_TAU = 0.5 * np.log(2 * np.pi)
 _LEAST_SD = 1e-50  # with values below 1e100, no square overflows
 _VARIANCE_DIGITS = 1e-13  # the share of a sum of squares below which a difference is rounding
@@ -129,7 +130,9 @@ class Gaussian(Numeric):
 
     def sample(self, variable: Variable, rows: np.ndarray, random: np.random.Generator) -> Any:
         drawn = random.normal(*np.asarray(variable.table).reshape(-1, 2)[rows].T)
-        return np.maximum(np.expm1(drawn), self.value_type.lowest) if self.logarithmic else drawn
+        if not self.logarithmic:
+            return drawn
+        return np.maximum(np.expm1(np.minimum(drawn, _MOST_LOG)), self.value_type.lowest)
 
 
 class LogNormal(Gaussian):
