@@ -96,6 +96,14 @@ def test_a_target_with_nothing_to_go_by_gives_the_class_shares():
     np.testing.assert_allclose(beliefs["goal:0"], (log["goal"] == 0).mean(), atol=2e-3)
 
 
+def test_terms_that_a_first_log_was_too_small_for_are_saved_and_learnt_later(tmp_path):
+    (log, _), (new, truth) = choices(0), choices(1)
+    first = um.fit(network("choice", **INPUTS, choice=CHOICE), log.head(8))
+    assert min(first["choice"].coefficients.shrinkage[1:]) > 1e6
+    first.save(tmp_path / "model.yaml")
+    assert log_loss(um.fit(um.load(tmp_path / "model.yaml"), log), new) < truth + 0.03
+
+
 def test_a_target_tempers_cues_that_repeat_each_other():
     random = np.random.default_rng(0)
     goal = random.integers(2, size=3000)

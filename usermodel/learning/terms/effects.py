@@ -17,6 +17,7 @@ from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
 _INTERCEPT, _FIRST = 0.5, 5.0  # precisions, until better ones are found
+OFF = 1e9  # the precision of terms that a log gave no reason for
 _IMAGINED = 0.5  # events of each state, in the intercept's start
 _LEAST_SD = 1e-9  # as a share of the prior's
 
@@ -44,6 +45,8 @@ class EffectsPrior:
         """For a variable whose coefficients have their support. `values` may be a sample."""
         assert variable.coefficients
         given, has_sd = variable.coefficients, "sd" in KINDS[variable.kind].parameters
+        if given.information is not None and set((given.shrinkage or ())[1:]) == {OFF}:
+            given = _reopened(given)
         shrinkage = given.shrinkage or (_INTERCEPT, *[_FIRST] * len(variable.effects))
         start = replace(given if written else _from_values(variable, values), shrinkage=shrinkage)
         if start.information is not None and forget:
@@ -68,7 +71,8 @@ class EffectsPrior:
         return self.start.sd if self.has_sd else 1.0
 
     def with_shrinkage(self, shrinkage: Sequence[float]) -> "EffectsPrior":
-        return replace(self, start=replace(self.start, shrinkage=tuple(shrinkage)), open=False)
+        found = tuple(map(float, shrinkage))
+        return replace(self, start=replace(self.start, shrinkage=found), open=False)
 
     @cached_property
     def penalty(self) -> Penalty:
@@ -109,6 +113,14 @@ class EffectsPrior:
 
 def _by_weight(coefficients: Coefficients, by_term: Sequence[float]) -> np.ndarray:
     return np.repeat(np.array(by_term, float), np.diff(coefficients.sparsity.bounds))
+
+
+def _reopened(fitted: Coefficients) -> Coefficients:
+    """Terms that were shrunk to nothing learnt nothing, so the next log judges them afresh."""
+    assert fitted.information is not None
+    information = fitted.information.copy()
+    information[fitted.sparsity.bounds[1] :] = 0
+    return replace(fitted, shrinkage=None, information=information)
 
 
 def _with_new_states(start: Coefficients, counts: np.ndarray) -> Coefficients:

@@ -12,7 +12,7 @@ import numpy as np
 
 from usermodel.engine import Examples
 from usermodel.learning.terms.descent import descend
-from usermodel.learning.terms.effects import EffectsPrior
+from usermodel.learning.terms.effects import OFF, EffectsPrior
 from usermodel.learning.terms.optimiser import Data, Penalty, minimise
 from usermodel.learning.terms.support import DENSE
 
@@ -20,7 +20,7 @@ FOLDS, GROUPS = 5, 20  # a fold is every fifth group; the groups give a standard
 _ENOUGH = 10_000  # held-out events, up to which further folds are used
 _EPOCHS, _ROUNDS, _PASSES, _FIRST_PASSES = 4, 6, 8, 16
 _TOLERANCE = 1e-7
-_LOWEST, _OFF = 1.0, 1e9  # precisions
+_LOWEST = 1.0  # precision
 _ERRORS = 2.0  # by which a target's terms must beat its intercept
 
 
@@ -91,7 +91,7 @@ def search(
         for fold in folds:
             fold.follow(prior.penalty, following)
     if must_gain and not _gains(folds, best_weights, prior.start.weights, groups):
-        return prior.with_shrinkage([shrinkage[0], *[_OFF] * len(steps[1:])]), prior.start.weights
+        return prior.with_shrinkage([shrinkage[0], *[OFF] * len(steps[1:])]), prior.start.weights
     return best, descend(examples, best.penalty, np.mean(best_weights, axis=0), _EPOCHS)
 
 
