@@ -265,3 +265,24 @@ def test_a_catalogue_is_drafted_as_a_mixture(drafted):
     assert um.evaluate(network, log, "product").accuracy > 0.8
     with pytest.raises(um.UserModelError, match="one of them"):
         um.draft(log, "product", predict="product")
+
+
+def habits(seed, users=150, events=10):
+    """The goal tilts the action a little, and a mood that nobody labels drives three other cues."""
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(users), events)
+    goal, mood = random.integers(2, size=(2, users))[:, user]
+    log = pd.DataFrame({"user": user, "goal": np.array(["buy", "look"])[goal]})
+    causes = {"action": (goal, 0.3), "pace": (mood, 0.03), "tone": (mood, 0.03)}
+    for name, (cause, noise) in (causes | {"force": (mood, 0.03)}).items():
+        log[name] = np.array(["low", "high"])[cause ^ (random.random(len(user)) < noise)]
+    return log
+
+
+@pytest.mark.parametrize("labelled", ["user < 40", "index % 10 == 9"])
+def test_unlabelled_events_do_not_pull_the_goal_to_another_cause(labelled, drafted):
+    log = habits(0)
+    log["goal"] = log["goal"].where(log.eval(labelled))
+    scores = um.evaluate(um.fit(drafted(log), log), habits(1))
+    assert scores.log_loss < np.log(2) - 0.04
+    assert scores.calibration_error < 0.1

@@ -104,6 +104,19 @@ def test_terms_that_a_first_log_was_too_small_for_are_saved_and_learnt_later(tmp
     assert log_loss(um.fit(um.load(tmp_path / "model.yaml"), log), new) < truth + 0.03
 
 
+@pytest.mark.parametrize("code", [-999, 65535])
+def test_a_code_for_no_value_does_not_swamp_a_number(code, tmp_path):
+    log, start = choices(0)[0], network(**INPUTS, choice=CHOICE)
+    known = log.index % 10 > 0
+    with pytest.warns(um.LogWarning) as caught:
+        model = um.fit(start, log.assign(price=log["price"].where(known, code)))
+    assert f'"price" has {code}' in str(caught[0].message)
+    clean = um.fit(start, log.assign(price=log["price"].where(known)))
+    assert log_loss(model, log) == pytest.approx(log_loss(clean, log), abs=1e-9)
+    model.save(tmp_path / "model.yaml")
+    assert um.load(tmp_path / "model.yaml") == model
+
+
 def test_a_target_tempers_cues_that_repeat_each_other():
     random = np.random.default_rng(0)
     goal = random.integers(2, size=3000)

@@ -12,6 +12,7 @@ from usermodel.errors import LogError, TooLargeError, listing, quote
 from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.events.values import LogWarning
+from usermodel.learning.sentinels import without_sentinels
 from usermodel.learning.survey import Survey
 from usermodel.learning.terms.support import carried_over
 from usermodel.learning.vocabulary import with_vocabulary
@@ -58,6 +59,8 @@ def _completed(network: Network, variable: Variable, reader: Reader, survey: Sur
         return replace(variable, bins=quantile_edges(numbers[~np.isnan(numbers)], variable.bins))
     if variable.past:
         return variable
+    if variable.kind == "number" and present and not (variable.range or variable.spread):
+        return without_sentinels(variable, usable_numbers(variable, reader))
     if variable.kind == "vector" and not variable.centre:
         if not (present and reader.raw(variable).shape[1]):
             raise _lacks(variable, reader, "length", "Give its `dimensions`")

@@ -1,5 +1,6 @@
 """What a network says before it meets a log, and the maximisation step that weighs the two."""
 
+from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -63,6 +64,12 @@ class Priors:
         """A copy in which these take the place of their namesakes."""
         other = copy(self)
         other.effects = self.effects | effects
+        return other
+
+    def holding(self, names: Collection[str]) -> "Priors":
+        """A copy that leaves these variables' tables as it finds them."""
+        other = copy(self)
+        other.tables = {key: each for key, each in self.tables.items() if key[0] not in names}
         return other
 
     def log_density(self, network: Network) -> float:

@@ -12,50 +12,73 @@ from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
 from usermodel.model.variable import EVIDENCE_ROLES
 
-_RANGE = 0.02, 2.0
+RANGE = 0.02, 2.0
 _LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the labels began
 _FOLDS = 4
-_ITERATIONS = 20
+ITERATIONS = 20
 _ENOUGH = 12  # users or sessions to split by
-_LEAST_LABELS = 20
+LEAST_LABELS = 20
+MOSTLY = 0.9  # the share of labelled events above which the others matter little
+
+Loss = Callable[[dict[str, float]], float]  # of labels, given some leaves' weights
 
 
 def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Network:
     """`start` with its `auto` weights found. With no labels to go by, they stay."""
-    leaves = [v for v in start.variables.values() if "weight" in v.auto]
-    leaves = [v for v in leaves if v.name in evidence.values or v.past]
-    labels = _labelled(start, evidence)
-    if not (leaves and labels):
+    guesses, labels = first_guesses(learner, evidence), _labelled(start, evidence)
+    if not (guesses and labels):
         return start
-    from scipy.optimize import minimize_scalar
+    start = weighted(start, guesses)
+    known = np.array([evidence.values[name] >= 0 for name in labels])
+    if known.sum() < LEAST_LABELS:
+        return start
+    effort = learner.effort._replace(iterations=ITERATIONS)
 
+    def fitted(seen: Evidence) -> Network:
+        return Learner(learner.priors, seen, effort).run(start).network
+
+    loss = across_folds(start, evidence, labels, fitted, effort.threads)
+    least = RANGE[0] if known.mean() > MOSTLY else _LEAST_FOR_EM
+    return weighted(start, best_weights(loss, guesses, least))
+
+
+def first_guesses(learner: Learner, evidence: Evidence) -> dict[str, float]:
+    """Where the search starts, for each leaf with an `auto` weight that the log shows."""
+    leaves = [v for v in learner.priors.start.variables.values() if "weight" in v.auto]
+    leaves = [v for v in leaves if v.name in evidence.values or v.past]
     given = learner.priors.given
-    guesses = {v.name: given[v.name].weight or KINDS[v.kind].first_weight for v in leaves}
-    start, known = (
-        _weighted(start, guesses),
-        np.array([evidence.values[name] >= 0 for name in labels]),
-    )
-    if known.sum() < _LEAST_LABELS:
-        return start
-    folds = folds_of(start, evidence, _FOLDS, _ENOUGH)
-    effort = learner.effort._replace(iterations=_ITERATIONS)
-    losses = []
+    return {v.name: given[v.name].weight or KINDS[v.kind].first_weight for v in leaves}
+
+
+def across_folds(
+    network: Network,
+    evidence: Evidence,
+    labels: list[str],
+    fitted: Callable[[Evidence], Network],
+    threads: int | None,
+) -> Loss:
+    """The loss of each fold's labels, under what is `fitted` to the other folds."""
+    folds, losses = folds_of(network, evidence, _FOLDS, _ENOUGH), []
     for fold in range(_FOLDS):
         seen, held = (evidence[np.flatnonzero((folds == fold) == side)] for side in (False, True))
-        fitted = Learner(learner.priors, seen, effort).run(start).network
         truths = {name: _learnable(seen.values[name], held.values[name]) for name in labels}
-        losses.append(_held_out_loss(fitted, held, truths, effort.threads))
-    bounds = np.log([_RANGE[0] if known.mean() > 0.9 else _LEAST_FOR_EM, _RANGE[1]])
-    weights = dict(guesses)
+        losses.append(label_loss(fitted(seen), held, truths, threads))
+    return lambda weights: sum(each(weights) for each in losses)
+
+
+def best_weights(labels_loss: Loss, guesses: dict[str, float], least: float) -> dict[str, float]:
+    from scipy.optimize import minimize_scalar
+
+    bounds, weights = np.log([least, RANGE[1]]), dict(guesses)
     for name in list(guesses) * min(len(guesses), 2):
 
         def loss(log_weight: float, name: str = name) -> float:
             pull = (log_weight - np.log(guesses[name])) ** 2  # decides where the labels do not
-            return sum(each(weights | {name: np.exp(log_weight)}) for each in losses) + pull
+            return labels_loss(weights | {name: np.exp(log_weight)}) + pull
 
         found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.02})
         weights[name] = float(f"{np.exp(found.x):.3g}")
-    return _weighted(start, weights)
+    return weights
 
 
 def _learnable(seen: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -63,7 +86,7 @@ def _learnable(seen: np.ndarray, held: np.ndarray) -> np.ndarray:
     return np.where(np.isin(held, seen), held, -1)
 
 
-def _weighted(network: Network, weights: dict[str, float]) -> Network:
+def weighted(network: Network, weights: dict[str, float]) -> Network:
     return network.with_variables(replace(network[name], weight=w) for name, w in weights.items())
 
 
@@ -84,9 +107,9 @@ def _labelled(network: Network, evidence: Evidence) -> list[str]:
     return []
 
 
-def _held_out_loss(
+def label_loss(
     fitted: Network, held: Evidence, truths: dict[str, np.ndarray], threads: int | None
-) -> Callable[[dict[str, float]], float]:
+) -> Loss:
     labels = list(truths)
     if fitted[labels[0]].role in EVIDENCE_ROLES:  # an action is predicted, and then seen
         marginals = Marginals(fitted, held.without(fitted.hindsight), "predict", labels, threads)
@@ -103,7 +126,7 @@ def _held_out_loss(
                 into[beliefs.rows] = np.where(truth >= 0, found[np.arange(len(truth)), truth], 1.0)
 
         try:
-            marginals.visit(_weighted(fitted, weights), consume, again=True)
+            marginals.visit(weighted(fitted, weights), consume, again=True)
         except Impossible:  # under every weight alike, so this fold has nothing to say
             return 0.0
         return float(-np.log(np.maximum(given, 1e-15)).sum())

@@ -8,6 +8,7 @@ import numpy as np
 
 from usermodel import engine
 from usermodel.engine import Evidence, Impossible, by_user
+from usermodel.learning.anchoring import true_to_labels
 from usermodel.learning.em import Learner, Run
 from usermodel.learning.latent import symmetry
 from usermodel.learning.terms.tuning import with_shrinkage
@@ -68,6 +69,8 @@ def best_fit(
     if any(each.open for each in learner.priors.effects.values()):
         learner, start = with_shrinkage(learner, best.network, evidence)
         best = learner.run(start)
+    if not symmetric and learner.effort.tolerance > 0:
+        best = true_to_labels(learner, best, evidence)
 
     fits, threads = [best.network, *others], learner.effort.threads
     training = Training(
