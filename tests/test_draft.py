@@ -286,3 +286,13 @@ def test_unlabelled_events_do_not_pull_the_goal_to_another_cause(labelled, draft
     scores = um.evaluate(um.fit(drafted(log), log), habits(1))
     assert scores.log_loss < np.log(2) - 0.04
     assert scores.calibration_error < 0.1
+
+
+def test_many_labels_at_the_ends_of_sessions_serve_their_starts_too(drafted):
+    log = habits(0, users=2500, events=4)[["user", "goal", "action"]]
+    assert drafted(log)["goal"].effects
+    log["goal"] = log["goal"].where(log.index % 4 == 3)
+    network = drafted(log)
+    assert network["action"].parents == ("goal",)
+    starts = habits(1, users=2000, events=1)
+    assert um.evaluate(um.fit(network, log), starts).calibration_error < 0.04

@@ -117,6 +117,17 @@ def test_a_code_for_no_value_does_not_swamp_a_number(code, tmp_path):
     assert um.load(tmp_path / "model.yaml") == model
 
 
+def test_two_logs_that_disagree_weigh_alike_in_a_refit():
+    random = np.random.default_rng(0)
+    x = random.normal(size=4000)
+    log = pd.DataFrame({"user": np.arange(4000), "x": x, "y": x / 2 > random.logistic(size=4000)})
+    y = {"role": "action", "effects": ["x"]}
+    first = um.fit(network(x={"role": "input", "kind": "number"}, y=y), log)
+    both = um.fit(first, log.assign(x=-x))
+    slopes = [np.ptp(each.effects("y").query("term == 'x'")["weight"]) for each in (first, both)]
+    assert slopes[0] > 0.4 and slopes[1] < 0.06
+
+
 def test_a_target_tempers_cues_that_repeat_each_other():
     random = np.random.default_rng(0)
     goal = random.integers(2, size=3000)

@@ -12,9 +12,9 @@ from usermodel.engine import Examples
 from usermodel.learning.terms.optimiser import Data, Penalty, minimise
 from usermodel.model.kinds import KINDS, numeric_kind
 from usermodel.model.network import Network
-from usermodel.model.terms import Coefficients
+from usermodel.model.terms import SAME, Coefficients
 from usermodel.model.value_types import Numbers
-from usermodel.model.variable import Variable
+from usermodel.model.variable import CATCH_ALL, Variable
 
 _INTERCEPT, _FIRST = 0.5, 5.0  # precisions, until better ones are found
 OFF = 1e9  # the precision of terms that a log gave no reason for
@@ -31,12 +31,13 @@ class EffectsPrior:
 
     What a fit leaves for the next is the Hessian's diagonal. Where n terms of categories add to the
     same events, that understates the evidence by up to n times, so it is multiplied by `overlaps`.
+    These also hold k / (k - 1) for k values, as what one value's weight gains the others' lose.
     """
 
     start: Coefficients
     has_sd: bool
     open: bool
-    overlaps: tuple[int, ...]
+    overlaps: tuple[float, ...]
 
     @classmethod
     def of(
@@ -63,7 +64,13 @@ class EffectsPrior:
             )
         terms = variable.effects
         named = [not any(isinstance(network[f.name].value_type, Numbers) for f in t) for t in terms]
-        overlaps = tuple(max(sum(named) * each, 1) for each in (True, *named))
+        rivals = max(variable.size - (variable.otherwise == CATCH_ALL) - 1, 1)
+        contrast = 1 + 1 / rivals if variable.discrete else 1.0
+        by_value = [all(factor.way != SAME for factor in term) for term in ((), *terms)]
+        overlaps = tuple(
+            max(sum(named) * each, 1) * (contrast if own else 1.0)
+            for each, own in zip((True, *named), by_value, strict=True)
+        )
         return cls(start, has_sd, given.shrinkage is None, overlaps)
 
     @property

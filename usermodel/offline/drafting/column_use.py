@@ -148,6 +148,13 @@ class Appraiser:
         """How many rows have a value."""
         return int(np.count_nonzero(~read_ids(self.log, column)[1]))
 
+    def spread_evenly(self, column: str) -> bool:
+        """Whether sessions' first and last events have values about as often as the others."""
+        filled = ~read_ids(self.log, column)[1]
+        first, last = self.before < 0, np.ones(len(filled), bool)
+        last[self.before[~first]] = False
+        return bool(min(filled[first].mean(), filled[last].mean()) >= filled.mean() / 2)
+
     def personal(self, column: str) -> str | None:
         """What the column holds, if its name or the form of its values is personal."""
         if f"{column.casefold()}.".startswith(self.private):

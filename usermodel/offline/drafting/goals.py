@@ -16,7 +16,7 @@ def goal_lines(
     """The draft's `target` and `variables`.
 
     Effects are the more accurate, but they learn nothing from unlabelled events and do not add up
-    the words of a session.
+    the words of a session. So they need labels at all stages of a session.
     """
     if labels is None:
         remark = "no column names the goal, so fit finds clusters"
@@ -29,7 +29,7 @@ def goal_lines(
         goal += key_lines(amounts)
     count = appraiser.filled(labels)
     enough = count >= min(max(_FEW_LABELS, len(appraiser.log) / 2), _MANY_LABELS)
-    if enough and not any(use.words for use in uses.values()):
+    if enough and appraiser.spread_evenly(labels) and not any(use.words for use in uses.values()):
         variables = _with_inputs(goal, uses)
     else:
         variables = _with_cues(goal, uses, action)
