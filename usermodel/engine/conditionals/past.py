@@ -78,11 +78,6 @@ class Pasts:
         # After those comes a column for each `steps_on`, which says whether an event carries any.
         triggers = dict.fromkeys(past.steps_on for _, past in order if past.steps_on)
         self._triggers = {names: column for column, names in enumerate(triggers, len(self.columns))}
-        self._stepped_cues = [
-            (self.columns[name], self._triggers[past.steps_on])
-            for name, past in order
-            if past.steps_on and not variables[name].is_input
-        ]
         self.bags = [variable.name for variable in self.derived if variable.kind == "recent"]
         numbers: list[float] = []
         rules = [self._rule(variables[name], past, spans[name], numbers) for name, past in order]
@@ -114,6 +109,7 @@ class Pasts:
             span.start,
             past.size,
             not variable.is_input and past.rule != "lag",
+            variable.is_input,
             start,
             edges,
             len(numbers),
@@ -160,8 +156,6 @@ class Pasts:
             np.empty((0, self.size)) if pasts is None else pasts,
             np.full(count, -1) if kept is None else kept,
         )
-        for column, steps in self._stepped_cues:
-            values[values[:, steps] == 0, column] = nan
         found, emptied, step = (
             dict(evidence.values),
             with_derived(self.order, evidence.hidden),
@@ -217,8 +211,6 @@ class Pasts:
             )
         )
         row, bag = values[0].tolist(), 0
-        for column, steps in self._stepped_cues:
-            row[column] = row[column] if row[steps] else nan
         for variable, number, column in self._written:
             codes[number], value = ABSENT, row[column]
             if variable.kind == "recent":

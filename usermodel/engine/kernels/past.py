@@ -14,10 +14,10 @@ from usermodel.model.forgetting import log_kept
 LAG, FIRST, RECENT, COUNT, REPEATS = range(5)
 
 # `variable`, `source` and `steps` are columns of the values, or -1; where `steps` holds 0, the rule
-# passes over the event. `start` is the rule's place in the past.
-# `counted` to `edges` and on to `end` are spans of the shared numbers. A
-# value becomes a code by its edges, or by adding `shift`; an empty one becomes `missing`.
-_WHOLE = "kind variable source steps start size sees_now counted edges end shift bag"
+# passes over the event, and only an input has a value there. `start` is its place in the past.
+# `counted` to `edges` and on to `end` are spans of the shared numbers.
+# A value becomes a code by its edges, or by adding `shift`; an empty one becomes `missing`.
+_WHOLE = "kind variable source steps start size sees_now is_input counted edges end shift bag"
 _REAL = "missing per_step per_second cap within"
 RULE = np.dtype(
     [(name, np.int64) for name in _WHOLE.split()] + [(name, float) for name in _REAL.split()]
@@ -173,7 +173,9 @@ def follow(
             steps = rule["steps"] < 0 or values[event, rule["steps"]] > 0
             if steps and rule["sees_now"]:
                 _update(rule, numbers, past, value, times[event])
-            if rule["kind"] != RECENT:
+            if not (steps or rule["is_input"]):
+                values[event, rule["variable"]] = np.nan
+            elif rule["kind"] != RECENT:
                 found = _number(rule, past, times[event])
                 values[event, rule["variable"]] = _coded(rule, numbers, found)
             else:

@@ -113,8 +113,11 @@ def minimise(
             length *= 0.3
         else:
             break
-        np.multiply(direction, -length / unit, out=steps[taken % len(steps)], casting="same_kind")
-        np.divide(slope - gradient, unit, out=changes[taken % len(steps)], casting="same_kind")
+        with np.errstate(over="ignore"):  # an infinite change ends the run at the next direction
+            np.multiply(
+                direction, -length / unit, out=steps[taken % len(steps)], casting="same_kind"
+            )
+            np.divide(slope - gradient, unit, out=changes[taken % len(steps)], casting="same_kind")
         weights, here, objective, gradient, taken = trial, there, lowered, slope, taken + 1
         if len(here.curvature):
             curvature, inverse = here.curvature, _inverse(here.curvature, penalty)
