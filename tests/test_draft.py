@@ -294,5 +294,11 @@ def test_many_labels_at_the_ends_of_sessions_serve_their_starts_too(drafted):
     log["goal"] = log["goal"].where(log.index % 4 == 3)
     network = drafted(log)
     assert network["action"].parents == ("goal",)
-    starts = habits(1, users=2000, events=1)
+    starts = habits(1, users=20_000, events=1)
     assert um.evaluate(um.fit(network, log), starts).calibration_error < 0.04
+
+
+def test_a_handful_of_labels_does_not_make_the_goal_certain_of_another_cause(drafted):
+    log = habits(0)
+    log["goal"] = log["goal"].where(log.index % 120 == 9)
+    assert um.evaluate(um.fit(drafted(log), log), habits(1)).log_loss < 1.5  # plain EM gives over 6

@@ -232,3 +232,11 @@ def test_a_word_that_leaves_the_vocabulary_takes_its_weights_along():
     assert "aardvark" not in model["text"].vocabulary
     beliefs = um.replay(model, log(2, ""), hide="goal")
     assert list(beliefs["goal:1"][:2] > 0.9) == [False, True]
+
+
+def test_a_far_input_gives_a_lognormal_leaf_a_finite_prediction():
+    y = {"role": "cue", "kind": "lognormal", "effects": ["x"], "coefficients": {"x": 1}}
+    model = network(x={"role": "input", "kind": "number"}, y=y)
+    found = um.replay(model, pd.DataFrame({"x": [1, 9999], "y": 1}), predict="y")
+    assert found["predicted:y"][0] == pytest.approx(np.expm1(1.5))
+    assert np.isfinite(found.filter(like="predicted")).all(axis=None)

@@ -5,6 +5,7 @@ other cause than the labelled one. An anchored fit learns the cues' tables at la
 and only the rest of the network from all events.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -12,11 +13,15 @@ import numpy as np
 from usermodel.engine import Evidence, Impossible
 from usermodel.learning import weights
 from usermodel.learning.em import Learner, Run
+from usermodel.model.network import Network
 from usermodel.model.variable import REPORTED_ROLES
+
+_LEAST_LABELS = 4
+_CAUTIOUS = 0.15  # the weight that a cue keeps until the labels speak for more
 
 
 def true_to_labels(learner: Learner, run: Run, evidence: Evidence) -> Run:
-    """`run`, unless its own labels are predicted better by anchored fits that did not see them."""
+    """`run`, unless anchored fits predict held-out labels better."""
     start, effort = learner.priors.start, learner.effort
     if not (start.target and start[start.target].role in REPORTED_ROLES):
         return run
@@ -24,27 +29,49 @@ def true_to_labels(learner: Learner, run: Run, evidence: Evidence) -> Run:
     known = evidence.present(target)
     if not (guesses and target.discrete) or target.name in evidence.soft:
         return run
-    if known.sum() < weights.LEAST_LABELS or known.mean() > weights.MOSTLY:
+    if known.sum() < _LEAST_LABELS or known.mean() > weights.MOSTLY:
         return run
     cues = [name for name in evidence.values if start[name].parents == (target.name,)]
     if not (cues := [name for name in cues if (name, "table") in learner.priors.tables]):
         return run
     start, brief = weights.weighted(start, guesses), effort._replace(iterations=weights.ITERATIONS)
 
-    def anchored(events: Evidence) -> Run:
+    def anchored(events: Evidence, trust: dict[str, float]) -> Run:
         at_labels = events[np.arange(len(events))]
         for name in cues:
             start[name].value_type.blank(at_labels.values[name], ~events.present(target))
         tables = Learner(learner.priors, at_labels, brief).run(start).network
-        return Learner(learner.priors.holding(cues), events, brief).run(tables)
+        return Learner(learner.priors.holding(cues), events, brief).run(
+            weights.weighted(tables, trust)
+        )
+
+    def plain_losses() -> Iterator[float]:
+        """On its own labels, which shows a slow drift; and on held-out ones, after brief runs."""
+        truths = {target.name: evidence.values[target.name]}
+        yield weights.label_loss(run.network, evidence, truths, effort.threads)({})
+        again = weights.weighted(start, {name: run.network[name].weight or 0 for name in guesses})
+
+        def fitted(seen: Evidence) -> Network:
+            return Learner(learner.priors, seen, brief).run(again).network
+
+        yield weights.across_folds(start, evidence, [target.name], fitted, effort.threads)({})
+
+    def trial(trust: dict[str, float]) -> tuple[float, dict[str, float], dict[str, float]]:
+        """The held-out loss and the best weights, where EM gave the cues the weights `trust`."""
+        loss = weights.across_folds(
+            start,
+            evidence,
+            [target.name],
+            lambda seen: anchored(seen, trust).network,
+            effort.threads,
+        )
+        found = weights.best_weights(loss, dict.fromkeys(guesses, _CAUTIOUS), weights.RANGE[0])
+        return loss(found), found, trust
 
     with suppress(Impossible):  # a part of the log may be impossible by itself
-        loss = weights.across_folds(
-            start, evidence, [target.name], lambda seen: anchored(seen).network, effort.threads
-        )
-        found = weights.best_weights(loss, guesses, weights.RANGE[0])
-        truths = {target.name: evidence.values[target.name]}
-        if loss(found) < weights.label_loss(run.network, evidence, truths, effort.threads)({}):
-            run = anchored(evidence)
+        trials = map(trial, (guesses, dict.fromkeys(guesses, weights.RANGE[0])))
+        lowest, found, trust = min(trials, key=lambda each: each[0])
+        if any(lowest < plain for plain in plain_losses()):
+            run = anchored(evidence, trust)
             return run._replace(network=weights.weighted(run.network, found))
     return run

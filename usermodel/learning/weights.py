@@ -17,7 +17,7 @@ _LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the l
 _FOLDS = 4
 ITERATIONS = 20
 _ENOUGH = 12  # users or sessions to split by
-LEAST_LABELS = 20
+_LEAST_LABELS = 20
 MOSTLY = 0.9  # the share of labelled events above which the others matter little
 
 Loss = Callable[[dict[str, float]], float]  # of labels, given some leaves' weights
@@ -30,7 +30,7 @@ def search_weights(learner: Learner, start: Network, evidence: Evidence) -> Netw
         return start
     start = weighted(start, guesses)
     known = np.array([evidence.values[name] >= 0 for name in labels])
-    if known.sum() < LEAST_LABELS:
+    if known.sum() < _LEAST_LABELS:
         return start
     effort = learner.effort._replace(iterations=ITERATIONS)
 

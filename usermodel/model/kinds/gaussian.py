@@ -11,7 +11,7 @@ from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
 
-_MOST_LOG = 230.0  # of a value that is drawn, which a log must be able to hold
+_MOST_LOG = 230.0  # of a value that is drawn or predicted, which a log must be able to hold
 _HALF_LOG_TAU = 0.5 * np.log(2 * np.pi)
 _LEAST_SD = 1e-50  # with values below 1e100, no square overflows
 _VARIANCE_DIGITS = 1e-13  # the share of a sum of squares below which a difference is rounding
@@ -108,6 +108,7 @@ class Gaussian(Numeric):
         mean, variance = table[..., 0], table[..., 1] ** 2
         if not self.logarithmic:
             return mean, variance
+        mean = np.minimum(mean, _MOST_LOG)
         return np.expm1(mean + variance / 2), np.expm1(variance) * np.exp(2 * mean + variance)
 
     def error_bars(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
