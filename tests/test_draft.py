@@ -302,3 +302,11 @@ def test_a_handful_of_labels_does_not_make_the_goal_certain_of_another_cause(dra
     log = habits(0)
     log["goal"] = log["goal"].where(log.index % 120 == 9)
     assert um.evaluate(um.fit(drafted(log), log), habits(1)).log_loss < 1.5  # plain EM gives over 6
+
+
+@pytest.mark.parametrize("labels", [12, 45, 180])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_few_labels_and_useless_cues_give_the_shares(labels, seed, drafted):
+    log, new = (browsing(each, users=labels, clicks=6) for each in (seed, seed + 10))
+    log["goal"], new["goal"] = (log["user"] % 3).where(log.index % 6 == 5), new["user"] % 3
+    assert um.evaluate(um.fit(drafted(log, "goal"), log), new, "goal").log_loss < np.log(3) + 0.01

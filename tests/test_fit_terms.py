@@ -79,6 +79,7 @@ def test_a_refit_keeps_what_it_knew_and_learns_new_values():
     (first, _), (new, truth) = choices(0), choices(1)
     model = um.fit(network(**INPUTS, choice=CHOICE), first)
     later = pd.DataFrame({"user": np.arange(100), "shop": "opened", "price": 50, "choice": "d"})
+    later["noise"] = None
     again = um.fit(model, later)
     assert again["shop"].states == (*model["shop"].states, "opened")
     assert log_loss(again, later) < 0.3
@@ -240,3 +241,12 @@ def test_a_far_input_gives_a_lognormal_leaf_a_finite_prediction():
     found = um.replay(model, pd.DataFrame({"x": [1, 9999], "y": 1}), predict="y")
     assert found["predicted:y"][0] == pytest.approx(np.expm1(1.5))
     assert np.isfinite(found.filter(like="predicted")).all(axis=None)
+
+
+def test_an_input_without_a_column_is_reported_unless_it_is_hidden(recwarn):
+    log = choices(0, 300)[0]
+    model = um.fit(network(**INPUTS, choice=CHOICE), log)
+    hidden = log_loss(model, log.drop(columns="shop"), hide="shop")
+    assert not recwarn
+    with pytest.warns(um.LogWarning, match='no column for the input "shop"'):
+        assert log_loss(model, log.drop(columns="shop")) == hidden

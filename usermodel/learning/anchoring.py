@@ -5,7 +5,7 @@ other cause than the labelled one. An anchored fit learns the cues' tables at la
 and only the rest of the network from all events.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -13,28 +13,44 @@ import numpy as np
 from usermodel.engine import Evidence, Impossible
 from usermodel.learning import weights
 from usermodel.learning.em import Learner, Run
+from usermodel.learning.fallback import or_shares
 from usermodel.model.network import Network
 from usermodel.model.variable import REPORTED_ROLES
 
 _LEAST_LABELS = 4
 _CAUTIOUS = 0.15  # the weight that a cue keeps until the labels speak for more
 
+Fitter = Callable[[Evidence], Network]
+
 
 def true_to_labels(learner: Learner, run: Run, evidence: Evidence) -> Run:
-    """`run`, unless anchored fits predict held-out labels better."""
-    start, effort = learner.priors.start, learner.effort
+    """`run`, unless anchored fits, or the plain shares, predict held-out labels better."""
+    start = learner.priors.start
     if not (start.target and start[start.target].role in REPORTED_ROLES):
         return run
     target, guesses = start[start.target], weights.first_guesses(learner, evidence)
-    known = evidence.present(target)
     if not (guesses and target.discrete) or target.name in evidence.soft:
         return run
-    if known.sum() < _LEAST_LABELS or known.mean() > weights.MOSTLY:
-        return run
+    brief = learner.effort._replace(iterations=weights.ITERATIONS)
+    again = weights.weighted(start, {name: run.network[name].weight or 0 for name in guesses})
+
+    def plainly(seen: Evidence) -> Network:
+        return Learner(learner.priors, seen, brief).run(again).network
+
+    return or_shares(learner, *_better(learner, run, plainly, guesses, evidence), evidence)
+
+
+def _better(
+    learner: Learner, run: Run, plainly: Fitter, guesses: dict[str, float], evidence: Evidence
+) -> tuple[Run, Fitter]:
+    """`run` or an anchored fit, with the way to fit part of the log likewise."""
+    start, effort = weights.weighted(learner.priors.start, guesses), learner.effort
+    target, brief = start[str(start.target)], effort._replace(iterations=weights.ITERATIONS)
+    known = evidence.present(target)
     cues = [name for name in evidence.values if start[name].parents == (target.name,)]
-    if not (cues := [name for name in cues if (name, "table") in learner.priors.tables]):
-        return run
-    start, brief = weights.weighted(start, guesses), effort._replace(iterations=weights.ITERATIONS)
+    cues = [name for name in cues if (name, "table") in learner.priors.tables]
+    if not cues or known.sum() < _LEAST_LABELS or known.mean() > weights.MOSTLY:
+        return run, plainly
 
     def anchored(events: Evidence, trust: dict[str, float]) -> Run:
         at_labels = events[np.arange(len(events))]
@@ -49,12 +65,7 @@ def true_to_labels(learner: Learner, run: Run, evidence: Evidence) -> Run:
         """On its own labels, which shows a slow drift; and on held-out ones, after brief runs."""
         truths = {target.name: evidence.values[target.name]}
         yield weights.label_loss(run.network, evidence, truths, effort.threads)({})
-        again = weights.weighted(start, {name: run.network[name].weight or 0 for name in guesses})
-
-        def fitted(seen: Evidence) -> Network:
-            return Learner(learner.priors, seen, brief).run(again).network
-
-        yield weights.across_folds(start, evidence, [target.name], fitted, effort.threads)({})
+        yield weights.across_folds(start, evidence, [target.name], plainly, effort.threads)({})
 
     def trial(trust: dict[str, float]) -> tuple[float, dict[str, float], dict[str, float]]:
         """The held-out loss and the best weights, where EM gave the cues the weights `trust`."""
@@ -73,5 +84,8 @@ def true_to_labels(learner: Learner, run: Run, evidence: Evidence) -> Run:
         lowest, found, trust = min(trials, key=lambda each: each[0])
         if any(lowest < plain for plain in plain_losses()):
             run = anchored(evidence, trust)
-            return run._replace(network=weights.weighted(run.network, found))
-    return run
+            return (
+                run._replace(network=weights.weighted(run.network, found)),
+                lambda seen: weights.weighted(anchored(seen, trust).network, found),
+            )
+    return run, plainly

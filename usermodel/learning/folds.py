@@ -5,6 +5,9 @@ import numpy as np
 from usermodel.engine import Evidence, by_session, by_user
 from usermodel.model.network import Network
 
+GROUPS = 20  # of users, whose spread gives a standard error
+_ERRORS = 2.0
+
 
 def folds_of(
     network: Network, evidence: Evidence, count: int, enough: int, most: float = np.inf
@@ -24,3 +27,12 @@ def folds_of(
     folds = np.empty(len(evidence), np.int64)
     folds[runs.rows] = np.repeat(np.where(turns // count % stride, -1, turns % count), lengths)
     return folds
+
+
+def clear_gain(gains: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether the groups' gains, over so many events each, add up to more than chance gives."""
+    gains, sizes = gains[sizes > 0], sizes[sizes > 0]
+    if len(gains) < 2:
+        return False
+    error = np.sqrt(len(gains)) * np.std(gains - sizes * gains.sum() / sizes.sum(), ddof=1)
+    return bool(gains.sum() > _ERRORS * error)

@@ -14,9 +14,9 @@ from usermodel.model.variable import EVIDENCE_ROLES
 
 RANGE = 0.02, 2.0
 _LEAST_FOR_EM = 0.15  # below this, unlabelled events blur the tables that the labels began
-_FOLDS = 4
+FOLDS = 4
 ITERATIONS = 20
-_ENOUGH = 12  # users or sessions to split by
+ENOUGH = 12  # users or sessions to split by
 _LEAST_LABELS = 20
 MOSTLY = 0.9  # the share of labelled events above which the others matter little
 
@@ -58,8 +58,8 @@ def across_folds(
     threads: int | None,
 ) -> Loss:
     """The loss of each fold's labels, under what is `fitted` to the other folds."""
-    folds, losses = folds_of(network, evidence, _FOLDS, _ENOUGH), []
-    for fold in range(_FOLDS):
+    folds, losses = folds_of(network, evidence, FOLDS, ENOUGH), []
+    for fold in range(FOLDS):
         seen, held = (evidence[np.flatnonzero((folds == fold) == side)] for side in (False, True))
         truths = {name: _learnable(seen.values[name], held.values[name]) for name in labels}
         losses.append(label_loss(fitted(seen), held, truths, threads))

@@ -78,7 +78,17 @@ def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
 
 
 def _report_near_columns(network: Network, reader: Reader) -> None:
-    for name, column in reader.near_columns(network).items():
+    near = reader.near_columns(network)
+    if lacking := [
+        name for name in reader.unmatched if network[name].is_input and name not in near
+    ]:
+        warnings.warn(
+            f"{reader.log.name} has no column for the input {listing(lacking)}, which counts as "
+            "empty. Add it, or hide it.",
+            rules.LogWarning,
+            stacklevel=4,
+        )
+    for name, column in near.items():
         warnings.warn(
             f"{reader.log.name} has no column {quote(network[name].column or name)}, so "
             f"{quote(name)} is unobserved. If it is {quote(column)}, rename that.",

@@ -56,7 +56,7 @@ class Reader:
         self._matched = {*self._named, *(c for each in self.soft.values() for c in each)}
         self._matched |= {NEWEST_FIRST, FILE_RANK}
         self._observed = {c: network[name].role for name, c in self.hard.items() if c}
-        self._unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
+        self.unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
         if not (self.hard or self.soft) and any(v.role in EVIDENCE_ROLES for v in wanted):
@@ -128,7 +128,7 @@ class Reader:
         ignored = {c: set(words_of(c)) for c in self.log.columns if c not in self._matched}
         return {
             name: column
-            for name in self._unmatched
+            for name in self.unmatched
             for column, words in ignored.items()
             if network[name].role in EVIDENCE_ROLES or network[name].is_input
             if any(words >= set(words_of(each)) for each in (name, network[name].column or name))

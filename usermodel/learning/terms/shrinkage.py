@@ -11,17 +11,17 @@ from dataclasses import replace
 import numpy as np
 
 from usermodel.engine import Examples
+from usermodel.learning.folds import GROUPS, clear_gain
 from usermodel.learning.terms.descent import descend
 from usermodel.learning.terms.effects import OFF, EffectsPrior
 from usermodel.learning.terms.optimiser import Data, Penalty, minimise
 from usermodel.learning.terms.support import DENSE
 
-FOLDS, GROUPS = 5, 20  # a fold is every fifth group; the groups give a standard error
+FOLDS = 5  # a fold is every fifth group
 _ENOUGH = 10_000  # held-out events, up to which further folds are used
 _EPOCHS, _ROUNDS, _PASSES, _FIRST_PASSES = 4, 6, 8, 16
 _TOLERANCE = 1e-7
 _LOWEST = 1.0  # precision
-_ERRORS = 2.0  # by which a target's terms must beat its intercept
 
 
 class _Fold:
@@ -121,8 +121,4 @@ def _gains(
             group = groups[each.rows[each.events]]
             gains += np.bincount(group, each.losses(plain) - each.losses(own), GROUPS)
             sizes += np.bincount(group, each.mass, GROUPS)
-    gains, sizes = gains[sizes > 0], sizes[sizes > 0]
-    if len(gains) < 2:
-        return False
-    error = np.sqrt(len(gains)) * np.std(gains - sizes * gains.sum() / sizes.sum(), ddof=1)
-    return bool(gains.sum() > _ERRORS * error)
+    return clear_gain(gains, sizes)

@@ -7,8 +7,8 @@ import numpy as np
 
 from usermodel.engine import Evidence, ExpectedCounts
 from usermodel.learning.em import Learner
-from usermodel.learning.folds import folds_of
-from usermodel.learning.terms.shrinkage import FOLDS, GROUPS, search
+from usermodel.learning.folds import GROUPS, folds_of
+from usermodel.learning.terms.shrinkage import FOLDS, search
 from usermodel.model.network import Network
 
 _MOST = 500_000  # events that the search looks at
