@@ -43,7 +43,8 @@ def observe(
     keeps: int,
 ) -> UserState:
     """Count an event. `time` is None for now, and the history `keeps` so many moments."""
-    clock, parts = state.clock, Parts()
+    clock = state.clock
+    parts: Parts = {}
     now = wall_clock() if time is None else time
     if time is not None and (time < clock or (state.told and late.is_too_late(live, state, time))):
         return late.observe(records, live, user, state, values, time, label, digest, keeps)

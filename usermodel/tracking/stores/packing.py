@@ -3,7 +3,7 @@
 import json
 import struct
 from collections.abc import Callable
-from itertools import accumulate, pairwise
+from functools import cache
 from math import isfinite
 from typing import Any
 from zlib import crc32
@@ -19,12 +19,20 @@ CheckBelief = Callable[[bytes], None]
 
 
 def join(*fields: bytes) -> bytes:
-    return b"".join([struct.pack(f"<{len(fields)}I", *map(len, fields)), *fields])
+    return _lengths(len(fields)).pack(*map(len, fields)) + b"".join(fields)
 
 
 def split(joined: bytes, count: int) -> list[bytes]:
-    ends = accumulate(struct.unpack_from(f"<{count}I", joined), initial=4 * count)
-    return [joined[low:high] for low, high in pairwise(ends)]
+    fields, end = [], 4 * count
+    for length in _lengths(count).unpack_from(joined):
+        fields.append(joined[end : end + length] if length else b"")
+        end += length
+    return fields
+
+
+@cache
+def _lengths(count: int) -> struct.Struct:
+    return struct.Struct(f"<{count}I")
 
 
 def sealed(body: bytes, owner: str) -> bytes:

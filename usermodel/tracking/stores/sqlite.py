@@ -33,6 +33,7 @@ _TABLES = (
     f"PRAGMA user_version = {FORMAT}",
 )
 _KEY = "user = ? AND kind = ? AND name = ?"
+_SELECT = f"SELECT row FROM records WHERE {_KEY}"
 _UPSERT = (
     "INSERT INTO records VALUES (?, ?, ?, ?) "
     "ON CONFLICT (user, kind, name) DO UPDATE SET row = excluded.row"
@@ -90,9 +91,9 @@ class SQLiteStore:
         return blake2b(text.encode(), digest_size=12, salt=self._salt).digest() if text else b""
 
     def _row(self, name: str, record: bytes) -> bytes:
-        lengths = len(encoded := name.encode()), len(record)
-        padding = bytes(-(_LENGTHS.size + sum(lengths)) % _ROUNDING)
-        return b"".join([self._zeros, _LENGTHS.pack(*lengths), encoded, record, padding])
+        named = _LENGTHS.pack(len(encoded := name.encode()), len(record)) + encoded
+        padding = bytes(-(len(named) + len(record)) % _ROUNDING)
+        return b"".join((self._zeros, named, record, padding))
 
     def _opened(self, row: Any) -> tuple[str, bytes]:
         """A row's name, which for a state is its user, and its record."""
@@ -107,8 +108,9 @@ class SQLiteStore:
         return self._file.transact(bool(users), work)
 
     def read(self, user: str, kind: str, name: str) -> bytes | None:
-        key = self._digest(user), kind, self._digest(name)
-        rows = self._file.run(f"SELECT row FROM records WHERE {_KEY}", *key)
+        rows = self._file.run(
+            _SELECT, self._digest(user), kind, self._digest(name) if name else b""
+        )
         return self._opened(rows[0][0])[1] if rows else None
 
     def read_all(self, user: str, kind: str) -> dict[str, bytes]:
@@ -127,7 +129,7 @@ class SQLiteStore:
         for user in erased:
             run("DELETE FROM records WHERE user = ?", self._digest(user))
         for user, kind, name, record in records:
-            key = self._digest(user), kind, self._digest(name)
+            key = self._digest(user), kind, self._digest(name) if name else b""
             if record is None:
                 run(f"DELETE FROM records WHERE {_KEY}", *key)
             else:
