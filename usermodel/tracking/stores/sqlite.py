@@ -24,7 +24,7 @@ from usermodel.tracking.stores.sqlite_file import SQLiteFile
 FORMAT = 2
 _APPLICATION = int.from_bytes(b"umdl")
 _PAGE = 1024  # bytes
-_ROUNDING = 256  # bytes; a row that keeps its length is overwritten in place
+_ROUNDING = 128  # bytes; a row that keeps its length is overwritten in place
 _LENGTHS = struct.Struct("<II")  # of a row's name and its record
 _TABLES = (
     "CREATE TABLE salt (salt BLOB)",
