@@ -133,9 +133,9 @@ def test_check_notes_empty_inputs_and_new_values():
     found = um.check(SHOP, log.drop(columns=["price", "dwell"]))
     assert (found.ok, found.unobserved) == (True, ("price", "goal", "waited", "dwell"))
     assert found.notes == (
-        'The input "price" has no column "price", so it is empty at every event.',
         '"waited" derives from "dwell", which this log does not show.',
         '4 values of "item", such as "k", count as empty, being new to it.',
+        'the log has no column for the input "price", which counts as empty. Add it, or hide it.',
     )
     assert "time column" in um.check(SHOP, log.drop(columns="time")).problems[0].problem
 

@@ -173,7 +173,7 @@ class _Checker:
             self.attempt(self.together, soft)
 
     def follow_inputs(self) -> None:
-        """Count what the past derives as shown, and note what is empty at every event."""
+        """Count what the past derives as shown, and note what of that is always empty."""
         variables = self.network.variables.values()
         unshown = [each.name for each in variables if not (each.past or each.name in self.shown)]
         empty = with_derived(self.network.structure.pasts, unshown)
@@ -183,11 +183,6 @@ class _Checker:
                 self.notes.append(
                     f"{quote(each.name)} derives from {quote(each.past.of)}, which this log does "
                     "not show."
-                )
-            elif each.is_input and each.missing is None:
-                self.notes.append(
-                    f"The input {quote(each.name)} has no column "
-                    f"{quote(each.column or each.name)}, so it is empty at every event."
                 )
 
     def keys_hold(self, log: Log) -> bool:
