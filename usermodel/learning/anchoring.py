@@ -5,7 +5,7 @@ other cause than the labelled one. An anchored fit learns the cues' tables at la
 and only the rest of the network from all events.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -61,12 +61,6 @@ def _better(
             weights.weighted(tables, trust)
         )
 
-    def plain_losses() -> Iterator[float]:
-        """On its own labels, which shows a slow drift; and on held-out ones, after brief runs."""
-        truths = {target.name: evidence.values[target.name]}
-        yield weights.label_loss(run.network, evidence, truths, effort.threads)({})
-        yield weights.across_folds(start, evidence, [target.name], plainly, effort.threads)({})
-
     def trial(trust: dict[str, float]) -> tuple[float, dict[str, float], dict[str, float]]:
         """The held-out loss and the best weights, where EM gave the cues the weights `trust`."""
         loss = weights.across_folds(
@@ -82,10 +76,20 @@ def _better(
     with suppress(Impossible):  # a part of the log may be impossible by itself
         trials = map(trial, (guesses, dict.fromkeys(guesses, weights.RANGE[0])))
         lowest, found, trust = min(trials, key=lambda each: each[0])
-        if any(lowest < plain for plain in plain_losses()):
-            run = anchored(evidence, trust)
-            return (
-                run._replace(network=weights.weighted(run.network, found)),
-                lambda seen: weights.weighted(anchored(seen, trust).network, found),
+        truths = {target.name: evidence.values[target.name]}
+        own = weights.label_loss(run.network, evidence, truths, effort.threads)  # shows any drift
+        held_out = weights.across_folds(start, evidence, [target.name], plainly, effort.threads)
+        used = {name: run.network[name].weight or guesses[name] for name in guesses}
+        tempered = weights.best_weights(held_out, used, weights.RANGE[0])
+        if lowest < max(own(tempered), held_out(tempered)):
+            return _tempered(
+                anchored(evidence, trust), lambda seen: anchored(seen, trust).network, found
             )
+        return _tempered(run, plainly, tempered)
     return run, plainly
+
+
+def _tempered(run: Run, fitted: Fitter, found: dict[str, float]) -> tuple[Run, Fitter]:
+    """The tables stay as EM left them, under the weights that suit held-out labels."""
+    network = weights.weighted(run.network, found)
+    return run._replace(network=network), lambda seen: weights.weighted(fitted(seen), found)
