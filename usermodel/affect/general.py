@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from usermodel.affect.frame import LABEL
-from usermodel.engine import Evidence, independent_runs
+from usermodel.engine import Evidence, median_gap
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
@@ -39,11 +39,7 @@ def label_shares(network: Network, evidence: Evidence) -> np.ndarray:
 
 def usual_gap(network: Network, evidence: Evidence) -> float:
     """The median time between rows, or infinity if there is none."""
-    if evidence.times is None:
-        return np.inf
-    before = independent_runs(replace(network, session_gap=np.inf), evidence).before()
-    gaps = (evidence.times - evidence.times[before])[before >= 0]
-    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else np.inf
+    return median_gap(replace(network, session_gap=np.inf), evidence) or np.inf
 
 
 def _basis(cue: Variable) -> np.ndarray:

@@ -48,7 +48,14 @@ from usermodel.engine.online.moment import Moment
 from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
 from usermodel.engine.sampling import sample
 from usermodel.engine.stepwise_sampling import sample_stepwise
-from usermodel.engine.timeline import Timeline, by_label, by_session, by_user, independent_runs
+from usermodel.engine.timeline import (
+    Timeline,
+    by_label,
+    by_session,
+    by_user,
+    independent_runs,
+    median_gap,
+)
 
 __all__ = [
     "ABSENT",
@@ -92,6 +99,7 @@ __all__ = [
     "keys_at_events",
     "last_beliefs",
     "matrix_of",
+    "median_gap",
     "predict",
     "predict_number",
     "predict_rows",

@@ -101,3 +101,12 @@ def _session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:
     position[users.rows] = np.arange(len(position))
     before = sessions.before()[users.rows]
     return np.where(before >= 0, np.arange(len(position)) - position[before], 0)
+
+
+def median_gap(network: Network, evidence: Evidence) -> float | None:
+    """The median of the times above 0 between the events of a run, or None if there are none."""
+    if evidence.times is None:
+        return None
+    before = independent_runs(network, evidence).before()
+    gaps = (evidence.times - evidence.times[before])[before >= 0]
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine import Evidence, Statistics, independent_runs
+from usermodel.engine import Evidence, Statistics, median_gap
 from usermodel.learning import forgetting
 from usermodel.learning.terms.effects import EffectsPrior
 from usermodel.learning.terms.preparation import runnable, some_derived
@@ -53,7 +53,7 @@ class Priors:
                 )
                 changes["coefficients"] = self.effects[name].start
             if forgetting.learns_forgetting(variable):
-                gap = _usual_gap(network, evidence)
+                gap = median_gap(network, evidence) or 1.0
                 self.outcomes[name] = forgetting.prior_outcomes(variable, gap)
                 variable = forgetting.started(variable, gap)
             weight = 1.0 if variable.weight is None else variable.weight
@@ -158,11 +158,3 @@ def _faded(variable: Variable, share: float) -> Variable:
     return replace(
         variable, counts={**variable.counts, **{k: np.asarray(v) for k, v in counts.items()}}
     )
-
-
-def _usual_gap(network: Network, evidence: Evidence) -> float:
-    if evidence.times is None:
-        return 1.0
-    before = independent_runs(network, evidence).before()
-    gaps = (evidence.times - evidence.times[before])[before >= 0]
-    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0

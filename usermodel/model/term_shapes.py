@@ -27,6 +27,10 @@ class TermShape(NamedTuple):
     def rows_per_key(self) -> int:
         return prod(self.modelled_sizes)
 
+    def width(self, variable: Variable) -> int:
+        """The most weights in one row, for the variable that has this term."""
+        return 1 if self.same or not variable.discrete else variable.size
+
     def key_numbers(self, keys: np.ndarray) -> np.ndarray:
         """Each key as one number, in the same order."""
         if not self.inputs:

@@ -85,6 +85,17 @@ class Support(NamedTuple):
     starts: np.ndarray
     columns: np.ndarray
 
+    @classmethod
+    def full(cls, rows: int, width: int) -> "Support":
+        """Every weight of a term that names no input."""
+        columns = np.tile(np.arange(width, dtype=np.int32), rows)
+        return cls(np.zeros((1, 0), np.int32), np.arange(rows + 1) * width, columns)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each weight."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
 
 @dataclass(frozen=True, eq=False)
 class Sparsity:

@@ -37,8 +37,7 @@ def with_offsets(shared: Variable, offsets: Mapping[str, Any], variables: Variab
             rows = shape.rows_per_key
             added = np.array(offsets[name], float).reshape(rows, width)
             weights = (_dense(shape, support, weights, width) + added).ravel()
-            columns = np.tile(np.arange(width, dtype=np.int32), rows)
-            support = Support(np.zeros((1, 0), np.int32), np.arange(rows + 1) * width, columns)
+            support = Support.full(rows, width)
         supports.append(support)
         parts.append(weights)
     sparsity, weights = Sparsity(tuple(supports)), np.concatenate(parts)
@@ -48,6 +47,5 @@ def with_offsets(shared: Variable, offsets: Mapping[str, Any], variables: Variab
 
 def _dense(shape: TermShape, support: Support, weights: np.ndarray, width: int) -> np.ndarray:
     found = np.zeros((shape.rows_per_key, width))
-    rows = np.repeat(np.arange(len(support.starts) - 1), np.diff(support.starts))
-    found[rows, support.columns] = weights
+    found[support.rows, support.columns] = weights
     return found

@@ -13,7 +13,7 @@ from usermodel.model.variable import Variable
 def read_vectors(log: Log, column: str, variable: Variable) -> np.ndarray:
     """Floats (event, position), with NaN for no value. Without a length, the first row gives it."""
     cells = log.with_lists(column)
-    if (found := _as_matrix(cells, len(variable.centre))) is not None:
+    if (found := _as_matrix(cells, variable)) is not None:
         return found
     length, vectors = len(variable.centre), {}
     for number, cell in enumerate(cells.to_pylist()):
@@ -28,16 +28,19 @@ def read_vectors(log: Log, column: str, variable: Variable) -> np.ndarray:
     return found
 
 
-def _as_matrix(cells: pa.Array, length: int) -> np.ndarray | None:
+def _as_matrix(cells: pa.Array, variable: Variable) -> np.ndarray | None:
     """Sound lists of floats, all of one length, with no loop over them. None for anything else."""
     if not pa.types.is_floating(getattr(cells.type, "value_type", pa.null())):
         return None
     if not pa.types.is_nested(cells.type):
         return None
     lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
-    length = length or int(lengths.max(initial=0))
+    length = len(variable.centre) or int(lengths.max(initial=0))
     flat = pc.list_flatten(cells).to_numpy(zero_copy_only=False).astype(float)
-    if not (length and np.isin(lengths, (0, length)).all()) or (abs(flat) > 1e100).any():
+    if (
+        not (length and np.isin(lengths, (0, length)).all())
+        or variable.value_type.refuses(flat).any()
+    ):
         return None
     found = np.full((len(cells), length), np.nan)
     found[lengths > 0] = flat.reshape(-1, length)

@@ -45,9 +45,8 @@ class _Offsets:
         for shape, support, weights in weights_of(variable, network.variables):
             own, rows = np.arange(len(weights)), shape.rows_per_key
             if not (shape.inputs or shape.same) and rows * width <= _MOST_WEIGHTS:
-                own = (np.searchsorted(support.starts, own, "right") - 1) * width + support.columns
-                columns = np.tile(np.arange(width, dtype=np.int32), rows)
-                support = Support(np.zeros((1, 0), np.int32), np.arange(rows + 1) * width, columns)
+                own = support.rows * width + support.columns
+                support = Support.full(rows, width)
                 self.terms.append(end + np.arange(rows * width))
             supports.append(support)
             places.append(end + own)

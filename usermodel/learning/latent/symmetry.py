@@ -63,7 +63,7 @@ def symmetric(network: Network, labelled: Mapping[str, np.ndarray]) -> tuple[str
 def _weights_by_state(network: Network, child: Variable, name: str) -> Iterator[np.ndarray]:
     """For each of a child's terms that names the variable, a digest (state, 1) of its weights."""
     for shape, support, weights in weights_of(child, network.variables):
-        rows = np.repeat(np.arange(len(support.starts) - 1), np.diff(support.starts))
+        rows = support.rows
         for axis, factor in enumerate(shape.modelled):
             if factor.name == name:
                 states = np.unravel_index(rows % shape.rows_per_key, shape.modelled_sizes)[axis]

@@ -27,10 +27,9 @@ def loaded(examples: Examples | Path) -> Examples:
 
 
 class Loss(NamedTuple):
-    """Summed over `events`. The gradient and the curvature are empty unless they were asked for."""
+    """Summed over the events. The gradient and the curvature are empty unless asked for."""
 
     value: float
-    events: float
     gradient: np.ndarray
     curvature: np.ndarray
 
@@ -42,7 +41,9 @@ class Data:
         self._threads, pieces = thread_count(threads), list[Examples | Path]()
         for each in examples:
             if isinstance(each, Examples) and each.kind == "discrete":
-                parts = np.array_split(each.events, min(len(each.events) // _WORTH_A_SHARD + 1, 4))
+                parts = np.array_split(
+                    each.events, min(len(each.events) // _WORTH_A_SHARD + 1, _SHARDS)
+                )
                 pieces += [replace(each, events=events) for events in parts]
             else:
                 pieces.append(each)
@@ -62,7 +63,7 @@ class Data:
             value += more
             gradient += slope
             curvature += bend
-        return Loss(value, self.events, gradient, curvature)
+        return Loss(value, gradient, curvature)
 
 
 @dataclass(frozen=True)

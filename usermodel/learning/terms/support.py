@@ -31,7 +31,7 @@ def seen_cells(network: Network, variable: Variable, derived: Evidence) -> list[
     at_events = keys_at_events(variable, network.variables, derived)
     for shape, (events, keys) in zip(shapes, at_events, strict=True):
         events, keys = events[counts[events]], keys[counts[events]]
-        own = values[events] if _width(variable, shape) > 1 else np.zeros(len(events), np.int32)
+        own = values[events] if shape.width(variable) > 1 else np.zeros(len(events), np.int32)
         cells = {"key": keys, "row": _rows(shape, derived)[events], "value": own}
         found.append(distinct([pa.table(cells)]))
     return found
@@ -40,10 +40,6 @@ def seen_cells(network: Network, variable: Variable, derived: Evidence) -> list[
 def distinct(tables: Sequence[pa.Table]) -> pa.Table:
     cells = pa.concat_tables(tables)
     return cells.group_by(cells.column_names, use_threads=False).aggregate([])
-
-
-def _width(variable: Variable, shape: TermShape) -> int:
-    return 1 if shape.same or not variable.discrete else variable.size
 
 
 def _rows(shape: TermShape, derived: Evidence) -> np.ndarray:
@@ -88,7 +84,7 @@ def _support(
     variable: Variable, shape: TermShape, cells: pa.Table | None, old: Support | None
 ) -> tuple[Support, np.ndarray]:
     """The term's support, and where the old weights lie in it."""
-    width, per_key, nothing = _width(variable, shape), shape.rows_per_key, np.empty(0, np.int64)
+    width, per_key, nothing = shape.width(variable), shape.rows_per_key, np.empty(0, np.int64)
     keys, rows, values = (c.to_numpy() for c in cells.columns) if cells else (nothing,) * 3
     if not shape.term:
         keys, rows, values = np.array([[0], [0], [_ANY]])

@@ -86,7 +86,7 @@ def _axes(shape: TermShape, variables: Variables) -> list[Variable]:
 def _read_term(
     variable: Variable, shape: TermShape, written: Any, variables: Variables, where: str
 ) -> tuple[Support, np.ndarray]:
-    width = 1 if shape.same or not variable.discrete else variable.size
+    width = shape.width(variable)
     if _is_packed(written):
         rows = _checked_rows(written, width, where)
         keys = _whole(written.get("keys"), where)
