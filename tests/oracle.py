@@ -53,6 +53,7 @@ class Unrolled:
 
     def __init__(self, network, events, hide=(), predicting=False):
         self.variables, self.events = spelt_out(network["variables"]), events
+        self.hide = hide
         self.values = with_past(network, events, hide)
         for name, keys in self.variables.items():
             if predicting and keys["role"] != "input":
@@ -63,19 +64,37 @@ class Unrolled:
             for name in keys.get("parents", []) + keys.get("previous", [])
         }
         self.factors, self.rules = [], {}
-        seen = {}
-        for now, before in enumerate(session_links(network, events)):
-            earlier = {"event": None, "user": now - 1 if now else None, "session": before}
-            self.factors.append([])
+        seen, links = {}, session_links(network, events)
+        self.waits = [name for name, keys in self.variables.items() if keys.get("derive") == "wait"]
+        self.waited = []  # each event's factors for its waits, which count from the next one
+        for now in range(len(events)):
+            self.factors.append(list(self.waited[-1]) if now else [])
+            self.waited.append([])
             for name, keys in self.variables.items():
                 if keys["role"] == "input":
                     self.factors[-1] += self.stand_in(name, now) if name in self.needed else []
                     continue
-                then = earlier[keys.get("lasts", "event")]
+                then = self.follows(keys, now, links)
                 last = seen.get((then, name))
                 value = self.value(name, now)
                 seen[now, name] = value if isinstance(value, int) else last
-                self.factors[-1] += self.family(name, now, then, value, last)
+                into = self.waited if name in self.waits else self.factors
+                into[-1] += self.family(name, now, then, value, last)
+
+    def follows(self, keys, now, links):
+        """The previous event of a variable's lifetime; with `per`, that names the same copy."""
+        if keys.get("lasts", "event") == "event":
+            return None
+        then = (now - 1 if now else None) if keys["lasts"] == "user" else links[now]
+        if "per" not in keys:
+            return then
+        copy = self.copy(keys["per"], now)
+        while then is not None and (copy is None or self.copy(keys["per"], then) != copy):
+            then = (then - 1 if then else None) if keys["lasts"] == "user" else links[then]
+        return then
+
+    def copy(self, key, now):
+        return None if key in self.hide else self.events[now].get(key)
 
     def gap(self, then, now):
         return self.events[now].get("time", 0) - self.events[then].get("time", 0)
@@ -139,8 +158,14 @@ class Unrolled:
     def upto(self, count):
         return [factor for factors in self.factors[:count] for factor in factors]
 
+    def open_wait(self, name, now):
+        """A wait's factors at its own event, before anything is known of it."""
+        return self.family(name, now, None, None, None)
+
     def posterior(self, nodes, count=None):
-        logs = marginal(self.upto(count), nodes)
+        latest = len(self.events[:count]) - 1
+        still_open = [each for name in self.waits for each in self.open_wait(name, latest)]
+        logs = marginal(self.upto(count) + still_open, nodes)
         return np.exp(logs - logsumexp(logs))
 
     def beliefs(self, name, smooth):

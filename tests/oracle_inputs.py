@@ -65,7 +65,7 @@ def with_past(network, events, hide=()):
 
     def is_hidden(name):
         rule = variables.get(name, {}).get("derive")
-        return name in hide or bool(rule and is_hidden(source_of(rule)))
+        return name in hide or bool(isinstance(rule, dict) and is_hidden(source_of(rule)))
 
     def earlier(now, over):
         before = (now - 1 if now else None) if over == "user" else links[now]
@@ -82,7 +82,10 @@ def with_past(network, events, hide=()):
 
     def value(name, now):
         keys, found = variables[name], events[now].get(name)
-        if rule := keys.get("derive"):
+        if keys.get("derive") == "wait":
+            later = events[now + 1 : now + 2]
+            found = later[0]["time"] - events[now]["time"] if later else None
+        elif rule := keys.get("derive"):
             if keys["role"] != "input" and not steps(rule, now):
                 return None
             sees_now = keys["role"] != "input" and "lag" not in rule

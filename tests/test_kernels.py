@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from usermodel.engine.compiler.lowering import Program, needed
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PRODUCT
 from usermodel.engine.kernels.memory import call
+from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.runtime import workspace
 from usermodel.engine.runtime.workspace import Workspace
 from usermodel.model.elimination import Axis, in_memory_order, volume
@@ -66,7 +68,8 @@ def both_ways(graph, lanes, active=None, codes=None, **spaces):
             addresses=guarded(np.zeros(2 * lanes), made),
             constants=guarded([1.0] * 4 + [0.0] * 4, made),
             events=np.minimum(np.arange(lanes), active - 1).astype(np.int32),
-            links=np.repeat(np.arange(lanes, dtype=np.int32), code.LINKS),
+            links=np.repeat(np.arange(lanes, dtype=np.int32), 5),
+            ages=2,
         )
         if compiled:
             interpret(workspace.interpreter(), program.address, run.address)
@@ -272,7 +275,10 @@ def test_whole_passes_stay_in_their_buffers_and_equal_the_twin_without_numba(mon
 
 def test_the_bytes_of_a_belief_have_not_moved_without_a_new_version():
     """Stored beliefs of version 1 were written so. See `FORMAT_VERSION` before changing this."""
-    form = um.Tracker(um.load("assistant"))._live.form
+    network = um.load("assistant")
+    form = um.Tracker(network)._live.form
+    assert form.plan.clocks == {network.numbers["place"]: 28}  # for a layout that says it drifts
+    form = BeliefFormat(replace(form.plan, structure=Structure.of(network.variables)))
     (group,), size = form.groups(np.full(form.plan.code_size, -1))
     assert (form.plan.code_size, form.output_start, form.record_start, size) == (28, 144, 224, 36)
     assert group == ((0, 1, 3, 2), (0,), 0, 24, 28, 32)

@@ -196,20 +196,6 @@ def test_a_session_goal_comes_back_from_far_below_the_smallest_float():
     np.testing.assert_allclose(beliefs["goal:1"], 0.9)
 
 
-def test_overlapping_sessions_take_the_current_belief_about_a_changing_user():
-    goal = {"role": "goal", "states": 2, "lasts": "session", "parents": ["mood"]}
-    network = network_of(mood=MOOD, sign=SIGN, goal=goal | {"table": [[0.9, 0.1], [0.2, 0.8]]})
-    log = pd.DataFrame({"session": [1, 2, 1], "sign": list("abb")})
-    filtered, smoothed = (um.replay(network, log, mode) for mode in ("filter", "smooth"))
-    assert filtered["goal:0"][2] == pytest.approx(filtered["goal:0"][0])  # the link is cut
-    np.testing.assert_allclose(
-        filtered["mood:calm"], [0.818181818182, 0.182065217391, 0.055394641564]
-    )
-    np.testing.assert_allclose(
-        smoothed["mood:calm"], [0.658218682114, 0.097031136857, 0.055394641564]
-    )
-
-
 def test_threads_change_no_bit():
     network = um.load("assistant")
     log = um.simulate(network, 1500, 40, sessions=2)

@@ -38,16 +38,17 @@ def test_it_opens_and_answers_as_before(folder, name, tmp_path):
     np.testing.assert_allclose(ANSWERS[name](tmp_path / name), expected, atol=1e-5)
 
 
-def assert_holds(found, expected):
+def assert_holds(found, expected, **tolerance):
     """`found` has all that `expected` has, and may have more keys."""
     if isinstance(expected, dict):
         for key, value in expected.items():
-            assert_holds(found[key], value)
+            assert_holds(found[key], value, **tolerance)
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
+            assert_holds(*pair, **tolerance)
     else:
-        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+        near = pytest.approx(expected, **tolerance)
+        assert found == (near if isinstance(expected, float) else expected)
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
@@ -57,11 +58,12 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     um.Tracker(network, tmp_path / "busy.db").close()
     with um.Tracker(network, tmp_path / "busy.db", history=4) as tracker:
         assert_holds({user: tracker.export(user) for user in tracker.users()}, then["exports"])
-        assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"])
+        # What is worked out afresh keeps a link to `place` that format 1's release cut.
+        assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"], abs=0.01)
         tracker.observe("ann", {"action": "menu"}, time=0, id="e0")
         tracker.start_from(LOG.assign(user="ann", time=50), on_overlap="skip")
         belief = tracker.observe("ann", {"action": "menu", "pace": 1.0}, time=70, session="tab0")
-        assert_holds(belief.to_dict(), then["next"])
+        assert_holds(belief.to_dict(), then["next"], abs=0.01)
         tracker.forget("ann")
         held = b"".join(path.read_bytes() for path in tmp_path.glob("busy.db*"))
     assert b"print paper" not in held

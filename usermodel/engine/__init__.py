@@ -17,7 +17,7 @@ from usermodel.engine.conditionals.inputs import input_bags
 from usermodel.engine.conditionals.mixture import Mixture, matrix_of
 from usermodel.engine.conditionals.past import with_derived
 from usermodel.engine.derivation import derived_chunks
-from usermodel.engine.evidence import ABSENT, SOFT, Evidence
+from usermodel.engine.evidence import ABSENT, SOFT, Evidence, Named
 from usermodel.engine.expected_counts import ExpectedCounts, Statistics, forgetting_buckets
 from usermodel.engine.impossible import Impossible, impossible_problem
 from usermodel.engine.inference import (
@@ -76,6 +76,7 @@ __all__ = [
     "Migrations",
     "Mixture",
     "Moment",
+    "Named",
     "OnlineFilter",
     "Statistics",
     "Timeline",

@@ -21,7 +21,7 @@ def all_impossible(
 ) -> np.ndarray:
     """Every row that a live stream would refuse, if only the `counted` ones joined the past."""
     stream = Stream(BeliefFormat(plan_for(network, evidence)), network)
-    refused = [row for row, _, belief in streamed(stream, evidence, counted) if not belief]
+    refused = [row for row, _, taken in streamed(stream, evidence, counted) if not taken]
     return np.sort(np.array(refused, np.int64))
 
 

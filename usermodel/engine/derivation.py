@@ -32,7 +32,9 @@ def derived_chunks(
     rules = Pasts(network.variables, network.structure.pasts)
     cuts = np.flatnonzero(np.diff(starts // _CHUNK, prepend=-1))
     for low, high in pairwise(dict.fromkeys([*cuts.tolist(), len(starts) - 1])):
-        positions, links = link(starts[low:high], starts[low : high + 1] - starts[low], back)
+        positions, links = link(
+            starts[low:high], starts[low : high + 1] - starts[low], back, LAST_OF_SESSION
+        )
         rows = order[positions]
         own_kept, own_counted = (None if each is None else each[rows] for each in (kept, counted))
         previous = links[:, [LAST_OF_USER, LAST_OF_SESSION]]

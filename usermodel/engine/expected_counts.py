@@ -49,7 +49,7 @@ def forgetting_buckets(gaps: Any, stepped: Any, outcomes: np.ndarray) -> np.ndar
 
 def _of_tables(plan: Plan, flat: np.ndarray) -> Iterable[tuple[tuple[str, str], np.ndarray]]:
     for number, part in list(plan.tables)[:-1]:
-        if part not in ("weight", "bias"):
+        if part not in ("weight", "bias", "drift"):
             name, counts = plan.structure.families[number].name, plan.window(flat, number, part)
             yield (
                 ((name, "table"), counts[..., :-1]) if part == "lookup" else ((name, part), counts)
@@ -95,8 +95,8 @@ class _Counted(NamedTuple):
 class ExpectedCounts:
     """The E-step on one log, which is planned and batched once, however many passes follow.
 
-    The log is `complete` if it hides nothing that is not a leaf. `overlapping` says whether its
-    sessions do.
+    The log is `complete` if it hides nothing that is not a leaf. `overlapping` says whether any
+    event may go back to a paused session or copy.
     """
 
     def __init__(self, network: Network, evidence: Evidence, threads: int | None = None) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from usermodel.engine.compiler.graph import Tensor, owner_of
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.instructions import HUGE, LINKS, RUN, SPACES, SUM_PRODUCT, TINY
+from usermodel.engine.kernels.instructions import HUGE, RUN, SPACES, SUM_PRODUCT, TINY
 from usermodel.model.elimination import Axis, in_memory_order, volume
 
 _Run = np.ctypeslib.as_ctypes_type(RUN)
@@ -68,7 +68,8 @@ class _Batch:
         self.values: dict[Tensor, np.ndarray] = {}  # (position, lane)
 
     def _linked(self, link: int) -> np.ndarray:
-        return _at(self.run.links, LINKS * self.events + link, np.int32).astype(np.int64)
+        width = 1 + 2 * self.run.ages
+        return _at(self.run.links, width * self.events + link, np.int32).astype(np.int64)
 
     def _code_positions(self, link: int, column: int) -> np.ndarray:
         return self._linked(link) * (self.run.code_bytes // 4) + column
@@ -136,10 +137,9 @@ class _Batch:
 
     def load(self, out: Tensor) -> np.ndarray:
         """Part of the record of a previous event, or of the message from a next one."""
-        run, link = self.run, out.mode
-        backward = link >= code.NEXT_OF_USER
-        start = run.messages if backward else run.tape
-        start += run.message_bytes * (link == code.NEXT_OF_SESSION)
+        run, age, backward = self.run, abs(out.mode), out.mode < 0
+        link = age + run.ages * backward
+        start = run.messages + (age - 1) * run.message_bytes if backward else run.tape
         positions = (out.inputs[0].offset + _offsets(out, tuple(out.axes))) * run.lanes
         if (aligned := int(_at(run.aligned, link, np.int64))) >= 0:
             return _at(start + aligned, positions + self.lanes)
@@ -156,7 +156,7 @@ class _Batch:
 
     def close(self, out: Tensor) -> np.ndarray:
         last = self.read(out.inputs[0]) if out.inputs else out.value
-        found = np.where(self._linked(code.NEXT_OF_USER) < 0, last, out.value)
+        found = np.where(self._linked(self.run.ages + code.LAST_OF_USER) < 0, last, out.value)
         return np.where(self._idle(), 0.0 if out.value else -np.inf, found)
 
     def scatter(self, effect: Tensor) -> None:

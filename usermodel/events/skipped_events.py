@@ -82,7 +82,7 @@ def refusals(
     """
     theirs = np.isin(evidence.users, evidence.users[suspects])
     variables = [network[name] for name in evidence.values if name in reader.hard]
-    of_the_past = [each for each in variables if each.calibrate or each.derive == "gap"]
+    of_the_past = [each for each in variables if each.calibrate or each.derive in ("gap", "wait")]
     refused = np.empty(0, np.int64)
     while True:
         tried = np.setdiff1d(np.flatnonzero(theirs), reader.repeats)

@@ -76,7 +76,9 @@ class Learner:
         self.summary, families = self.corpus.summary, priors.start.structure.families
         self.one_pass = self.summary.complete and not any(family.forgets for family in families)
         changing = any(family.looks_back == USER and not family.unchanging for family in families)
-        self.approximate = changing and self.summary.overlapping
+        self.approximate = priors.start.structure.approximate or (
+            changing and self.summary.overlapping
+        )
 
     def run(
         self,

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator
 from math import prod
 from typing import NamedTuple
 
-NOW, USER, SESSION = 0, 1, 2
+NOW, USER, SESSION, FIRST_COPY = range(4)  # the ages; each key of `per` has one, from the last on
 
 
 class Axis(NamedTuple):
-    """A variable at this event, or at the user's or the session's previous one."""
+    """A variable at this event, or at the previous one of its user, session or copy."""
 
     size: int
     variable: int

@@ -12,5 +12,7 @@ MAX_TEXT = 1_000_000  # characters in one cell or value
 MAX_PAST = 10_000  # values or times that one derived variable keeps
 MAX_SHARES = 1_000_000  # of a mixture's terms, over all the states of its gates
 MAX_DIMENSIONS = 100_000  # of a vector
+MAX_KEYS = 4  # inputs that variables have copies for
+MAX_NAMED = 100  # copies that one event names
 MAX_STEPS = 100_000  # events ahead in one prediction
 MAX_USER_BYTES = 2**33  # evidence and results held at once for one user

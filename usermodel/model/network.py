@@ -17,6 +17,12 @@ from usermodel.model.file.read_variables import read_variables
 from usermodel.model.file.save import check_format, save_data
 from usermodel.model.file.write_variables import describe_variable
 from usermodel.model.frozen import FrozenDict
+from usermodel.model.grouping import (
+    Approximation,
+    check_copies_apart,
+    read_approximation,
+    structure_of,
+)
 from usermodel.model.lineage import lineage_of
 from usermodel.model.schema import (
     FORMAT,
@@ -64,6 +70,8 @@ class Network:
         How `adapt` went, if the network was adapted.
     target
         The variable that the network is for, if it names one.
+    approximate
+        False if inference is exact; else True, or the groups over which a belief is a product.
 
     Examples
     --------
@@ -82,6 +90,7 @@ class Network:
     recipe: Recipe = field(default_factory=Recipe)
     adaptation: Adaptation | None = None
     target: str | None = None
+    approximate: Approximation = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", FrozenDict(self.variables))
@@ -131,6 +140,7 @@ class Network:
             read_keys(Recipe, keys.recipe or {}, "recipe"),
             keys.adaptation and read_keys(Adaptation, keys.adaptation, "adaptation"),
             keys.target,
+            read_approximation(keys.approximate, variables),
         )
         if keys.target is not None and (
             keys.target not in variables or network[keys.target].is_input
@@ -138,6 +148,8 @@ class Network:
             modelled = (name for name, each in variables.items() if not each.is_input)
             hint = suggest(keys.target, modelled)
             raise NetworkError(f"target: {quote(keys.target)} is no modelled variable. {hint}")
+        if not network.approximate:
+            check_copies_apart(network.structure)
         network.check_size()
         return network
 
@@ -165,6 +177,10 @@ class Network:
             data["description"] = self.description
         if self.target:
             data["target"] = self.target
+        if isinstance(self.approximate, tuple):
+            data["approximate"] = list(map(list, self.approximate))
+        elif self.approximate:
+            data["approximate"] = True
         if self.session_gap != np.inf:
             data["session_gap"] = write_duration(self.session_gap)
         if log := self.log.model_dump(mode="json", exclude_defaults=True):
@@ -242,7 +258,7 @@ class Network:
     @cached_property
     def structure(self) -> Structure:
         """The arcs by number, from which inference is planned."""
-        return Structure.of(self.variables)
+        return structure_of(self.variables, self.approximate)
 
     @cached_property
     def numbers(self) -> Mapping[str, int]:

@@ -74,6 +74,7 @@ class VariableKeys(Keys):
     parents: Parents = ()
     table: Any = None
     lasts: Literal["event", "session", "user"] = "event"
+    per: Name | None = None
     previous: Parents = ()
     transition: Any = None
     keep: Annotated[Amount, Field(le=1)] | Auto = 1.0
@@ -90,7 +91,7 @@ class VariableKeys(Keys):
     bias: Any = None
     range: tuple[float, float] | None = None
     column: Name | None = None
-    derive: Literal["hour", "weekday", "gap"] | dict[str, Any] | None = None
+    derive: Literal["hour", "weekday", "gap", "wait"] | dict[str, Any] | None = None
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
     fixed: Annotated[
@@ -226,6 +227,7 @@ class NetworkKeys(Keys):
     description: str = ""
     variables: Annotated[dict[Name, Any], Field(min_length=1)]
     target: Name | None = None
+    approximate: Any = False
     session_gap: Annotated[float, BeforeValidator(read_duration)] = np.inf
     decisions: Annotated[dict[Name, Any], AfterValidator(FrozenDict)] = Field(
         default_factory=FrozenDict

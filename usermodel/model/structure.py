@@ -6,7 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from usermodel.errors import TooLargeError, listing
-from usermodel.model.elimination import NOW, SESSION, USER, Axis, elimination_order, volume
+from usermodel.model.elimination import (
+    FIRST_COPY,
+    NOW,
+    SESSION,
+    USER,
+    Axis,
+    elimination_order,
+    volume,
+)
 from usermodel.model.limits import MAX_BELIEF
 from usermodel.model.past import Past
 from usermodel.model.term_arcs import sources_first
@@ -25,11 +33,24 @@ class Family(NamedTuple):
     previous: tuple[int, ...]
     remembers: tuple[int, ...]
     steps_on: tuple[int, ...]
-    looks_back: int  # NOW if it lasts one event, else USER or SESSION
+    looks_back: int  # NOW if it lasts one event, else the age of the event that it follows
     forgets: bool
     unchanging: bool
     input: bool = False  # known at its event, and never modelled
     conditional: bool = False  # its table changes with each event's inputs
+    per: str = ""  # the input that it has a copy for each value of
+    per_session: bool = False  # each session has copies of its own
+    waits: bool = False  # its value is known only at the user's next event
+    drifts: bool = False  # it is the user's, and changes while what depends on it is paused
+    cluster: int = 0  # if the belief is approximate, a number that those held together share
+
+
+class Copies(NamedTuple):
+    """The variables of one age have a copy for each value of `key`, by user or by session."""
+
+    age: int
+    key: str
+    per_session: bool
 
 
 @dataclass(frozen=True)
@@ -49,8 +70,14 @@ class Structure:
         needed = {name for each in variables.values() for name in each.parents + each.remembers}
         pasts = tuple((k, past) for k in sources_first(variables) if (past := variables[k].past))
         lifetimes = {each.lasts for each in variables.values()} | {past.over for _, past in pasts}
-        apart = "user" not in lifetimes
-        ages = {"event": NOW, "user": USER, "session": USER if apart else SESSION}
+        apart = "user" not in lifetimes and not any(each.waits for each in variables.values())
+        ages: dict[tuple[str, str | None], int] = {
+            ("event", None): NOW,
+            ("user", None): USER,
+            ("session", None): USER if apart else SESSION,
+        }
+        for copied in (each for each in variables.values() if each.per):
+            ages.setdefault((copied.lasts, copied.per), len(ages))
 
         def family(variable: Variable) -> Family:
             evidence = variable.role in EVIDENCE_ROLES or variable.is_input
@@ -66,11 +93,14 @@ class Structure:
                 tuple(number[name] for name in variable.previous),
                 tuple(number[name] for name in variable.remembers),
                 tuple(number[name] for name in variable.steps_on),
-                ages[variable.lasts],
+                ages[variable.lasts, variable.per],
                 variable.forgets,
                 variable.unchanging,
                 variable.is_input,
                 bool(variable.effects or variable.mixture),
+                variable.per or "",
+                bool(variable.per) and variable.lasts == "session",
+                variable.waits,
             )
 
         return cls(tuple(map(family, variables.values())), apart, pasts)
@@ -79,18 +109,51 @@ class Structure:
         return Axis(self.families[variable].size, variable, age)
 
     def remembered(self, age: int) -> frozenset[int]:
-        """The variables that are read at the user's, or the session's, previous event."""
-        return frozenset(v for f in self.families if f.looks_back == age for v in f.remembers)
+        """The variables that are read at the previous event of one age."""
+        return self._remembered[age]
+
+    @cached_property
+    def _remembered(self) -> list[frozenset[int]]:
+        return [
+            frozenset(v for f in self.families if f.looks_back == age for v in f.remembers)
+            for age in (NOW, *self.ages)
+        ]
+
+    @cached_property
+    def copies(self) -> tuple[Copies, ...]:
+        found = {Copies(f.looks_back, f.per, f.per_session) for f in self.families if f.per}
+        return tuple(sorted(found))
+
+    @cached_property
+    def ages(self) -> range:
+        """The previous events that an event has: its user's, its session's and its copies'."""
+        return range(USER, FIRST_COPY + len(self.copies))
+
+    @cached_property
+    def paused_ages(self) -> tuple[int, ...]:
+        """The ages whose variables wait while the user's other events go on."""
+        return tuple(age for age in self.ages[1:] if self.remembered(age))
+
+    @cached_property
+    def waits(self) -> tuple[int, ...]:
+        return tuple(v for v, family in enumerate(self.families) if family.waits)
+
+    @cached_property
+    def approximate(self) -> bool:
+        return any(family.cluster for family in self.families)
 
     @cached_property
     def carried(self) -> frozenset[int]:
-        return self.remembered(USER) | self.remembered(SESSION)
+        """The variables that a belief holds. A wait's parents are among them, until it closes."""
+        awaited = (self.families[wait].parents for wait in self.waits)
+        return frozenset().union(*self._remembered, *awaited)
 
     @cached_property
     def layered(self) -> bool:
         """Whether an event follows its session's previous one as well as its user's."""
         by_past = not self.sessions_apart and any(past.over == "session" for _, past in self.pasts)
-        return by_past or any(family.looks_back == SESSION for family in self.families)
+        by_copies = not self.sessions_apart and any(each.per_session for each in self.copies)
+        return by_past or by_copies or SESSION in self.paused_ages
 
     @cached_property
     def barren(self) -> frozenset[int]:
@@ -100,8 +163,8 @@ class Structure:
 
     def held_from(self, variable: int) -> int:
         """The previous event whose value a variable takes when it is made to hold."""
-        for_session = variable in self.carried - self.remembered(USER)
-        return self.families[variable].looks_back or (SESSION if for_session else USER)
+        reading = (age for age in self.ages if variable in self.remembered(age))
+        return self.families[variable].looks_back or next(reading, USER)
 
     @cached_property
     def lifelong(self) -> frozenset[int]:
@@ -130,25 +193,41 @@ class Structure:
                 waiting += self.families[variable].parents
         return found
 
+    @cached_property
+    def scopes(self) -> list[frozenset[int]]:
+        """The variables that meet in each one's table, at this event or the previous one."""
+        return [frozenset((v, *f.parents, *f.remembers)) for v, f in enumerate(self.families)]
+
     def groups(
         self, hidden: Collection[int], tied: Collection[int] = ()
     ) -> tuple[tuple[int, ...], ...]:
         """The hidden variables, in groups that stay independent while the rest is observed."""
         group_of = {variable: {variable} for variable in hidden}
-        families = [(v, *f.parents, *f.remembers) for v, f in enumerate(self.families)]
-        for members in (*families, tied):
+        for members in (*self.scopes, tied):
             joined = set().union(*(group_of[v] for v in members if v in group_of))
             group_of |= dict.fromkeys(joined, joined)
         return tuple(sorted({tuple(sorted(group)) for group in group_of.values()}))
 
+    def clusters(self, group: Iterable[int]) -> list[tuple[int, ...]]:
+        """A group's carried variables, in the parts whose product a belief is taken to be."""
+        found: dict[int, tuple[int, ...]] = {}
+        for variable in filter(self.carried.__contains__, group):
+            cluster = self.families[variable].cluster
+            found[cluster] = (*found.get(cluster, ()), variable)
+        return list(found.values())
+
     def factors(self, hidden: Collection[int]) -> Iterable[set[Axis]]:
         """The axes of each belief, and of each factor that one event makes on the way to it."""
-        keep = {self.axis(v) for v in hidden if v in self.carried}
         old = {v: self.axis(v, NOW if self.families[v].unchanging else USER) for v in hidden}
-        scopes = []
-        for group in self.groups(hidden):
-            scopes.append({old[v] for v in group if v in self.carried})
-            yield scopes[-1]
+        scopes, keep = [], set[Axis]()
+        for clusters in map(self.clusters, self.groups(hidden)):
+            beliefs = [{old[v] for v in cluster} for cluster in clusters]
+            yield from beliefs
+            scopes += beliefs
+            if len(clusters) == 1:
+                keep.update(map(self.axis, clusters[0]))
+            else:
+                scopes += [set(map(self.axis, cluster)) for cluster in clusters]
         for variable, family in enumerate(self.families):
             if not family.unchanging:
                 now = {self.axis(v) for v in (variable, *family.parents) if v in hidden}
@@ -161,8 +240,13 @@ class Structure:
             names = dict.fromkeys(
                 self.families[axis.variable].name for axis in sorted(axes) if axis.variable >= 0
             )
+            way_out = (
+                "Use smaller groups in `approximate`"
+                if self.approximate
+                else "Add `approximate: true` to the network"
+            )
             raise TooLargeError(
                 f"The joint belief about {listing(names, 40)} needs {volume(axes):,} numbers, and "
-                f"the limit is {MAX_BELIEF:,}. Observe some of them, give them fewer states, or "
-                "remove arcs that tie them together."
+                f"the limit is {MAX_BELIEF:,}. {way_out}, observe some of them, give them fewer "
+                "states, or remove arcs that tie them together."
             )

@@ -9,13 +9,13 @@ from typing import NoReturn
 from usermodel.errors import NetworkError, listing, quote, suggest
 from usermodel.model.kinds import INPUT_KINDS, KINDS, value_type_of
 from usermodel.model.kinds.numeric import Numeric
-from usermodel.model.limits import MAX_PARENTS
+from usermodel.model.limits import MAX_KEYS, MAX_PARENTS
 from usermodel.model.schema import VariableKeys
 from usermodel.model.value_types import Text
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 RESERVED = ("user", "session", "time", "log_likelihood")
-_MEMORY_KEYS = ("previous", "transition", "keep", "half_life", "steps_on")
+_MEMORY_KEYS = ("per", "previous", "transition", "keep", "half_life", "steps_on")
 _TABLE_KEYS = ("parents", "table", "previous", "transition", "strength")
 _MODEL_KEYS = (*_TABLE_KEYS, "effects", "mixture", "lasts", "weight", "bias", "known", "fixed")
 _DISCRETE_KEYS = ("states", "otherwise", "missing", "bins", "bias")
@@ -40,7 +40,7 @@ def check_keys(name: str, keys: VariableKeys) -> None:
         refuse(name, f'a name may not hold ":" or be one of {", ".join(RESERVED)}. Rename it.')
     for key in _MEMORY_KEYS:
         if keys.lasts == "event" and (
-            (key in given and getattr(keys, key) != ()) or key in keys.auto
+            (key in given and getattr(keys, key) not in ((), None)) or key in keys.auto
         ):
             refuse(
                 name,
@@ -55,6 +55,7 @@ def check_keys(name: str, keys: VariableKeys) -> None:
         refuse(name, f"the limit is {MAX_PARENTS} parents, counting those in `previous`.")
     _check_terms(name, keys)
     _check_input(name, keys)
+    _check_wait(name, keys)
     _check_fixed(name, keys)
     _check_kind(name, keys)
 
@@ -111,6 +112,18 @@ def _check_input(name: str, keys: VariableKeys) -> None:
             refuse(name, "what derives from the past needs its `bins` as edges, such as [1, 3].")
         if keys.bins is None:
             _refuse_keys(name, keys, ["states"], "come from what it derives from")
+
+
+def _check_wait(name: str, keys: VariableKeys) -> None:
+    if keys.derive != "wait":
+        return
+    if keys.role != "cue":
+        refuse(name, "a wait is a cue. For the time before an event, use `derive: gap`.")
+    if keys.bins is None or (isinstance(keys.bins, tuple) and keys.bins[0] <= 0):
+        refuse(name, "a wait needs `bins`, in seconds above 0, such as [10, 60, 300].")
+    _refuse_keys(name, keys, ["effects", "mixture"], "is not for a wait, which takes `parents`")
+    unwanted = ("lasts", "missing", "otherwise", "range", "known", "bias")
+    _refuse_keys(name, keys, unwanted, "has no effect on a wait")
 
 
 def _check_fixed(name: str, keys: VariableKeys) -> None:
@@ -188,6 +201,16 @@ def check_arcs(variables: Mapping[str, Variable]) -> None:
             _check_named(variable, key, variables)
         if variable.mixture and name in needed:
             refuse(name, "a `mixture` is for a leaf. Let others depend on its lag instead.")
+        if variable.per:
+            _check_per(variable, variables)
+        read = (*variable.parents, *variable.previous, *variable.steps_on)
+        read += variable.past.sources + variable.past.steps_on if variable.past else ()
+        if waits := [other for other in read if other in variables and variables[other].waits]:
+            refuse(
+                name,
+                f"{quote(waits[0])} is not known until the next event, so nothing can depend on "
+                "it. For the time before an event, use `derive: gap`.",
+            )
         if variable.weight != 1 and (name in needed or variable.lasting):
             refuse(name, "`weight` is for leaves that last one event. Drop it.")
         if variable.weight != 1 and variable.bias:
@@ -204,13 +227,42 @@ def check_arcs(variables: Mapping[str, Variable]) -> None:
                 refuse(
                     name, f"{quote(source.name)} is an input. Derive its lag as a parent instead."
                 )
-            if variable.lasts == "session" and source.lasts == "user" and not source.unchanging:
+            if variable.per:
+                _check_previous_of_copy(variable, source)
+            elif variable.lasts == "session" and source.lasts == "user" and not source.unchanging:
                 refuse(
                     name,
                     f"it lasts a session, so `previous` may not name {quote(source.name)}, which "
                     "changes over the user's other sessions. Name that in `parents` instead.",
                 )
     parents_first(variables)
+
+
+def _check_per(variable: Variable, variables: Mapping[str, Variable]) -> None:
+    name, key = variable.name, variables.get(str(variable.per))
+    if key is None:
+        hint = suggest(variable.per, variables)
+        refuse(name, f"`per` names {quote(variable.per)}, which is not a variable. {hint}")
+    if not (key.is_input and key.discrete) or key.derive or key.bins is not None:
+        refuse(
+            name,
+            f"`per` names {quote(key.name)}, but it takes a discrete input that is read from the "
+            "log, with no `bins` or `derive`.",
+        )
+    if len({(each.per, each.lasts) for each in variables.values() if each.per}) > MAX_KEYS:
+        refuse(name, f"the limit is {MAX_KEYS} pairs of `per` and `lasts` in a network.")
+
+
+def _check_previous_of_copy(variable: Variable, source: Variable) -> None:
+    same_copy = (source.per, source.lasts) == (variable.per, variable.lasts)
+    lifelong = source.unchanging and not source.per and source.lasts in ("user", variable.lasts)
+    if source.lasting and not (same_copy or lifelong):
+        refuse(
+            variable.name,
+            f"it has a copy for each {quote(variable.per)}, so `previous` may not name "
+            f"{quote(source.name)}, which changes between that copy's events. Name that in "
+            "`parents` instead.",
+        )
 
 
 def _check_named(variable: Variable, key: str, variables: Mapping[str, Variable]) -> None:

@@ -44,6 +44,7 @@ class Variable:
     parents: tuple[str, ...] = ()
     table: np.ndarray | None = None
     lasts: str = "event"
+    per: str | None = None
     previous: tuple[str, ...] = ()
     transition: np.ndarray | None = None
     keep: float | None = 1.0
@@ -93,6 +94,7 @@ class Variable:
         size = f"{self.size} states" if self.states else self.kind
         given = [*(f"previous {name}" for name in self.previous), *self.parents, *self.inputs]
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
+        lasts += f", per {self.per}" if self.per else ""
         derived = f", {self.past}" if self.past else ""
         link = "effects of" if self.effects else "a mixture of" if self.mixture else "given"
         if terms := self.effects or self.mixture:
@@ -114,6 +116,11 @@ class Variable:
     def from_time(self) -> bool:
         """Whether it derives from the event's time, rather than from the past or from nothing."""
         return bool(self.derive) and not self.past
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is the time until the user's next event, which is known only then."""
+        return self.derive == "wait"
 
     @property
     def needs_time(self) -> bool:

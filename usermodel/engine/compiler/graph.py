@@ -180,9 +180,13 @@ class Graph:
             return self.new("gather", x.axes, True, (x,))
         return x
 
-    def load(self, link: int, offset: int, axes: Iterable[Axis]) -> Tensor:
-        """Part of the record of a previous event, or of the message from a next one."""
-        return self.new("load", axes, True, (stored(code.RECORD, offset, (), True),), link)
+    def load(self, age: int, offset: int, axes: Iterable[Axis]) -> Tensor:
+        """Part of the record of the previous event of an age."""
+        return self.new("load", axes, True, (stored(code.RECORD, offset, (), True),), age)
+
+    def receive(self, age: int, offset: int, axes: Iterable[Axis]) -> Tensor:
+        """Part of the message from the next event of an age."""
+        return self.load(-age, offset, axes)
 
     def close(self, last: Tensor | None = None) -> Tensor:
         """`last` at a user's last event, else 1; and 0 in lanes that must not count."""

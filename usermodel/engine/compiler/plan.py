@@ -3,13 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
-from usermodel.engine.kernels.event_key import MEMO
-from usermodel.model.elimination import NOW, USER, Axis, in_memory_order, volume
+from usermodel.engine.kernels.event_key import MEMO, PINNED
+from usermodel.model.elimination import (
+    FIRST_COPY,
+    NOW,
+    SESSION,
+    USER,
+    Axis,
+    in_memory_order,
+    volume,
+)
 from usermodel.model.structure import Structure
 
 
@@ -25,9 +34,9 @@ class Slab(NamedTuple):
 
 
 class GroupRecord(NamedTuple):
-    """One group's part of an event's record, by offset.
+    """One cluster's part of an event's record, by offset.
 
-    The belief is normalised within each joint state of the group's lifelong variables, a block.
+    The belief is normalised within each joint state of the cluster's lifelong variables, a block.
     Each block's probability is kept apart, also as a log, so that a profile never underflows.
     """
 
@@ -52,6 +61,7 @@ class Allocator:
 
 
 KEPT_OR_REDRAWN = Axis(2, -1)
+WAIT_COLUMN = 1  # of the output, for a log-likelihood that belongs to the user's next event
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ class Plan:
 
     The events of a `live` plan can force variables to hold their values or to start afresh. The
     caller supplies a likelihood, at most 1, over the joint states of the variables `supplied`.
+    Unless it `resumes`, no event goes back to a paused session or copy.
     """
 
     structure: Structure
@@ -69,6 +80,7 @@ class Plan:
     live: bool = False
     biased: frozenset[int] = frozenset()
     supplied: tuple[int, ...] = ()
+    resumes: bool = True
 
     def __hash__(self) -> int:
         return self._hash
@@ -84,6 +96,7 @@ class Plan:
                 self.live,
                 self.biased,
                 self.supplied,
+                self.resumes,
             )
         )
 
@@ -94,6 +107,26 @@ class Plan:
             [v for v in structure.inner if self.patterns[v] != ObservationPattern.ALWAYS],
             self.supplied,
         )
+
+    @cached_property
+    def clusters(self) -> list[tuple[int, ...]]:
+        """The carried variables of each part of a record."""
+        return [cluster for group in self.groups for cluster in self.structure.clusters(group)]
+
+    @cached_property
+    def projected(self) -> frozenset[int]:
+        """The variables of the groups that have several clusters, and so are approximate."""
+        split = (group for group in self.groups if len(self.structure.clusters(group)) > 1)
+        return frozenset().union(*split)
+
+    @cached_property
+    def drifting(self) -> list[int]:
+        return [v for v, f in enumerate(self.structure.families) if f.drifts and self.resumes]
+
+    @property
+    def defers(self) -> bool:
+        """Whether an event's outputs leave its waits out. A live one has none until it closes."""
+        return bool(self.structure.waits) and not self.live
 
     @cached_property
     def open_leaves(self) -> frozenset[int]:
@@ -154,7 +187,7 @@ class Plan:
 
     @cached_property
     def tables(self) -> dict[tuple[int, str], Slab]:
-        """The slab of each "table", "transition", "lookup", "weight" and "bias", and an "end"."""
+        """The slab of each "table", "transition", "lookup", "weight", "bias" and "drift"."""
         allocator, slabs = Allocator(multiple=4), {}
         for variable in sorted((self.structure.inner | self.open_leaves) - set(self.conditional)):
             for part in self.parts_of(variable):
@@ -170,6 +203,8 @@ class Plan:
             slabs[leaf, "weight"] = allocator.take([])
         for variable in sorted(self.biased):
             slabs[variable, "bias"] = allocator.take([self.structure.axis(variable)])
+        for variable in self.drifting:
+            slabs[variable, "drift"] = allocator.take([self.structure.axis(variable)])
         return slabs | {(-1, "end"): allocator.take([])}
 
     def window(self, flat: np.ndarray, variable: int, part: str) -> np.ndarray:
@@ -201,6 +236,8 @@ class Plan:
         for variable, family in enumerate(families):
             if family.forgets:
                 slabs["forgetting", variable] = allocator.take([KEPT_OR_REDRAWN])
+        for variable, age in product(self.drifting, self.structure.ages[1:]):
+            slabs["drift", (variable, age)] = allocator.take([KEPT_OR_REDRAWN])
         return slabs
 
     @cached_property
@@ -210,7 +247,7 @@ class Plan:
     @cached_property
     def marginals(self) -> dict[tuple[int, ...], Slab]:
         """The slab of each target in an event's row of output, after its log-likelihood."""
-        allocator = Allocator(start=1)
+        allocator = Allocator(start=1 + self.defers)
         return {target: allocator.take(map(self.structure.axis, target)) for target in self.targets}
 
     @cached_property
@@ -223,7 +260,7 @@ class Plan:
 
     @cached_property
     def output_size(self) -> int:
-        return 1 + sum(volume(slab.axes) for slab in self.marginals.values())
+        return 1 + self.defers + sum(volume(slab.axes) for slab in self.marginals.values())
 
     @cached_property
     def forced(self) -> dict[int, int]:
@@ -232,8 +269,25 @@ class Plan:
         return {v: start + number for number, v in enumerate(self.ruled)} if self.live else {}
 
     @cached_property
+    def clocks(self) -> dict[int, int]:
+        """The code column that counts each drifting variable's steps."""
+        start = len(self.structure.families) + MEMO * len(self.memos) + len(self.forced)
+        return {v: start + number for number, v in enumerate(self.drifting)}
+
+    @cached_property
+    def pins(self) -> dict[tuple[int, int], int]:
+        """By lifelong variable and age, the code column of its value before a later correction."""
+        structure = self.structure
+        start = len(structure.families) + MEMO * len(self.memos) + len(self.forced)
+        pairs = product(sorted(structure.lifelong), structure.ages[FIRST_COPY - USER :])
+        of_copies = {pair: column for column, pair in enumerate(pairs, start + len(self.clocks))}
+        return {(v, SESSION): self.memos[v] + PINNED for v in structure.lifelong} | of_copies
+
+    @cached_property
     def code_size(self) -> int:
-        return len(self.structure.families) + MEMO * len(self.memos) + len(self.forced)
+        structure = self.structure
+        kept = MEMO * len(self.memos) + len(self.forced) + len(self.clocks)
+        return len(structure.families) + kept + len(structure.lifelong) * len(structure.copies)
 
     def decoded_column(self, axis: Axis) -> int:
         """Where the most probable path keeps an axis's state, after an event's other codes."""
@@ -253,9 +307,9 @@ class Plan:
     def record(self, hidden: Iterable[int]) -> tuple[list[GroupRecord], int]:
         """The parts of the record of an event with these hidden variables, and its length."""
         structure, allocator, parts = self.structure, Allocator(multiple=4), []
-        carried = structure.carried.intersection(hidden)
-        for group in self.groups:
-            axes = in_memory_order(structure.axis(v) for v in group if v in carried)
+        carried = set(hidden)
+        for cluster in self.clusters:
+            axes = in_memory_order(structure.axis(v) for v in cluster if v in carried)
             structure.check_size(axes)
             blocks = [axis for axis in axes if axis.variable in structure.lifelong]
             belief = scale = share = log_share = -1

@@ -8,6 +8,7 @@ from usermodel.engine.compiler.forward import Forward, Updated
 from usermodel.engine.compiler.gradient import Gradient
 from usermodel.engine.compiler.graph import Tensor, stored, view
 from usermodel.engine.compiler.step import FactorUse
+from usermodel.engine.compiler.variable_elimination import eliminate
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import COUNTS, OUTPUT, SUM_PRODUCT
 from usermodel.engine.runtime.parameters import FAINT
@@ -15,44 +16,70 @@ from usermodel.model.elimination import NOW, USER, Axis, volume
 
 
 class Posterior:
-    """`looks_ahead` reads the messages of later events; `overlapping`, those of sessions too."""
+    """`looks_ahead` reads the messages of the user's later events, and of the ages in `resumed`."""
 
-    def __init__(self, forward: Forward, looks_ahead: bool, overlapping: bool = False) -> None:
-        self.step, self.graph = forward.step, forward.graph
-        graph, seeds = self.graph, {}
+    def __init__(self, forward: Forward, looks_ahead: bool, resumed: Collection[int] = ()) -> None:
+        self.step, self.graph, self._resumed = forward.step, forward.graph, resumed
+        self._waiting = self.step.plan.defers and not looks_ahead
+        graph, seeds, futures = self.graph, {}, list[Tensor]()
         self.counted = graph.close() if looks_ahead else graph.one(lanes=True)
         self.joints: list[Tensor] = []  # posteriors over carried variables, and sums of them
         for group in forward.groups:
-            future = group.share or self.counted
-            if looks_ahead and group.held:
-                future = self._future(group, overlapping)
-            seeds[group.joint] = graph.multiply(future, group.scale)
-            if group.held:
-                plain = future is self.counted
-                joint = group.belief if plain else graph.multiply(group.belief, future)
-                self.joints.append(graph.to_plain(joint))
+            if group.projected and looks_ahead:
+                own = [self._future_alone(cluster) for cluster in group.closed]
+                whole, _ = eliminate(graph, [*group.factors, *group.waits, *own], ())
+                seeds[whole] = graph.multiply(self.counted, graph.inverse(whole))
+                futures += own
+                continue
+            if group.projected:
+                seeds[group.whole] = graph.inverse(group.whole)
+            for cluster in group.waiting if self._waiting else group.closed:
+                future = cluster.share or self.counted
+                if looks_ahead and cluster.held:
+                    future = self._future(cluster)
+                if not group.projected:
+                    seeds[cluster.joint] = graph.multiply(future, cluster.scale)
+                if cluster.held:
+                    plain = future is self.counted
+                    joint = cluster.belief if plain else graph.multiply(cluster.belief, future)
+                    self.joints.append(graph.to_plain(joint))
         self.gradient = Gradient(graph, seeds)
+        self.joints += [self.of(future, whole=False) for future in futures]
 
-    def _future(self, group: Updated, overlapping: bool) -> Tensor:
+    def _future(self, cluster: Updated) -> Tensor:
         """What the belief must be multiplied by to give the posterior."""
-        assert group.held
-        graph, belief, blocks = self.graph, group.belief, group.scale.axes
-        future = graph.load(code.NEXT_OF_USER, group.held.belief, belief.axes)
-        if group.share:
-            future = graph.multiply(future, graph.close(group.share))
-        if not overlapping:
+        held = cluster.held
+        assert held
+        graph, belief, blocks = self.graph, cluster.belief, cluster.scale.axes
+        future = graph.receive(USER, held.belief, belief.axes)
+        if cluster.share:
+            future = graph.multiply(future, graph.close(cluster.share))
+        ages = [age for age in self._resumed if self.step.pauses(held, age)]
+        if not ages:
             return future
 
-        # The session's later events speak only of its own variables within each block; the
-        # blocks' shares come by way of the user. FAINT keeps the two from ruling everything out.
-        session = graph.load(code.NEXT_OF_SESSION, group.held.belief, belief.axes)
-        session = graph.multiply(session, graph.inverse(graph.multiply(belief, session, blocks)))
-        session = graph.add(session, stored(code.CONSTANTS, FAINT, ()))
-        by_user = graph.multiply(belief, future)
-        both = graph.multiply(by_user, session)
-        both = graph.multiply(both, graph.inverse(graph.total(both, blocks)))
-        both = graph.multiply(both, graph.total(by_user, blocks))
-        return graph.multiply(both, graph.inverse(belief))
+        # The later events of a session or a copy speak only of its own variables within each
+        # block; the blocks' shares come by way of the user.
+        joint = by_user = graph.multiply(belief, future)
+        for age in ages:
+            later = graph.receive(age, held.belief, belief.axes)
+            later = graph.multiply(later, graph.inverse(graph.multiply(belief, later, blocks)))
+            joint = graph.multiply(joint, self._never_zero(later))
+            joint = graph.multiply(joint, graph.inverse(graph.total(joint, blocks)))
+        joint = graph.multiply(joint, graph.total(by_user, blocks))
+        return graph.multiply(joint, graph.inverse(belief))
+
+    def _future_alone(self, cluster: Updated) -> Tensor:
+        """The likelihood of the later events, as a factor over one cluster of several."""
+        future = self._future(cluster)
+        if cluster.share:
+            future = self.graph.multiply(future, self.graph.inverse(cluster.share))
+        future = self._never_zero(future)
+        return view(future, future.strides)
+
+    def _never_zero(self, message: Tensor) -> Tensor:
+        """So that messages which were worked out apart cannot together rule everything out."""
+        return self.graph.add(message, stored(code.CONSTANTS, FAINT, ()))
 
     def _carried(self, axes: Collection[Axis]) -> Tensor | None:
         """The posterior over axes that are all in one belief, from the smallest sum so far."""
@@ -81,7 +108,10 @@ class Posterior:
                 self._carried(axes) or self.of(step.handles[axes]) for axes in step.scopes(target)
             ]
             for variable, axis in zip(target, slab.axes, strict=True):
-                if variable in step.open_leaves:
+                if self._waiting and variable in step.structure.waits:
+                    logs = graph.fetch(step.open_leaves[variable][0].place)
+                    parts.append(graph.apply(code.EXP, logs))
+                elif variable in step.open_leaves:
                     parts.append(step.open_leaves[variable][1])
                 elif not step.hidden(variable):
                     parts.append(graph.to_plain(step.one_hot(axis, NOW, variable)))
@@ -105,6 +135,7 @@ class Posterior:
 
     def send(self) -> None:
         """Have the program leave its messages for the previous events."""
-        for age, held, belief in self.step.inherited:
-            space = code.USER_MESSAGE if age == USER else code.SESSION_MESSAGE
-            self.graph.keep(self.gradient[belief], space, held.belief, belief.axes)
+        for age, held, belief, relinked in self.step.inherited:
+            message = self.gradient[relinked.factor if relinked else belief]
+            message = relinked.message(message) if relinked else message
+            self.graph.keep(message, code.USER_MESSAGE + age - USER, held.belief, belief.axes)

@@ -13,7 +13,7 @@ def predict(step: Step, variables: Sequence[int]) -> Tensor:
     structure, graph = step.structure, step.graph
     needed = structure.with_ancestors(variables)
     read = {old for variable in needed for old in structure.families[variable].remembers}
-    step.inherit([number for number, group in enumerate(step.plan.groups) if read & set(group)])
+    step.inherit(read)
     for variable in sorted(needed):
         (step.draw if variable in structure.inner else step.draw_leaf)(variable)
     for variable in (each for each in variables if structure.families[each].input):

@@ -12,7 +12,7 @@ from usermodel.engine.compiler.prediction import predict
 from usermodel.engine.compiler.step import Step
 from usermodel.engine.compiler.viterbi import backtrack
 from usermodel.engine.kernels.instructions import OUTPUT
-from usermodel.model.elimination import SESSION, USER, volume
+from usermodel.model.elimination import volume
 
 # "predict" filters, but reports beliefs from before each event; "predict_only" only reports those.
 # "smooth_step" is a step of smoothing in one program, for a stream.
@@ -26,8 +26,13 @@ class ProgramSpec(NamedTuple):
     plan: Plan
     task: Task
     mode: int
-    overlapping: bool = False
+    resumed: tuple[int, ...] = ()  # the ages whose later events may send messages of their own
     muted: bool = False  # it passes beliefs and messages on, but gives no output or counts
+
+    @property
+    def defers(self) -> bool:
+        """Whether the log-likelihood of waits is output apart. Counting needs only the total."""
+        return self.plan.defers and self.task != "expected_counts"
 
 
 class StepGraph:
@@ -41,9 +46,10 @@ class StepGraph:
             self.directions = [self.directions[0] + self.directions[1]]
         step = Step(spec.plan, key, spec.mode)
         self.record_size = 0 if spec.task == "predict_only" else step.record()[1]
-        # The sizes of the records at the user's and the session's previous events, if read.
+        # The sizes of the records at the previous event of each age, if it is read.
         self.source_sizes = [
-            step.record(age)[1] if age in step.previous_events else None for age in (USER, SESSION)
+            step.record(age)[1] if age in step.previous_events else None
+            for age in spec.plan.structure.ages
         ]
         operations = [each for direction in self.directions for each in direction]
         self.operations = len(operations)
@@ -69,7 +75,7 @@ def _forward(spec: ProgramSpec, key: bytes) -> list[Tensor]:
     effects = []
     if spec.task != "predict_only":
         forward = Forward(Step(spec.plan, key, spec.mode))
-        forward.write()
+        forward.write(spec.defers)
         if spec.task == "filter":
             Posterior(forward, looks_ahead=False).report()
         effects = forward.graph.effects
@@ -88,7 +94,7 @@ def _backward(spec: ProgramSpec, key: bytes) -> list[Tensor]:
     if spec.task == "viterbi":
         backtrack(forward)
     else:
-        posterior = Posterior(forward, looks_ahead=True, overlapping=spec.overlapping)
+        posterior = Posterior(forward, looks_ahead=True, resumed=spec.resumed)
         (posterior.count if spec.task == "expected_counts" else posterior.report)()
         posterior.send()
     return forward.graph.effects

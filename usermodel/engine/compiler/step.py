@@ -3,13 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from usermodel.engine.compiler.graph import Graph, Pick, Tensor, indexed, stored, view
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import GroupRecord, Plan, Slab
+from usermodel.engine.compiler.relinking import Relinked
 from usermodel.engine.compiler.variable_elimination import Factor, Mixture
 from usermodel.engine.kernels import event_key
 from usermodel.engine.kernels import instructions as code
-from usermodel.engine.kernels.event_key import CONTINUES, FIRST, HIDDEN_NOW, RESUMES
+from usermodel.engine.kernels.event_key import CONTINUES, FIRST, HIDDEN_NOW, OPENS, RESUMES
 from usermodel.engine.kernels.instructions import (
     EVIDENCE,
     LOG_SUM_EXP,
@@ -22,11 +25,12 @@ from usermodel.model.elimination import NOW, SESSION, USER, Axis
 
 
 class Inherited(NamedTuple):
-    """One group's belief at a previous event."""
+    """One cluster's belief at a previous event."""
 
     age: int
     held: GroupRecord
     belief: Tensor
+    relinked: Relinked | None = None
 
 
 class FactorUse(NamedTuple):
@@ -37,17 +41,28 @@ class FactorUse(NamedTuple):
     whole: bool = True  # False within a mixture, where it has only its branch's share
 
 
+def usual_key(plan: Plan) -> bytes:
+    """The key of an event that goes on from its user's last one, with nothing missing."""
+    follows = sum(CONTINUES << 2 * (age - SESSION) for age in plan.structure.ages[1:])
+    return np.array([follows] + [0] * len(plan.ruled), np.uint16).tobytes()
+
+
 class Step:
     """The factors for events with one key. A `blank` step is before its event, but for inputs."""
 
     def __init__(self, plan: Plan, key: bytes, mode: int, blank: bool = False) -> None:
         self.plan, self.structure, self.blank = plan, plan.structure, blank
         self.graph = Graph(plan.structure, mode)
-        self.follows, self.bits = key[0], dict(zip(plan.ruled, key[1:], strict=True))
-        self.previous_events = {FIRST: (), RESUMES: (USER, SESSION)}.get(self.follows, (USER,))
+        first, *words = np.frombuffer(key, np.uint16).tolist()
+        self.bits = dict(zip(plan.ruled, words, strict=True))
+        self.follows = {USER: RESUMES if first else FIRST}
+        self.follows |= {age: first >> 2 * (age - SESSION) & 3 for age in plan.structure.ages[1:]}
+        self.previous_events = [age for age, follows in self.follows.items() if follows == RESUMES]
         self.factors: list[Factor] = []
+        self.waits: list[Tensor] = []  # factors that only the record and later events have
+        self.wait_scales: list[Tensor] = []
         self.inherited: list[Inherited] = []
-        self.log_shares: dict[int, Tensor] = {}  # by group, where its blocks carry on
+        self.log_shares: dict[tuple[int, ...], Tensor] = {}  # of the blocks that carry on
         self.unbounded: list[Tensor] = []  # factors whose least entry the tables do not bound
         self.log_scales: list[Tensor] = []
         self.table_uses: list[FactorUse] = []
@@ -77,7 +92,7 @@ class Step:
     def _fresh(self, variable: int) -> bool:
         """Whether the variable is drawn from its table alone."""
         age = self._looks_back(variable)
-        if age == NOW or self.follows == FIRST or (age == SESSION and self.follows < CONTINUES):
+        if age == NOW or self.follows[age] in (FIRST, OPENS):
             return True
         return bool(
             self.bits[variable] & (event_key.FRESH | event_key.CORRECTED * (not self.blank))
@@ -94,14 +109,16 @@ class Step:
             return False
         return self._holds(variable) and not self.structure.families[variable].forgets
 
+    def source(self, age: int) -> int:
+        """The age under which the previous event of an age is read: the user's, if it is that."""
+        return USER if self.follows.get(age) == CONTINUES else age
+
     def old(self, variable: int, age: int) -> Axis:
-        """The axis of a variable at the user's or the session's previous event."""
-        lifelong = variable in self.structure.lifelong
-        own_age = self._looks_back(variable)
-        if self.follows == CONTINUES:
-            age = own_age = USER
-        elif lifelong and self.hidden(variable, age) and not self.bits[variable] & event_key.STALE:
-            age = USER
+        """The axis of a variable at the previous event of an age."""
+        age, own_age = self.source(age), self.source(self._looks_back(variable))
+        if age != USER and variable in self.structure.lifelong and self.hidden(variable, age):
+            stale = self.bits[variable] & event_key.STALE << age - SESSION
+            age = age if stale else USER
         shared = age == own_age and self._shares_axis(variable)
         return self.structure.axis(variable, NOW if shared else age)
 
@@ -124,37 +141,79 @@ class Step:
         strip = Tensor("stored", {axis: 1}, False, space=code.CONSTANTS, offset=middle)
         return self.graph.fetch(view(strip, strip.strides, [Pick(link, column, -1, ones - middle)]))
 
-    def _likelihood(self, logs: Tensor) -> Tensor:
+    def _likelihood(self, logs: Tensor, of_wait: bool = False) -> Tensor:
         """A factor from its logs. In SUM_PRODUCT its largest entry is set aside, to leave 1."""
         graph = self.graph
         if graph.mode != SUM_PRODUCT:
             return view(logs, logs.strides)  # a view is where derivatives stop
-        self.log_scales.append(graph.total(logs, mode=MAX_SUM))
-        self.unbounded.append(graph.apply(code.POSITIVE_EXP, graph.less(logs, self.log_scales[-1])))
+        largest = graph.total(logs, mode=MAX_SUM)
+        (self.wait_scales if of_wait else self.log_scales).append(largest)
+        self.unbounded.append(graph.apply(code.POSITIVE_EXP, graph.less(logs, largest)))
         return self.unbounded[-1]
 
-    def inherit(self, groups: Collection[int]) -> None:
-        """Add the old beliefs of these groups."""
-        graph = self.graph
+    def inherit(self, wanted: Collection[int]) -> None:
+        """Add the old beliefs of the clusters that have any of these variables."""
         for age in self.previous_events:
-            for group, held in enumerate(self.record(age)[0]):
-                if group not in groups or not held.variables:
+            for cluster, held in zip(self.plan.clusters, self.record(age)[0], strict=True):
+                if not any(variable in wanted for variable in cluster):
                     continue
-                belief = graph.load(age, held.belief, [self.old(v, age) for v in held.variables])
-                self.inherited.append(Inherited(age, held, belief))
-                self.factors.append(belief)
-                self.unbounded.append(belief)
-                blocks = [self.old(v, age) for v in held.blocks]
-                if age == SESSION:
-                    for axis in (axis for axis in blocks if axis.age == SESSION):
-                        column = self.plan.memos[axis.variable] + event_key.PINNED
-                        self.factors.append(self.one_hot(axis, NOW, column))
-                elif blocks:
-                    log_share = graph.load(USER, held.log_share, blocks)
-                    if self.blank or any(axis.age != NOW for axis in blocks):
-                        self.factors.append(self._likelihood(log_share))
-                    else:
-                        self.log_shares[group] = log_share
+                if age == USER and held.variables:
+                    self._go_on(held)
+                elif self.pauses(held, age):
+                    self._resume(held, age)
+
+    def pauses(self, held: GroupRecord, age: int) -> bool:
+        """Whether a later event of this age needs a part of a record, whatever came between."""
+        return not self.structure.remembered(age).isdisjoint(held.variables)
+
+    def _load(self, held: GroupRecord, age: int) -> Tensor:
+        return self.graph.load(age, held.belief, [self.old(v, age) for v in held.variables])
+
+    def _go_on(self, held: GroupRecord) -> None:
+        belief = self._load(held, USER)
+        self.inherited.append(Inherited(USER, held, belief))
+        self.factors.append(belief)
+        self.unbounded.append(belief)
+        if blocks := [self.old(variable, USER) for variable in held.blocks]:
+            log_share = self.graph.load(USER, held.log_share, blocks)
+            whole = not self.blank and held.variables[0] not in self.plan.projected
+            if whole and all(axis.age == NOW for axis in blocks):
+                self.log_shares[held.blocks] = log_share
+            else:
+                self.factors.append(self._likelihood(log_share))
+
+    def _resume(self, held: GroupRecord, age: int) -> None:
+        """Add a paused belief, as a conditional given the user's variables."""
+        factor = belief = self._load(held, age)
+        blocks, relinked = [self.old(variable, age) for variable in held.blocks], None
+        drifting = [variable for variable in held.variables if variable in self.plan.drifting]
+        if drifting:
+            own = self.structure.remembered(age).intersection(held.variables) - {*held.blocks}
+            drifts = {self.old(v, age): self._drift(v, age) for v in drifting}
+            axes = [self.old(variable, age) for variable in own]
+            relinked = Relinked(self.graph, belief, axes, blocks, drifts)
+            factor = relinked.factor
+        self.inherited.append(Inherited(age, held, belief, relinked))
+        self.factors.append(factor)
+        self.unbounded.append(factor)
+        for axis in (axis for axis in blocks if axis.age == age):
+            self.factors.append(self.one_hot(axis, NOW, self.plan.pins[axis.variable, age]))
+
+    def _drift(self, variable: int, age: int) -> Mixture:
+        """From the variable at the previous event of an age to its value at the user's."""
+        graph, plan = self.graph, self.plan
+        then, last = self.old(variable, age), self.old(variable, USER)
+        both = graph.fetch(stored(EVIDENCE, *plan.evidence["drift", (variable, age)]))
+        both = graph.apply(code.EXP, both) if graph.mode == SUM_PRODUCT else both
+        kept, redrawn = (view(both, {}, shift=branch) for branch in range(2))
+        goes = self._observed(stored(TABLES, plan.tables[variable, "drift"].offset, [last]))
+        ends = (then, last) if goes.axes else None
+        return Mixture(kept, redrawn, self._identity(then, last), graph.fetch(goes), ends)
+
+    def _identity(self, old: Axis, new: Axis) -> Tensor:
+        middle, _ = one_hot_offset(self.plan)
+        eye = Tensor("stored", {old: -1, new: 1}, False, (), 0, code.CONSTANTS, middle)
+        return self.graph.fetch(self._observed(eye))
 
     def _table(self, variable: int, part: str, whole: bool = True) -> Tensor:
         place, graph = self._observed(self._place(variable, part)), self.graph
@@ -188,9 +247,7 @@ class Step:
         ends = None
         if self._holds(variable):
             ends = self.old(variable, self._looks_back(variable)), self.structure.axis(variable)
-            middle, _ = one_hot_offset(self.plan)
-            eye = Tensor("stored", {ends[0]: -1, ends[1]: 1}, False, (), 0, code.CONSTANTS, middle)
-            transition = graph.fetch(self._observed(eye))
+            transition = self._identity(*ends)
         else:
             transition = self._table(variable, "transition", whole=not family.forgets)
         if not family.forgets:
@@ -214,7 +271,7 @@ class Step:
         )
 
     def scopes(self, target: Collection[int]) -> list[frozenset[Axis]]:
-        """The hidden axes that a target's joint belief rests on, a set for each group."""
+        """The hidden axes that a target's joint belief rests on, in independent sets."""
         families = self.structure.families
         inner = {
             v
@@ -222,7 +279,14 @@ class Step:
             for v in (families[each].parents if families[each].leaf else [each])
         }
         hidden = [[v for v in group if v in inner and self.hidden(v)] for group in self.plan.groups]
-        return [frozenset(map(self.structure.axis, some)) for some in hidden if some]
+        parts = [
+            part
+            for some in filter(None, hidden)
+            for part in (
+                self.structure.clusters(some) if self.structure.carried >= {*some} else [some]
+            )
+        ]
+        return [frozenset(map(self.structure.axis, part)) for part in parts]
 
     def observe(self) -> None:
         """Add all the event's evidence."""
@@ -248,7 +312,8 @@ class Step:
             pick = Pick(NOW, leaf, stride, (own.size - 1) * stride)
             place = self._observed(view(rows, dict(parents), [pick]))
             self.table_uses.append(FactorUse(place, graph.fetch(place)))
-            self.factors.append(self.table_uses[-1].factor)
+            waits = self.structure.families[leaf].waits
+            (self.waits if waits else self.factors).append(self.table_uses[-1].factor)
         if plan.supplied:
             given = graph.fetch(self._observed(stored(EVIDENCE, *plan.evidence["supplied", None])))
             self.unbounded.append(
@@ -275,9 +340,9 @@ class Step:
         joint = graph.multiply(graph.fetch(place), seen, mode=LOG_SUM_EXP)
         logs = graph.total(joint, set(place.axes) - {axis}, LOG_SUM_EXP)
         weight = stored(TABLES, *plan.tables[leaf, "weight"])
-        self.factors.append(
-            factor := self._likelihood(graph.multiply(logs, weight, mode=SUM_PRODUCT))
-        )
+        waits = self.structure.families[leaf].waits
+        factor = self._likelihood(graph.multiply(logs, weight, mode=SUM_PRODUCT), waits)
+        (self.waits if waits else self.factors).append(factor)
         self.open_leaves[leaf] = (
             FactorUse(place, factor),
             graph.apply(code.EXP, graph.less(joint, logs)),

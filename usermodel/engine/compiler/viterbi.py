@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from usermodel.engine.compiler.forward import Forward
 from usermodel.engine.compiler.graph import Tensor, indexed
-from usermodel.engine.compiler.variable_elimination import Factor, Mixture, product
-from usermodel.engine.kernels.event_key import CONTINUES
+from usermodel.engine.compiler.variable_elimination import Factor, Mixture, eliminate, product
 from usermodel.model.elimination import NOW, USER, Axis
 
 
@@ -28,16 +27,22 @@ def backtrack(forward: Forward) -> None:
         return graph.fetch(indexed(factor, {a: (NOW, column(a)) for a in factor.axes if a != axis}))
 
     for group in forward.groups:
-        # Later events have decided some of the carried variables. Where sessions overlap and the
-        # user changes, they may disagree, so their word is a heavy penalty and not a zero.
-        if axes := group.belief.axes:
-            decided = [step.one_hot(axis, NOW, column(axis), lenient=True) for axis in axes]
-            decide([group.belief, *decided, *filter(None, [group.log_share])], axes)
-        for axis, bucket in reversed(group.buckets):
+        # Later events have decided some of the carried variables. Where inference is approximate
+        # they may disagree, so their word is a heavy penalty and not a zero.
+        axes = [axis for cluster in group.closed for axis in cluster.belief.axes]
+        decided = [step.one_hot(axis, NOW, column(axis), lenient=True) for axis in axes]
+        buckets = group.buckets
+        if group.projected:
+            _, buckets = eliminate(graph, [*group.factors, *group.waits, *decided], ())
+        elif axes:
+            (cluster,) = group.closed
+            decide([cluster.belief, *decided, *filter(None, [cluster.log_share])], axes)
+        for axis, bucket in reversed(buckets):
             decide([along(factor, axis) for factor in bucket], [axis])
 
-    for age, held, _ in step.inherited:
-        ours = structure.carried if step.follows == CONTINUES else structure.remembered(age)
+    for age, held, *_ in step.inherited:
+        read_there = (each for each in structure.ages if step.source(each) == age)
+        ours = set[int]().union(*map(structure.remembered, read_there))
         for variable in ours.intersection(held.variables):
             if age == USER or variable not in structure.lifelong:
                 axis = step.old(variable, age)

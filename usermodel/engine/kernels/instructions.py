@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.engine.kernels.memory import viewer
+from usermodel.model.limits import MAX_KEYS
 
 # What numbers mean: probabilities; their logs; or logs where the best path takes a sum's place.
 SUM_PRODUCT, LOG_SUM_EXP, MAX_SUM = range(3)
@@ -15,26 +16,28 @@ TILE, DOT, ZIP, REDUCE, ADD, MAP, GATHER, SCATTER, LOAD, CLOSE, GUARD, CHOOSE, S
 # Functions of MAP.
 LOG, EXP, POSITIVE_EXP, RECIPROCAL, NEGATE = range(5)
 
-# Where an operand lives. EVIDENCE and OUTPUT have a row for each event.
+# Where an operand lives. EVIDENCE and OUTPUT have a row for each event. The messages for the
+# previous events of each age follow on from USER_MESSAGE.
 SPACES = (
     "constants",
     "tables",
     "counts",
     "work",
     "record",
-    "user_message",
-    "session_message",
     "evidence",
     "output",
+    "user_message",
+    "session_message",
+    *(f"copy_message{number}" for number in range(MAX_KEYS)),
 )
-CONSTANTS, TABLES, COUNTS, WORK, RECORD, USER_MESSAGE, SESSION_MESSAGE, EVIDENCE, OUTPUT = range(9)
+CONSTANTS, TABLES, COUNTS, WORK, RECORD, EVIDENCE, OUTPUT, USER_MESSAGE = range(8)
 
 # Further spaces, by which a GATHER or a LOAD may point to its numbers and spare a copy.
 POINTERS = range(len(SPACES), len(SPACES) + 4)
 
-# An event's links: itself, the previous events of its user and session, and the next ones.
-SELF, LAST_OF_USER, LAST_OF_SESSION, NEXT_OF_USER, NEXT_OF_SESSION = range(5)
-LINKS = 5
+# An event's links: itself, its previous event of each age, and then its next one of each age. Where
+# that next one is also the user's, the user's message covers it and it has no link.
+SELF, LAST_OF_USER, LAST_OF_SESSION = range(3)
 
 # Probabilities above TINY have lost nothing to underflow. Products stop at HUGE, which only the
 # backward messages of impossible states reach.
@@ -61,7 +64,7 @@ INSTRUCTION = _record(
 # `addresses` is scratch space of 16 bytes a lane.
 RUN = _record(
     " ".join([*SPACES, *(f"pointer{number}" for number in POINTERS)])
-    + " evidence_bytes output_bytes codes code_bytes links doubtful "
+    + " evidence_bytes output_bytes codes code_bytes links ages doubtful "
     "tape record_places messages message_places message_bytes events active lanes aligned "
     "addresses interpreter",
     "floor",

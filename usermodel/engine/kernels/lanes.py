@@ -9,9 +9,7 @@ import numpy as np
 from usermodel.engine.kernels.elementwise import copy
 from usermodel.engine.kernels.instructions import (
     EVIDENCE,
-    LINKS,
-    NEXT_OF_SESSION,
-    NEXT_OF_USER,
+    LAST_OF_USER,
     OUTPUT,
     Instruction,
     Run,
@@ -23,7 +21,7 @@ from usermodel.jit import inlined, part
 
 @inlined
 def _linked(run: Run, lane: int, link: int) -> int:
-    return ints(run.links)[LINKS * ints(run.events)[lane] + link]
+    return ints(run.links)[(1 + 2 * run.ages) * ints(run.events)[lane] + link]
 
 
 @inlined
@@ -42,7 +40,7 @@ def _locate(op: Instruction, run: Run, space: int, start: int) -> None:
     """Each lane's address. A term is (link, code column, stride, offset if the code is missing)."""
     addresses, events, lanes = longs(run.addresses), ints(run.events), run.lanes
     per_event = run.evidence_bytes * (space == EVIDENCE) + run.output_bytes * (space == OUTPUT)
-    per_lane, links = op.y_step, ints(run.links)
+    per_lane, links, width = op.y_step, ints(run.links), 1 + 2 * run.ages
     if per_event or per_lane or not op.terms:
         for lane in range(lanes):
             addresses[lane] = start + per_event * events[lane] + per_lane * lane
@@ -52,7 +50,7 @@ def _locate(op: Instruction, run: Run, space: int, start: int) -> None:
         link, stride, missing = pick[0], pick[2], pick[3]
         codes, code_bytes = _code_address(run, 0, pick[1]), run.code_bytes
         for lane in range(lanes):
-            event = links[LINKS * events[lane] + link] if link else events[lane]
+            event = links[width * events[lane] + link] if link else events[lane]
             code = ints(codes + event * code_bytes)[0]
             addresses[lane] = (start or addresses[lane]) + (code * stride if code >= 0 else missing)
         start = 0
@@ -132,12 +130,12 @@ def scatter(op: Instruction, run: Run, x: int, out: int) -> None:
 def load_linked(op: Instruction, run: Run, out: int) -> int:
     """Copy part of a linked event's record or message, unless a `pointer` serves. Returns where.
 
-    Where no event follows, the message is `value`, certainty; in an idle lane it is impossibility.
+    `mode` is the age, which is negative for a next event. Where no event follows, the message is
+    `value`, certainty; in an idle lane it is impossibility.
     """
-    link, lanes, count = op.mode, run.lanes, op.run
-    backward = link >= NEXT_OF_USER
-    start = op.x + (run.messages if backward else run.tape)
-    start += run.message_bytes * (link == NEXT_OF_SESSION)
+    backward, lanes, count = op.mode < 0, run.lanes, op.run
+    link = run.ages - op.mode if backward else op.mode
+    start = op.x + (run.messages - (op.mode + 1) * run.message_bytes if backward else run.tape)
     if longs(run.aligned)[link] >= 0:
         if op.pointer:
             return start + longs(run.aligned)[link]
@@ -161,7 +159,7 @@ def close(op: Instruction, run: Run, x: int, out: int) -> None:
     source, into, lanes = floats(x), floats(out), run.lanes
     for lane in range(lanes):
         idle = _idle(run, lane)
-        last = op.x_step and _linked(run, lane, NEXT_OF_USER) < 0
+        last = op.x_step and _linked(run, lane, run.ages + LAST_OF_USER) < 0
         for at in range(lane, op.run * lanes, lanes):
             into[at] = impossible if idle else source[at] if last else certain
 

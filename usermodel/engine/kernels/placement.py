@@ -3,7 +3,7 @@
 import numpy as np
 
 from usermodel.engine.kernels.batching import Batches
-from usermodel.engine.kernels.instructions import NEXT_OF_USER
+from usermodel.engine.kernels.instructions import LAST_OF_USER
 from usermodel.jit import inlined, kernel
 
 
@@ -43,7 +43,7 @@ def place(
     those links' columns of `aligned`.
     """
     events, edges, count = batches.events, batches.starts, len(batches.programs)
-    backward, reuse = first_link == NEXT_OF_USER, len(sizes) == 1
+    backward, reuse = first_link != LAST_OF_USER, len(sizes) == 1
     places, owners = np.empty(len(events), np.int64), np.empty(len(events), np.int32)
     starts, until = np.empty(count, np.int64), np.empty(count, np.int64)
     # Lists of batches, chained by `after`: those last read at each turn, and those now spare.

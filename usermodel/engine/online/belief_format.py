@@ -16,6 +16,7 @@ from usermodel.engine.kernels.event_key import (
     FIRST_SEEN,
     FRESH,
     HELD,
+    MOST_STEPS,
     PENDING,
     PINNED,
     SEEN,
@@ -121,6 +122,9 @@ class BeliefFormat:
         for variable, column in plan.memos.items():
             bounds[column + np.array([SEEN, FIRST_SEEN, PINNED]), 1] = bounds[variable, 1]
             bounds[column + CORRECTIONS, 1] = np.iinfo(np.int32).max
+        for (variable, _), column in plan.pins.items():
+            bounds[column, 1] = bounds[variable, 1]
+        bounds[list(plan.clocks.values()), 1] = MOST_STEPS
         for column in plan.forced.values():
             bounds[column, 1] = (HELD | FRESH) * (1 + (1 << PENDING))
         return bounds

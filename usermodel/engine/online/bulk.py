@@ -13,6 +13,7 @@ from usermodel.engine.evidence import SOFT, Evidence
 from usermodel.engine.online.filter import OnlineFilter
 from usermodel.engine.runtime.coded import write_codes
 from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
+from usermodel.model.elimination import SESSION
 from usermodel.model.network import Network
 
 
@@ -37,7 +38,7 @@ def last_beliefs(
     def take(result: BlockResult) -> None:
         block = result.block
         log_likelihoods[block.rows] = result.output[:, 0]
-        closing = block.schedule.closing()
+        closing = block.schedule.closing(SESSION)
         closing = closing[~np.repeat(result.void, block.lengths)[closing]]
         for some, records in block.schedule.records(result.tape, closing):
             rows, parts = block.rows[some], (block.codes[some], result.output[some], records)

@@ -137,7 +137,13 @@ class OnlineFilter:
         return self.form.sources(user, session, time, self.network.session_gap)
 
     def try_usual(
-        self, values: dict[str, Any], coded: Coded, time: float, user: bytes, session: bytes
+        self,
+        values: dict[str, Any],
+        coded: Coded,
+        time: float,
+        user: bytes,
+        session: bytes,
+        copies: tuple[bytes, ...] = (),
     ) -> bytes:
         """The belief after the usual kind of event, by the shortest way. Any other gives none."""
         codes, others = coded
@@ -152,7 +158,7 @@ class OnlineFilter:
         evidence = likelihoods.row(codes, others) if others or likelihoods.always else b""
         try:
             return self._usual.step(
-                codes.tobytes() + self._spare_codes, evidence, time, user, session, past
+                codes.tobytes() + self._spare_codes, evidence, time, user, session, past, copies
             )
         except Foreign:
             return b""
@@ -194,13 +200,14 @@ class OnlineFilter:
         self, moment: Moment, targets: Targets, task: Task, widest: bool = False
     ) -> tuple[Stream, Input]:
         """A stream for the moment, in the narrowest layout that holds it, and its input."""
-        sources = (moment.user,) if moment.user is moment.session else (moment.user, moment.session)
-        widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources))
+        sources = {id(belief): belief for belief in moment.sources}
+        widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources.values()))
         for layout in self.layouts[-1:] if widest else self.layouts:
-            ours = [belief and self._in_layout(belief, layout) for belief in sources]
-            if None in ours:
+            ours = {key: each and self._in_layout(each, layout) for key, each in sources.items()}
+            if None in ours.values():
                 continue
-            moved = moment._replace(user=ours[0] or b"", session=ours[-1] or b"")
+            user, session, *copies = (ours[id(belief)] or b"" for belief in moment.sources)
+            moved = moment._replace(user=user, session=session, copies=tuple(copies))
             codes, others = self._encode(moment.values)
             codes += array("i", [ABSENT]) * (layout.plan.code_size - len(codes))
             past = self._derive(moved, layout.form, codes, others)
@@ -225,7 +232,9 @@ class OnlineFilter:
             likelihoods.row(codes, others, moment.muted) if others or likelihoods.always else b""
         )
         evidence = likelihoods.relative(evidence) if task == "smooth_step" else evidence
-        return stream, Input(codes.tobytes(), evidence, moved.time, moved.user, moved.session, past)
+        return stream, Input(
+            codes.tobytes(), evidence, moved.time, user, session, past, moved.copies
+        )
 
     def _carry_stepped_on(self, moment: Moment, codes: "array[int]") -> None:
         """An unseen event is taken to carry them, but for inputs that are known to be empty."""

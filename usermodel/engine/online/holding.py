@@ -1,6 +1,7 @@
 """Steps at which no variable moves: for told facts, and for questions about later times."""
 
 from array import array
+from itertools import chain, repeat
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.compiler.plan import Plan
@@ -8,7 +9,7 @@ from usermodel.engine.evidence import ABSENT
 from usermodel.engine.kernels.event_key import FRESH, HELD, PENDING
 from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.online.moment import Moment
-from usermodel.model.elimination import NOW, SESSION, USER
+from usermodel.model.elimination import NOW
 from usermodel.model.network import Network
 
 
@@ -21,10 +22,8 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
     """
     plan, variables = form.plan, list(network.variables.values())
     structure = plan.structure
-    rows = {
-        age: form.codes(belief).tolist() if belief else None
-        for age, belief in ((USER, moment.user), (SESSION, moment.session))
-    }
+    sources = zip(structure.ages, chain(moment.sources, repeat(moment.user)), strict=False)
+    rows = {age: form.codes(belief).tolist() if belief else None for age, belief in sources}
     told = {number for number in range(len(variables)) if codes[number] != ABSENT}
     informed = structure.with_ancestors(told)
     for number, column in plan.forced.items():

@@ -86,7 +86,7 @@ def layouts_of(network: Network) -> tuple[Layout, ...]:
     )
     hidden = {v for v in structure.carried if patterns[v] != ObservationPattern.SWITCHES}
     joined, apart = (
-        sum(volume(structure.axis(v) for v in group if v in hidden) for group in plan.groups)
+        sum(volume(structure.axis(v) for v in cluster if v in hidden) for cluster in plan.clusters)
         for plan in (plans[0], narrow)
     )
     if joined > max(_SMALL, _GAIN * apart):

@@ -160,6 +160,8 @@ class Migration:
             codes[now] = positions[max(old_codes[was], ABSENT)]
             if was in old.forced and now in new.forced:
                 codes[new.forced[now]] = old_codes[old.forced[was]]
+            if was in old.clocks and now in new.clocks:
+                codes[new.clocks[now]] = old_codes[old.clocks[was]]
             if was in old.memos and now in new.memos:
                 memo, into = old_codes[old.memos[was] :], codes[new.memos[now] :]
                 seen = [event_key.SEEN, event_key.FIRST_SEEN]

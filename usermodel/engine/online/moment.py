@@ -7,7 +7,9 @@ class Moment(NamedTuple):
     """An event with the beliefs that it followed, so that it can be run again in other ways.
 
     `values` are by variable. `user` and `session` are the beliefs at the two previous events, as
-    `OnlineFilter.sources` gives them.
+    `OnlineFilter.sources` gives them. `copies` has the belief at the last event of the copy that
+    it names, for each of the structure's `copies`: empty if there is none, and the very object
+    `user` if that is the event. With no `copies`, it goes on with those of the user's last event.
     """
 
     values: dict[str, Any]
@@ -23,6 +25,12 @@ class Moment(NamedTuple):
     pooled: bool = False  # evidence from elsewhere has joined its belief since
     unseen: bool = False  # it is only being predicted
     muted: tuple[str, int] | None = None  # a variable, and which of its terms to leave out
+    copies: tuple[bytes, ...] = ()
+
+    @property
+    def sources(self) -> tuple[bytes, ...]:
+        """The beliefs that it follows, by age from the user's on."""
+        return self.user, self.session, *self.copies
 
 
 class Snapshot(Protocol):

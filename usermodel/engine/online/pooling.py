@@ -81,7 +81,7 @@ def _by_first_member(
     form: BeliefFormat, belief: bytes
 ) -> list[tuple[int, tuple[GroupRecord, np.ndarray]]]:
     """Each group's joint belief, under a key that does not depend on what was observed."""
-    first = {variable: group[0] for group in form.plan.groups for variable in group}
+    first = {variable: cluster[0] for cluster in form.plan.clusters for variable in cluster}
     return [(first[held.variables[0]], (held, logs)) for held, logs in read_factors(form, belief)]
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from usermodel.engine.compiler.lowering import Program
 from usermodel.engine.compiler.programs import ProgramSpec, step_graph
 from usermodel.engine.kernels.advance import STREAM
-from usermodel.engine.kernels.instructions import LINKS
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.runtime.parameters import Parameters
@@ -19,15 +18,18 @@ class Runner:
     def __init__(self, spec: ProgramSpec, network: Network, form: BeliefFormat) -> None:
         self.spec, self.form, plan = spec, form, spec.plan
         self.parameters, self.workspace = Parameters(plan, network, spec.mode), Workspace()
-        self.links, self.aligned = np.arange(LINKS, dtype=np.int32), np.zeros(LINKS, np.int64)
+        ages = len(plan.structure.ages)
+        self.links = np.arange(1 + 2 * ages, dtype=np.int32)
+        self.aligned, self._scratch = np.zeros(1 + 2 * ages, np.int64), np.zeros((4, 1 + ages))
         self.workspace.use(self.parameters)
         self.workspace.rows("evidence", 1, plan.evidence_size)
         self.output = self.workspace.rows("output", 1, plan.output_size)[0]
         self.workspace.room("addresses", 2)
         self.workspace.set(
-            codes=np.zeros(3 * plan.code_size, np.int32),
+            codes=np.zeros((1 + ages) * plan.code_size, np.int32),
             code_bytes=4 * plan.code_size,
             links=self.links,
+            ages=ages,
             aligned=self.aligned,
             events=np.zeros(1, np.int32),
             message_places=np.zeros(1, np.int64),
@@ -35,7 +37,7 @@ class Runner:
             active=1,
             lanes=1,
         )
-        self._key, self._state = np.zeros(len(plan.ruled) + 1, np.uint8), np.zeros(1, STREAM)
+        self._key, self._state = np.zeros(len(plan.ruled) + 1, np.uint16), np.zeros(1, STREAM)
         self._state[["run", "rules", "rule_count", "key", "record_start", "mode", "tag"]] = (
             self.workspace.address,
             self.parameters.rules,
@@ -46,6 +48,7 @@ class Runner:
             form.tag,
         )
         self._state["bounds"] = address_of(form.bounds)
+        self._state[["beliefs", "lengths", "rows", "gaps"]] = tuple(map(address_of, self._scratch))
         self.address = address_of(self._state)
         self._planned: dict[int, tuple[Program, list[int]]] = {}
         self._buffer, self.belief = np.empty(0), memoryview(b"")

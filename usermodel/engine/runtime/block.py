@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
+from usermodel.engine.compiler.plan import WAIT_COLUMN
 from usermodel.engine.compiler.programs import ProgramSpec, step_graph
 from usermodel.engine.conditionals.past import Pasts
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import event_key, ordering
 from usermodel.engine.kernels.delivery import take_rows
-from usermodel.engine.kernels.instructions import (
-    SUM_PRODUCT,
-)
+from usermodel.engine.kernels.instructions import LAST_OF_USER, SUM_PRODUCT
+from usermodel.engine.runtime import copies
 from usermodel.engine.runtime.coded import Coded
 from usermodel.engine.runtime.parameters import Parameters
 from usermodel.engine.runtime.schedule import Schedule
@@ -36,27 +36,38 @@ class OrderedLog(NamedTuple):
 
 
 class Block:
-    """Some runs, longest first. `core` lists the events that it answers for, unless that is all."""
+    """Some runs, longest first. `core` lists the events that it answers for, unless that is all.
+
+    Where events name copies, its events are their `branches`, and it answers for the main ones.
+    """
 
     def __init__(
         self, spec: ProgramSpec, parameters: Parameters, source: OrderedLog, runs: Runs
     ) -> None:
-        self.spec, self.runs, self.lengths = spec, runs, runs.lengths
+        self.spec, self.runs, structure = spec, runs, spec.plan.structure
         self.starts = np.append(0, np.cumsum(runs.lengths))
-        positions, links = ordering.link(runs.firsts, self.starts, source.back)
+        positions, links = ordering.link(runs.firsts, self.starts, source.back, len(structure.ages))
         self.rows = source.rows[positions]
-        decoded = 3 * len(parameters.variables) * (spec.task == "viterbi")
+        decoded = (1 + len(structure.ages)) * len(parameters.variables) * (spec.task == "viterbi")
         evidence, rows, network = source.evidence, self.rows, parameters.network
         if network.structure.pasts:
             rules = Pasts(network.variables, network.structure.pasts)
             evidence, rows = rules.derive(evidence[rows], links[:, 1:3]), np.arange(len(rows))
+        self.branches = None
+        if structure.copies:
+            self.branches = branches = copies.branches_of(structure, evidence, rows)
+            self.starts, links = copies.link_copies(structure, self.starts, links, branches)
+            if branches.any_side:
+                evidence = copies.branched(structure, evidence[rows], branches)
+                self.rows, rows = self.rows[branches.events], np.arange(len(links))
+        self.links, self.lengths = links, np.diff(self.starts)
         self.coded = Coded(parameters, evidence, rows, decoded)
         self.codes, self.gaps = self.coded.codes, np.empty((0, 2))
         fading = any(variable.half_life != np.inf for variable in parameters.variables)
         if fading and source.evidence.times is not None:
             times = source.evidence.times[self.rows]
-            self.gaps = np.maximum(times[:, None] - times[links[:, 1:3]], 0.0)
-        self.keys = np.empty((len(self.rows), len(spec.plan.ruled) + 1), np.uint8)
+            self.gaps = np.maximum(times[:, None] - times[links[:, structure.ages]], 0.0)
+        self.keys = np.empty((len(self.rows), len(spec.plan.ruled) + 1), np.uint16)
         digests = event_key.write_keys(parameters.rules, self.codes, links, self.gaps, self.keys)
         lows, highs = self.starts[:-1] + runs.leads, self.starts[1:] - runs.trails
         self._seams = np.append(lows[runs.leads > 0], highs[runs.joined]) - 1
@@ -68,6 +79,8 @@ class Block:
             muted |= ~source.asked[self.rows]
         if muted.any():
             digests, self.core = digests ^ muted, np.flatnonzero(~muted)
+        if self.branches and self.branches.any_side:
+            self.core = np.flatnonzero(self.branches.main & ~muted)
         changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
         _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)
         step_graphs = [
@@ -112,11 +125,19 @@ class Block:
         if supplied is not None:
             take_rows(supplied, self.rows, evidence)
         self.coded.weigh(parameters, evidence)
-        if any(family.forgets for family in plan.structure.families):
-            event_key.write_all_forgetting(parameters.rules, self.keys, self.gaps, evidence)
+        if plan.drifting or any(family.forgets for family in plan.structure.families):
+            keyed = self.codes, self.links, self.gaps, self.keys
+            event_key.write_all_forgetting(parameters.rules, *keyed, evidence)
         output, doubtful = workspace.rows("output", count, width), np.zeros(count, np.bool_)
         counts = np.zeros(plan.table_size * (self.spec.task == "expected_counts"))
         workspace.use(parameters)
         workspace.set(counts=counts, doubtful=doubtful)
         workspace.set(codes=self.codes, code_bytes=self.codes.strides[0])
-        return output, counts, self.schedule.run(workspace), doubtful
+        tape = self.schedule.run(workspace)
+        if self.spec.defers:
+            before = self.links[:, LAST_OF_USER]
+            output[:, 0] += np.where(before >= 0, output[before, WAIT_COLUMN], 0.0)
+        if self.branches and self.branches.any_side:
+            predicted = self.spec.task in ("predict", "predict_only")
+            copies.join_branches(plan, output, self.branches.main, predicted)
+        return output, counts, tape, doubtful

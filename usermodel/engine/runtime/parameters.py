@@ -11,6 +11,8 @@ from usermodel.engine.conditionals.slabs import Conditional
 from usermodel.engine.kernels.event_key import RULE
 from usermodel.engine.kernels.instructions import SUM_PRODUCT
 from usermodel.engine.kernels.memory import address_of, aligned_floats
+from usermodel.engine.runtime.drift import drift_of
+from usermodel.model.elimination import FIRST_COPY, SESSION
 from usermodel.model.forgetting import Rates
 from usermodel.model.kinds import LeafKind, leaf_kind
 from usermodel.model.network import Network
@@ -66,6 +68,7 @@ class Parameters:
         self.constants = _constants(plan, mode == SUM_PRODUCT)
         self.tables = aligned_floats(plan.table_size)
         self.floor = 1.0
+        self._drifts = {v: drift_of(self.variables[v], network.variables) for v in plan.drifting}
         with np.errstate(divide="ignore", under="ignore"):
             for variable, part in list(plan.tables)[:-1]:
                 self._fill(variable, part, mode == SUM_PRODUCT)
@@ -83,6 +86,10 @@ class Parameters:
         if part == "weight":
             # An input that is asked for still has no share in the likelihood.
             self.tables[self.plan.tables[number, part].offset] = weight * (not variable.is_input)
+            return
+        if part == "drift":
+            goes = self._drifts[number].goes
+            self.tables[self.plan.tables[number, part].span] = goes if plain else np.log(goes)
             return
         if part == "bias":
             logs = np.subtract(variable.bias or 0, max(variable.bias or [0]))
@@ -123,6 +130,7 @@ class Parameters:
     def _rule(self, number: int, steps: np.ndarray) -> tuple[float, ...]:
         plan, variable = self.plan, self.variables[number]
         structure, forgetting = plan.structure, plan.evidence.get(("forgetting", number))
+        drift = plan.evidence.get(("drift", (number, SESSION)))
         return (
             number,
             plan.patterns[number] == ObservationPattern.SWITCHES,
@@ -135,5 +143,9 @@ class Parameters:
             address_of(steps),
             len(steps),
             forgetting.offset if forgetting else -1,
+            drift.offset if drift else -1,
+            plan.clocks.get(number, -1),
+            plan.pins.get((number, FIRST_COPY), -1),
             *Rates.of(variable),
+            self._drifts[number].per_step if drift else 0.0,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache, reduce
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
@@ -11,17 +12,18 @@ import numpy as np
 from usermodel.engine.compiler.observation_pattern import choose_patterns
 from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, Task, step_graph
+from usermodel.engine.compiler.step import usual_key
 from usermodel.engine.conditionals.past import with_derived
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.impossible import Impossible
-from usermodel.engine.kernels.event_key import CONTINUES
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PRODUCT
-from usermodel.engine.runtime import windows
+from usermodel.engine.runtime import copies, windows
 from usermodel.engine.runtime.block import Block, OrderedLog
 from usermodel.engine.runtime.parameters import Parameters
 from usermodel.engine.runtime.windows import Seam
 from usermodel.engine.runtime.workspace import Workspace
 from usermodel.engine.timeline import linked_runs
+from usermodel.model.elimination import SESSION
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
 
@@ -68,6 +70,10 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
     for name in evidence.values:
         seen = evidence.present(network[name])
         shares[numbers[name]] = int(np.count_nonzero(seen)) / max(len(evidence), 1)
+    for name, named in evidence.named.items():
+        known = named.labels < network[name].size
+        if known.any() and not known.all():  # whichever of them the events name last
+            shares[numbers[name]] = min(max(shares[numbers[name]], 1 - _MOSTLY), _MOSTLY)
     emptied = with_derived(network.structure.pasts, evidence.hidden)
     for name, past in network.structure.pasts:
         always = past.rule in ("count", "repeats") or network[name].missing is not None
@@ -103,16 +109,16 @@ class Passes:
     ) -> None:
         evidence.check(network)
         plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
-        self.plan = plan
         self.threads = thread_count(threads)
         timeline, back = linked_runs(network, evidence)
         self._source = OrderedLog(evidence, timeline.rows, back, asked)
-        self.overlapping = bool((back > 1).any())
-        self._spec = ProgramSpec(
-            plan, task, MAX_SUM if task == "viterbi" else SUM_PRODUCT, self.overlapping
-        )
+        paused = network.structure.paused_ages
+        resumed = tuple(age for age in paused if age != SESSION or (back > 1).any())
+        self.overlapping = bool(resumed)
+        self.plan = plan = plan if plan.live else replace(plan, resumes=self.overlapping)
+        self._spec = ProgramSpec(plan, task, MAX_SUM if task == "viterbi" else SUM_PRODUCT, resumed)
         self._width = 1 + plan.evidence_size if task == "expected_counts" else plan.output_size
-        usual = step_graph(self._spec, bytes([CONTINUES] + [0] * len(plan.ruled)))
+        usual = step_graph(self._spec, usual_key(plan))
         self._starts, self._work = timeline.starts, max(usual.work + 10 * usual.operations, 1)
         self._divide(windows.MARGIN * (not self.overlapping and windows.may_forget(plan, network)))
         self._packed: tuple[Network, Parameters] | None = None
@@ -122,9 +128,13 @@ class Passes:
         runs = windows.cut(
             self._starts, margin, self._spec.task not in ONE_WAY, self._work < _NARROW
         )
-        order = np.argsort(-runs.lengths, kind="stable")
+        lengths, structure = runs.lengths, self.plan.structure
+        if structure.copies and len(lengths):
+            branches = copies.branch_counts(structure, self._source.evidence, self._source.rows)
+            lengths = np.add.reduceat(branches, runs.firsts)
+        order = np.argsort(-lengths, kind="stable")
         self._margin = margin
-        self._shares = [runs.take(some) for some in self._cut(order, runs.lengths)]
+        self._shares = [runs.take(some) for some in self._cut(order, lengths)]
         self._blocks: dict[int, Block] = {}
 
     def _cut(self, order: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:

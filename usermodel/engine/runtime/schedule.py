@@ -7,13 +7,7 @@ import numpy as np
 
 from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, StepGraph
 from usermodel.engine.kernels import batching, placement
-from usermodel.engine.kernels.instructions import (
-    LAST_OF_SESSION,
-    LAST_OF_USER,
-    LINKS,
-    NEXT_OF_SESSION,
-    NEXT_OF_USER,
-)
+from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
 from usermodel.engine.kernels.sweep import BACKWARD, FORWARD, FORWARD_AGAIN, SPREAD_DOUBT, sweep
 from usermodel.engine.runtime.workspace import Workspace
 
@@ -41,6 +35,7 @@ class Schedule:
         seams: np.ndarray,
     ) -> None:
         self.spec, self.links, self.lengths = spec, links, np.diff(starts)
+        self._starts, self._ages = starts, links.shape[1] // 2
         lanes = self._choose_lanes(step_graphs, step_graphs[np.bincount(numbers).argmax()])
         cohort = lanes * (4 if len(step_graphs) > 2 and lanes > 1 else 1)
         self.batches = batching.pack(starts, numbers, lanes, cohort)
@@ -52,8 +47,11 @@ class Schedule:
         sizes = np.array([8 * lanes * each.record_size for each in step_graphs])
         self._sizes, self._numbers = sizes // (8 * lanes), numbers
         self.slot, one_way = int(sizes.max()), self.spec.task in ONE_WAY
-        self.aligned = np.empty((len(self.batches.programs), LINKS), np.int64)
-        pinned, read = np.append(self._plan_legs(sizes), seams), 1 + self.spec.overlapping
+        self.aligned = np.empty((len(self.batches.programs), links.shape[1]), np.int64)
+        pinned, read = (
+            np.append(self._plan_legs(sizes), seams),
+            max(spec.resumed, default=LAST_OF_USER),
+        )
         kept = np.array([self.slot]) if one_way else np.append(sizes, 0)
         self.record_places, self.tape = placement.place(
             self.batches, links, LAST_OF_USER, read, kept, self.aligned, pinned
@@ -62,7 +60,7 @@ class Schedule:
         if not one_way:
             slot = np.array([self.slot * read])
             self.message_places, self.messages = placement.place(
-                self.batches, links, NEXT_OF_USER, read, slot, self.aligned, seams + 1
+                self.batches, links, self._ages + LAST_OF_USER, read, slot, self.aligned, seams + 1
             )
 
     def _choose_lanes(self, step_graphs: list[StepGraph], usual: StepGraph) -> int:
@@ -85,7 +83,8 @@ class Schedule:
         if BACKWARD not in actions or self.lanes > 1 or self.lengths[0] * self.slot <= 8 * _TAPE:
             spans = np.repeat(np.column_stack([cohorts[:-1], cohorts[1:]]), len(actions), axis=0)
             self.legs = np.column_stack([spans, np.tile(actions, len(cohorts) - 1)])
-            return self.closing() if self.spec.plan.live else pinned
+            ages = range(LAST_OF_SESSION, self._ages + 1) if self.spec.plan.live else ()
+            return np.concatenate([pinned, *map(self.closing, ages)])
         segments = np.cumsum(sizes[self._numbers]) // (8 * _TAPE)
         cuts, count = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)), len(segments)
         self.batches = self.batches._replace(cohorts=cuts)
@@ -95,14 +94,13 @@ class Schedule:
             for action in (FORWARD_AGAIN, BACKWARD)
         ]
         self.legs = np.array([(0, count, FORWARD), (0, count, SPREAD_DOUBT), *back[1:]], np.int64)
-        return np.flatnonzero(
-            segments[self.links[:, [0, NEXT_OF_USER, NEXT_OF_SESSION]].max(axis=1)] > segments
-        )
+        sources = self.links[:, 1 : 1 + self._ages]
+        return np.unique(sources[(sources >= 0) & (segments[sources] < segments[:, None])])
 
-    def closing(self) -> np.ndarray:
-        """The events that no later event of their session follows."""
+    def closing(self, age: int) -> np.ndarray:
+        """The events that no later event of their session, or of their copy, follows."""
         followed = np.zeros(len(self.links) + 1, bool)
-        followed[self.links[:, LAST_OF_SESSION]] = True
+        followed[self.links[:, age]] = True
         return np.flatnonzero(~followed[:-1])
 
     def records(self, tape: np.ndarray, events: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
@@ -118,9 +116,11 @@ class Schedule:
         workspace.room("addresses", 2 * self.lanes)
         tape = workspace.room("tape", self.tape // 8)
         workspace.room("messages", self.messages // 8)
-        workspace.set(lanes=self.lanes, message_bytes=self.slot, links=self.links)
+        workspace.set(lanes=self.lanes, message_bytes=self.slot, links=self.links, ages=self._ages)
         workspace.set(record_places=self.record_places, message_places=self.message_places)
-        sweep(workspace.address, self.batches, self.addresses, self.aligned, self.legs)
+        sweep(
+            workspace.address, self._starts, self.batches, self.addresses, self.aligned, self.legs
+        )
         return tape
 
     def left(self, workspace: Workspace, events: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:

@@ -45,6 +45,8 @@ def may_forget(plan: Plan, network: Network) -> bool:
         plan.live
         or structure.pasts
         or structure.lifelong
+        or structure.copies
+        or structure.waits
         or any(plan.patterns[v] == ObservationPattern.SWITCHES for v in structure.carried)
         or any(
             plan.patterns[v] != ObservationPattern.NEVER

@@ -9,6 +9,7 @@ import numpy as np
 from usermodel.engine import Evidence
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
+from usermodel.events.columns.copies import read_key
 from usermodel.events.columns.labels import Labels
 from usermodel.events.columns.numbers import read_numbers
 from usermodel.events.columns.parsers import PARSERS
@@ -24,14 +25,18 @@ _TELLING = 20  # values
 
 def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
     """The log as evidence for a network whose states, bins and vocabularies are known."""
-    log, soft = reader.log, {}
+    log, soft, keys = reader.log, {}, {each.key for each in network.structure.copies}
 
     def read(name: str | None) -> Any:
+        if name in keys:
+            return read_key(network[name], reader, bool(network.approximate))
         return reader.skeleton if name is None else code_variable(network[name], reader)
 
     threads = thread_count(threads) if len(log) > _WORTH_THREADS else 1
     skeleton, *coded = spread(read, [None, *reader.hard], threads)
     values = dict(zip(reader.hard, coded, strict=True))
+    named = {name: values[name].named for name in keys.intersection(values)}
+    values |= {name: values[name].states for name in named}
     for name, columns in reader.soft.items():
         variable = network[name]
         soft[name] = _likelihoods(variable, log, columns, network.log.decimal)
@@ -44,7 +49,7 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
         _report_range(network[name], reader)
         _report_strangers(network[name], reader, values[name])
     _report_near_columns(network, reader)
-    return replace(skeleton, values=values, soft=soft, hidden=reader.hidden)
+    return replace(skeleton, values=values, soft=soft, hidden=reader.hidden, named=named)
 
 
 def code_variable(variable: Variable, reader: Reader) -> Any:

@@ -195,6 +195,14 @@ class Reader:
         if variable.derive == "gap":
             before = by_user(self.skeleton).before(self.counted())
             return np.where(before >= 0, times - times[before], np.nan)
+        if variable.waits:
+            before, waits = (
+                by_user(self.skeleton).before(self.counted()),
+                np.full(len(times), np.nan),
+            )
+            closing = np.flatnonzero((before >= 0) & self.counted())
+            waits[before[closing]] = times[closing] - times[before[closing]]
+            return waits
         numbers = calendar(times, str(variable.derive), self.keys.timezone)
         if variable.value_type.numeric:
             return numbers.astype(float)

@@ -70,7 +70,7 @@ DAMAGE = (ValueError, TypeError, AttributeError, RecursionError, struct.error)
 
 
 def _pack_moment(moment: Moment) -> bytes:
-    values, time, user, session, *rest = moment
+    values, time, user, session, *rest, _ = moment
     head = json.dumps([user is session, values, time, *rest])  # only a ranked number is a list
     return join(head.encode(), user, b"" if user is session else session)
 
