@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from oracle_projected import Projected
 from random_networks import random_logs, random_network
+from rings import ring, sensed
 from routes import by_some_route
 from test_inference import SEEDS, discrete
 
@@ -11,23 +12,6 @@ import usermodel as um
 from usermodel import engine
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
-
-
-def ring(length, **keys):
-    """Each variable follows itself and its neighbour, and has a noisy sensor."""
-    transition = [[[0.9, 0.1], [0.6, 0.4]], [[0.4, 0.6], [0.1, 0.9]]]
-    variables = {}
-    for at in range(length):
-        previous = [f"x{at}", f"x{(at - 1) % length}"]
-        variables[f"x{at}"] = {"role": "context", "states": 2, "lasts": "user", "table": [0.5, 0.5]}
-        variables[f"x{at}"] |= {"previous": previous, "transition": transition}
-        sensor = {"role": "cue", "states": 2, "table": [[0.8, 0.2], [0.2, 0.8]]}
-        variables[f"y{at}"] = sensor | {"parents": [f"x{at}"]}
-    return um.Network.from_dict({"variables": variables} | keys)
-
-
-def sensed(network, users, events):
-    return um.simulate(network, users, events, seed=1).filter(regex="^(user|y)")
 
 
 @pytest.fixture
@@ -140,3 +124,26 @@ def test_it_is_saved(approximate, suffix, tmp_path):
 def test_bad_groups_are_refused(approximate, problem):
     with pytest.raises(um.NetworkError, match=problem):
         ring(3, approximate=approximate)
+
+
+@pytest.mark.parametrize("mode", ["filter", "smooth"])
+def test_the_error_is_that_against_exact_inference(mode):
+    exact, factored = ring(6), ring(6, approximate=True)
+    log = sensed(exact, 4, 30)
+    ours, theirs = (um.replay(each, log, mode).filter(like=":1") for each in (factored, exact))
+    errors = um.approximation_error(factored, log, mode=mode)
+    np.testing.assert_allclose(errors["mean"], (ours - theirs).abs().mean())
+    np.testing.assert_allclose(errors["largest"], (ours - theirs).abs().max())
+    np.testing.assert_allclose(errors["same_best"], ((ours > 0.5) == (theirs > 0.5)).mean())
+
+
+def test_the_error_of_a_large_network_is_seen_on_a_part():
+    network = ring(30, approximate=True)
+    log = sensed(network, 2, 30)
+    with pytest.raises(um.TooLargeError, match="Name fewer in `part`"):
+        um.approximation_error(network, log)
+    errors = um.approximation_error(network, log, [f"x{at}" for at in range(5)])
+    assert len(errors) == 5
+    assert errors["mean"].between(0.001, 0.03).all()
+    with pytest.raises(um.UserModelError, match="exact"):
+        um.approximation_error(ring(3), log)

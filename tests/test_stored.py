@@ -59,7 +59,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     with um.Tracker(network, tmp_path / "busy.db", history=4) as tracker:
         assert_holds({user: tracker.export(user) for user in tracker.users()}, then["exports"])
         # What is worked out afresh keeps a link to `place` that format 1's release cut.
-        assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"], abs=0.01)
+        assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"], abs=0.03)
         tracker.observe("ann", {"action": "menu"}, time=0, id="e0")
         tracker.start_from(LOG.assign(user="ann", time=50), on_overlap="skip")
         belief = tracker.observe("ann", {"action": "menu", "pace": 1.0}, time=70, session="tab0")

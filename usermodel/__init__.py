@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from usermodel.model.network import Network as Network
     from usermodel.offline.check import check as check
     from usermodel.offline.drafting.draft import draft as draft
+    from usermodel.offline.evaluation.approximation import (
+        approximation_error as approximation_error,
+    )
     from usermodel.offline.evaluation.evaluate import evaluate as evaluate
     from usermodel.offline.evaluation.state_count import choose_states as choose_states
     from usermodel.offline.replay import replay as replay
@@ -42,6 +45,7 @@ _HOMES = {
     "Scores": "results.scores",
     "Tracker": "tracking.tracker",
     "adapt": "learning.adaptation.adapt",
+    "approximation_error": "offline.evaluation.approximation",
     "check": "offline.check",
     "choose_states": "offline.evaluation.state_count",
     "report": "views.replay_report",
