@@ -47,7 +47,7 @@ from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
 from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
 from usermodel.engine.sampling import sample
-from usermodel.engine.stepwise_sampling import sample_stepwise
+from usermodel.engine.stepwise_sampling import Upcoming, sample_stepwise
 from usermodel.engine.timeline import (
     Timeline,
     by_label,
@@ -80,6 +80,7 @@ __all__ = [
     "OnlineFilter",
     "Statistics",
     "Timeline",
+    "Upcoming",
     "active_at",
     "all_impossible",
     "as_paused",

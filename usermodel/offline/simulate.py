@@ -1,12 +1,15 @@
 """Drawing a log from a network."""
 
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from usermodel.engine import Evidence, sample, sample_stepwise
-from usermodel.errors import NetworkError, TooLargeError, check_count, quote
+from usermodel.engine import Evidence, Upcoming, sample, sample_stepwise
+from usermodel.errors import NetworkError, check_count, quote
+from usermodel.events.columns.copies import read_key
 from usermodel.events.columns.encode import code_variable
 from usermodel.events.columns.reader import Reader
 from usermodel.events.time_units import in_unit
@@ -18,12 +21,10 @@ from usermodel.model.schema import NO_COLUMN
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 from usermodel.offline.predicting import sharing_column
 from usermodel.offline.simulated_columns import derived_columns, draw_input, state_column
+from usermodel.offline.simulated_times import Clock, check_extent
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_START = 1_700_000_000.0
-_BREAK = 6 * 3600.0  # the mean seconds between sessions
 
 
 def simulate(
@@ -38,7 +39,8 @@ def simulate(
 ) -> "pd.DataFrame":
     """Draw a log from a network.
 
-    Each input is drawn afresh at each event, from its shares, or its centre and spread.
+    Each input is drawn afresh at each event, from its shares, or its centre and spread. If the
+    network has a wait, every gap is drawn from that, and all users' last events end the log.
 
     Parameters
     ----------
@@ -51,7 +53,8 @@ def simulate(
     sessions
         The number of sessions among which a user's events are shared, in turn.
     gap
-        The mean of the exponential gaps between events, in seconds or as text such as "2m".
+        The mean of the exponential gaps between events, in seconds or as text such as "2m". With a
+        wait, it is only the least mean by which a gap in the last bin passes that bin's edge.
     seed
         The seed of every random choice.
     hidden
@@ -66,7 +69,7 @@ def simulate(
     Raises
     ------
     NetworkError
-        If the network has not been fitted.
+        If the network has not been fitted, or has more than one wait.
     TooLargeError
         If the log would pass 2**31 events, or 3,000 years.
 
@@ -79,56 +82,97 @@ def simulate(
         check_count(option, value)
     check_count("seed", seed, least=0)
     check_network(network).check_fitted()
-    if users * events >= 2**31 or read_duration(gap) * events > 1e11:
-        raise TooLargeError("The log would pass 2**31 events, or 3,000 years. Ask for less.")
+    check_extent(users * events, read_duration(gap) * events)
     lacking: dict[str, Any] = {key: key for key in KEYS if getattr(network.log, key) == NO_COLUMN}
     network = network.with_log(**lacking)
-    random, keys = np.random.default_rng(seed), network.log
+    random, keys, count = np.random.default_rng(seed), network.log, users * events
     session = np.tile(np.arange(events) * min(sessions, events) // events, (users, 1))
-    opens = np.diff(session, prepend=-1) > 0
-    gaps = random.exponential(np.where(opens, _BREAK, read_duration(gap)))
-    times = (_START + np.cumsum(gaps, axis=1)).round(3)
-    gaps = np.diff(times, prepend=-np.inf).ravel()
+    clock = Clock(network, session, read_duration(gap), random)
     columns: dict[str, Any] = {
         keys.users[0]: np.repeat(np.arange(1, users + 1), events),
         keys.session: session.ravel() + 1,
-        keys.time: in_unit(times.ravel(), keys.unit),
+        keys.time: in_unit(clock.times.ravel(), keys.unit),
     }
     if keys.id:
-        columns[keys.id] = np.arange(1, users * events + 1)
-    keyed, opens = list(columns), opens.ravel() | (gaps > network.session_gap)
-    variables = network.variables.values()
+        columns[keys.id] = np.arange(1, count + 1)
+    keyed, variables = dict(columns), network.variables.values()
     for variable in (each for each in variables if each.is_input and not each.derive):
         _refuse_shared_column(network, variable)
         if (column := variable.column or variable.name) not in columns:
-            columns[column] = draw_input(variable, len(gaps), random)
-    known = {
-        each.name: code_variable(
-            each, Reader(network, pa.table(columns), {*network.variables} - {each.name})
-        )
-        for each in variables
-        if (each.is_input or each.derive) and not each.past
-    }
-    stepwise = any(each.is_input or each.past or each.effects or each.mixture for each in variables)
+            columns[column] = draw_input(variable, count, random)
+    given = [v for v in variables if (v.is_input or v.derive) and not (v.past or v.waits)]
+    known = _coded(network, given, columns)
+    stepwise = any(v.is_input or v.past or v.effects or v.mixture or v.waits for v in variables)
     if stepwise:
-        drawn = sample_stepwise(network, times, opens.reshape(times.shape), known, random)
+        timed = [v for v in given if clock.wait and (v.derive or v.column == keys.time)]
+        upcoming = partial(_upcoming, network, clock, keyed, known, timed)
+        named = _named(network, columns, events)
+        drawn = sample_stepwise(network, (users, events), upcoming, named, random)
+        if clock.wait:
+            if all(each.derive == "gap" for each in timed):  # the hour must stay as it was drawn
+                clock.end_together()
+            columns[keys.time] = in_unit(clock.times.ravel(), keys.unit)
+            known |= _coded(network, timed, columns)
     else:
         states = {name: values for name, values in known.items() if network[name].discrete}
-        drawn = sample(network, gaps, opens, states, random)
+        gaps = clock.gaps()
+        drawn = sample(network, gaps.ravel(), clock.opens_session(gaps).ravel(), states, random)
     stepping = {name for variable in variables for name in variable.steps_on}
     for variable in (each for each in variables if not (each.derive or each.is_input)):
-        values, name = _values(network, variable, drawn, len(gaps), random), variable.name
+        values, name = _values(network, variable, drawn, count, random), variable.name
         if hidden or variable.role in EVIDENCE_ROLES or variable.missing or name in stepping:
             columns.setdefault(variable.column or name, values)
     if hidden and stepwise:
         owners = np.repeat(np.arange(users, dtype=np.int32), events)
         labels = session.ravel().astype(np.int32)
-        evidence = Evidence(owners, labels, times.ravel(), drawn | known, {})
+        evidence = Evidence(owners, labels, clock.times.ravel(), drawn | known, {})
         columns = derived_columns(network, evidence) | columns
     if stepwise:
         order = [*keyed, *(each.column or each.name for each in variables)]
         columns = {name: columns[name] for name in order if name in columns}
     return pa.table(columns).to_pandas()
+
+
+def _reader(network: Network, name: str, columns: Mapping[str, Any]) -> Reader:
+    return Reader(network, pa.table(columns), {*network.variables} - {name})
+
+
+def _coded(
+    network: Network, variables: Iterable[Variable], columns: Mapping[str, Any]
+) -> dict[str, Any]:
+    """These variables, as a replay of these columns would see them."""
+    return {v.name: code_variable(v, _reader(network, v.name, columns)) for v in variables}
+
+
+def _named(network: Network, columns: Mapping[str, Any], events: int) -> dict[str, np.ndarray]:
+    """By key, the label (user, event) of the copy that each event names."""
+    keys = {each.key for each in network.structure.copies}
+    read = {key: read_key(network[key], _reader(network, key, columns), False) for key in keys}
+    return {key: column.named.last().reshape(-1, events) for key, column in read.items()}
+
+
+def _upcoming(
+    network: Network,
+    clock: Clock,
+    keyed: Mapping[str, np.ndarray],
+    known: Mapping[str, Any],
+    timed: list[Variable],
+    event: int,
+    last: Mapping[str, np.ndarray],
+) -> Upcoming:
+    """Every user's next event. After a wait, the `timed` variables are read from its new time."""
+    users, events = clock.times.shape
+    rows, before = np.arange(users) * events + event, max(event - 1, 0)
+    values = {name: column[rows] for name, column in known.items()}
+    if clock.wait and event:
+        clock.wait_for(event, last[clock.wait.name])
+    if timed and event:
+        both = np.column_stack([rows - 1, rows]).ravel()
+        columns = {name: column[both] for name, column in keyed.items()}
+        columns[network.log.time] = in_unit(clock.times.ravel()[both], network.log.unit)
+        values |= {name: codes[1::2] for name, codes in _coded(network, timed, columns).items()}
+    times = clock.times[:, event]
+    return Upcoming(times, clock.opens_session(times - clock.times[:, before], event), values)
 
 
 def _refuse_shared_column(network: Network, variable: Variable) -> None:
