@@ -13,6 +13,7 @@ from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.skipped_events import on_possible
+from usermodel.learning.censoring import Censor
 from usermodel.model.network import Network
 from usermodel.whole_files import whole_file
 
@@ -60,12 +61,12 @@ class OnDisk:
         dataset: Dataset,
         network: Network,
         hidden: tuple[str, ...],
-        on_impossible: str,
+        censor: Censor,
         threads: int | None,
     ) -> None:
         assert dataset.folder
         self._dataset, self._threads, self._folder = dataset, threads, dataset.folder
-        options = {"hidden": hidden, "on_impossible": on_impossible, "threads": threads}
+        options = {"hidden": hidden, "censor": censor, "threads": threads}
         found = dataset.map(partial(_code, network=network, folder=self._folder, **options))  # type: ignore[arg-type]
         self.summary = reduce(LogSummary.joined, (each for each in found if each.events))
         self._network, self._hidden = network, hidden
@@ -83,15 +84,15 @@ class OnDisk:
 
 
 def possible(
-    network: Network, reader: Reader, evidence: Evidence, on_impossible: str, threads: int | None
+    network: Network, reader: Reader, evidence: Evidence, censor: Censor, threads: int | None
 ) -> Evidence:
-    """The events that count."""
+    """The events that count, censored."""
 
-    def checked(counted: Evidence, _: np.ndarray) -> Evidence:
+    def checked(counted: Evidence, rows: np.ndarray) -> Evidence:
         engine.filter(network, counted, (), threads)
-        return counted
+        return censor(network, reader, counted, rows)
 
-    return on_possible(checked, network, reader, evidence, on_impossible)[0]
+    return on_possible(checked, network, reader, evidence, censor.on_impossible)[0]
 
 
 def _code(
@@ -99,11 +100,11 @@ def _code(
     network: Network,
     folder: Path,
     hidden: tuple[str, ...],
-    on_impossible: str,
+    censor: Censor,
     threads: int | None,
 ) -> LogSummary:
     reader = Reader(network, part.load(), hidden)
-    evidence = possible(network, reader, encode(network, reader, threads), on_impossible, threads)
+    evidence = possible(network, reader, encode(network, reader, threads), censor, threads)
     arrays: dict[str, Any] = {
         "users": evidence.users,
         "sessions": evidence.sessions,

@@ -28,6 +28,7 @@ from usermodel.events.log import Log
 from usermodel.events.skipped_events import on_possible
 from usermodel.events.user_groups import ROW
 from usermodel.events.values import LogWarning
+from usermodel.learning.censoring import Censor, end_of_dataset
 from usermodel.learning.completion import complete
 from usermodel.learning.corpus import OnDisk, possible
 from usermodel.learning.em import Effort, Learner
@@ -65,7 +66,8 @@ def fit(
 
     What the network has is the start and the prior. A fitted network learns on from its saved
     counts. States that have neither labels nor numbers to tell them apart start from clusters, and
-    are split and merged unless `restarts` is 1 or `tolerance` is 0.
+    are split and merged unless `restarts` is 1 or `tolerance` is 0. The wait after a user's last
+    event counts as lasting at least until the end of the log.
 
     Parameters
     ----------
@@ -141,6 +143,7 @@ def fit(
         if not survey.rows:
             raise LogError(f"{dataset.name} has no rows to learn from.")
         settled = complete(settled, reader, survey)
+        censor = Censor(end_of_dataset(dataset, hidden), on_impossible, threads)
 
         def learn(start: Network) -> _Fit:
             evidence = encode(start, reader, threads)
@@ -157,13 +160,15 @@ def fit(
                 with Progress("Fitting") as advance:
                     return _Fit(best_fit(learner, sample, restarts, seed, advance), learner, sample)
 
+            def in_memory(counted: Evidence, rows: np.ndarray) -> _Fit:
+                counted = censor(priors.start, reader, counted, rows)
+                return run(counted, counted)
+
             if dataset.folder is None:
-                return on_possible(
-                    lambda rows, _: run(rows, rows), priors.start, reader, evidence, on_impossible
-                )[0]
-            whole = OnDisk(dataset, priors.start, hidden, on_impossible, threads)
+                return on_possible(in_memory, priors.start, reader, evidence, on_impossible)[0]
+            whole = OnDisk(dataset, priors.start, hidden, censor, threads)
             with caught_warnings(LogWarning):  # the groups warned
-                evidence = possible(priors.start, reader, evidence, on_impossible, threads)
+                evidence = possible(priors.start, reader, evidence, censor, threads)
             return run(evidence, whole)
 
         found = learn(settled)

@@ -21,6 +21,7 @@ from usermodel.learning.adaptation.evolution import POPULATION
 from usermodel.learning.adaptation.offsets import with_offsets
 from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
+from usermodel.learning.censoring import Censor, end_of
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
 from usermodel.model.kinds import KINDS
@@ -99,10 +100,11 @@ def adapt(
         raise LogError(f"{reader.log.name} has no rows to adapt to.")
     names = _to_tune(network, reader, variables)
     local = with_own_edges(network, reader, names)
-    usually = encode(network, reader)
+    usually, censor = encode(network, reader), Censor(end_of(reader), on_impossible)
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
         engine.filter(local, evidence)  # finds any impossible event
+        evidence = censor(local, reader, evidence, rows)
         name = _target(network, evidence, target)
         leaves = _leaves(local, evidence, names, name)
         others = [each for each in names if each not in leaves]
@@ -123,7 +125,8 @@ def adapt(
         tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
         random = np.random.default_rng(seed)
         if method == "auto":
-            unadapted = engine.smooth(network, usually[rows].without([name]), [name]).targets[name]
+            seen = evidence if local is network else censor(network, reader, usually[rows], rows)
+            unadapted = engine.smooth(network, seen.without([name]), [name]).targets[name]
             chosen, evolved, errors = adapt_by_default(tuning, unadapted.probabilities.T, random)
         else:
             chosen, errors = method, {}
