@@ -32,6 +32,7 @@ from usermodel.engine.inference import (
     smooth,
     viterbi,
 )
+from usermodel.engine.lifetimes import lifetimes
 from usermodel.engine.marginals import Beliefs, Marginals
 from usermodel.engine.online.belief_format import (
     active_at,
@@ -46,6 +47,7 @@ from usermodel.engine.online.fixed_lag import as_paused, smooth_first
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment
 from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
+from usermodel.engine.runtime.copies import by_branch
 from usermodel.engine.sampling import sample
 from usermodel.engine.stepwise_sampling import Upcoming, sample_stepwise
 from usermodel.engine.timeline import (
@@ -85,6 +87,7 @@ __all__ = [
     "all_impossible",
     "as_paused",
     "blame_row",
+    "by_branch",
     "by_label",
     "by_session",
     "by_user",
@@ -100,6 +103,7 @@ __all__ = [
     "judge",
     "keys_at_events",
     "last_beliefs",
+    "lifetimes",
     "matrix_of",
     "median_gap",
     "predict",

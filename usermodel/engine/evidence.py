@@ -38,6 +38,11 @@ class Named:
     def __getitem__(self, events: Any) -> "Named":
         return Named(self.starts[events], self.ends[events], self.labels)
 
+    @property
+    def several(self) -> bool:
+        """Whether any event names more than one copy."""
+        return bool((self.ends - self.starts > 1).any())
+
     def last(self) -> np.ndarray:
         """Each event's last label, or ABSENT."""
         found, some = np.full(len(self), ABSENT), self.ends > self.starts

@@ -103,10 +103,13 @@ def _session_distances(users: Timeline, sessions: Timeline) -> np.ndarray:
     return np.where(before >= 0, np.arange(len(position)) - position[before], 0)
 
 
-def median_gap(network: Network, evidence: Evidence) -> float | None:
-    """The median of the times above 0 between the events of a run, or None if there are none."""
+def median_gap(network: Network, evidence: Evidence, runs: Timeline | None = None) -> float | None:
+    """The median of the times above 0 between the events of a run, or None if there are none.
+
+    By default the runs are the independent ones.
+    """
     if evidence.times is None:
         return None
-    before = independent_runs(network, evidence).before()
+    before = (runs or independent_runs(network, evidence)).before()
     gaps = (evidence.times - evidence.times[before])[before >= 0]
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None

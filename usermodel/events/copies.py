@@ -1,30 +1,48 @@
 """Which copies a value of a `per` key names. A log and a live event share these rules."""
 
 import json
+import re
+from ast import literal_eval
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from usermodel.errors import LogError, quote
-from usermodel.events.values import is_empty, state_of, text_of
+from usermodel.events.values import as_python, is_empty, state_of, text_of
 from usermodel.model.limits import MAX_NAMED
+from usermodel.model.names import FLAGS
 from usermodel.model.variable import Variable
+
+# A member of a list or an array as Python prints it, which is how pandas writes one to a CSV file.
+_PRINTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d*)?|None|nan"""
+_PRINTED_LIST = re.compile(rf"\s*\[\s*(?:{_PRINTED})(?:[,\s]+(?:{_PRINTED}))*\s*\]\s*")
+_WHOLE = re.compile(r"-?\d+\.0")
 
 
 def listed(value: Any) -> list[Any] | None:
-    """The members of a list, or of its JSON text; None for any other value."""
+    """The members of a list, or of its text in JSON or as Python prints it; else None."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return list(value) if isinstance(value, list | tuple | set | np.ndarray) else None
+            return list(json.loads(value))
+        if _PRINTED_LIST.fullmatch(value):
+            with suppress(ValueError, SyntaxError):
+                return [literal_eval(m) for m in re.findall(_PRINTED, value) if m != "nan"]
+    if isinstance(value, np.ndarray):
+        return list(value) if value.ndim else [value.item()]
+    return list(value) if isinstance(value, list | tuple | set) else None
+
+
+def members_of(key: Variable, value: Any) -> list[Any]:
+    """The values that a cell gives for a key. A state that looks like a list is one value."""
+    is_state = isinstance(value, str) and value in key.names.exact
+    members = None if is_state else listed(value)
+    return [value] if members is None else members
 
 
 def copies_named(key: Variable, value: Any, approximate: bool) -> list[str]:
     """Each copy's name, which is its state or else its text. Their order is not the list's."""
-    is_state = isinstance(value, str) and value in key.names.exact
-    members = None if is_state else listed(value)
-    names = {_name(key, each) for each in ([value] if members is None else members)} - {""}
+    names = {_name(key, each) for each in members_of(key, value)} - {""}
     if len(names) > 1 and not approximate:
         raise LogError(
             f"{quote(key.name)} names several copies at once, which cannot be exact. Add "
@@ -42,5 +60,10 @@ def _name(key: Variable, value: Any) -> str:
         raise LogError(f"{quote(key.name)} takes a value or a list of values, not {quote(value)}.")
     if is_empty(value):
         return ""
-    state = state_of(key, value)
-    return key.states[state] if key.states and state >= 0 else text_of(value).strip()
+    value = as_python(value)
+    if key.states and (state := state_of(key, value)) >= 0:
+        return key.states[state]
+    text = text_of(value).strip()  # a number or a flag is the same, whoever wrote it as text
+    if text.casefold() in FLAGS[1]:
+        return text.casefold()
+    return text.removesuffix(".0") if _WHOLE.fullmatch(text) else text

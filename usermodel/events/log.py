@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import LogError, listing, quote
-from usermodel.events.columns.casts import decoded, is_binary, texts_of
+from usermodel.events.columns.casts import decoded, is_binary, is_list, texts_of, to_text
 from usermodel.events.columns.nested import Flattener
 from usermodel.events.files.chunk import Reading
 from usermodel.events.files.concatenate import stacked, widened, without_misfits
 from usermodel.events.source import Files, files_of, is_path
-from usermodel.events.values import list_as_text
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys
@@ -201,8 +200,14 @@ class Log:
         """As `arrow`, but cells may be lists. Those that Arrow cannot hold become JSON text."""
         if (array := self._converted(column)) is not None:
             return array
-        cells = (c.tolist() if isinstance(c, np.ndarray) else c for c in self._cells(column))
-        return texts_of([list_as_text(c) if isinstance(c, list | tuple) else c for c in cells])
+        return texts_of(list(c) if isinstance(c, set) else c for c in self._cells(column))
+
+    def lists_as_text(self, column: str) -> pa.Array:
+        """As `arrow`, but a list becomes its JSON text."""
+        array = self.with_lists(column)
+        if is_list(array.type):
+            return to_text(array)
+        return self.arrow(column) if pa.types.is_nested(array.type) else array
 
     def texts(self) -> list[pa.Array]:
         """The frame's columns of text."""

@@ -73,7 +73,9 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
     vectors = {
         log.find(v.column or v.name) for v in network.variables.values() if v.kind == "vector"
     }
-    arrays = {c: log.with_lists(c) if c in vectors else log.arrow(c) for c in wanted}
+    keys = {log.find(network[key].column or key) for key in network.copy_keys}
+    readers = dict.fromkeys(vectors, log.with_lists) | dict.fromkeys(keys, log.lists_as_text)
+    arrays = {c: readers.get(c, log.arrow)(c) for c in wanted}
     table = pa.table({c: undictionaried(each) for c, each in arrays.items()} | {ROW: log.rows})
     write_batches(path, table.take(order), edges)
     first = int(np.asarray(log.rows)[0]) if len(log) else -1

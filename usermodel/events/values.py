@@ -53,7 +53,14 @@ def text_of(label: Any) -> str:
 
 def list_as_text(values: Sequence[Any]) -> str:
     """A list as the cell that a JSON file gives for it."""
-    return json.dumps(values, ensure_ascii=False, separators=(",", ":"), default=str)
+    return json.dumps(values, ensure_ascii=False, separators=(",", ":"), default=_member)
+
+
+def _member(value: Any) -> Any:
+    """What JSON holds for a value that it has no type for."""
+    if isinstance(value, np.number | np.bool_):
+        return as_python(value)
+    return None if is_empty(value) else str(value)
 
 
 def as_python(value: Any) -> Any:

@@ -46,8 +46,8 @@ def _better(
     """`run` or an anchored fit, with the way to fit part of the log likewise."""
     start, effort = weights.weighted(learner.priors.start, guesses), learner.effort
     target, brief = start[str(start.target)], effort._replace(iterations=weights.ITERATIONS)
-    known = evidence.present(target)
-    cues = [name for name in evidence.values if start[name].parents == (target.name,)]
+    known, keys = evidence.present(target), start.copy_keys
+    cues = [name for name in evidence.values if {*start[name].parents} - keys == {target.name}]
     cues = [name for name in cues if (name, "table") in learner.priors.tables]
     if not cues or known.sum() < _LEAST_LABELS or known.mean() > weights.MOSTLY:
         return run, plainly

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from usermodel import engine
-from usermodel.engine import Evidence, ExpectedCounts, Statistics
+from usermodel.engine import Evidence, ExpectedCounts, Named, Statistics
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
@@ -16,6 +16,8 @@ from usermodel.events.skipped_events import on_possible
 from usermodel.learning.censoring import Censor
 from usermodel.model.network import Network
 from usermodel.whole_files import whole_file
+
+_NAMED = ("starts", "ends", "labels")
 
 
 class LogSummary(NamedTuple):
@@ -116,6 +118,8 @@ def _code(
             plain = variable.value_type.to_arrays(evidence.values[name])
             arrays |= {f"{number}.{key}": each for key, each in plain.items()}
         arrays[f"soft{number}"] = evidence.soft.get(name)
+        if name in evidence.named:
+            arrays |= {f"{key}{number}": getattr(evidence.named[name], key) for key in _NAMED}
     _write(folder / f"coded-{part.number}.npz", arrays)
     return InMemory(network, evidence, threads).summary
 
@@ -145,7 +149,7 @@ def _count(
 
 def _load(part: Part, network: Network, folder: Path, hidden: tuple[str, ...]) -> Evidence:
     with np.load(folder / f"coded-{part.number}.npz") as file:
-        arrays, values, soft = dict(file), dict[str, Any](), {}
+        arrays, values, soft, named = dict(file), dict[str, Any](), {}, {}
     for number, (name, variable) in enumerate(network.variables.items()):
         prefix = f"{number}."
         if own := {
@@ -154,5 +158,9 @@ def _load(part: Part, network: Network, folder: Path, hidden: tuple[str, ...]) -
             values[name] = variable.value_type.from_arrays(own)
         if f"soft{number}" in arrays:
             soft[name] = arrays[f"soft{number}"]
+        if f"labels{number}" in arrays:
+            named[name] = Named(*(arrays[f"{key}{number}"] for key in _NAMED))
     sessions, times, tie_ranks = map(arrays.get, ("sessions", "times", "tie_ranks"))
-    return Evidence(arrays["users"], sessions, times, values, soft, tie_ranks, frozenset(hidden))
+    return Evidence(
+        arrays["users"], sessions, times, values, soft, tie_ranks, frozenset(hidden), named
+    )

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from usermodel.engine import Evidence, Statistics, median_gap
+from usermodel.engine import Evidence, Statistics, lifetimes, median_gap
 from usermodel.learning import forgetting
 from usermodel.learning.terms.effects import EffectsPrior
 from usermodel.learning.terms.preparation import runnable, some_derived
@@ -20,7 +21,10 @@ _PASSES = 6
 
 
 class Priors:
-    """The prior of everything that may be learnt, and `start`, the network that they amount to."""
+    """The prior of everything that may be learnt, and `start`, the network that they amount to.
+
+    `pooled` has the tables whose rows are the same for all values of a `per` key, with those axes.
+    """
 
     def __init__(
         self,
@@ -33,6 +37,7 @@ class Priors:
         self.given, network = network, counted or runnable(network)
         self.effects: dict[str, EffectsPrior] = {}
         self.tables: dict[tuple[str, str], Prior] = {}
+        self.pooled: dict[tuple[str, str], tuple[int, ...]] = {}
         self.outcomes: dict[str, np.ndarray] = {}
         started, values = [], dict(evidence.values)
         if any(each.past and not each.is_input for each in network.variables.values()):
@@ -44,7 +49,11 @@ class Priors:
                 if not (name in values or KINDS[variable.kind].starts_from_prior):
                     continue
                 rows = tuple(network[parent].size for parent in variable.given(part))
-                prior = KINDS[variable.kind].prior(variable, part, rows, values.get(name))
+                axes = np.flatnonzero([each in network.copy_keys for each in variable.given(part)])
+                if len(axes) and getattr(variable, part) is None:
+                    self.pooled[name, part] = tuple(axes.tolist())
+                own = replace(variable, strength=None) if (name, part) in self.pooled else variable
+                prior = KINDS[variable.kind].prior(own, part, rows, values.get(name))
                 self.tables[name, part], changes[part] = prior, prior.table
             if variable.effects and "effects" not in variable.fixed:
                 written = self.given[name].coefficients is not None
@@ -53,7 +62,8 @@ class Priors:
                 )
                 changes["coefficients"] = self.effects[name].start
             if forgetting.learns_forgetting(variable):
-                gap = median_gap(network, evidence) or 1.0
+                runs = lifetimes(network, evidence, variable) if variable.per else None
+                gap = median_gap(network, evidence, runs) or 1.0
                 self.outcomes[name] = forgetting.prior_outcomes(variable, gap)
                 variable = forgetting.started(variable, gap)
             weight = 1.0 if variable.weight is None else variable.weight
@@ -72,6 +82,28 @@ class Priors:
         other.tables = {key: each for key, each in self.tables.items() if key[0] not in names}
         return other
 
+    def only_pooled(self) -> "Priors":
+        """A copy that leaves all but the pooled tables as it finds them."""
+        other = copy(self)
+        other.tables = {key: self.tables[key] for key in self.pooled}
+        other.effects, other.outcomes = {}, {}
+        return other
+
+    def about(self, shared: Network, strength: float) -> "Priors":
+        """A copy that pools nothing. The `shared` rows are the prior, worth `strength` events."""
+        other = copy(self)
+        other.tables, other.pooled = dict(self.tables), {}
+        for name, part in self.pooled:
+            variable, prior = shared[name], self.tables[name, part]
+            worth = strength * KINDS[variable.kind].counts_per_event
+            worth = worth if variable.strength is None else variable.strength
+            other.tables[name, part] = prior._replace(
+                table=getattr(variable, part),
+                worth=np.full(prior.worth.shape, worth),
+                guessed=False,
+            )
+        return other
+
     def log_density(self, network: Network) -> float:
         """The prior's part of the objective. A leaf's weight tempers its prior like its events."""
         total = sum(
@@ -80,7 +112,8 @@ class Priors:
         for (name, part), prior in self.tables.items():
             variable = network[name]
             density = KINDS[variable.kind].log_prior(getattr(variable, part), prior)
-            total += density * float(variable.weight or 0)
+            repeats = prod(prior.table.shape[axis] for axis in self.pooled.get((name, part), ()))
+            total += density / repeats * float(variable.weight or 0)
         for name, effects in self.effects.items():
             if found := network[name].coefficients:
                 total += effects.log_density(found) * float(network[name].weight or 0)
@@ -131,6 +164,8 @@ class Priors:
         for (name, part), prior in self.tables.items():
             variable, found = variables[name], statistics.parts.get((name, part))
             if found is not None:
+                if axes := self.pooled.get((name, part)):
+                    found = np.broadcast_to(found.sum(axis=axes, keepdims=True), found.shape)
                 prior = KINDS[variable.kind].update(found, getattr(variable, part), prior)
             counts = {**variable.counts, part: np.asarray(prior.worth)}
             variables[name] = replace(variable, counts=counts, **{part: prior.table})  # type: ignore[arg-type]

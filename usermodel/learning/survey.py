@@ -9,8 +9,10 @@ import pyarrow as pa
 from usermodel.events.columns.labels import Labels
 from usermodel.events.columns.reader import Reader
 from usermodel.events.columns.tokens import Tokens
+from usermodel.events.copies import members_of
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,20 @@ class Survey:
             if isinstance(raw := reader.raw(variable), Tokens):
                 tokens[variable.name] = _token_counts(raw, reader.skeleton.users)
             else:
-                counts[variable.name] = spellings(raw)
+                is_key = variable.name in network.copy_keys
+                counts[variable.name] = spellings(raw, variable if is_key else None)
         users = np.count_nonzero(np.bincount(reader.skeleton.users)) if tokens else 0
         return cls(len(reader.log), int(users), counts, tokens)
 
 
-def spellings(labels: Labels) -> Counter[str]:
+def spellings(labels: Labels, key: Variable | None = None) -> Counter[str]:
+    """The events with each value. Those of a `per` key are the members of its lists."""
     found = Counter[str]()
     for value, count in zip(labels.values(), np.bincount(labels.numbers).tolist(), strict=False):
-        if count and not is_empty(value):
-            found[
-                str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
-            ] += count
+        for member in () if not count else members_of(key, value) if key else [value]:
+            if not is_empty(member):
+                text = str(member).strip()
+                found[text.removesuffix(".0") if isinstance(member, float) else text] += count
     return found
 
 

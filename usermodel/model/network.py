@@ -271,6 +271,11 @@ class Network:
         variables = self.variables.values()
         return tuple(v.name for v in variables if v.role in REPORTED_ROLES and v.discrete)
 
+    @cached_property
+    def copy_keys(self) -> frozenset[str]:
+        """The inputs that some variable has a copy for each value of."""
+        return frozenset(each.per for each in self.variables.values() if each.per)
+
     @property
     def biased(self) -> frozenset[int]:
         """The numbers of the variables that have a `bias`."""

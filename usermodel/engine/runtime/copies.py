@@ -68,6 +68,13 @@ def branched(structure: Structure, evidence: Evidence, branches: Branches) -> Ev
     return evidence
 
 
+def by_branch(structure: Structure, evidence: Evidence) -> Evidence:
+    """The evidence with a row for each copy that an event names, for counting a key's values."""
+    if not any(each.several for each in evidence.named.values()):
+        return evidence
+    return branched(structure, evidence, branches_of(structure, evidence, np.arange(len(evidence))))
+
+
 def link_copies(
     structure: Structure, starts: np.ndarray, links: np.ndarray, branches: Branches
 ) -> tuple[np.ndarray, np.ndarray]:

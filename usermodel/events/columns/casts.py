@@ -7,6 +7,7 @@ from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from usermodel.events.columns.zones import is_zoned, zoned_text
 from usermodel.events.values import list_as_text, text_of
@@ -17,6 +18,8 @@ def is_text(array: pa.Array) -> bool:
 
 
 def to_text(array: pa.Array) -> pa.Array:
+    if is_list(array.type):
+        return _lists_as_text(array)
     return (zoned_text(array) if is_zoned(array.type) else array).cast(pa.large_string())
 
 
@@ -34,6 +37,28 @@ def _cell_text(cell: Any) -> str:
         except (TypeError, ValueError, RecursionError):
             return "[...]"
     return text_of(cell)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    kinds = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(is_kind(kind) for is_kind in kinds)
+
+
+def _lists_as_text(array: pa.Array) -> pa.Array:
+    """A column of lists as their JSON text."""
+    array, members = _whole(array), _whole(array).flatten()
+    if pa.types.is_nested(members.type) or not len(members):
+        return texts_of(array.to_pylist()).cast(pa.large_string())
+    members = decoded(members) if is_binary(members.type) else without_extension(members)
+    if pa.types.is_float32(members.type):  # 0.1, and not 0.10000000149
+        members = to_text(members)
+    coded = members.dictionary_encode()
+    written = [list_as_text([each])[1:-1] for each in coded.dictionary.to_pylist()]
+    texts = pa.array(written, pa.large_string()).take(coded.indices).fill_null("null")
+    ends = np.cumsum(pc.list_value_length(array).fill_null(0).to_numpy(), dtype=np.int64)
+    lists = pa.LargeListArray.from_arrays(np.append(0, ends), texts, mask=array.is_null())
+    left, comma, right, nothing = (pa.scalar(each, pa.large_string()) for each in (*"[,]", ""))
+    return pc.binary_join_element_wise(left, pc.binary_join(lists, comma), right, nothing)
 
 
 def is_binary(kind: pa.DataType) -> bool:

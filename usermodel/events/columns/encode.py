@@ -25,7 +25,7 @@ _TELLING = 20  # values
 
 def encode(network: Network, reader: Reader, threads: int | None = None) -> Evidence:
     """The log as evidence for a network whose states, bins and vocabularies are known."""
-    log, soft, keys = reader.log, {}, {each.key for each in network.structure.copies}
+    log, soft, keys = reader.log, {}, network.copy_keys
 
     def read(name: str | None) -> Any:
         if name in keys:

@@ -26,9 +26,12 @@ class Labels(NamedTuple):
         return [*self.distinct.to_pylist(), None]
 
 
-def read_labels(log: Log, column: str, states: Collection[str] = ()) -> Labels:
-    """A file's spoilt cells are refused, unless they are among the `states`."""
-    array = log.arrow(column)
+def read_labels(log: Log, column: str, states: Collection[str] = (), lists: bool = False) -> Labels:
+    """A file's spoilt cells are refused, unless they are among the `states`.
+
+    With `lists`, a cell may be a list, whose label is its JSON text.
+    """
+    array = log.lists_as_text(column) if lists else log.arrow(column)
     if pa.types.is_null(array.type):
         return Labels(np.zeros(len(array), np.int32), pa.array([], pa.string()))
     coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()

@@ -30,7 +30,7 @@ class Parser(NamedTuple):
 
 
 def _read_labels(variable: Variable, reader: "Reader", column: str) -> Labels:
-    return read_labels(reader.log, column, variable.states or ())
+    return read_labels(reader.log, column, variable.states or (), variable.name in reader.copy_keys)
 
 
 def _read_numbers(variable: Variable, reader: "Reader", column: str) -> np.ndarray:

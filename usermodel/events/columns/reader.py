@@ -44,7 +44,7 @@ class Reader:
         self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
         self.soft: dict[str, list[str]] = {}
-        self.hidden = frozenset(hide)
+        self.hidden, self.copy_keys = frozenset(hide), network.copy_keys
         for variable in network.variables.values():
             self._match(variable, variable.name in hide)
         wanted = [v for v in network.variables.values() if not (v.derive or v.name in hide)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from usermodel.engine import Evidence, by_session, by_user
+from usermodel.engine import Evidence, lifetimes
 from usermodel.learning.latent.outliers import fences
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
@@ -104,10 +104,7 @@ def _row_shares(matrix: Any) -> Any:
 def _before(network: Network, evidence: Evidence, variable: Variable) -> np.ndarray:
     if not variable.lasting:
         return np.full(len(evidence), -1)
-    runs = by_user(evidence)
-    if variable.lasts == "session":
-        runs = by_session(evidence, runs, network.session_gap)
-    return runs.before()
+    return lifetimes(network, evidence, variable).before()
 
 
 def _neighbours(

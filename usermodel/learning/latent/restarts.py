@@ -11,6 +11,8 @@ from usermodel.engine import Evidence, Impossible, by_user
 from usermodel.learning.anchoring import true_to_labels
 from usermodel.learning.em import Learner, Run
 from usermodel.learning.latent import symmetry
+from usermodel.learning.latent.orientation import oriented
+from usermodel.learning.pooling import unpooled
 from usermodel.learning.terms.tuning import with_shrinkage
 from usermodel.learning.weights import search_weights
 from usermodel.model.lineage import fingerprint, lineage_of
@@ -71,8 +73,11 @@ def best_fit(
         best = learner.run(start)
     if not symmetric and learner.effort.tolerance > 0:
         best = true_to_labels(learner, best, evidence)
+    best, threads = unpooled(learner, best, evidence), learner.effort.threads
+    clusters = [name for name in symmetric if name in unlabelled]
+    best = best._replace(network=oriented(best.network, priors.given, evidence, clusters, threads))
 
-    fits, threads = [best.network, *others], learner.effort.threads
+    fits = [best.network, *others]
     training = Training(
         learner.summary.events,
         best.curve,

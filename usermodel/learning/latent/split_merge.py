@@ -150,8 +150,10 @@ class Search:
         return found.with_variables(replace(found[cue.name], weight=cue.weight) for cue in cues)
 
 
-def _brevity(network: Network, name: str) -> tuple[bool, int]:
-    return not network[name].unchanging, ("user", "session", "event").index(network[name].lasts)
+def _brevity(network: Network, name: str) -> tuple[bool, int, bool]:
+    variable = network[name]
+    lasts = ("user", "session", "event").index(variable.lasts)
+    return not variable.unchanging, lasts, bool(variable.per)
 
 
 def _effects(network: Network, name: str) -> np.ndarray:

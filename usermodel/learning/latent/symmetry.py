@@ -114,6 +114,8 @@ def shaken(
         table = KINDS[variable.kind].shaken(
             getattr(variable, part), evidence.values.get(name), random
         )
+        for axis in priors.pooled.get((name, part), ()):
+            table = np.take(table, np.zeros(table.shape[axis], int), axis)
         if any(held := priors.tables[name, part].held):
             table = np.where(held, getattr(variable, part), table)
         if part == "transition" and name in variable.previous and name in around:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine import Evidence, derived_chunks
+from usermodel.engine import Evidence, by_branch, derived_chunks
 from usermodel.learning.terms import mixture
 from usermodel.learning.terms.support import distinct, seen_cells, widened
 from usermodel.model.network import Network
@@ -62,12 +62,13 @@ class _Tally:
     def of(cls, network: Network, derived: Evidence) -> "_Tally":
         variables, tally = network.variables.values(), cls({}, {}, {})
         parents = {name for variable in variables for name in variable.parents}
+        branches = by_branch(network.structure, derived)
         for each in variables:
             if each.is_input and each.discrete and (each.name in parents or not each.derive):
-                values = derived.values.get(each.name, np.empty(0, np.int32))
+                values = branches.values.get(each.name, np.empty(0, np.int32))
                 tally.states[each.name] = np.bincount(values[values >= 0], minlength=each.size)
             elif each.effects and "effects" not in each.fixed:
-                tally.cells[each.name] = seen_cells(network, each, derived)
+                tally.cells[each.name] = seen_cells(network, each, branches)
             elif each.mixture:
                 tally.pairs[each.name] = mixture.pairs_in(network, each, derived)
         return tally
