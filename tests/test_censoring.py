@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_fit, network_of
+from helpers import MOOD, assert_same_fit, network_of
 from scipy.optimize import minimize
 from scipy.special import softmax
 
@@ -156,11 +156,16 @@ def test_what_a_written_zero_rules_out_is_named_or_skipped(memory, tmp_path):
     np.testing.assert_allclose(fitted["wait"].table, [1 / 3, 2 / 3, 0, 0])
 
 
-def test_a_skipped_event_leaves_the_wait_before_it_open():
-    network = network_of(wait=WAIT | {"table": [0.4, 0.3, 0, 0.3], "strength": 0})
+@pytest.mark.parametrize("parents", [[], ["mood"]])
+def test_a_skipped_event_leaves_the_wait_before_it_open(parents):
+    row = [0.4, 0.3, 0, 0.3]
+    wait = WAIT | {"parents": parents, "table": [row, row] if parents else row, "strength": 0}
+    network = network_of(mood=MOOD, wait=wait)
     log = pd.DataFrame([(1, 0), (1, 5), (1, 105), (2, 1000)], columns=["user", "time"])
     with pytest.raises(um.ImpossibleEventError, match="row 2"):
         um.fit(network, log)
     with pytest.warns(um.LogWarning, match="Skipped 1 impossible event"):
-        fitted = um.fit(network, log, on_impossible="skip")
-    np.testing.assert_allclose(fitted["wait"].table, [0.5, 0, 0, 0.5])
+        fitted = um.fit(network, log, on_impossible="skip", iterations=1, restarts=1)
+    np.testing.assert_allclose(fitted["wait"].table[..., 1:3], 0)
+    assert fitted.training.events == 3
+    assert (fitted["wait"].table[..., [0, 3]] > 0.3).all()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.engine.compiler.plan import WAIT_COLUMN
 from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence
 from usermodel.engine.online.belief_format import BeliefFormat
@@ -65,7 +66,7 @@ def streamed(
             ours.append(_Branch(Input(codes, weights, time, user, session, b"", copies), left))
         ours[-1].slots.extend([(USER,), (SESSION, label)])
         passed_over = only_counted_step and counted is not None and not counted[row]
-        possible = not passed_over and all(closed.values())
+        possible = not passed_over and all(_could_wait(stream, each) for each in closed.values())
         beliefs = _left(stream, ours) if possible else {}
         if taken := possible and all(beliefs.values()):
             held |= closed | beliefs
@@ -76,6 +77,14 @@ def streamed(
 def _left(stream: Stream, branches: list[_Branch]) -> dict[Slot, bytes]:
     beliefs = [stream.step(*each.given) for each in branches]
     return {slot: b for each, b in zip(branches, beliefs, strict=True) for slot in each.slots}
+
+
+def _could_wait(stream: Stream, belief: bytes) -> bool:
+    """Whether a belief's closed waits are possible. Their log-likelihood has its own column."""
+    if not (belief and stream.plan.defers):
+        return bool(belief)
+    output = np.frombuffer(belief, float, stream.plan.output_size, stream.form.output_start)
+    return bool(output[WAIT_COLUMN] > -np.inf)
 
 
 def _closed(stream: Stream, evidence: Evidence, branch: _Branch, time: float) -> _Branch:

@@ -67,7 +67,9 @@ class Censor(NamedTuple):
             ExpectedCounts(network, censored, self.threads).under(network, again=False)
         except Impossible as found:
             ruled_out = np.isin(evidence.users[last], evidence.users[found.rows])
-            self._report(reader.log.place(rows[last[ruled_out].min()]), bounded, ruled_out.sum())
+            self._report(
+                reader.log.place(rows[last[ruled_out].min()]), bounded, int(ruled_out.sum())
+            )
             return self._censored(evidence, waits, last[~ruled_out])
         return censored
 

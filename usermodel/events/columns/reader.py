@@ -48,7 +48,7 @@ class Reader:
         for variable in network.variables.values():
             self._match(variable, variable.name in hide)
         wanted = [v for v in network.variables.values() if not (v.derive or v.name in hide)]
-        if wanted and not (any(self.hard.values()) or self.soft):
+        if wanted and not (any(self.hard.values()) or self.soft or network.structure.waits):
             self._lacks(
                 f"column for any variable ({listing(network.variables)}). "
                 f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
