@@ -1,5 +1,7 @@
 """Learning from the wait after a user's last event, which is open when the log ends."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,3 +171,14 @@ def test_a_skipped_event_leaves_the_wait_before_it_open(parents):
     np.testing.assert_allclose(fitted["wait"].table[..., 1:3], 0)
     assert fitted.training.events == 3
     assert (fitted["wait"].table[..., [0, 3]] > 0.3).all()
+
+
+def test_a_parent_that_cannot_change_is_reported_if_its_labels_do():
+    leaving, wait = LEAVING | {"lasts": "session", "parents": []}, WAIT | {"parents": ["leaving"]}
+    log = visits(100)
+    with pytest.warns(um.LogWarning, match=r"Add `previous: \[leaving\]`"):
+        um.fit(network_of(leaving=leaving, wait=wait), log)
+    with warnings.catch_warnings(action="error"):
+        um.fit(network_of(leaving=leaving | {"previous": ["leaving"]}, wait=wait), log)
+        steady = log.assign(leaving=log.groupby("user")["leaving"].transform("last"))
+        um.fit(network_of(leaving=leaving, wait=wait), steady)

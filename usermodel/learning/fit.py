@@ -30,6 +30,7 @@ from usermodel.events.user_groups import ROW
 from usermodel.events.values import LogWarning
 from usermodel.learning.censoring import Censor, end_of_dataset
 from usermodel.learning.completion import complete
+from usermodel.learning.contradicted import report_changing_parents
 from usermodel.learning.corpus import OnDisk, possible
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.latent import outliers
@@ -175,6 +176,7 @@ def fit(
         if explores(found.learner, restarts):
             found = _sparing_states(found, learn)
         _report_heaps(found)
+        report_changing_parents(found.network, found.sample)
         return replace(found.network, log=network.log)
 
 
