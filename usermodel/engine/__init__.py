@@ -36,18 +36,19 @@ from usermodel.engine.lifetimes import lifetimes
 from usermodel.engine.marginals import Beliefs, Marginals
 from usermodel.engine.online.belief_format import (
     active_at,
+    apart,
     damaged,
     from_unversioned,
     time_of,
     with_times,
 )
-from usermodel.engine.online.bulk import coded_events, last_beliefs
+from usermodel.engine.online.bulk import LastBeliefs, coded_events, last_beliefs
 from usermodel.engine.online.filter import OnlineFilter
-from usermodel.engine.online.fixed_lag import as_paused, smooth_first
+from usermodel.engine.online.fixed_lag import as_left, as_paused, smooth_at
 from usermodel.engine.online.migration import Migrations
-from usermodel.engine.online.moment import Moment
+from usermodel.engine.online.moment import Copy, Moment, Side
 from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
-from usermodel.engine.runtime.copies import by_branch
+from usermodel.engine.runtime.copies import by_branch, is_averaged
 from usermodel.engine.sampling import sample
 from usermodel.engine.stepwise_sampling import Upcoming, sample_stepwise
 from usermodel.engine.timeline import (
@@ -67,12 +68,14 @@ __all__ = [
     "TOP",
     "Beliefs",
     "CandidateSmoother",
+    "Copy",
     "Evidence",
     "Examples",
     "ExpectedCounts",
     "Impossible",
     "Inferred",
     "Judged",
+    "LastBeliefs",
     "Marginal",
     "Marginals",
     "Migrations",
@@ -80,11 +83,14 @@ __all__ = [
     "Moment",
     "Named",
     "OnlineFilter",
+    "Side",
     "Statistics",
     "Timeline",
     "Upcoming",
     "active_at",
     "all_impossible",
+    "apart",
+    "as_left",
     "as_paused",
     "blame_row",
     "by_branch",
@@ -100,6 +106,7 @@ __all__ = [
     "impossible_problem",
     "independent_runs",
     "input_bags",
+    "is_averaged",
     "judge",
     "keys_at_events",
     "last_beliefs",
@@ -113,7 +120,7 @@ __all__ = [
     "sample",
     "sample_stepwise",
     "smooth",
-    "smooth_first",
+    "smooth_at",
     "time_of",
     "viterbi",
     "with_derived",

@@ -182,7 +182,7 @@ class Variable:
         """The variables whose values at the previous event this one may need."""
         if not self.lasting:
             return ()
-        holds = not self.previous or bool(self.steps_on)
+        holds = not self.previous or bool(self.steps_on or self.per)
         return tuple(dict.fromkeys(self.previous + (self.name,) * holds))
 
     @property

@@ -1,9 +1,9 @@
 """What is believed about one person at one moment."""
 
-from collections.abc import ItemsView, Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Real
-from typing import Any, Protocol, overload
+from typing import Any, Protocol, overload, runtime_checkable
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class BeliefReader(Protocol):
     def joint(self, snapshot: Any, names: tuple[str, ...]) -> np.ndarray: ...
     def marginal(self, snapshot: Any, name: str) -> Sequence[float]: ...
     def log_likelihood(self, snapshot: Any) -> float: ...
+
+
+@runtime_checkable
+class CopyReader(Protocol):
+    def per(
+        self, snapshot: Any, name: str, values: Iterable[Any] | None
+    ) -> tuple[list[str], np.ndarray]: ...
 
 
 def believed_states(network: Network, name: str) -> tuple[str, ...]:
@@ -169,6 +176,58 @@ class Belief(Mapping[str, dict[str, float]]):
         """
         found = self.array(*names).ravel().tolist()
         return dict(zip(product(*map(self._source.network.states, names)), found, strict=True))
+
+    def per(self, name: str, values: Iterable[Any] | None = None) -> dict[str, dict[str, float]]:
+        """A variable's copies, each given all that is known of the user, at this belief's time.
+
+        A copy that was never named has its own prior.
+
+        Parameters
+        ----------
+        name
+            A variable that has `per`.
+        values
+            The values of its key whose copies are wanted. By default they are all the key's
+            states, and then every new value that this user has named.
+
+        Returns
+        -------
+        dict
+            The probabilities by state, for each value.
+
+        Raises
+        ------
+        UserModelError
+            If the variable has no copies, or the belief is from `hindsight`.
+        StoreError
+            If the user has since been forgotten, renamed, or changed by another process.
+
+        Examples
+        --------
+        >>> known = {"role": "profile", "states": ["no", "yes"], "table": [0.5, 0.5]}
+        >>> variables = {
+        ...     "skill": {"role": "input", "states": ["sums", "shapes"]},
+        ...     "known": known | {"lasts": "user", "per": "skill"},
+        ... }
+        >>> tracker = um.Tracker(um.Network.from_dict({"variables": variables}))
+        >>> tracker.tell("ann", {"known": "yes", "skill": "sums"}).per("known")
+        {'sums': {'no': 0.0, 'yes': 1.0}, 'shapes': {'no': 0.5, 'yes': 0.5}}
+        """
+        source, states = self._source, believed_states(self._source.network, name)
+        if not source.network[name].per:
+            raise UserModelError(
+                f"{quote(name)} has no `per`, so no copies. Index the belief by it."
+            )
+        if not isinstance(source, CopyReader):
+            raise UserModelError(
+                "A belief from hindsight is about the copies that its event named. Index it by "
+                f"{quote(name)}, or call per on the user's present belief."
+            )
+        if values is not None and (isinstance(values, str) or not isinstance(values, Iterable)):
+            values = [values]
+        names, found = source.per(self._snapshot, name, values)
+        rows = (dict(zip(states, row, strict=True)) for row in found.tolist())
+        return dict(zip(names, rows, strict=True))
 
     def best(self, name: str | None = None) -> str:
         """The most probable state, by default of the goal.

@@ -1,6 +1,7 @@
 """Starting a tracker from a whole log, at the speed of replay."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from time import time as wall_clock
@@ -10,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel import engine
-from usermodel.engine import Evidence, Impossible, by_user
+from usermodel.engine import Copy, Evidence, Impossible, LastBeliefs, by_session, by_user
 from usermodel.errors import ImpossibleEventError
+from usermodel.events.columns.copies import read_key
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.labels import as_text, is_text
 from usermodel.events.columns.parsers import usable_numbers
@@ -22,10 +24,11 @@ from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning, text_of
 from usermodel.jit import inlined, kernel
 from usermodel.tracking import event_ids, sessions, surprise, ties, updates
+from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of
 from usermodel.tracking.stores.records import Parts, Records, Staged
-from usermodel.tracking.user_state import NO_HABIT, UserState
+from usermodel.tracking.user_state import NO_HABIT, Branch, Named, UserState
 
 Find = Callable[[Records, str], tuple[EventFilter, UserState]]
 _noted = inlined(surprise.noted)
@@ -55,7 +58,7 @@ class BulkStart:
             np.full(len(evidence), wall_clock()) if evidence.times is None else evidence.times
         )
         updates.check_time(self.times.max(initial=0))
-        self._standing_alone = evidence.without(live.of_the_past)
+        self._standing_alone = evidence.without({*live.of_the_past, *(w.name for w in live.waits)})
         self.order, self.starts = by_user(evidence)
         self.users = self._texts("user", self.order[self.starts[:-1]])
 
@@ -142,7 +145,7 @@ class BulkStart:
             filtered, self.network, self.reader, self.evidence, self.on_impossible, np.sort(events)
         )
         if found:
-            self._write_bulk(staged, batch, bulk, *found)
+            self._write_bulk(staged, batch, bulk, found)
         return last
 
     def _write_singly(
@@ -194,14 +197,10 @@ class BulkStart:
             yield {k: v for k, v in values.items() if k in reader.hard or k in reader.soft} | unseen
 
     def _write_bulk(
-        self,
-        staged: Staged,
-        batch: event_ids.BatchIds,
-        events: np.ndarray,
-        beliefs: np.ndarray,
-        log_likelihoods: np.ndarray,
+        self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray, last: LastBeliefs
     ) -> None:
         """`events` are in order, user after user."""
+        beliefs, log_likelihoods = last.sessions, last.log_likelihoods
         starts = np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
         lasts, times = starts[1:] - 1, self.times[events]
         users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
@@ -236,16 +235,75 @@ class BulkStart:
         runs = np.searchsorted(lasts, paused)
         resumable = times[paused] >= times[lasts[runs]] - 2 * self.network.session_gap
         paused, runs = paused[resumable], runs[resumable].tolist()
-        for run, label, belief in zip(
-            runs, self._texts("session", events[paused]), beliefs[paused], strict=True
+        kept = dict(zip(enumerate(labels), lasts.tolist(), strict=True))
+        for run, label, place in zip(
+            runs, self._texts("session", events[paused]), paused.tolist(), strict=True
         ):
             if label != labels[run]:  # or else that session went idle, and began again
-                sessions.pause(users[run], states[run], parts, label, belief)
+                sessions.pause(users[run], states[run], parts, label, beliefs[place])
+                kept[run, label] = place
+        for run, left in self._copies(events, lasts, last, list(kept.values())).items():
+            parts |= self._keep_copies(staged, users[run], states[run], left, lasts[run])
         staged.commit(dict(zip(users, states, strict=True)), parts)
         if "id" in self.reader.key_columns:
             digests = list(map(digest_of, self._texts("id", events)))
             for user, (low, high) in zip(users, pairwise(starts.tolist()), strict=True):
                 batch.add(user, *digests[low:high])
+
+    def _copies(
+        self, events: np.ndarray, lasts: np.ndarray, last: LastBeliefs, kept: list[int]
+    ) -> dict[int, list[tuple[int, Copy, bytes]]]:
+        """By user, each copy with its last place among the events, and its belief.
+
+        Sessions have theirs only if their last places are `kept`.
+        """
+        network, found = self.network, defaultdict(list)
+        names = {
+            key: read_key(network[key], self.reader, bool(network.approximate)).names
+            for key in self.evidence.named
+        }
+        goes_on = np.zeros(len(events), bool)
+        if self.live.has_session_copies:
+            evidence = self.evidence[events]
+            rows, starts = by_session(evidence, by_user(evidence), network.session_gap)
+            goes_on[rows] = np.repeat(np.isin(rows[starts[1:] - 1], kept), np.diff(starts))
+        for (_, key, per_session), places, labels, beliefs in last.copies:
+            own = self._texts("session", events[places]) if per_session else [None] * len(places)
+            runs = np.searchsorted(lasts, places).tolist()
+            for run, place, session, label, belief in zip(
+                runs, places.tolist(), own, labels.tolist(), beliefs, strict=True
+            ):
+                if goes_on[place] or not per_session:
+                    found[run].append((place, Copy(key, session, names[key][label]), belief))
+        return found
+
+    def _keep_copies(
+        self,
+        staged: Staged,
+        user: str,
+        state: UserState,
+        left: list[tuple[int, Copy, bytes]],
+        last: int,
+    ) -> Parts:
+        """Give a new user's state the copies of its `last` event; return the others' records."""
+        copies, latest = Copies(staged, self.live, user, state), {}
+        for place, copy, belief in left:
+            if place == last:
+                latest[copy] = self.live.whole(belief)
+            else:
+                copies.put(copy, belief)
+        mains = {copy.key: copy.name for copy in sorted(latest, key=lambda copy: copy.name)}
+        main = tuple(copy for copy in latest if copy.name == mains[copy.key])
+        sides = {
+            (key, name): Branch(
+                tuple(c._replace(name=name) if c.key == key else c for c in main), b
+            )
+            for (key, _, name), b in latest.items()
+            if name != mains[key]
+        }
+        state.named = Named(main, tuple(sides.values()))
+        copies.write(state)
+        return copies.parts
 
     def _sketches(self, events: np.ndarray, starts: np.ndarray) -> list[bytes]:
         """Each user's calibration, or none if the log has nothing to calibrate."""

@@ -1,11 +1,12 @@
 """A network's online filter, with what reads events for it."""
 
+from math import inf
 from threading import RLock
 from typing import Any
 
-from usermodel.engine import Migrations, Moment, OnlineFilter
+from usermodel.engine import Copy, Migrations, Moment, OnlineFilter, Side
 from usermodel.errors import UserModelError
-from usermodel.events.rows.encode import EventCoder, read_value
+from usermodel.events.rows.encode import EventCoder
 from usermodel.events.rows.fields import EventReader, Values
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network
@@ -31,8 +32,16 @@ class EventFilter(OnlineFilter):
         self.facts = {
             v.name
             for v in variables
-            if v.lasting and not v.derive and (v.unchanging or v.role not in EVIDENCE_ROLES)
+            if v.lasting and not (v.derive or v.per)
+            if v.unchanging or v.role not in EVIDENCE_ROLES
         }
+        self.keys = {each.key: network[each.key] for each in network.structure.copies}
+        self.waits = [v for v in variables if v.waits]
+        # Whether an event depends on more than the last beliefs of its user and of its session.
+        self.has_links = bool(self.keys or self.waits)
+        self.has_session_copies = any(each.per_session for each in network.structure.copies)
+        self.fades = any(v.half_life != inf for v in variables)
+        self.copies_fade = any(v.half_life != inf for v in variables if v.per)
         super().__init__(network, self.coder.code, lock, migrations, like)
 
     def stated(
@@ -54,9 +63,33 @@ class EventFilter(OnlineFilter):
                 if value is not None:
                     if variable.past:
                         return False
-                    read_value(variable, value)
+                    self.coder.code({name: value})
             except UserModelError:
                 return False
             return True
 
-        return moment._replace(values={k: v for k, v in moment.values.items() if fits(k, v)})
+        moment = moment._replace(values={k: v for k, v in moment.values.items() if fits(k, v)})
+        if not (self.keys or moment.named):
+            return moment
+        named, copies = self._by_age(moment, moment)
+        sides = [Side(*side[:2], *self._by_age(moment, side)) for side in moment.sides]
+        return moment._replace(named=named, copies=copies, sides=tuple(sides))
+
+    def _by_age(
+        self, moment: Moment, branch: Moment | Side
+    ) -> tuple[tuple[Copy, ...], tuple[bytes, ...]]:
+        """A kept branch's copies and their beliefs, as this network orders and names them."""
+        had = zip(branch.named, branch.copies, strict=False)
+        by_age = {(copy.key, copy.session is not None): (copy, source) for copy, source in had}
+        found = [
+            by_age.get((key, own), (Copy(key, moment.label if own else None, ""), b""))
+            for _, key, own in self.network.structure.copies
+        ]
+        return tuple(self.as_named_now(c) for c, _ in found), tuple(source for _, source in found)
+
+    def as_named_now(self, copy: Copy) -> Copy:
+        """A copy's name is the state that it spells, if its key has one now."""
+        key = self.keys.get(copy.key)
+        if not key or copy.name in key.names.exact or (state := key.names.find(copy.name)) is None:
+            return copy
+        return copy._replace(name=key.names.names[state])

@@ -6,6 +6,7 @@ from usermodel.engine import Moment, time_of
 from usermodel.events.rows.encode import raw
 from usermodel.tracking import event_ids, history
 from usermodel.tracking.calibration import described
+from usermodel.tracking.copies import held_copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.personal import read_patch
 from usermodel.tracking.stores.protocol import ASIDE, SESSION
@@ -17,7 +18,7 @@ def held_on(records: Records, live: EventFilter, user: str, state: UserState) ->
     describe = live.migrations.describe
 
     def event_of(moment: Moment) -> dict[str, Any]:
-        sources = dict.fromkeys(filter(None, (moment.user, moment.session)))
+        sources = dict.fromkeys(b for each in moment.branches() for b in each.sources if b)
         return {
             "time": moment.time,
             "session": moment.label,
@@ -30,6 +31,12 @@ def held_on(records: Records, live: EventFilter, user: str, state: UserState) ->
         order = sorted((time_of(belief), label) for label, belief in beliefs.items() if belief)
         return {label: describe(beliefs[label]) for _, label in order}
 
+    copies: dict[str, Any] = {}
+    session_copies: dict[str, Any] = {}
+    for (key, label, name), belief in held_copies(records, user, state).items():
+        into = copies if label is None else session_copies.setdefault(label, {})
+        into.setdefault(key, {})[name] = describe(belief)
+    waiting = state.waiting.branches if state.waiting else ()
     digests = event_ids.all_digests(records, user, state)
     return {
         "events": state.events,
@@ -37,6 +44,9 @@ def held_on(records: Records, live: EventFilter, user: str, state: UserState) ->
         "session": state.session,
         "sessions": by_time({state.session: state.belief} | records.parts(user, SESSION)),
         "late_sessions": by_time(records.parts(user, ASIDE)),
+        "copies": copies,
+        "session_copies": session_copies,
+        "waiting": [describe(branch.belief) for branch in waiting],
         "told": dict(state.told),
         "last_event": event_of(state.moment) if state.moment else None,
         "history": [event_of(moment) for moment in history.moments_of(records, user, state)],

@@ -5,28 +5,36 @@ from functools import partial
 
 import numpy as np
 
-from usermodel.engine import Moment, OnlineFilter, smooth_first
-from usermodel.tracking.user_state import UserState
+from usermodel.engine import Moment, smooth_at
+from usermodel.tracking import waits
+from usermodel.tracking.event_filter import EventFilter
 
 
 class Hindsight:
-    """Reads beliefs about the first of some moments, given all of them and the `latest` belief."""
+    """Reads beliefs about the moment at one place, given all of them and the `latest` belief."""
 
-    def __init__(self, live: OnlineFilter, latest: bytes) -> None:
-        self.live, self.network, self._latest = live, live.network, latest
+    def __init__(self, live: EventFilter, latest: bytes, place: int) -> None:
+        self.live, self.network, self._latest, self._place = live, live.network, latest, place
 
     def marginal(self, moments: Sequence[Moment], name: str) -> Sequence[float]:
         return self.joint(moments, (name,)).tolist()
 
     def log_likelihood(self, moments: Sequence[Moment]) -> float:
         with self.live.lock:
-            return self.live.log_likelihood(UserState(self.live.run(moments[0])))
+            return self.live.log_likelihood_of(self.live.run_branches(moments[self._place])[-1])
 
     def joint(self, moments: Sequence[Moment], names: tuple[str, ...]) -> np.ndarray:
         if not self.network.shape(names):
             return np.ones(())
         live, variables = self.live, tuple(self.network.numbers[name] for name in names)
-        smooth = partial(smooth_first, live, moments)
+        start = self._place
+        if live.waits and not moments[start].aside:  # from the event whose waits were then open
+            on_time = (
+                n for n in range(start, -1, -1) if not (moments[n].told or moments[n].is_late)
+            )
+            start = next(on_time, start)
+        moments = waits.closed(live, moments[start:])
+        smooth = partial(smooth_at, live, moments, self._place - start)
         with live.lock:
             if any(each.aside or each.pooled for each in moments) and not live.sessions_apart:
                 return np.minimum(live.in_light_of(self._latest, variables, smooth), 1.0)

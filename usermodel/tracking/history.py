@@ -20,8 +20,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(each) for key, each in value.items()}
     if type(value) is Ranked:
         return value
-    if isinstance(value, list | tuple):
-        return list_as_text(value)
+    if isinstance(value, list | tuple | set):
+        return list_as_text(list(value))
     if hasattr(value, "__array__") and np.ndim(value):
         return list_as_text(np.asarray(value).tolist())
     if is_empty(value):

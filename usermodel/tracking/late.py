@@ -2,8 +2,8 @@
 
 Such an event derives from its own time, and leaves the user's clock and latest session as they are.
 Within `session_gap` of the clock it counts as the user's next event, with no time passed. An older
-one is set aside, as a session of its own that informs only the variables that never change. Either
-way, the past takes it as the latest.
+one is set aside, as a session of its own that informs only the variables that never change, and the
+user's copies that it names. Either way, the past takes it as the latest, and it closes no wait.
 """
 
 from dataclasses import replace
@@ -11,10 +11,11 @@ from time import time as wall_clock
 
 from usermodel.engine import Moment, active_at, as_paused, time_of
 from usermodel.events.rows.fields import Values
-from usermodel.tracking import event_ids, history, sessions
+from usermodel.tracking import event_ids, history, sessions, waits
+from usermodel.tracking.copies import Copies, named_by
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.protocol import ASIDE, SESSION
-from usermodel.tracking.stores.records import Parts, Records
+from usermodel.tracking.stores.records import Records
 from usermodel.tracking.surprise import noted
 from usermodel.tracking.user_state import UserState
 
@@ -51,31 +52,33 @@ def observe(
         values = {name: value for name, value in derived.items() if value is not None} | values
     sketches = live.calibrator.apply(values, state.sketches)
     live.coder.code(values)  # which refuses what cannot be copied
-    moment, parts = Moment(history.plain(values), time, b"", b"", label=label), Parts()
+    moment = Moment(history.plain(values), time, b"", b"", label=label)
+    copies = Copies(records, live, user, state)
     count = _set_aside if is_too_late(live, state, time) else _follow
-    new, own, moment = count(records, live, user, state, moment, parts)
-    answer = UserState(own, moment, label)
+    (new, beliefs, moment), parts = count(copies, moment), copies.parts
+    answer = UserState(beliefs[-1], moment, label, named=named_by(moment, beliefs))
     new.habit = noted(state.habit, -live.log_likelihood(answer))
     new.ids, new.sketches = state.ids + digest, sketches
     new.told = state.told if moment.aside else live.stated(state, values, time)
     if keeps or state.kept:
         history.remember(user, new, parts, moment, keeps)
+    copies.write(new)
     event_ids.spill(records, user, new, parts)
     records.commit({user: new}, parts)
     return answer
 
 
-def _follow(
-    records: Records, live: EventFilter, user: str, state: UserState, moment: Moment, parts: Parts
-) -> tuple[UserState, bytes, Moment]:
-    """The new state, the event's belief and its moment, for an event that is not too late."""
-    earlier, session = sessions.sources(records, live, user, state, moment.label, moment.time)
+def _follow(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], Moment]:
+    """The new state, the branches' beliefs and the moment, for an event that is not too late."""
+    live, user, state, parts = copies.live, copies.user, copies.state, copies.parts
+    earlier, session = copies.sources(moment.label, moment.time)
     detaches = moment.label != state.session and live.has_sessions
     moment = moment._replace(user=earlier, session=session, clock=state.clock, detaches=detaches)
-    belief = live.run(moment)
+    *_, belief = beliefs = live.run_branches(moment := copies.linked(moment))
     new = replace(state, belief=belief, moment=moment if live.needs_moment(belief) else None)
+    new.waiting = waits.set_apart(live, state, moment)
     if moment.label == state.session and state.detached:
-        sessions.enter(records, live, user, state, new, parts)
+        sessions.enter(copies.records, live, user, state, new, parts)
     elif detaches:
         if live.sessions_apart:
             new = replace(state)
@@ -83,22 +86,25 @@ def _follow(
             sessions.pause(user, new, parts, state.session, state.belief)
             new.detached = True
         sessions.pause(user, new, parts, moment.label, as_paused(moment, belief))
-    return new, belief, moment
+    if live.keys:
+        keep = copies.keep_late if detaches and live.sessions_apart else copies.enter
+        keep(new, moment, beliefs)
+    return new, beliefs, moment
 
 
-def _set_aside(
-    records: Records, live: EventFilter, user: str, state: UserState, moment: Moment, parts: Parts
-) -> tuple[UserState, bytes, Moment]:
+def _set_aside(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], Moment]:
     """The same for an event that is. It follows on from its session, if that is still held."""
-    moment, gap = moment._replace(aside=True), live.network.session_gap
-    held = (records.part(user, kind, moment.label) for kind in (ASIDE, SESSION))
+    live, user, state, parts = copies.live, copies.user, copies.state, copies.parts
+    moment, gap = copies.linked(moment._replace(aside=True)), live.network.session_gap
+    held = (copies.records.part(user, kind, moment.label) for kind in (ASIDE, SESSION))
     since = next((b for b in held if b and abs(moment.time - active_at(b)) <= gap), b"")
     since = live.with_past(since, state.belief, "user")
-    if belief := since and live.attempt(moment._replace(user=since, session=since)):
+    if since and live.is_possible(moment._replace(user=since, session=since)):
         moment = moment._replace(user=since, session=since)
     else:
         since = b"" if live.sessions_apart else state.belief
-        belief = live.run(moment := moment._replace(user=since))
+        moment = moment._replace(user=since)
+    *sides, belief = beliefs = live.run_branches(moment)
     parts[user, ASIDE] = {moment.label: belief}
     if live.sessions_apart:
         new = replace(state)
@@ -108,4 +114,8 @@ def _set_aside(
         belief = live.pool(belief, state.belief, since, scored=True)
         moment = moment._replace(pooled=True)
     new.oldest_pause = min(new.oldest_pause, new.clock - 2 * gap)  # so that a sweep comes for it
-    return new, belief, moment
+    if live.keys:
+        copies.keep_late(new, moment, beliefs)
+    if new.named.paused:
+        new.waiting = waits.set_apart(live, state)
+    return new, [*sides, belief], moment

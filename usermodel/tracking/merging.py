@@ -3,24 +3,26 @@
 from contextlib import suppress
 from dataclasses import replace
 from math import ceil, inf
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from usermodel.engine import active_at, time_of, with_times
+from usermodel.engine import Copy, active_at, time_of, with_times
 from usermodel.errors import ImpossibleEventError, TooLargeError
 from usermodel.events.rows.fields import Values
 from usermodel.model.variable import Variable
-from usermodel.tracking import event_ids, history, late, sessions, updates
+from usermodel.tracking import event_ids, history, late, sessions, updates, waits
 from usermodel.tracking.calibration import merged_sketches
+from usermodel.tracking.copies import Copies, pooled
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.prediction import ahead
 from usermodel.tracking.stores.memory import Memory
-from usermodel.tracking.stores.protocol import ASIDE, PARTS, SESSION
-from usermodel.tracking.stores.records import Parts, Staged
+from usermodel.tracking.stores.protocol import ASIDE, COPY, PARTS, SESSION, SESSION_COPY
+from usermodel.tracking.stores.records import Parts, Records, Staged
 from usermodel.tracking.user_state import NOBODY, UserState
 
 _MOST_STEPS = 50  # events over which a belief is followed by its transitions
+Outcome = Literal["pooled", "taken", "dropped"]  # of another person's session in a merge
 
 
 def rename(staged: Staged, live: EventFilter, old: str, new: str, keeps: int) -> None:
@@ -53,18 +55,26 @@ def _merge(
         kept=0,
         sketches=merged_sketches(ours.sketches, theirs.sketches),
     )
-    parts: Parts = {(user, kind): staged.parts(recent, kind) for kind in (SESSION, ASIDE)}
+    kinds = SESSION, ASIDE, COPY, SESSION_COPY
+    parts: Parts = {(user, kind): staged.parts(recent, kind) for kind in kinds}
     moments = [moment for pair in pairs for moment in history.moments_of(staged, *pair)]
     for moment in sorted(moments, key=lambda each: max(each.time, each.clock)) if keeps else ():
         history.remember(user, new, parts, moment._replace(pooled=True), keeps)
-    paused = staged.parts(older, SESSION)
+    paused, copies = staged.parts(older, SESSION), _copies_of(staged, live, older)
     staged.commit({user: new}, parts, (recent, older))
 
-    new, parts = replace(absorb(staged, live, user, theirs, paused)), Parts()
+    new, parts = replace(absorb(staged, live, user, theirs, paused, copies)), Parts()
     new.habit = (ours.habit[0] + theirs.habit[0], *ours.habit[1:])
     new.began = min(ours.began, theirs.began)
     event_ids.spill(staged, user, new, parts)
     staged.commit({user: new}, parts)
+
+
+def _copies_of(records: Records, live: EventFilter, user: str) -> dict[Copy, bytes]:
+    copies = Copies(records, live, user, records.get(user) or NOBODY)
+    ages = {(key, per_session) for _, key, per_session in live.network.structure.copies}
+    named = (copy for copy in copies.names() if (copy.key, copy.session is not None) in ages)
+    return {copy: copies.get(copy) for copy in named}
 
 
 def are_old(live: EventFilter, state: UserState, facts: Values, time: float) -> bool:
@@ -81,31 +91,43 @@ def tell_old(
     """Old facts are as if they had been told to someone else, who now merges with the user."""
     scratch, parts = Memory(), Parts()
     other = updates.tell(scratch, live, user, NOBODY, facts, time, label, 1)
-    after = replace(absorb(staged, live, user, other, {}))
+    after = replace(absorb(staged, live, user, other, {}, _copies_of(scratch, live, user)))
     (moment,) = history.moments_of(scratch, user, other)
     history.remember(user, after, parts, moment._replace(aside=True), keeps)
     staged.commit({user: after}, parts)
 
 
 def absorb(
-    staged: Staged, live: EventFilter, user: str, other: UserState, paused: dict[str, bytes]
+    staged: Staged,
+    live: EventFilter,
+    user: str,
+    other: UserState,
+    paused: dict[str, bytes],
+    copies: dict[Copy, bytes],
 ) -> UserState:
-    """Give a user another's evidence about unchanging variables, sessions, and newer facts."""
+    """Give a user another's evidence on what never changes, sessions, copies, and newer facts."""
     state = staged.get(user) or NOBODY
     belief, label = live.own(other.belief), other.session
     if not other.events:  # facts alone count as `tell` would have had them, had it known the user
-        label = label or state.session
+        if not label:
+            label = state.session
+            copies = {
+                c._replace(session=label) if c.session == "" else c: b for c, b in copies.items()
+            }
         if other.stamped and not state.stamped:
             belief = with_times(belief, time_of(state.belief), time_of(state.belief))
     other = replace(other, belief=belief, moment=None, session=label)
     steps = _events_since(state, time_of(belief))
     if not live.sessions_apart:
-        pooled, began_first = live.pool(state.belief, belief), state.began < other.began
-        pooled = live.merge_pasts(pooled, belief, "user", state.events, began_first)
-        staged[user] = late.with_pooled(state, pooled)
+        both, began_first = live.pool(state.belief, belief), state.began < other.began
+        both = live.merge_pasts(both, belief, "user", state.events, began_first)
+        staged[user] = late.with_pooled(state, both)
+    outcomes: dict[str | None, Outcome] = {None: "pooled"}
     if live.has_sessions:
         for each in (paused if other.detached else paused | {label: belief}).items():
-            _absorb_session(staged, live, user, other, *each)
+            outcomes[each[0]] = _absorb_session(staged, live, user, other, *each)
+    if live.keys:
+        _absorb_copies(staged, live, user, copies, outcomes)
 
     same_session = label == state.session and _overlap(live, state.belief, belief)
     own_times, told = _stated(live, state), dict(state.told)
@@ -124,6 +146,30 @@ def absorb(
     return staged.states[user]
 
 
+def _absorb_copies(
+    staged: Staged,
+    live: EventFilter,
+    user: str,
+    theirs: dict[Copy, bytes],
+    outcomes: dict[str | None, Outcome],
+) -> None:
+    """Take another person's copies. Those of a session share the outcome of that session."""
+    state = staged.get(user) or NOBODY
+    copies, new, taken = Copies(staged, live, user, state), replace(state), {}
+    copies.end({str(label) for label, outcome in outcomes.items() if outcome == "taken"})
+    for copy, belief in theirs.items():
+        if outcomes.get(copy.session, "dropped") != "dropped":
+            belief = belief if live.sessions_apart else live.attach_session(belief, state.belief)
+            ours = copies.get(copy)
+            taken[copy] = pooled(live, copy, ours, belief) if ours else belief
+    copies.replace(new, taken)
+    if new.named.paused:
+        new.waiting = waits.set_apart(live, state)
+        new.moment = new.moment and new.moment._replace(pooled=True)
+    copies.write(new)
+    staged.commit({user: new}, copies.parts)
+
+
 def _overlap(live: EventFilter, *beliefs: bytes) -> bool:
     """Whether two beliefs with one label are of the same session."""
     return abs(active_at(beliefs[0]) - active_at(beliefs[1])) <= live.network.session_gap
@@ -131,7 +177,7 @@ def _overlap(live: EventFilter, *beliefs: bytes) -> bool:
 
 def _absorb_session(
     staged: Staged, live: EventFilter, user: str, other: UserState, label: str, theirs: bytes
-) -> None:
+) -> Outcome:
     """Keep another person's session, or pool it with the user's own of that label."""
     state, parts = staged.get(user) or NOBODY, Parts()
     current = label == state.session and not state.detached
@@ -139,6 +185,7 @@ def _absorb_session(
     if not live.sessions_apart:
         theirs = live.attach_session(theirs, state.belief)
     if ours and _overlap(live, ours, theirs):
+        outcome: Outcome = "pooled"
         later, earlier = state, other
         if not current and time_of(theirs) > time_of(ours):
             ours, theirs, later, earlier = theirs, ours, other, state
@@ -148,15 +195,16 @@ def _absorb_session(
         ours = live.pool(ours, theirs) if live.sessions_apart else ours
         with suppress(TooLargeError):
             after, before = (_carried_on(live, b, time_of(ours), steps) for b in (theirs, b""))
-            ours = live.pool_session(ours, after, before)
+            ours = live.pool_paused(ours, after, before, "session")
     elif current or (ours and active_at(ours) > active_at(theirs)):
-        return
+        return "dropped"
     else:
-        ours = theirs
+        ours, outcome = theirs, "taken"
     new = late.with_pooled(state, ours) if current else replace(state)
     if not current:
         sessions.pause(user, new, parts, label, ours)
     staged.commit({user: new}, parts)
+    return outcome
 
 
 def _events_since(state: UserState, time: float) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.argument_types import AdaptationMethod
-from usermodel.engine import Moment, damaged
+from usermodel.engine import Copy, Moment, damaged
 from usermodel.errors import UserModelError
 from usermodel.events.rows.encode import raw
 from usermodel.events.time_units import in_unit
@@ -111,17 +111,18 @@ class Personal:
         return replace(adapt(reading, log, names, method=method, seed=seed), log=network.log)
 
     def _table(self, history: Sequence[Moment]) -> Any:
-        """Kept events as a log. What was told goes with the event before it."""
+        """Kept events as a log. What was told goes with the event before it, if of its copies."""
         import pyarrow as pa
 
         network, rows = self.network, list[dict[str, str]]()
+        named: tuple[Copy, ...] = ()
         for moment in history:
             values = {k: raw(v) for k, v in moment.values.items() if not isinstance(v, dict)}
             row = {network[k].column or k: text_of(v) for k, v in values.items()}
-            if moment.told and rows:
+            if moment.told and rows and moment.named == named:
                 rows[-1] |= row
             elif not moment.told:
-                keys = network.log
+                keys, named = network.log, moment.named
                 time = in_unit(moment.time, keys.unit)
                 keyed = {keys.users[0]: "user", keys.session: moment.label, keys.time: repr(time)}
                 rows.append(row | keyed | ({keys.id: ""} if keys.id else {}))

@@ -13,7 +13,7 @@ from usermodel.events.rows.fields import Values
 from usermodel.model.limits import MAX_STEPS
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
-from usermodel.results.belief import believed_states
+from usermodel.results.belief import Belief, believed_states
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.user_state import UserState
 
@@ -49,6 +49,7 @@ def predicted(
     live: EventFilter,
     state: UserState,
     sources: Callable[[float], tuple[bytes, bytes]],
+    linked: Callable[[Moment], Moment],
     name: str | None,
     steps: int,
     at: float | None,
@@ -71,7 +72,7 @@ def predicted(
     if steps > 1:
         _check_exact(live.network, variable.name, known)
     moment = ahead(live, known, time, *sources(time), steps)._replace(values=known | inputs)
-    ranks, found = live.predict(moment, variable.name, int(min(top or 0, variable.size)))
+    ranks, found = live.predict(linked(moment), variable.name, int(min(top or 0, variable.size)))
     states = (variable.states or ()) if variable.discrete else ("mean", "sd")
     names = [states[number] for number in ranks.tolist()] or states
     return dict(zip(names, found.tolist(), strict=True))
@@ -90,7 +91,8 @@ def _to_predict(network: Network, name: str | None) -> Variable:
 def _check_exact(network: Network, name: str, known: Values) -> None:
     """Refuse to look past the next event, if that takes inputs which the events between decide.
 
-    Those are the past and the gap; and at the events between, any other input of a term.
+    Those are the past, the gap and the keys of copies; and at the events between, any other input
+    of a term.
     """
     heeded = [each for each in known if not network[each].is_input]
     waiting = [(name, False), *((each, True) for each in heeded)]
@@ -98,10 +100,12 @@ def _check_exact(network: Network, name: str, known: Values) -> None:
     while waiting:
         each, between = waiting.pop()
         variable = network[each]
+        key = [variable.per] if variable.per else []
         for source in (
-            network[k] for k in (*variable.inputs, *variable.parents, *variable.steps_on)
+            network[k] for k in (*key, *variable.inputs, *variable.parents, *variable.steps_on)
         ):
             unknown = between and source.name in variable.inputs and not source.derive
+            unknown |= source.name in key
             if source.is_input and (source.past or source.derive == "gap" or unknown):
                 raise UserModelError(
                     f"{quote(name)} can be predicted only one step ahead, as it depends on "
@@ -113,7 +117,7 @@ def _check_exact(network: Network, name: str, known: Values) -> None:
 
 
 def questions(
-    live: EventFilter, state: UserState, about: str, among: Iterable[str] | None
+    live: EventFilter, state: UserState, belief: Belief, about: str, among: Iterable[str] | None
 ) -> list[Question]:
     """The unknown variables by their mutual information with `about`, highest first."""
     network, codes, found = live.network, live.observed(state.belief), []
@@ -131,7 +135,7 @@ def questions(
                 f"{quote(name)} is a mixture of inputs, so its value tells nothing of the rest."
             )
         if name != about and codes[network.numbers[name]] < 0:
-            joint = live.joint(state, (about, name))
+            joint = belief.array(about, name)
             if np.count_nonzero(joint.sum(axis=0)) == 1:
                 continue
             apart = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0)

@@ -15,7 +15,8 @@ from usermodel.events.rows.time import seconds_of
 from usermodel.events.values import check_size
 from usermodel.model.network import Network
 from usermodel.results.belief import Belief, believed_states
-from usermodel.tracking import hindsight, history, prediction, sessions, surprise
+from usermodel.tracking import hindsight, history, prediction, reading, revisions, surprise, waits
+from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.export import held_on
 from usermodel.tracking.fading import Faded
@@ -23,7 +24,7 @@ from usermodel.tracking.ids import label_of, user_of
 from usermodel.tracking.personal import Personal
 from usermodel.tracking.reasons import Reason, reasons
 from usermodel.tracking.stores.protocol import Result
-from usermodel.tracking.stores.records import Database, Records
+from usermodel.tracking.stores.records import Database, Records, Staged
 from usermodel.tracking.user_state import NOBODY, UserState
 
 
@@ -62,13 +63,43 @@ class Questions:
         label = state.session if session is None else label_of(session)
         if not state.belief:
             return live, state
-        if label == state.session and not state.detached:
+        if label == state.session and not (state.detached or state.named.paused):
             moment = state.moment and live.readable(state.moment)
             return live, replace(state, belief=live.own(state.belief), moment=moment)
-        time = time_of(state.belief)
-        sources = sessions.sources(records, live, user_of(user), state, label, time)
-        moment = Moment({}, time, *sources, told=True)
-        return live, replace(state, belief=live.run(moment), moment=moment, session=label)
+        time, copies = time_of(state.belief), Copies(records, live, user_of(user), state)
+        moment = Moment({}, time, *copies.sources(label, time), told=True, label=label)
+        return live, reading.resumed(copies, moment)
+
+    def _belief(
+        self, records: Records, user: Any, session: Any = None, time: float | None = None
+    ) -> Belief:
+        live, shown = self._view(records, user, session)
+        time = time if shown.belief else None
+        if live.has_links:
+            state = records.get(user := user_of(user)) or NOBODY
+            origin = reading.origin_of(self._read, records, live, user, state, shown.session)
+            return Belief(reading.Reading(live, origin, time), shown)
+        return Belief(live if time is None else Faded(live, shown, time), shown)
+
+    def _answer(
+        self,
+        records: Records,
+        live: EventFilter,
+        user: str,
+        after: UserState,
+        supposed: Staged | None = None,
+    ) -> Belief:
+        """The belief that an update has returned, whose changes may be only `supposed`."""
+        if not live.has_links:
+            return Belief(live, after)
+        state = after if after.events else records.get(user) or NOBODY  # a late event has its own
+        origin = reading.origin_of(self._read, records, live, user, state, after.session)
+        if supposed:
+            stored = (supposed.base.get(user) or NOBODY).named.revision
+            origin = origin._replace(
+                pin=revisions.pin(stored), parts=supposed.changed | origin.parts
+            )
+        return Belief(reading.Reading(live, origin, None), after)
 
     def network_for(self, user: Id) -> Network:
         """The network with whatever `adapt` has tuned to this person.
@@ -123,7 +154,7 @@ class Questions:
         user
             The person's id.
         at
-            A time after the last event, up to which the half-lives apply.
+            A time after the last event, up to which the half-lives apply and the user is silent.
         session
             The session's id. By default it is the user's latest.
 
@@ -144,10 +175,7 @@ class Questions:
         >>> tracker.belief("ann").best()
         'print'
         """
-        (live, state), time = self._read(self._view, user, session), self._seconds(at)
-        if time is None or not state.belief:
-            return Belief(live, state)
-        return Belief(Faded(live, state, time), state)
+        return self._read(self._belief, user, session, self._seconds(at))
 
     def predict(
         self,
@@ -203,11 +231,18 @@ class Questions:
             live, state = self._find(records, user)
             label = state.session if session is None else label_of(session)
 
-            def sources(time: float) -> tuple[bytes, bytes]:
-                return sessions.sources(records, live, user_of(user), state, label, time)
+            copies = Copies(records, live, user_of(user), state)
 
-            time = self._seconds(at)
-            return prediction.predicted(live, state, sources, variable, steps, time, given, top)
+            def sources(time: float) -> tuple[bytes, bytes]:
+                if at is not None:
+                    waits.close(copies, waits.ended(live, state, time))
+                return copies.sources(label, time)
+
+            def linked(moment: Moment) -> Moment:
+                return copies.linked(moment._replace(label=label)) if live.keys else moment
+
+            asked = variable, steps, self._seconds(at), given, top
+            return prediction.predicted(live, state, sources, linked, *asked)
 
         return self._read(work)
 
@@ -262,8 +297,10 @@ class Questions:
         >>> tracker.what_to_ask("ann", among=["mood", "place"])[0].variable
         'place'
         """
-        live, state = self._read(self._view, user)
-        return prediction.questions(live, state, live.network.goal(about), among)
+        (live, state), belief = self._read(
+            lambda records: (self._view(records, user), self._belief(records, user))
+        )
+        return prediction.questions(live, state, belief, live.network.goal(about), among)
 
     def _history(self, records: Records, user: Any) -> tuple[EventFilter, UserState, list[Moment]]:
         if not self._keeps:
@@ -344,7 +381,7 @@ class Questions:
             raise UserModelError(
                 f"There is no event {quote(event)}: {len(moments)} are kept for this user."
             )
-        return Belief(hindsight.Hindsight(live, state.belief), moments[event:])
+        return Belief(hindsight.Hindsight(live, state.belief, event % len(moments)), moments)
 
     def export(self, user: Id) -> dict[str, Any]:
         """All that is held on a person, ready for JSON. It is empty if nothing is.
@@ -370,7 +407,7 @@ class Questions:
         def work(records: Records, user: str) -> dict[str, Any]:
             if (state := records.get(user)) is None:
                 return {}
-            belief = Belief(*self._view(records, user)).to_dict()
+            belief = self._belief(records, user).to_dict()
             return {"user": user, "belief": belief} | held_on(records, self._live, user, state)
 
         return self._read(work, user_of(user))

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from usermodel.engine import Moment, OnlineFilter
+from usermodel.engine import Copy, Moment, OnlineFilter
 from usermodel.events.rows.encode import raw
 from usermodel.events.values import is_empty
 from usermodel.model.terms import PREVIOUS, term_name
+from usermodel.model.variable import Variable
+from usermodel.tracking import waits
+from usermodel.tracking.event_filter import EventFilter
 
 _ROUNDING = 1e-12
 _SHOWN = 40  # characters of a value
@@ -59,12 +62,23 @@ def _text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def reasons(live: OnlineFilter, history: Sequence[Moment], name: str, state: int) -> list[Reason]:
-    """Each kept piece of evidence, and each term, by how far it moved the state's probability."""
+def reasons(live: EventFilter, history: Sequence[Moment], name: str, state: int) -> list[Reason]:
+    """Each kept piece of evidence, and each term, by how far it moved the state's probability.
+
+    For a variable with copies, those are of the events that named the latest one's copy.
+    """
     network, found = live.network, []
     target, label = (network.numbers[name],), network.states(name)[state]
-    for event, moment in enumerate(history, start=-len(history)):
+    latest = _copies_of(network[name], history[-1]) if history else set()
+    with_waits = zip(history, waits.closed(live, history), strict=True)
+    for event, (moment, closed) in enumerate(with_waits, start=-len(history)):
+        if network[name].per and event < -1 and not latest & _copies_of(network[name], moment):
+            continue
         after, seen = float(live.ask(moment, target)[state]), _seen(live, moment)
+        for wait in (each.name for each in live.waits if closed.values.get(each.name) is not None):
+            waited = moment._replace(values=moment.values | {wait: closed.values[wait]})
+            moved = closed.values[wait], label, after, float(live.ask(waited, target)[state])
+            found.append(Reason(event, moment.time, wait, *moved))
         for variable, without in _without_evidence(live, moment, seen):
             before = float(live.ask(without, target)[state])
             found.append(Reason(event, moment.time, variable, seen[variable], label, before, after))
@@ -74,6 +88,12 @@ def reasons(live: OnlineFilter, history: Sequence[Moment], name: str, state: int
                 moved = seen.get(variable), label, before, after
                 found.append(Reason(event, moment.time, variable, *moved, term, inputs))
     return sorted(found, key=lambda reason: -round(abs(reason.shift), 12))
+
+
+def _copies_of(variable: Variable, moment: Moment) -> set[Copy]:
+    named = (copy for branch in moment.branches() for copy in branch.named)
+    own = (copy for copy in named if copy.key == variable.per and copy.name)
+    return {copy for copy in own if (copy.session is None) == (variable.lasts == "user")}
 
 
 def _seen(live: OnlineFilter, moment: Moment) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def sweep(records: Records, user: str, new: UserState, parts: Parts, gap: float)
         return
     oldest = new.clock - 2 * gap  # an event that is late by less than a gap may still resume one
     times = {label: active_at(each) for label, each in records.parts(user, SESSION).items()}
-    parts[user, SESSION] = {label: None for label, time in times.items() if time < oldest}
+    ended = {label: None for label, time in times.items() if time < oldest}
+    parts.setdefault((user, SESSION), {}).update(ended)
     parts[user, ASIDE] = dict.fromkeys(records.parts(user, ASIDE))
     new.oldest_pause = min((time for time in times.values() if time >= oldest), default=inf)

@@ -216,7 +216,7 @@ class Tracker(Questions):
             event_ids.has_counted(records, user, state, digest)
             or (batch and batch.has(user, digest))
         ):
-            return Belief(*self._view(records, user, label))
+            return self._belief(records, user, label)
         if time is not None:
             time = self._seconds(time)
             updates.check_time(time)
@@ -226,7 +226,7 @@ class Tracker(Questions):
         )
         if batch and digest:
             batch.add(user, digest)
-        return Belief(live, after)
+        return self._answer(records, live, user, after) if live.has_links else Belief(live, after)
 
     def observe_many(self, events: Iterable[Event | tuple[Id, Event]]) -> list[Belief]:
         """Take events in order, and write them together.
@@ -331,15 +331,12 @@ class Tracker(Questions):
             when = next((each for each in (time, own_time) if each is not None), None)
             label = next(each for each in (session, own_session, state.session) if each is not None)
             if (digest := digest_of(id)) and event_ids.has_counted(records, user, state, digest):
-                return Belief(*self._view(records, user, label))
+                return self._belief(records, user, label)
             seconds = at_once if when is None else self._seconds(when)
             scratch = Staged(records)
-            return Belief(
-                live,
-                updates.observe(
-                    scratch, live, user, state, values, seconds, label_of(label), b"", 0
-                ),
-            )
+            event_as = values, seconds, label_of(label), b"", 0
+            after = updates.observe(scratch, live, user, state, *event_as)
+            return self._answer(scratch, live, user, after, supposed=scratch)
 
         return self._read(work, user_of(user))
 
@@ -397,7 +394,8 @@ class Tracker(Questions):
         user
             The person's id.
         facts
-            A value, or soft evidence, for each of some variables.
+            A value, or soft evidence, for each of some variables. One that has copies is told of
+            the copy that its key names beside it, or else of the one that was named last.
         time
             By default it is now if the last event's was, and otherwise that event's time.
         session
@@ -430,10 +428,11 @@ class Tracker(Questions):
             updates.check_time(time)
         if time is None or not merging.are_old(live, state, values, time):
             after = updates.tell(records, live, user, state, values, time, label, self._keeps)
-            return Belief(live, after)
+            return self._answer(records, live, user, after)
+        values = updates.with_keys(live, state, values)
         merging.tell_old(staged := Staged(records), live, user, values, time, label, self._keeps)
         staged.flush()
-        return Belief(*self._view(staged, user))
+        return self._belief(staged, user)
 
     def adapt(
         self,
@@ -529,7 +528,7 @@ class Tracker(Questions):
             staged = with_label(records)
             staged[user] = replace(staged.states[user], tuned=patch)
             staged.flush()
-            return Belief(*self._view(staged, user))
+            return self._belief(staged, user)
 
         return self._write([user], work)
 

@@ -9,10 +9,11 @@ from math import inf
 from time import time as wall_clock
 
 from usermodel.engine import Moment, time_of
-from usermodel.errors import LogError
+from usermodel.errors import LogError, quote
 from usermodel.events.rows.encode import raw
 from usermodel.events.rows.fields import Values
-from usermodel.tracking import event_ids, history, late, sessions, ties
+from usermodel.tracking import event_ids, history, late, sessions, ties, waits
+from usermodel.tracking.copies import Copies, latest_keys
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.records import Parts, Records
 from usermodel.tracking.surprise import noted
@@ -55,13 +56,24 @@ def observe(
     sketches, told = state.sketches, state.told
     if live.calibrator.cues:
         sketches = live.calibrator.apply(values, sketches)
-    earlier, session = sessions.sources(records, live, user, state, label, now)
-    coded = live.coder.code(values)
-    belief, moment = live.try_usual(values, coded, now, earlier, session), None
-    awaits = belief and live.has_leaves_with_inputs and live.awaited(belief)
-    if not belief or keeps or state.kept or live.keeps_moments or awaits:
-        moment = Moment(values, now, earlier, session, False, label)
-        belief = belief or live.run(moment)
+    coded, copies = live.coder.code(values), None
+    if live.has_links:
+        copies = Copies(records, live, user, state)
+        waited = live.waits and waits.close(copies, waits.ended(live, state, now, values))
+        linked = copies.linked(Moment(values, now, *copies.sources(label, now), False, label))
+        linked = linked._replace(waited=waited) if waited else linked
+        beliefs = live.run_branches(linked, coded)
+        state, parts, belief = copies.state, copies.parts, beliefs[-1]
+        is_kept = keeps or state.kept or live.needs_moment(belief) or live.facts & values.keys()
+        moment = linked if is_kept else None
+    else:
+        earlier, session = sessions.sources(records, live, user, state, label, now)
+        belief, moment = live.try_usual(values, coded, now, earlier, session), None
+        awaits = belief and live.has_leaves_with_inputs and live.awaited(belief)
+        if not belief or keeps or state.kept or live.keeps_moments or awaits:
+            moment = Moment(values, now, earlier, session, False, label)
+            belief = belief or live.run(moment)
+    if moment:
         moment, told = (
             moment._replace(values=history.plain(values)),
             live.stated(state, values, now),
@@ -97,6 +109,9 @@ def observe(
         sessions.enter(records, live, user, state, new, parts)
     elif new.oldest_pause < inf:
         sessions.sweep(records, user, new, parts, live.network.session_gap)
+    if copies:
+        copies.enter(new, linked, beliefs)
+        copies.write(new)
     if digest:
         event_ids.spill(records, user, new, parts)
     if parts:
@@ -126,13 +141,14 @@ def tell(
     now = max(time, state.clock, time_of(state.belief)) if state.events else time
     sketches = live.calibrator.apply(facts, state.sketches)
     live.coder.code(facts)  # which refuses what cannot be copied
-    facts = history.plain(facts)
-    earlier, session = sessions.sources(records, live, user, state, label, now)
-    held = Moment(facts, now, earlier, session, True, label)
+    facts, copies = history.plain(facts), Copies(records, live, user, state)
+    held = Moment(with_keys(live, state, facts), now, *copies.sources(label, now), True, label)
+    held = copies.linked(held)
     joined = _joined(live, state, held)
     tries = [each for each in (joined, held, held._replace(overrides=True)) if each]
-    moment = next((each for each in tries if live.attempt(each)), held)
-    belief, parts = live.run(moment), Parts()
+    moment = next((each for each in tries if live.is_possible(each)), held)
+    *_, belief = beliefs = live.run_branches(moment)
+    parts = copies.parts
     new = replace(
         state,
         belief=belief,
@@ -141,13 +157,29 @@ def tell(
         stamped=stamped,
         told=live.stated(state, facts, time),
         sketches=sketches,
+        waiting=state.waiting if moment is joined else waits.after_facts(live, state, moment),
     )
     if keeps or (state.kept and keeps is not None):
         history.remember(user, new, parts, moment, keeps, moment is joined and state.kept > 0)
     if label != state.session or state.detached:
         sessions.enter(records, live, user, state, new, parts)
+    if live.keys:
+        copies.enter(new, moment, beliefs)
+        copies.write(new)
     records.commit({user: new}, parts)
     return new
+
+
+def with_keys(live: EventFilter, state: UserState, facts: Values) -> Values:
+    """Facts are about the copies that were named last, unless they name others."""
+    facts = latest_keys(live, state) | facts
+    for name in facts:
+        if (key := live.network[name].per) and not live.coder.copies_named(key, facts.get(key)):
+            raise LogError(
+                f"{quote(name)} has a copy for each {quote(key)}, and this user's latest event "
+                f"named none. Tell {quote(key)} beside it."
+            )
+    return facts
 
 
 def _joined(live: EventFilter, state: UserState, told: Moment) -> Moment | None:
@@ -162,17 +194,17 @@ def _joined(live: EventFilter, state: UserState, told: Moment) -> Moment | None:
     awaited = live.awaited(live.own(state.belief))
     if not (live.keeps_moments or awaited):
         return None
-    inputs = {name for name in told.values if network[name].is_input}
-    if any(raw(told.values[name]) != raw(last.values.get(name)) for name in inputs):
+    last, inputs = live.readable(last), {name for name in told.values if network[name].is_input}
+    if any(raw(told.values[k]) != raw(last.values.get(k)) for k in inputs.difference(live.keys)):
         return None
-    structure = network.structure
-    passing = {structure.families[v].name for v in structure.inner - structure.carried}
+    if [each.named for each in told.branches()] != [each.named for each in last.branches()]:
+        return None
+    passing = live.passing
     facts = told.values.keys() - inputs
     repeated = [name for name in facts if last.values.get(name) is not None]
     if any(name not in passing or isinstance(told.values[name], dict) for name in repeated):
         return None  # more evidence, which must not replace the event's own
-    timed = any(variable.half_life != inf for variable in network.variables.values())
-    faded = told.time - time_of(state.belief) > (SOON if timed else network.session_gap)
+    faded = told.time - time_of(state.belief) > (SOON if live.fades else network.session_gap)
     if faded and facts.isdisjoint([*passing, *awaited]):
         return None
-    return last._replace(values=live.readable(last).values | told.values)
+    return last._replace(values=last.values | told.values)

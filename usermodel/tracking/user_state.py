@@ -2,11 +2,38 @@
 
 from dataclasses import dataclass
 from math import inf
+from typing import NamedTuple
 
-from usermodel.engine import Moment
+from usermodel.engine import Copy, Moment
 
 Habit = tuple[float, float, float, float]  # as `surprise.noted` keeps it
 NO_HABIT = (0.0, 0.0, 0.0, 0.0)
+
+
+class Branch(NamedTuple):
+    """The copies that a branch of an event named, and its belief."""
+
+    copies: tuple[Copy, ...]
+    belief: bytes
+
+
+class Named(NamedTuple):
+    """The copies that a state's belief is about, and its event's side branches."""
+
+    copies: tuple[Copy, ...] = ()
+    sides: tuple[Branch, ...] = ()
+    paused: bool = False  # their records have newer beliefs than the state
+    revision: bytes = b""  # of the user's records of copies; empty if there are none
+
+
+class Waiting(NamedTuple):
+    """The event whose waits are open. Its `session` is None if that has ended."""
+
+    session: str | None
+    branches: tuple[Branch, ...]
+
+
+NONE_NAMED = Named()
 
 
 @dataclass(slots=True)
@@ -34,6 +61,8 @@ class UserState:
     told: tuple[tuple[str, float], ...] = ()  # when each lasting variable was last stated
     sketches: bytes = b""  # what was calibrated to this user
     tuned: bytes = b""  # what was adapted to this user
+    named: Named = NONE_NAMED
+    waiting: Waiting | None = None  # if a fact or a late event has moved the belief on from it
 
     @property
     def events(self) -> int:

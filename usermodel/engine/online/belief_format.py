@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from operator import le
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _long_at = struct.Struct("q").unpack_from
 _HEADER = struct.Struct("ddiiq")
 _ROOMY = np.log(1e-150)  # a belief that stays above this can go back to plain numbers
 _ROWS = 1024  # rows of codes whose checks are remembered
+_FORCED_BITS = (HELD | FRESH) * (1 + (1 << PENDING))
 
 Buffer = bytes | bytearray
 
@@ -53,6 +55,11 @@ def active_at(belief: bytes) -> float:
 def with_times(belief: bytes, time: float, active: float) -> bytes:
     """The belief with another `time_of` and `active_at`."""
     return _TIMES.pack(time, time - active) + belief[MODE:]
+
+
+def apart(belief: bytes) -> bytes:
+    """The belief as another object, so that a step does not take it for the user's last."""
+    return memoryview(belief).tobytes()
 
 
 def tag_of(belief: bytes) -> int:
@@ -92,6 +99,11 @@ class BeliefFormat:
         self.past_spans, _, floats = spans_of(plan.structure.pasts)
         self.past_bytes = 8 * floats
         self._length_for = lru_cache(_ROWS)(self._checked_length)
+        self._record_for = lru_cache(_ROWS)(self._record)
+        self._switching, self._indexes = (
+            [v for v, pattern in enumerate(plan.patterns) if pattern >= least]
+            for least in (ObservationPattern.SWITCHES, ObservationPattern.ALWAYS)
+        )
 
     def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
         """The beliefs that an event follows, given the last ones of its user and of its session."""
@@ -105,12 +117,28 @@ class BeliefFormat:
     def output(self, belief: Buffer) -> np.ndarray:
         return np.frombuffer(belief, float, self.plan.output_size, self.output_start)
 
+    def with_log_likelihood(self, belief: bytes, log_likelihood: float) -> bytes:
+        start = self.output_start
+        return belief[:start] + struct.pack("d", log_likelihood) + belief[start + 8 :]
+
     def record(self, belief: Buffer) -> np.ndarray:
         return np.frombuffer(belief, float, offset=self.record_start)
 
     def past(self, belief: bytes) -> bytes:
         """What the variables that derive from the past remember, which ends the belief."""
         return belief[len(belief) - self.past_bytes :]
+
+    def bare(self, belief: bytes) -> bytes:
+        """The belief without its past, which a paused copy has no use for."""
+        if not self.past_bytes:
+            return belief
+        return belief[: self.record_start + 8 * self.groups(self.codes(belief))[1]]
+
+    def whole(self, belief: bytes) -> bytes:
+        """The belief with an empty past, if it is bare."""
+        if len(self.bare(belief)) < len(belief):
+            return belief
+        return belief + np.full(self.past_bytes // 8, np.nan).tobytes()
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -126,36 +154,35 @@ class BeliefFormat:
             bounds[column, 1] = bounds[variable, 1]
         bounds[list(plan.clocks.values()), 1] = MOST_STEPS
         for column in plan.forced.values():
-            bounds[column, 1] = (HELD | FRESH) * (1 + (1 << PENDING))
+            bounds[column, 1] = _FORCED_BITS
         return bounds
 
-    def check(self, belief: bytes) -> None:
+    @cached_property
+    def _bounds_listed(self) -> list[list[int]]:
+        return list(self.bounds.T.tolist())
+
+    def check(self, belief: bytes, bare: bool = False) -> None:
         """Refuse bytes with this tag whose codes or length no step could have left."""
-        row = belief[CODES : CODES + 4 * self.plan.code_size]
-        if len(belief) < self.record_start or len(belief) != self._length_for(row):
+        row, length = belief[CODES : CODES + 4 * self.plan.code_size], len(belief)
+        if length < self.record_start or length + bare * self.past_bytes != self._length_for(row):
             raise damaged()
 
     def _checked_length(self, row: bytes) -> int:
-        codes, (least, greatest) = np.frombuffer(row, np.int32), self.bounds.T
-        indexes = [
-            v
-            for v, pattern in enumerate(self.plan.patterns)
-            if pattern == ObservationPattern.ALWAYS
-        ]
-        forced = np.maximum(codes[list(self.plan.forced.values())], 0)
-        unknown_bits = forced & ~((HELD | FRESH) * (1 + (1 << PENDING)))
-        if ((codes < least) | (codes > greatest)).any() or (codes[indexes] < 0).any():
+        codes, (least, greatest) = memoryview(row).cast("i").tolist(), self._bounds_listed
+        if not (all(map(le, least, codes)) and all(map(le, codes, greatest))):
             raise damaged()
-        if unknown_bits.any():
+        if any(codes[variable] < 0 for variable in self._indexes):
+            raise damaged()
+        if any(max(codes[column], 0) & ~_FORCED_BITS for column in self.plan.forced.values()):
             raise damaged()
         return self.record_start + 8 * self.groups(codes)[1] + self.past_bytes
 
-    def groups(self, codes: np.ndarray) -> tuple[list[GroupRecord], int]:
+    def groups(self, codes: np.ndarray | list[int]) -> tuple[list[GroupRecord], int]:
         """The record that goes with these codes: the groups that hold anything, and its length."""
-        patterns = enumerate(self.plan.patterns)
-        parts, size = self.plan.record(
-            v for v, s in patterns if s < ObservationPattern.SWITCHES or codes[v] < 0
-        )
+        return self._record_for(*[v for v in self._switching if codes[v] >= 0])
+
+    def _record(self, *observed: int) -> tuple[list[GroupRecord], int]:
+        parts, size = self.plan.record(set(range(len(self.plan.patterns))).difference(observed))
         return [held for held in parts if held.variables], size
 
     def blank(self, time: float, mode: int, codes: np.ndarray, size: int) -> bytearray:

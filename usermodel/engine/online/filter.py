@@ -30,7 +30,7 @@ from usermodel.engine.online.belief_format import (
     time_of,
     with_times,
 )
-from usermodel.engine.online.holding import hold, start_afresh
+from usermodel.engine.online.holding import hold, hold_lasting, start_afresh
 from usermodel.engine.online.layout import Layout, layouts_of
 from usermodel.engine.online.likelihoods import EventLikelihoods
 from usermodel.engine.online.migration import Migrations
@@ -38,6 +38,7 @@ from usermodel.engine.online.moment import Moment, Snapshot
 from usermodel.engine.online.stored_pasts import Over
 from usermodel.engine.online.stream import Foreign, Input, Stream
 from usermodel.engine.predictions import mean_and_sd
+from usermodel.engine.runtime.copies import is_averaged, join_branches
 from usermodel.errors import ImpossibleEventError
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
@@ -76,7 +77,9 @@ class OnlineFilter:
         self.sessions_apart = self.form.apart
         self.has_sessions = self.form.apart or self.form.layered
         # A belief says nothing of how variables that last one event go with the others.
-        self.keeps_moments = not structure.inner <= structure.carried
+        remembered = frozenset().union(*map(structure.remembered, structure.ages))
+        self.passing = {variables[number].name for number in structure.inner - remembered}
+        self.keeps_moments = bool(self.passing)
         # Nor does it hold the inputs that a leaf which was not seen would be read with.
         self._leaves_with_inputs = {
             variable.name: Struct(f"={CODES + 4 * number}xi").unpack_from
@@ -174,6 +177,28 @@ class OnlineFilter:
 
         raise ImpossibleEventError(impossible_problem(blame(self.network, moment.values, possible)))
 
+    def run_branches(self, moment: Moment, coded: Coded | None = None) -> list[bytes]:
+        """The belief after each branch. The main one is last, with the event's log-likelihood.
+
+        The `coded` values of an event that is on time let it take the shortest way.
+        """
+        if moment.sides:
+            beliefs = list(map(self.run, moment.branches()))
+            output = np.array([self.form.output(belief) for belief in beliefs])
+            join_branches(self.form.plan, output, np.arange(-len(beliefs), 0) == -1, False)
+            beliefs[-1] = self.form.with_log_likelihood(beliefs[-1], output[-1, 0])
+        else:
+            values, time, user, session = moment[:4]
+            usual = coded and self.try_usual(values, coded, time, user, session, moment.copies)
+            beliefs = [usual or self.run(moment)]
+        if moment.waited:
+            total = self.log_likelihood_of(beliefs[-1]) + moment.waited
+            beliefs[-1] = self.form.with_log_likelihood(beliefs[-1], total)
+        return beliefs
+
+    def is_possible(self, moment: Moment) -> bool:
+        return all(map(self.attempt, moment.branches()))
+
     def attempt(self, moment: Moment, widest: bool = False) -> bytes:
         """The belief after a moment, which is empty if that is impossible."""
         stream, given = self.prepare(moment, self.form.plan.targets, "filter", widest)
@@ -186,8 +211,52 @@ class OnlineFilter:
 
     def ask(self, moment: Moment, variables: tuple[int, ...], task: Task = "filter") -> np.ndarray:
         """The joint belief about some variables at a moment, or with "predict_only", before it."""
+        if moment.sides and (moment.unseen or is_averaged(self.network.structure, variables)):
+            return np.mean([self.ask(each, variables, task) for each in moment.branches()], axis=0)
         stream, given = self.prepare(moment, (variables,), task)
         return stream.ask(given)[1:].reshape(self.shape(variables))
+
+    def ask_copies(
+        self, moment: Moment, name: str, named: Sequence[tuple[int, tuple[bytes, ...]]]
+    ) -> np.ndarray:
+        """A variable (copy, state) as it stands at a moment's time, with no step.
+
+        Each copy is `named` by the code of the variable's key, and its beliefs as in `Moment`.
+        """
+        network, moment = self.network, moment._replace(told=True, unseen=True, copies=())
+        key, target = network[str(network[name].per)], (network.numbers[name],)
+        column, structure = network.numbers[key.name], network.structure
+        near = [network[structure.families[v].name] for v in structure.with_ancestors(target)]
+        in_terms = any(key.name in variable.inputs for variable in near)
+        matters = in_terms or any(variable is key for variable in near)
+
+        @cache
+        def prepared(known: bool, widest: bool) -> tuple[Layout, Stream, Input, Coded]:
+            values = {key.name: network.states(key.name)[0]} if known else {}
+            alike = moment._replace(values=moment.values | values)
+            stream, given = self.prepare(alike, (target,), "predict_only", widest)
+            layout = next(each for each in self.layouts if each.form is stream.form)
+            return layout, stream, given, (array("i", given.codes), self.coded(alike)[1])
+
+        def ask(code: int, copies: tuple[bytes, ...]) -> np.ndarray:
+            widest = self._widens and any(b and tag_of(b) != self.form.tag for b in copies)
+            layout, stream, given, (codes, others) = prepared(code >= 0, widest)
+            codes[column], evidence = code, given.evidence
+            if in_terms:
+                likelihoods = self._stream(layout, _NONE, (target,), "predict_only")[1]
+                evidence = likelihoods.row(codes, others)
+            copies = tuple(
+                given.user if b is moment.user else (b and self._in_layout(b, layout)) or b""
+                for b in copies
+            )
+            return stream.ask(Input(codes.tobytes(), evidence, *given[2:6], copies))[1:]
+
+        unnamed = cache(ask)
+        found = [
+            ask(code, copies) if any(copies) else unnamed(code if matters else ABSENT, copies)
+            for code, copies in named
+        ]
+        return np.minimum(found, 1.0).reshape(len(named), network[name].size)
 
     def shape(self, variables: tuple[int, ...]) -> list[int]:
         return [self.network.structure.families[variable].size for variable in variables]
@@ -212,7 +281,9 @@ class OnlineFilter:
             codes += array("i", [ABSENT]) * (layout.plan.code_size - len(codes))
             past = self._derive(moved, layout.form, codes, others)
             soft = frozenset(number for number in others if codes[number] == SOFT)
-            if moment.told:
+            if moment.told and moment.unseen:
+                hold_lasting(layout.plan, codes)
+            elif moment.told:
                 hold(self.network, layout.form, moved, codes)
             elif moment.aside and not moment.session:
                 start_afresh(layout.plan, codes)
@@ -324,6 +395,30 @@ class OnlineFilter:
             return belief
         return next(filter(None, (self._in_layout(belief, layout) for layout in self.layouts)))
 
+    def owns(self, belief: bytes) -> bool:
+        return tag_of(belief) in self._forms
+
+    def bare(self, belief: bytes) -> bytes:
+        """A belief in any layout, without its past."""
+        tag = tag_of(belief)
+        return (self._forms.get(tag) or self.migrations.layout(tag).form).bare(belief)
+
+    def whole(self, belief: bytes) -> bytes:
+        """A belief that may be bare, in one of our layouts, as any moment can follow it."""
+        belief = self.own(belief)
+        return self._forms[tag_of(belief)].whole(belief)
+
+    def weighed(
+        self, belief: bytes, variables: Sequence[int], likelihood: np.ndarray
+    ) -> tuple[bytes, float]:
+        """As `pooling.weighed`, for variables of one cluster of the widest layout."""
+        layout, (belief,) = self._together(belief)
+        clusters = layout.plan.clusters if self._widens else ()
+        if sum(not {*each}.isdisjoint(variables) for each in clusters) > 1:
+            layout = self.layouts[-1]
+            belief = self._in_layout(belief, layout) or b""
+        return pooling.weighed(layout.form, belief, variables, likelihood)
+
     def _together(self, *beliefs: bytes) -> tuple[Layout, list[bytes]]:
         """Some beliefs in the narrowest layout that holds them all."""
         own = [belief and self.own(belief) for belief in beliefs]
@@ -338,20 +433,20 @@ class OnlineFilter:
         """
         layout, beliefs = self._together(belief, other, since)
         pooled, gain = pooling.pool(layout.form, beliefs[0], beliefs[1], beliefs[2], self.prior)
-        start = layout.form.output_start
-        log_likelihood = float_at(pooled, start)[0] + gain * scored
-        return pooled[:start] + pack("d", log_likelihood) + pooled[start + 8 :]
+        log_likelihood = self.log_likelihood_of(pooled) + gain * scored
+        return layout.form.with_log_likelihood(pooled, log_likelihood)
 
-    def pool_session(self, belief: bytes, other: bytes, since: bytes) -> bytes:
-        """`belief`, with what `other` has learnt of their common session `since` a belief."""
+    def pool_paused(
+        self, belief: bytes, other: bytes, since: bytes, lasts: str, per: str | None = None
+    ) -> bytes:
+        """`belief`, with what `other` has learnt of their common session or copy `since` one."""
         layout, (belief, other, since) = self._together(belief, other, since)
-        variables = [
-            n for n, v in enumerate(self.network.variables.values()) if v.lasts == "session"
-        ]
-        return pooling.pool_session(layout.form, belief, other, since, variables)
+        lifetimes = [(each.lasts, each.per) for each in self.network.variables.values()]
+        variables = [number for number, each in enumerate(lifetimes) if each == (lasts, per)]
+        return pooling.pool_paused(layout.form, belief, other, since, variables)
 
     def attach_session(self, session: bytes, user: bytes) -> bytes:
-        """The last belief of another person's session, made fit to resume after `user`."""
+        """The last belief of another person's session or copy, made fit to resume after `user`."""
         layout, beliefs = self._together(session, user)
         return pooling.attach_session(layout.form, *beliefs)
 

@@ -25,10 +25,13 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
     sources = zip(structure.ages, chain(moment.sources, repeat(moment.user)), strict=False)
     rows = {age: form.codes(belief).tolist() if belief else None for age, belief in sources}
     told = {number for number in range(len(variables)) if codes[number] != ABSENT}
+    keys = {each.key for each in structure.copies}.intersection(moment.values)
     informed = structure.with_ancestors(told)
     for number, column in plan.forced.items():
         family, row = structure.families[number], rows[structure.held_from(number)]
         was = row[number] if row else ABSENT
+        if was >= 0 and family.name in keys:
+            continue  # a new value has no code, and yet is not that of the last event
         if family.looks_back == NOW and (
             number in told or (was < 0 and number not in structure.carried)
         ):
@@ -52,11 +55,17 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
         codes[column] = forced
 
 
-def start_afresh(plan: Plan, codes: "array[int]") -> None:
-    """Force an event's codes, so that only the unchanging variables follow on from the last."""
+def hold_lasting(plan: Plan, codes: "array[int]") -> None:
+    """Force an unseen event's codes, so that only the passing time changes what lasts."""
     for number, column in plan.forced.items():
-        if (
-            plan.structure.families[number].looks_back != NOW
-            and number not in plan.structure.lifelong
-        ):
+        if plan.structure.families[number].looks_back != NOW:
+            codes[column] = HELD
+
+
+def start_afresh(plan: Plan, codes: "array[int]") -> None:
+    """Force an event's codes, so that only the user's unchanging variables and copies follow on."""
+    for number, column in plan.forced.items():
+        family = plan.structure.families[number]
+        follows = number in plan.structure.lifelong or (family.per and not family.per_session)
+        if family.looks_back != NOW and not follows:
             codes[column] = FRESH

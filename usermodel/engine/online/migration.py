@@ -52,10 +52,10 @@ class Migrations:
             self._layouts[tag] = Layout.from_text(text)
         return self._layouts[tag]
 
-    def check(self, belief: bytes) -> None:
+    def check(self, belief: bytes, bare: bool = False) -> None:
         """Refuse bytes from a store that are neither empty nor a belief."""
         if belief:
-            self.layout(checked_tag(belief)).form.check(belief)
+            self.layout(checked_tag(belief)).form.check(belief, bare)
 
     def between(self, tag: int, layout: Layout) -> "Migration":
         """It is refused if it would lose beliefs, unless the old layout is retired."""
@@ -65,9 +65,9 @@ class Migrations:
         if migration.lost and not self._catalogue.retired(tag):
             raise StoreError(
                 f"The beliefs held about {listing(migration.lost)} do not suit this network. Each "
-                "is gone, has other states, `lasts` or `bins`, or has clusters from an unrelated "
-                "fit. Use the earlier network, or pass drop_changed=True to keep only the other "
-                "beliefs."
+                "is gone, has other states, `lasts`, `per` or `bins`, or has clusters from an "
+                "unrelated fit. Use the earlier network, or pass drop_changed=True to keep only "
+                "the other beliefs."
             )
         return migration
 
@@ -93,11 +93,13 @@ class Migrations:
         ]
         known = self.known_states(belief)
         found = {"time": time_of(belief), "observed": known, "joint_beliefs": joints}
+        if len(layout.form.bare(belief)) == len(belief):
+            return found
         past, remembered = np.frombuffer(layout.form.past(belief)), {}
         for name, rule in layout.plan.structure.pasts:
             states = meanings[layout.numbers[rule.of]].states if rule.sources else ()
             remembered[name] = described(past[layout.form.past_spans[name]], rule, states)
-        return found | ({"past": remembered} if remembered else {})
+        return found | {"past": remembered}
 
 
 def _positions(old: Meaning, new: Meaning) -> np.ndarray | None:
@@ -137,7 +139,8 @@ class Migration:
             if name in new.numbers and old.meanings[number].states:
                 meanings = old.meanings[number], new.meanings[new.numbers[name]]
                 self._recodings[name] = _recoding(*meanings)
-                if (positions := _positions(*meanings)) is not None:
+                keys = {each.plan.structure.families[each.numbers[name]].per for each in (old, new)}
+                if len(keys) == 1 and (positions := _positions(*meanings)) is not None:
                     self.kept[number] = new.numbers[name], np.append(positions, ABSENT)
         families = old.plan.structure.families
         lasting = [v for v in sorted(old.plan.structure.carried) if families[v].looks_back]
@@ -196,7 +199,7 @@ class Migration:
             now, positions = self.kept.get(was, (-1, codes))
             if into := new.plan.marginals.get((now,)):
                 new.output(carried)[into.offset + positions[:-1]] = old.output(belief)[slab.span]
-        whole = new.plain_if_safe(bytes(carried)) + self._past(old.past(belief))
+        whole = new.plain_if_safe(bytes(carried)) + self._past(old.past(old.whole(belief)))
         return with_times(whole, time_of(belief), active_at(belief))
 
     def _past(self, was: bytes) -> bytes:

@@ -4,7 +4,7 @@ Two runs of events count as independent given the variables that they share: tho
 change, and those of a session that both runs belong to.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -55,10 +55,10 @@ def pool(
     return form.plain_if_safe(bytes(pooled)), gain
 
 
-def pool_session(
+def pool_paused(
     form: BeliefFormat, belief: bytes, other: bytes, since: bytes, variables: Collection[int]
 ) -> bytes:
-    """The same for the evidence about the `variables` of a session, given those of the user."""
+    """The same for the evidence about the `variables` of a session or a copy, given the user's."""
     pooled = bytearray(form.in_logs(belief))
     after, before = (dict(_by_first_member(form, each)) for each in (other, since))
     for group, (held, logs) in _by_first_member(form, belief):
@@ -75,6 +75,30 @@ def pool_session(
             write_factor(form, pooled, held, both)
     form.output(pooled)[1:] = np.nan
     return form.plain_if_safe(bytes(pooled))
+
+
+def weighed(
+    form: BeliefFormat, belief: bytes, variables: Sequence[int], likelihood: np.ndarray
+) -> tuple[bytes, float]:
+    """`belief` given evidence on some variables that it holds together, and the log of its chance.
+
+    `likelihood` has an axis for each. The belief is empty if the evidence is impossible.
+    """
+    codes, changed = form.codes(belief), bytearray(in_logs := form.in_logs(belief))
+    factors = (each for each in read_factors(form, in_logs) if {*each[0].variables} & {*variables})
+    held, logs = next(factors, (None, np.zeros(())))
+    hidden = held.variables if held else ()
+    with np.errstate(divide="ignore"):
+        own = np.log(likelihood[tuple(slice(None) if v in hidden else codes[v] for v in variables)])
+    axes = [v for v in variables if v in hidden]
+    own = own.transpose([axes.index(v) for v in hidden if v in axes])
+    logs = logs + own[tuple(slice(None) if v in axes else None for v in hidden)]
+    if (total := log_total(logs).item()) == -np.inf:
+        return b"", total
+    if held:
+        write_factor(form, changed, held, logs)
+        form.output(changed)[1:] = np.nan
+    return form.plain_if_safe(bytes(changed)), total
 
 
 def _by_first_member(
@@ -107,7 +131,7 @@ def _take_facts(
 
 
 def attach_session(form: BeliefFormat, session: bytes, user: bytes) -> bytes:
-    """Another person's session, made fit to resume after `user`.
+    """Another person's session or copy, made fit to resume after `user`.
 
     For unchanging states that the session had ruled out, it gets its belief over all the others.
     """
@@ -120,6 +144,8 @@ def attach_session(form: BeliefFormat, session: bytes, user: bytes) -> bytes:
         for variable in held.blocks:
             memo = slice(form.plan.memos[variable], form.plan.memos[variable] + MEMO)
             form.codes(attached)[memo] = form.codes(user)[memo]
+    clocks = list(form.plan.clocks.values())
+    form.codes(attached)[clocks] = form.codes(user)[clocks]
     return form.plain_if_safe(bytes(attached))
 
 

@@ -4,6 +4,7 @@ An event that names several copies runs as a branch for each, all from the same 
 Each leaves its own copy. The last is the main branch, from which the user and the session go on.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +98,12 @@ def link_copies(
     return starts, links
 
 
+def is_averaged(structure: Structure, variables: Iterable[int]) -> bool:
+    """Whether a belief is about a copy or the event alone, and so is the mean over branches."""
+    ages = (structure.families[variable].looks_back for variable in variables)
+    return any(age == NOW or age >= FIRST_COPY for age in ages)
+
+
 def join_branches(plan: Plan, output: np.ndarray, main: np.ndarray, predicted: bool) -> None:
     """Give each main branch's row of output its event's, and the others a log-likelihood of 0.
 
@@ -112,8 +119,7 @@ def join_branches(plan: Plan, output: np.ndarray, main: np.ndarray, predicted: b
     output[:, 0] = 0.0
     output[mains, 0] = joined
     for target, slab in plan.marginals.items():
-        ages = [plan.structure.families[variable].looks_back for variable in target]
-        if predicted or NOW in ages or max(ages) >= FIRST_COPY:
+        if predicted or is_averaged(plan.structure, target):
             output[mains, slab.span] = (
                 np.add.reduceat(output[:, slab.span], firsts) / counts[:, None]
             )

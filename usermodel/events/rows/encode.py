@@ -10,6 +10,7 @@ import numpy as np
 from usermodel.engine import SOFT
 from usermodel.errors import LogError, quote, suggest
 from usermodel.events import values as rules
+from usermodel.events.copies import copies_named
 from usermodel.events.notation import number_in
 from usermodel.events.rows.fields import Values
 from usermodel.model.network import Network
@@ -55,6 +56,22 @@ class EventCoder:
             variable.name: tuple(_Shortcut.of(number, variable))  # which unpacks faster
             for number, variable in enumerate(network.variables.values())
         }
+        self._keys = {each.key: network[each.key] for each in network.structure.copies}
+        self._approximate = bool(network.approximate)
+
+    def copies_named(self, key: str, value: Any) -> list[str]:
+        """The names of the copies that a value of a `per` key names, the main branch's last."""
+        variable = self._keys[key]
+        if type(value) is str and value in variable.names.exact:
+            return [value]
+        rules.check_size(value, f"the value of {quote(key)}")
+        if type(value) is list and (text := rules.list_as_text(value)) in variable.names.exact:
+            return [text]
+        names = copies_named(variable, value, self._approximate)
+        for name in names:
+            if name.encode(errors="replace").decode() != name:
+                raise LogError(f"the value {quote(name)} of {quote(key)} is not valid Unicode.")
+        return names
 
     def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
         codes, others = self._blank[:], {}
@@ -72,11 +89,19 @@ class EventCoder:
                 codes[number] = absent
             elif kind is int and -_SAFE < value < _SAFE and str(value) in states:
                 codes[number] = states[str(value)]
+            elif name in self._keys:
+                names = self.copies_named(name, value)
+                codes[number] = states.get(names[-1], rules.ABSENT) if names else absent
             else:
                 codes[number], other = read_value(variable, value)
                 if other is not None:
                     others[number] = other
         return codes, others
+
+
+def value_naming(names: list[str]) -> str:
+    """A value of a `per` key that names just these copies."""
+    return names[0] if len(names) == 1 and names[0][0] != "[" else rules.list_as_text(names)
 
 
 def raw(value: Any) -> Any:

@@ -41,7 +41,8 @@ class EventReader:
     def __init__(self, network: Network) -> None:
         self.network, keys = network, network.log
         read = [v for v in network.variables.values() if not v.derive]
-        self.derived = [v for v in network.variables.values() if v.from_time and not v.known]
+        timed = (v for v in network.variables.values() if v.from_time)
+        self.derived = [v for v in timed if not (v.known or v.waits)]
         self.silent = {v.name: None for v in read if v.missing is not None and not v.known}
         self._inputs = {v.name: v for v in read if v.is_input}
         self._by_column: dict[str, list[Variable]] = {}

@@ -2,20 +2,33 @@
 
 import json
 import struct
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cache
 from math import isfinite
-from typing import Any
+from typing import Any, Protocol
 from zlib import crc32
 
-from usermodel.engine import Moment
+from usermodel.engine import Copy, Moment, Side
 from usermodel.events.rows.encode import Ranked
 from usermodel.tracking.calibration import check_sketches
-from usermodel.tracking.stores.protocol import ASIDE, HISTORY, LAYOUT, SESSION, STATE
-from usermodel.tracking.user_state import UserState
+from usermodel.tracking.stores.protocol import (
+    ASIDE,
+    COPY,
+    HISTORY,
+    LAYOUT,
+    SESSION,
+    SESSION_COPY,
+    STATE,
+)
+from usermodel.tracking.user_state import NONE_NAMED, Branch, Named, UserState, Waiting
 
 _NUMBERS = struct.Struct("<d?4dQdQQQd?")
-CheckBelief = Callable[[bytes], None]
+_COUNT = struct.Struct("<I")
+_OF_COPIES = Moment._fields.index("copies")  # where the fields begin that most networks lack
+
+
+class CheckBelief(Protocol):
+    def __call__(self, belief: bytes, bare: bool = False) -> None: ...
 
 
 def join(*fields: bytes) -> bytes:
@@ -28,6 +41,14 @@ def split(joined: bytes, count: int) -> list[bytes]:
         fields.append(joined[end : end + length] if length else b"")
         end += length
     return fields
+
+
+def _join_any(*fields: bytes) -> bytes:
+    return _COUNT.pack(len(fields)) + join(*fields)
+
+
+def _split_any(joined: bytes) -> list[bytes]:
+    return split(joined[_COUNT.size :], _COUNT.unpack_from(joined)[0])
 
 
 @cache
@@ -51,6 +72,8 @@ def pack(user: str, kind: str, record: Any) -> bytes:
         return sealed(_pack_state(record), user)
     if kind == HISTORY:
         return sealed(_pack_moment(record), user)
+    if kind in (COPY, SESSION_COPY):
+        return sealed(_join_any(*map(str.encode, record), *record.values()), user)
     return sealed(json.dumps(record).encode() if kind == LAYOUT else record, user)
 
 
@@ -61,22 +84,82 @@ def unpack(user: str, kind: str, record: bytes, check_belief: CheckBelief) -> An
         return _unpack_state(body, check_belief)
     if kind == HISTORY:
         return _unpack_moment(body, check_belief)
+    if kind in (COPY, SESSION_COPY):
+        fields = _split_any(body)
+        names, beliefs = fields[: len(fields) // 2], fields[len(fields) // 2 :]
+        for belief in beliefs:
+            check_belief(belief, bare=True)
+        return dict(zip(map(bytes.decode, names), beliefs, strict=True))
     if kind in (SESSION, ASIDE):
         check_belief(body)
     return json.loads(body) if kind == LAYOUT else body
 
 
-DAMAGE = (ValueError, TypeError, AttributeError, RecursionError, struct.error)
+DAMAGE = (ValueError, TypeError, IndexError, AttributeError, RecursionError, struct.error)
 
 
 def _pack_moment(moment: Moment) -> bytes:
-    values, time, user, session, *rest, _ = moment
+    (values, time, user, session), rest = moment[:4], moment[4:_OF_COPIES]
     head = json.dumps([user is session, values, time, *rest])  # only a ranked number is a list
-    return join(head.encode(), user, b"" if user is session else session)
+    copies = _pack_copies(moment) if moment.copies or moment.waited else b""
+    return join(head.encode(), user, b"" if user is session else session, copies)
+
+
+def _pack_copies(moment: Moment) -> bytes:
+    """Each source is given by its place among the beliefs, or by -1 if it is the user's."""
+    beliefs: dict[bytes, int] = {}
+
+    def places(sources: tuple[bytes, ...]) -> list[int]:
+        return [-1 if b is moment.user else beliefs.setdefault(b, len(beliefs)) for b in sources]
+
+    sides = [(*side[:-1], places(side.copies)) for side in moment.sides]
+    head = json.dumps([places(moment.copies), moment.named, sides, moment.waited])
+    return _join_any(head.encode(), *beliefs)
+
+
+def _with_copies(moment: Moment, body: bytes, check_belief: CheckBelief) -> Moment:
+    head, *beliefs = _split_any(body)
+    for belief in beliefs:
+        check_belief(belief, bare=True)
+    source, (places, named, sides, waited) = [*beliefs, moment.user].__getitem__, _loads(head)
+    return moment._replace(
+        copies=tuple(map(source, places)),
+        named=_copies(named),
+        sides=tuple(
+            Side(key, value, _copies(own), tuple(map(source, at))) for key, value, own, at in sides
+        ),
+        waited=float(waited),
+    )
+
+
+def _loads(head: bytes) -> Any:
+    return json.loads(head.decode())
+
+
+def _copies(listed: Iterable[Any]) -> tuple[Copy, ...]:
+    return tuple(map(Copy._make, listed))
+
+
+def _pack_named(state: UserState) -> bytes:
+    copies, sides, paused, revision = state.named
+    session, waiting = state.waiting or (None, ())
+    branches = (*sides, *waiting)
+    head = json.dumps([copies, paused, len(sides), session, *(each.copies for each in branches)])
+    return _join_any(head.encode(), revision, *(each.belief for each in branches))
+
+
+def _unpack_named(body: bytes, check_belief: CheckBelief) -> tuple[Named, Waiting | None]:
+    head, revision, *beliefs = _split_any(body)
+    copies, paused, sides, session, *named = _loads(head)
+    for belief in beliefs:
+        check_belief(belief)
+    branches = tuple(map(Branch, map(_copies, named), beliefs))
+    waiting = Waiting(session, branches[sides:]) if branches[sides:] else None
+    return Named(_copies(copies), branches[:sides], paused, revision), waiting
 
 
 def _unpack_moment(body: bytes, check_belief: CheckBelief) -> Moment:
-    head, user, session = split(body, 3)
+    head, user, session, copies = split(body, 4)
     same, values, time, *rest = json.loads(head.decode())
     values = {name: Ranked(*each) if type(each) is list else each for name, each in values.items()}
     moment = Moment(values, float(time), user, user if same else session, *rest)
@@ -84,7 +167,7 @@ def _unpack_moment(body: bytes, check_belief: CheckBelief) -> Moment:
         raise ValueError("The moment has no time or no label.")
     check_belief(user)
     check_belief(session)
-    return moment
+    return _with_copies(moment, copies, check_belief) if copies else moment
 
 
 def _pack_state(state: UserState) -> bytes:
@@ -113,11 +196,12 @@ def _pack_state(state: UserState) -> bytes:
         state.sketches,
         state.tuned,
         state.marks,
+        _pack_named(state) if state.waiting or state.named is not NONE_NAMED else b"",
     )
 
 
 def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
-    head, belief, moment, label, ids, told, sketches, tuned, marks = split(body, 9)
+    head, belief, moment, label, ids, told, sketches, tuned, marks, named = split(body, 10)
     numbers = _NUMBERS.unpack(head)
     (clock, stamped), habit = numbers[:2], numbers[2:6]
     tied, began, id_buckets, turn, kept, oldest_pause, detached = numbers[6:]
@@ -126,6 +210,7 @@ def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
     check_belief(belief)
     if sketches:
         check_sketches(sketches)
+    latest, waiting = _unpack_named(named, check_belief) if named else (NONE_NAMED, None)
     return UserState(
         belief,
         _unpack_moment(moment, check_belief) if moment else None,
@@ -145,4 +230,6 @@ def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
         tuple(map(tuple, json.loads(told))) if told else (),
         sketches,
         tuned,
+        latest,
+        waiting,
     )

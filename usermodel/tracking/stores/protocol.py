@@ -11,7 +11,9 @@ SESSION = "session"  # the last belief of a paused session, by its label
 ASIDE = "aside"  # the last belief of events that came too late for their session, by its label
 HISTORY = "history"  # a kept moment, by its turn
 IDS = "ids"  # a bucket of event ids, by its number
-PARTS = (SESSION, ASIDE, HISTORY, IDS)
+COPY = "copy"  # the last beliefs of paused copies, by their key and their loose name
+SESSION_COPY = "session copy"  # the same for those that last a session, also by its label
+PARTS = (SESSION, ASIDE, HISTORY, IDS, COPY, SESSION_COPY)
 
 SHARED = ""  # the user, which no person can be, whose records are about the whole store
 LAYOUT = "layout"  # what the bytes of a belief mean, by their tag
