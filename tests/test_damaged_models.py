@@ -13,6 +13,7 @@ from affect_data import few_labels, people, person
 from damage import NUMBERS, OTHERS, at, damaged, pick, places
 from helpers import as_frame
 from PIL import Image
+from random_copies import random_copies_logs, random_copies_network
 from random_effects import random_effects_logs, random_effects_network
 from random_mixtures import random_clicks, random_mixture
 from random_networks import random_network
@@ -126,6 +127,19 @@ def test_networks_with_effects_and_mixtures(suffix, tmp_path):
         (um.Network.from_dict(data).to_dict(suffix == ".npz"), as_frame(events))
         for data, events in problems
     ]
+    each_damaged(originals, tmp_path / f"network{suffix}", use_network)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".yaml"])
+def test_networks_with_copies_waits_and_groups(suffix, tmp_path):
+    originals = []
+    for seed, approximate in enumerate((False, True, [["x"], ["wait", "skill"]])):
+        data = random_copies_network(seed, wait=True)
+        log = as_frame(random_copies_logs(data, seed, events=4)[0])
+        if approximate:
+            log["skill"] = [[each, "s1"] for each in log["skill"]]
+        network = um.Network.from_dict(data | {"approximate": approximate})
+        originals.append((network.to_dict(suffix == ".npz"), log))
     each_damaged(originals, tmp_path / f"network{suffix}", use_network)
 
 

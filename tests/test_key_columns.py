@@ -95,6 +95,7 @@ def test_files_of_lists_and_of_plain_values_are_one_log(tmp_path):
         (np.array([7, np.nan, 0.1], np.float32), ["7", "0.1"]),
         (pd.Categorical([7, None, 12], [12, 99, 7]), ["7", "12"]),
         (["7.0", " ", " 12 "], ["7", "12"]),
+        (["ge\u0301o", None, "\uff21"], ["géo", "A"]),
         ([True, None, "FALSE"], ["true", "false"]),
         ([[np.float32(0.1)], [pd.NA, np.nan], [np.int64(12), 12.0, "12"]], ["0.1", "12"]),
         (["[Rule: x+a=b, positive]", None, "[deleted]"], ["[Rule: x+a=b, positive]", "[deleted]"]),

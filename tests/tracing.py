@@ -54,3 +54,11 @@ def drawn(users=200, events=30, first=(0.3,) * 5, learn=0.15, seed=0, shares=Non
     columns = {"user": everyone.repeat(events), "time": np.tile(10 * np.arange(events), users)}
     columns |= {"skill": skills.ravel(), "correct": right.ravel().astype(int)}
     return pd.DataFrame(columns | {"known": np.where(known, "yes", "no").ravel()})
+
+
+def listed_log(users, most=3, seed=0):
+    """Twelve random events a user, each of which names up to `most` skills."""
+    random, rows = np.random.default_rng(seed), 12 * users
+    skills = [random.permutation(SKILLS)[: random.integers(most) + 1].tolist() for _ in range(rows)]
+    log = pd.DataFrame({"user": np.tile(range(users), 12), "time": range(rows), "skill": skills})
+    return log.assign(correct=random.integers(2, size=rows), hint=random.integers(2, size=rows))

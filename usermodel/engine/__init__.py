@@ -17,6 +17,7 @@ from usermodel.engine.conditionals.inputs import input_bags
 from usermodel.engine.conditionals.mixture import Mixture, matrix_of
 from usermodel.engine.conditionals.past import with_derived
 from usermodel.engine.derivation import derived_chunks
+from usermodel.engine.each_copy import CopyBeliefs, each_copy
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence, Named
 from usermodel.engine.expected_counts import ExpectedCounts, Statistics, forgetting_buckets
 from usermodel.engine.impossible import Impossible, impossible_problem
@@ -69,6 +70,7 @@ __all__ = [
     "Beliefs",
     "CandidateSmoother",
     "Copy",
+    "CopyBeliefs",
     "Evidence",
     "Examples",
     "ExpectedCounts",
@@ -100,6 +102,7 @@ __all__ = [
     "coded_events",
     "damaged",
     "derived_chunks",
+    "each_copy",
     "filter",
     "forgetting_buckets",
     "from_unversioned",

@@ -56,4 +56,8 @@ def blame_row(network: Network, evidence: Evidence, row: int) -> str:
         found = passes.run(network, BlockResult.first_impossible)
         return len(history) - 1 not in np.concatenate(found)
 
-    return blame(network, {*evidence.values, *evidence.soft}, possible)
+    seen = {*evidence.values, *evidence.soft}
+    waits = [name for name in network.variables if name in seen and network[name].waits]
+    if waits and not possible([name for name in seen if not network[name].is_input]):
+        return waits[0]  # the event came at a time that the one before it ruled out
+    return blame(network, seen - {*waits} or seen, possible)

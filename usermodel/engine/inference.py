@@ -130,7 +130,7 @@ def viterbi(
 
     def take(result: BlockResult) -> None:
         for name, into in found.items():
-            states = _on_path(network, result, name)
+            states = on_path(network, result, name)
             into.states[0, result.own(result.block.rows)] = result.own(states)
 
     Passes(network, evidence, "viterbi", (), threads).visit(network, take, advance)
@@ -203,7 +203,7 @@ def _apart(
     return Marginal(states, probabilities)
 
 
-def _on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
+def on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
     """A variable's observed or chosen states. An unobserved leaf follows its parents' states."""
     number, plan, block = network.numbers[name], result.parameters.plan, result.block
     if number in plan.structure.inner:
@@ -211,7 +211,7 @@ def _on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
     else:
         variable, state = network[name], np.zeros(len(block.rows), np.int64)
         for parent in variable.parents:
-            state = state * network[parent].size + _on_path(network, result, parent)
+            state = state * network[parent].size + on_path(network, result, parent)
         soft = block.coded.soft.get(number)
         if variable.mixture:
             mixture = Mixture.of(variable, network.variables)

@@ -5,20 +5,19 @@ import numpy as np
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.timeline import Timeline, by_session, by_user
 from usermodel.model.network import Network
-from usermodel.model.variable import Variable
 
 
-def lifetimes(network: Network, evidence: Evidence, variable: Variable) -> Timeline:
-    """Each user's events if the variable lasts a user, and otherwise each session's.
+def lifetimes(network: Network, evidence: Evidence, lasts: str, per: str | None) -> Timeline:
+    """Each user's events if a variable `lasts` a user, and otherwise each session's.
 
     With `per`, a run has those of them that name the same copies, and one that names none is alone.
     """
     runs = by_user(evidence)
-    if variable.lasts != "user":
+    if lasts != "user":
         runs = by_session(evidence, runs, network.session_gap)
-    if not variable.per:
+    if not per:
         return runs
-    named = evidence.copies(variable.per, runs.rows)
+    named = evidence.copies(per, runs.rows)
     # A sum of random marks tells one set of copies from another.
     marks = np.random.default_rng(0).integers(2**63, size=named.labels.max(initial=0) + 1)
     sums = np.cumsum(np.append(0, marks[named.labels]))

@@ -57,6 +57,11 @@ def number_given(network: Network, chunks: Chunks, name: str, shares: np.ndarray
     """A number's mean and sd (2, event), from its parents' `shares` (event, joint state)."""
     variable, found = network[name], np.empty((2, len(shares)))
     for rows, chunk in chunks:
+        if lists := [k for k in variable.inputs if k in chunk.named and chunk.named[k].several]:
+            raise UserModelError(
+                f"{quote(name)} cannot be predicted where {quote(lists[0])} is a list, since it is "
+                "a number with that among its `effects`. Give it `parents` instead."
+            )
         table = table_of(variable, network.variables, chunk)
         found[:, rows] = mean_and_sd(variable, table, shares[rows])
     return found

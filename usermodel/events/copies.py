@@ -5,6 +5,7 @@ import re
 from ast import literal_eval
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def _name(key: Variable, value: Any) -> str:
     value = as_python(value)
     if key.states and (state := state_of(key, value)) >= 0:
         return key.states[state]
-    text = text_of(value).strip()  # a number or a flag is the same, whoever wrote it as text
-    if text.casefold() in FLAGS[1]:
+    text = normalize("NFKC", text_of(value)).strip()
+    if text.casefold() in FLAGS[1]:  # a flag or a number is the same, whoever wrote it as text
         return text.casefold()
     return text.removesuffix(".0") if _WHOLE.fullmatch(text) else text

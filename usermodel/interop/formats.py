@@ -23,7 +23,7 @@ from usermodel.interop.slices import at_slice, network_from, node_name
 from usermodel.interop.with_pgmpy import to_pgmpy
 from usermodel.interop.xdsl import read_xdsl
 from usermodel.interop.xmlbif import read_xmlbif, write_xmlbif
-from usermodel.model.network import Network
+from usermodel.model.network import Network, check_network
 from usermodel.whole_files import whole_file
 
 FORMATS = {
@@ -84,6 +84,7 @@ def from_file(
     *,
     dynamic: bool | None = None,
     fastest_parent: Literal["first", "last"] | None = None,
+    approximate: bool = False,
 ) -> Network:
     """Read a network from a BIF, NET, XDSL or XMLBIF file.
 
@@ -99,6 +100,8 @@ def from_file(
     fastest_parent
         The parent that changes fastest along the tables of an XDSL or XMLBIF file. By default it is
         as the tool that wrote the file has it.
+    approximate
+        Whether to give the network `approximate: true`, which one with too large a belief needs.
 
     Returns
     -------
@@ -130,7 +133,7 @@ def from_file(
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise TooLargeError(f"the limit for {form} is {MAX_FILE_BYTES:,} bytes, unpacked.")
-        return _read(content, form, roles, dynamic, fastest_parent)
+        return _read(content, form, roles, dynamic, fastest_parent, approximate)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise NetworkError(f"{path}: cannot read: {cause}.") from None
@@ -144,6 +147,7 @@ def _read(
     roles: Mapping[str, str] | None = None,
     dynamic: bool | None = None,
     fastest_parent: str | None = None,
+    approximate: bool = False,
 ) -> Network:
     if dynamic is None and _STATIC.encode() in content:
         dynamic = False
@@ -155,7 +159,7 @@ def _read(
         else:
             name, tables = read_bif(content) if form == "BIF" else read_net(content)
         nodes = in_slices(tables, dynamic)
-    return network_from(nodes, name or "network", roles)
+    return network_from(nodes, name or "network", roles, approximate)
 
 
 def export(
@@ -190,6 +194,7 @@ def export(
     form = _required_format(path)
     if form == "NET":
         raise UserModelError(f"{path}: pgmpy rounds the numbers of a NET file. Use .bif or .xdsl.")
+    approximate = bool(check_network(network).approximate)  # or it may be too large to read back
     network = refuse_losses(network, form, drop, ["discrete"])
     dynamic = any(variable.lasting for variable in network.variables.values())
     with whole_file(path) as draft:
@@ -198,7 +203,7 @@ def export(
             comment = f"// {_STATIC}" if form == "BIF" else f"<!-- {_STATIC} -->"
             content += f"\n{comment}\n".encode()
         try:
-            changed = _changed(network, _read(content, form))
+            changed = _changed(network, _read(content, form, approximate=approximate))
         except NetworkError:
             changed = list(network.variables)
         if form == "BIF":  # other tools would part such a name in two

@@ -11,8 +11,9 @@ from usermodel.model.network import Network, check_network
 from usermodel.model.variable import Variable
 
 _KEYS: dict[str, Any] = {"half_life": np.inf, "steps_on": (), "weight": 1, "bias": None}
-_KEYS |= dict.fromkeys(("otherwise", "missing"))
+_KEYS |= dict.fromkeys(("otherwise", "missing", "per"))
 _KEYS |= dict.fromkeys(("bins", "calibrate", "range", "column", "derive", "known"))
+_OTHER_KEYS = ("lasts", "decisions", "session_gap", "approximate")
 
 
 def _foreign(variable: Variable, kinds: Collection[str]) -> str:
@@ -34,9 +35,7 @@ def refuse_losses(
     check_network(network).check_fitted()
     dropped = {drop} if isinstance(drop, str) else set(drop or ())
     for name in sorted(dropped, key=str):
-        check_choice(
-            "`drop`", name, [*network.variables, *_KEYS, "lasts", "decisions", "session_gap"]
-        )
+        check_choice("`drop`", name, [*network.variables, *_KEYS, *_OTHER_KEYS])
     variables = [v for v in network.variables.values() if v.name not in dropped]
     held = [v for v in variables if not _foreign(v, kinds)]
     lost = {key: [v.name for v in held if getattr(v, key) != usual] for key, usual in _KEYS.items()}
@@ -48,6 +47,7 @@ def refuse_losses(
         v.name: f"{what} {listing([v.name])}" for v in variables if (what := _foreign(v, kinds))
     }
     found |= {"session_gap": "`session_gap`"} if network.session_gap != np.inf else {}
+    found |= {"approximate": "`approximate`"} if network.approximate else {}
     if refused := {key: words for key, words in found.items() if key not in dropped}:
         raise UserModelError(
             f"{target} cannot hold {'; '.join(refused.values())}. To convert without them, give "

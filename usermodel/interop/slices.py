@@ -83,7 +83,10 @@ def _keys(name: str, nodes: Mapping[Node, Conditional]) -> dict[str, Any]:
 
 
 def network_from(
-    nodes: Mapping[Node, Conditional], name: str, roles: Mapping[str, str] | None = None
+    nodes: Mapping[Node, Conditional],
+    name: str,
+    roles: Mapping[str, str] | None = None,
+    approximate: bool = False,
 ) -> Network:
     """By default every variable is a context, except that a dynamic network's leaves are cues."""
     variables = {variable: _keys(variable, nodes) for variable, step in nodes if step == 0}
@@ -96,7 +99,7 @@ def network_from(
     for variable, keys in variables.items():
         leaf = dynamic and variable not in needed and "lasts" not in keys
         keys["role"] = (roles or {}).get(variable, "cue" if leaf else "context")
-    network = Network.from_dict({"name": name, "variables": variables})
+    network = Network.from_dict({"name": name, "variables": variables, "approximate": approximate})
     network.named(roles)
     return network
 

@@ -91,6 +91,7 @@ def from_pgmpy(
     roles: Mapping[str, str] | None = None,
     *,
     dynamic: bool | None = None,
+    approximate: bool = False,
 ) -> Network:
     """Convert a network of pgmpy. Its slices are the events of one user.
 
@@ -103,6 +104,8 @@ def from_pgmpy(
     dynamic
         Whether names in pairs, such as X_0 and X_1, are two slices of one variable. By default the
         names decide.
+    approximate
+        Whether to give the network `approximate: true`, which one with too large a belief needs.
 
     Returns
     -------
@@ -154,5 +157,8 @@ def from_pgmpy(
             tuple(states[node(cpd.variable)]), tuple(map(node, parents)), table
         )
     return network_from(
-        tables if sliced else in_slices(tables, dynamic), model.name or "network", roles
+        tables if sliced else in_slices(tables, dynamic),
+        model.name or "network",
+        roles,
+        approximate,
     )

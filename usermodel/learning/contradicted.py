@@ -17,7 +17,10 @@ def report_changing_parents(network: Network, evidence: Evidence) -> None:
         variable = network[name]
         if not (variable.unchanging and name in evidence.values):
             continue
-        labels, runs = evidence.values[name], lifetimes(network, evidence, variable)
+        labels, runs = (
+            evidence.values[name],
+            lifetimes(network, evidence, variable.lasts, variable.per),
+        )
         before = runs.before(labels >= 0)
         changes = ((labels >= 0) & (before >= 0) & (labels != labels[before])).sum()
         if changes > _CORRECTIONS * (len(runs.starts) - 1):

@@ -13,6 +13,7 @@ from usermodel.model.elimination import USER
 from usermodel.model.network import Network
 
 _SOLVED = 30  # times the tolerance, as what is left to gain is some steps' worth
+_PATIENCE = 10  # iterations with no new best, after which approximate EM has passed its peak
 
 Model = TypeVar("Model")
 Expected = TypeVar("Expected")  # the expected sufficient statistics, in any form
@@ -100,6 +101,9 @@ class Learner:
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
             solved = self.one_pass and not self.priors.lost_precision(network, updated)
             converged = (solved and tolerance > 0) or bool(gain < tolerance * self.summary.events)
+            if self.approximate and tolerance > 0 and len(curve) > _PATIENCE + 1:
+                lately = max(curve[-_PATIENCE:]) - max(curve[1:-_PATIENCE])
+                converged |= lately < tolerance * self.summary.events
             network = updated
             advance(1 / iterations)
             if converged:

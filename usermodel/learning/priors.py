@@ -62,7 +62,11 @@ class Priors:
                 )
                 changes["coefficients"] = self.effects[name].start
             if forgetting.learns_forgetting(variable):
-                runs = lifetimes(network, evidence, variable) if variable.per else None
+                runs = (
+                    lifetimes(network, evidence, variable.lasts, variable.per)
+                    if variable.per
+                    else None
+                )
                 gap = median_gap(network, evidence, runs) or 1.0
                 self.outcomes[name] = forgetting.prior_outcomes(variable, gap)
                 variable = forgetting.started(variable, gap)

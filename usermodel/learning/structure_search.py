@@ -10,8 +10,8 @@ import numpy as np
 from usermodel.argument_types import (
     TableSource,
 )
-from usermodel.engine import by_session, by_user
-from usermodel.errors import LogError, UserModelError, check_count, listing
+from usermodel.engine import by_session, by_user, lifetimes
+from usermodel.errors import LogError, NetworkError, UserModelError, check_count, listing
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.extras import need
@@ -52,6 +52,7 @@ def suggest_arcs(
     It uses pairs of events in one session at which all the variables are observed. Actions and cues
     are not tried as parents, within an event, of the other roles. Arcs from other variables stay.
     An input is tried only as a parent within an event. Effects and mixtures keep their terms.
+    Across events, a variable with `per` is paired with its copy's previous event.
 
     Parameters
     ----------
@@ -116,16 +117,23 @@ def suggest_arcs(
     if names and not children:
         raise UserModelError(f"An input takes no parents. Name more than {listing(names)}.")
     before = by_session(evidence, by_user(evidence), network.session_gap).before()
-    whole = np.all([evidence.values[name] >= 0 for name in names], axis=0) & (len(names) > 0)
-    rows = np.flatnonzero(whole & (before >= 0) & np.broadcast_to(whole, before.shape)[before])
+    befores = {
+        name: lifetimes(settled, evidence, each.lasts, each.per).before() if each.per else before
+        for name, each in zip(names, map(network.__getitem__, names), strict=True)
+    }
+    whole = np.full(len(evidence), len(names) > 0)
+    for name, earlier in befores.items():
+        seen = evidence.values[name] >= 0
+        whole &= seen & (earlier >= 0) & seen[earlier]
+    rows = np.flatnonzero(whole)
     if len(rows) < _LEAST_ROWS:
         raise LogError(
             f"Only {len(rows)} pairs of events show all {listing(names)}. Name fewer `variables`."
         )
     rows = np.random.default_rng(seed).permutation(rows)[:_ROWS]
     columns = {
-        f"{age}{n}": evidence.values[name][at]
-        for age, at in (("old", before[rows]), ("new", rows))
+        f"{age}{n}": evidence.values[name][befores[name][rows] if age == "old" else rows]
+        for age in ("old", "new")
         for n, name in enumerate(names)
     }
     edges = sorted(
@@ -135,9 +143,13 @@ def suggest_arcs(
     within, across = (
         tuple((a, b) for each, a, b in edges if each == age) for age in ("new", "old")
     )
-    rewired = [_rewired(network[name], names, within, across) for name in children]
+    rewired = [_rewired(network, name, names, within, across) for name in children]
     drafted = replace(network.with_variables(rewired), training=None, adaptation=None)
-    return Arcs(within, across, Network.from_dict(drafted.to_dict(arrays=True)))
+    found = Arcs(within, across, drafted)
+    try:
+        return replace(found, network=Network.from_dict(drafted.to_dict(arrays=True)))
+    except NetworkError as error:
+        raise NetworkError(f"With the arcs that were found, {error}\n{found}") from None
 
 
 def _forbidden(network: Network, names: list[str]) -> list[Arc]:
@@ -148,11 +160,21 @@ def _forbidden(network: Network, names: list[str]) -> list[Arc]:
         closes_cycle = network.numbers[child.name] in structure.with_ancestors(staying)
         sign_first = parent.role in EVIDENCE_ROLES and child.role not in EVIDENCE_ROLES
         found += [(f"new{a}", f"old{b}")] + [(f"old{a}", f"old{b}")] * (a != b)
-        if a != b and (child.is_input or sign_first or closes_cycle):
+        if a != b and (child.is_input or parent.waits or sign_first or closes_cycle):
             found.append((f"new{a}", f"new{b}"))
-        if parent.is_input or child.is_input:
+        if not _may_follow(parent, child):
             found.append((f"old{a}", f"new{b}"))
     return found
+
+
+def _may_follow(earlier: Variable, later: Variable) -> bool:
+    """Whether an arc across events is tried. A copy follows only what has the same copies."""
+    if any(each.is_input or each.waits for each in (earlier, later)):
+        return False
+    return not (earlier.per or later.per) or (earlier.per, earlier.lasts) == (
+        later.per,
+        later.lasts,
+    )
 
 
 def _climb(columns: dict[str, np.ndarray], forbidden: list[Arc], most_parents: int) -> Any:
@@ -170,20 +192,23 @@ def _climb(columns: dict[str, np.ndarray], forbidden: list[Arc], most_parents: i
 
 
 def _rewired(
-    variable: Variable, names: list[str], within: tuple[Arc, ...], across: tuple[Arc, ...]
+    network: Network, name: str, names: list[str], within: tuple[Arc, ...], across: tuple[Arc, ...]
 ) -> Variable:
-    def parents(old: tuple[str, ...], arcs: tuple[Arc, ...]) -> tuple[str, ...]:
+    variable = network[name]
+
+    def parents(old: tuple[str, ...], arcs: tuple[Arc, ...], tried: list[str]) -> tuple[str, ...]:
         return (
-            *(name for name in old if name not in names),
+            *(each for each in old if each not in tried),
             *(a for a, b in arcs if b == variable.name),
         )
 
-    previous = parents(variable.previous, across)
+    tried = [each for each in names if _may_follow(network[each], variable)]
+    previous = parents(variable.previous, across, tried)
     if variable.unchanging and variable.name in previous:  # it was written as never changing
         previous = ()
     lasts = variable.lasts if variable.lasting or not previous else "session"
     changes: dict[str, Any] = {"table": None, "transition": None, "counts": {}, "fixed": ()}
     if previous:
         changes |= {"keep": 1.0, "auto": tuple(key for key in variable.auto if key != "keep")}
-    now = parents(variable.parents, within)
+    now = parents(variable.parents, within, names)
     return replace(variable, parents=now, previous=previous, lasts=lasts, weight=1.0, **changes)

@@ -251,6 +251,11 @@ class Network:
         lines = [f"Network {quote(self.name)}", *(f"  {each}" for each in self.variables.values())]
         lines += [f"  {each}" for each in self.decisions.values()]
         lines += [f"Its target is {self.target}."] * bool(self.target)
+        if self.approximate:
+            together = "; ".join(map(", ".join, self.held_together))
+            lines.append(
+                "Beliefs are approximate." + f" Held together: {together}." * bool(together)
+            )
         if any(each.unknowns for each in self.variables.values()):
             lines.append("Not fitted yet.")
         return "\n".join(lines + [str(each) for each in (self.training, self.adaptation) if each])
@@ -275,6 +280,14 @@ class Network:
     def copy_keys(self) -> frozenset[str]:
         """The inputs that some variable has a copy for each value of."""
         return frozenset(each.per for each in self.variables.values() if each.per)
+
+    @property
+    def held_together(self) -> tuple[tuple[str, ...], ...]:
+        """The groups of several variables whose joint belief `approximate` keeps."""
+        groups: dict[int, list[str]] = {}
+        for family in (each for each in self.structure.families if each.cluster and not each.input):
+            groups.setdefault(family.cluster, []).append(family.name)
+        return tuple(tuple(names) for names in groups.values() if len(names) > 1)
 
     @property
     def biased(self) -> frozenset[int]:
@@ -709,9 +722,10 @@ class Network:
         -------
         networkx.DiGraph
             A new graph. A node is `(name, 0)` at the previous event or `(name, 1)` at this one,
-            with its `role`, `kind`, `lasts` and `size`, which is its number of states or 0. An
-            edge's `kind` is "parent", "input" for an input in a term, "previous", "kept" where a
-            variable holds its own value, or "past" where one derives from another's values so far.
+            with its `role`, `kind`, `lasts`, `per` or "", and `size`: its number of states or 0.
+            An edge's `kind` is "parent", "input" for an input in a term, "previous", "kept" where a
+            variable holds its own value, "past" where one derives from another's values so far, or
+            "per" from a key that only picks a copy. A copy's previous event is the last to name it.
 
         Examples
         --------
@@ -735,7 +749,8 @@ class Network:
 
         Paths through earlier events count. The events' times and sessions, and which events make a
         variable step, are taken as known. Only `given` is observed, but for cues that are derived.
-        Inputs that are read from the log may depend on each other, at any events.
+        Inputs that are read from the log may depend on each other, at any events. A variable with
+        `per` is the copy that the event names. The answer is about the model, not `approximate`.
 
         Parameters
         ----------

@@ -95,7 +95,7 @@ class Variable:
         given = [*(f"previous {name}" for name in self.previous), *self.parents, *self.inputs]
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
         lasts += f", per {self.per}" if self.per else ""
-        derived = f", {self.past}" if self.past else ""
+        derived = f", {self.past}" if self.past else ", a wait" * self.waits
         link = "effects of" if self.effects else "a mixture of" if self.mixture else "given"
         if terms := self.effects or self.mixture:
             given = [" \N{MULTIPLICATION SIGN} ".join(map(str, term)) for term in terms]

@@ -14,6 +14,7 @@ from usermodel.argument_types import (
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Impossible, blame_row, impossible_problem, with_derived
 from usermodel.errors import LogError, UserModelError, quote
+from usermodel.events.columns.copies import read_key
 from usermodel.events.columns.encode import code_variable, encode
 from usermodel.events.columns.labels import read_users, undictionaried
 from usermodel.events.columns.parsers import usable_numbers
@@ -30,6 +31,7 @@ from usermodel.events.values import LogWarning
 from usermodel.learning.completion import complete, seen_states
 from usermodel.learning.survey import Survey, spellings
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import Variable
 from usermodel.results.findings import Findings, Problem
 
 _KINDS = 20  # of problem listed for one column
@@ -207,7 +209,9 @@ class _Checker:
 
     def values(self, log: Log, name: str) -> None:
         variable, reader = self.network[name], Reader(self.network, log, report=lambda error: None)
-        if variable.value_type.numeric:
+        if name in self.network.copy_keys:
+            self.key(variable, reader)
+        elif variable.value_type.numeric:
             usable_numbers(variable, reader)
         elif variable.discrete and variable.states:
             code_variable(variable, reader)
@@ -226,6 +230,14 @@ class _Checker:
                 )
         else:
             reader.raw(variable)
+
+    def key(self, variable: Variable, reader: Reader) -> None:
+        names = read_key(variable, reader, bool(self.network.approximate)).names
+        if variable.states and (new := names[variable.size :]):
+            self.notes.append(
+                f"{len(new):,} values of {quote(variable.name)}, such as {quote(new[0])}, are new "
+                "to it. Each has a copy of its own, but counts as empty in tables and effects."
+            )
 
     def together(self, log: Log) -> None:
         """What takes all the columns: soft evidence, repeats, and impossible events."""

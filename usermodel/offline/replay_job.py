@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from usermodel import engine
-from usermodel.engine import Evidence, Inferred, Marginal, by_session, by_user, ranks_given
+from usermodel.engine import Evidence, Inferred, Marginal, lifetimes, ranks_given
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
@@ -119,19 +119,41 @@ class ReplayJob(NamedTuple):
 def _with_skipped(
     network: Network, evidence: Evidence, inferred: Inferred, skipped: np.ndarray, mode: Mode
 ) -> Inferred:
-    """Results for all rows. A skipped row repeats the belief before it, or else has the prior."""
-    blank = Evidence(np.zeros(1, np.int32), None, np.zeros(1), {}, {})
-    users = by_user(evidence)
-    sessions = by_session(evidence, users, network.session_gap)
-    number = np.append(np.cumsum(~skipped) - 1, np.count_nonzero(~skipped))
-    lasting = [name for name, variable in network.variables.items() if variable.lasts == "user"]
+    """Results for all rows. A skipped row repeats the belief before it, or else has the prior.
+
+    For a variable with copies, both are of the copies that the row names.
+    """
+    number, counted = np.cumsum(~skipped) - 1, np.count_nonzero(~skipped)
     before_any, targets = engine.viterbi if mode == "path" else engine.predict, {}
+    befores: dict[tuple[str, str | None], np.ndarray] = {}
     for name, marginal in inferred.targets.items():
-        before = (users if name in lasting else sessions).before(~skipped)
-        rows = number[np.where(skipped, before, np.arange(len(skipped)))]
+        lasts, per = lifetime = _lifetime(network, name)
+        if lifetime not in befores:
+            befores[lifetime] = lifetimes(network, evidence, lasts, per).before(~skipped)
+        sources = np.where(skipped, befores[lifetime], np.arange(len(skipped)))
+        rows, firsts = number[sources], np.flatnonzero(sources < 0)
+        blank = Evidence(np.zeros(1, np.int32), None, np.zeros(1), {}, {})
+        rows[firsts] = counted
+        if per in evidence.named and len(firsts):
+            blank = _only_key(evidence[firsts], str(per))
+            rows[firsts] += blank.users
         prior = before_any(network, blank, [name]).targets[name]
         pairs = zip(marginal, prior, strict=True)
         targets[name] = Marginal(*(np.hstack(pair)[:, rows] for pair in pairs))
     log_likelihood = np.zeros(len(skipped))
     log_likelihood[~skipped] = inferred.log_likelihood
     return Inferred(log_likelihood, targets)
+
+
+def _lifetime(network: Network, name: str) -> tuple[str, str | None]:
+    """A target's `lasts` and `per`. A decision is about the copies of any parent that has them."""
+    if name in network:
+        return network[name].lasts, network[name].per
+    parents = (network[each] for each in network.decisions[name].parents)
+    return next(((each.lasts, each.per) for each in parents if each.per), ("session", None))
+
+
+def _only_key(evidence: Evidence, key: str) -> Evidence:
+    """Each event as a user's first, with nothing but the copies that it names."""
+    users, values = np.arange(len(evidence), dtype=np.int32), {key: evidence.values[key]}
+    return Evidence(users, None, np.zeros(len(users)), values, {}, named={key: evidence.named[key]})

@@ -65,7 +65,7 @@ class Scores:
         A bin for each tenth of confidence.
     by_events_seen
         Accuracy by the events so far in the session, or in the user's life if the target lasts that
-        long.
+        long. With `per`, it is by those that named the same copies.
     confusion
         The count of each pair of true and predicted states.
     held_out, basis

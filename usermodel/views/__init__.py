@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from usermodel.views.fits import plot_confusion as plot_confusion
     from usermodel.views.fits import plot_curve as plot_curve
     from usermodel.views.graph import plot_network as plot_network
+    from usermodel.views.mastery import plot_mastery as plot_mastery
     from usermodel.views.search_widget import browse as browse
     from usermodel.views.tables import plot_table as plot_table
     from usermodel.views.tables import plot_top as plot_top
@@ -27,6 +28,7 @@ _HOMES = {
     "plot_top": "tables",
     "top_values": "tables",
     "plot_timeline": "timeline",
+    "plot_mastery": "mastery",
     "plot_why": "timeline",
     "plot_curve": "fits",
     "plot_confusion": "fits",

@@ -1,18 +1,22 @@
 """What a report shows of one group of users. Digests of groups add up."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from usermodel.offline.replay_job import Replayed
+from usermodel.offline.replay_job import Mode, Replayed
+from usermodel.views.copies import CopyTrace
 from usermodel.views.trace import Trace, places
 
 _SURPRISING = 20  # sessions
 _LEAST_EVENTS = 3  # for a session's mean surprise to say much
 _BUCKETS = 120  # of time, at most
 _RANKS = 3
+_COPIES = 12  # of a variable, in one timeline
 MOST_CELLS = 600_000  # events times targets, over all timelines
 _MOST_EVENTS = 20_000  # in one timeline
 _MOST_USERS = 2000
@@ -50,7 +54,7 @@ class Digest:
         )
 
     @classmethod
-    def of(cls, replayed: Replayed) -> "Digest":
+    def of(cls, replayed: Replayed, mode: Mode) -> "Digest":
         trace = Trace.of(replayed)
         rows, starts = trace.users
         main = min(trace.targets, key=lambda name: trace.network[name].role != "goal", default=None)
@@ -87,7 +91,7 @@ class Digest:
                 {divmod(c, size): n for c, n in zip(cells.tolist(), events.tolist(), strict=True)}
             ),
             surprising,
-            _timelines(trace, surprising),
+            _timelines(trace, surprising, partial(CopyTrace.of, replayed, mode)),
             trace.action,
             trace.times is not None,
         )
@@ -136,18 +140,25 @@ def _within_budget(
     return ranked[: max(1, int(np.searchsorted(cells, MOST_CELLS, side="right")))]
 
 
-def _timelines(trace: Trace, surprising: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _timelines(
+    trace: Trace,
+    surprising: list[dict[str, Any]],
+    copies_of: Callable[[str, np.ndarray], CopyTrace],
+) -> list[dict[str, Any]]:
     order, starts = trace.users
-    cells = np.minimum(np.diff(starts), _MOST_EVENTS) * (len(trace.targets) + 1)
+    cells = np.minimum(np.diff(starts), _MOST_EVENTS) * (
+        len(trace.targets) + 2 * len(trace.copied) + 1
+    )
     wanted = np.isin(trace.sessions[order], [each["number"] for each in surprising])
     runs = np.argsort(~np.logical_or.reduceat(wanted, starts[:-1]), kind="stable")[:_MOST_USERS]
     outlines = [
         {"user": user, "run": run, "cells": int(cells[run])}
         for run, user in zip(runs.tolist(), trace.ids("user", order[starts[runs]]), strict=True)
     ]
-    found = []
-    for outline in _within_budget(outlines, surprising):
-        everything = order[starts[outline["run"]] : starts[outline["run"] + 1]]
+    outlines, found = _within_budget(outlines, surprising), []
+    users = [order[starts[each["run"]] : starts[each["run"] + 1]] for each in outlines]
+    copies = {name: copies_of(name, np.concatenate(users)) for name in trace.copied if users}
+    for outline, everything in zip(outlines, users, strict=True):
         rows = everything[-_MOST_EVENTS:]
         times = None if trace.times is None else trace.times[rows]
         (lefts, rights), beliefs = places(times, len(rows)), {}
@@ -162,6 +173,7 @@ def _timelines(trace: Trace, surprising: list[dict[str, Any]]) -> list[dict[str,
             | {
                 "events": len(everything),
                 "beliefs": beliefs,
+                "copies": {name: _bands(each, trace, rows) for name, each in copies.items()},
                 "actions": trace.actions[rows].tolist(),
             }
             | {"steps": np.diff((lefts / unit).round(), prepend=0).astype(int).tolist()}
@@ -182,3 +194,11 @@ def _timelines(trace: Trace, surprising: list[dict[str, Any]]) -> list[dict[str,
             }
         )
     return found
+
+
+def _bands(copies: CopyTrace, trace: Trace, rows: np.ndarray) -> dict[str, Any]:
+    """Each copy's name and its percents at these rows, which are -1 until it is named."""
+    series = copies.series(rows, trace.sessions[rows], _COPIES)
+    percents = np.nan_to_num(100 * series.probabilities, nan=-1).round().astype(int).tolist()
+    bands = list(zip(series.names, percents, strict=True))
+    return {"state": copies.state, "total": series.total, "bands": bands}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from usermodel.model.graphs import generations, two_slice_graph
+from usermodel.extras import need
+from usermodel.model.graphs import above, generations, two_slice_graph
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import Variable
 from usermodel.views.palette import BLUE, BY_ROLE, GREY, VERMILION
@@ -19,6 +20,7 @@ _ROW = 7  # variables side by side, at most
 _LOOKS = {  # by the kind of arc
     "parent": (GREY, "-"),
     "input": (GREY, "-"),
+    "per": (GREY, ":"),
     "previous": (VERMILION, "-"),
     "kept": (VERMILION, "--"),
     "past": (BLUE, ":"),
@@ -31,8 +33,9 @@ def _places(network: Network) -> dict[str, tuple[float, float]]:
     places: dict[str, tuple[float, float]] = {}
     widest, down = min(max(map(len, levels)), _ROW), 0.0
     for names in levels:
-        above = {name: network[name].parents + network[name].inputs for name in names}
-        names.sort(key=lambda name: np.mean([places[each][0] for each in above[name]] or [0]))
+        names.sort(
+            key=lambda name: np.mean([places[each][0] for each in above(network[name])] or [0])
+        )
         for row in np.array_split(np.array(names, object), -(-len(names) // _ROW)):
             places |= {name: ((n + 0.5) * widest / len(row), down) for n, name in enumerate(row)}
             down += 1
@@ -42,9 +45,20 @@ def _places(network: Network) -> dict[str, tuple[float, float]]:
 def _detail(variable: Variable) -> str:
     if variable.past:
         return text(variable.past, 18)
+    if variable.waits:
+        return "wait for next event"
     if variable.states:
         return f"{variable.size:,} states"
     return "states open" if variable.discrete else variable.kind
+
+
+def _lines(network: Network, variable: Variable, in_full: bool) -> list[str]:
+    role = f"{variable.role}, per {text(variable.per, 12)}" if variable.per else variable.role
+    if not in_full:
+        return [text(variable.name, 15), role]
+    groups = enumerate(network.held_together, start=1)
+    group = "".join(f", group {number}" for number, names in groups if variable.name in names)
+    return [text(variable.name, 15), role, _detail(variable) + group]
 
 
 def plot_network(network: Network, ax: Axes | None = None) -> Axes:
@@ -52,6 +66,7 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
 
     Arcs within an event are grey. Those from the previous are red, and dashed if only kept.
     Inputs are white. A dotted blue arc leads to what derives from a variable's past.
+    A variable with `per` has a shadow. Those that `approximate` holds together name their group.
 
     Parameters
     ----------
@@ -83,15 +98,16 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
     for step in range(steps):
         for name, (across, down) in places.items():
             variable = network[name]
-            box = {
+            box: dict[str, Any] = {
                 "boxstyle": "round,pad=0.3",
                 "fc": BY_ROLE[variable.role],
                 "ec": "black",
                 "lw": 0.6,
             }
-            label = f"{text(name, 15)}\n{variable.role}" + f"\n{_detail(variable)}" * (
-                step == steps - 1
-            )
+            if variable.per:  # a pile of cards
+                shadow = need("matplotlib.patheffects", "plots").withSimplePatchShadow
+                box["path_effects"] = [shadow((3, -3), "#555555", 0.6)]
+            label = "\n".join(_lines(network, variable, in_full=step == steps - 1))
             boxes[name, step] = ax.text(
                 across + step * width,
                 down,
@@ -131,6 +147,6 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
     for step, title in enumerate(("previous event", "this event") if steps == 2 else ()):
         ax.text((step + 0.5) * width - 0.2, -0.85, title, ha="center", size=9, color="#444444")
     ax.set(xlim=(-0.1, steps * width - 0.3), ylim=(height - 0.4, -1.1 if steps == 2 else -0.6))
-    ax.set_title(text(network.name, 60))
+    ax.set_title(text(network.name, 60) + " (approximate)" * bool(network.approximate))
     ax.set_axis_off()
     return ax

@@ -1,6 +1,7 @@
 """Replaying a log and writing its report, in one pass."""
 
 import os
+from functools import partial
 
 from usermodel.argument_types import (
     DaskClient,
@@ -102,7 +103,7 @@ def report(
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise UserModelError(f"{path}: a report is written as .html. Change the name.")
     check_destination(path, inputs_among([log, users, sessions]))
-    observer = Observer(Digest.of, [])
+    observer = Observer(partial(Digest.of, mode=mode), [])
     job = ReplayJob.of(network, mode, hide, targets, decisions)._replace(
         on_impossible=on_impossible, threads=threads
     )

@@ -26,13 +26,13 @@ function draw(canvas, rows, ticks) {
   Object.assign(canvas, { width: width * scale, height: height * scale });
   const pen = canvas.getContext("2d"), span = width - LEFT;
   pen.scale(scale, scale);
-  rows.forEach(({ heading, label, colour, bars }, index) => {
+  rows.forEach(({ heading, label, colour, bars, since = 0 }, index) => {
     const floor = (index + 1) * ROW, text = heading ?? label;
     Object.assign(pen, { fillStyle: "#1c1c1c", textAlign: bars ? "right" : "left", font: `${bars ? "" : "bold "}12px system-ui, sans-serif` });
     pen.fillText(bars && text.length > 28 ? `${text.slice(0, 14)}…${text.slice(-13)}` : text, bars ? LEFT - 6 : LEFT, floor - 4);
     if (!bars) return;
     pen.fillStyle = "#f2f2f2";
-    pen.fillRect(LEFT, floor - ROW + 2, span, ROW - 2);
+    pen.fillRect(LEFT + since * span, floor - ROW + 2, (1 - since) * span, ROW - 2);
     pen.fillStyle = colour;
     for (const [from, to, size] of bars) {
       const left = Math.floor(from * span);
@@ -49,6 +49,7 @@ function draw(canvas, rows, ticks) {
 
 function show(data) {
   const states = new Map(data.states), targets = data.likeliest.map((pair) => pair[0]);
+  const per = new Map(data.per), titled = (name) => (per.has(name) ? `${name} (of the event's ${per.get(name)})` : name);
   const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone: data.zone });
   const when = (value) => (data.timed ? clock.format(value * 1000) : `event ${number(value + 1)}`);
   const counts = { events: 0, users: 0, sessions: 0, ...data.counts };
@@ -62,7 +63,7 @@ function show(data) {
   }
   for (const [name, top] of data.likeliest) {
     const shares = top.filter((pair) => pair[1]).map(([state, events]) => `${states.get(name)[state]} ${Math.round((100 * events) / counts.events)}%`);
-    add(byId("likeliest"), "p", `Most probable ${name}, by share of events: ${shares.join(", ")}`);
+    add(byId("likeliest"), "p", `Most probable ${titled(name)}, by share of events: ${shares.join(", ")}`);
   }
 
   function drawOverTime() {
@@ -74,7 +75,7 @@ function show(data) {
       colour: data.colours[0],
       bars: data.overTime.filter((cell) => cell[1] === state).map(([bucket, , events]) => [(bucket - first) / count, (bucket - first + 0.9) / count, Math.sqrt(events / highest)]),
     }));
-    byId("over-time-title").textContent = `${targets[0]} over time`;
+    byId("over-time-title").textContent = `${titled(targets[0])} over time`;
     byId("over-time-note").textContent = `Events by most probable state, on a square-root scale up to ${number(highest)} a bar.`;
     draw(byId("over-time"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(Math.round((first + at * count) * data.step))]));
   }
@@ -92,6 +93,15 @@ function show(data) {
     const chance = (name, event, state) => line.beliefs[name][0].reduce((sum, rank, at) => sum + (rank[event] === state) * line.beliefs[name][1][at][event], 0);
     const rows = [];
     targets.forEach((name, index) => {
+      if (per.has(name)) {
+        const { state, total, bands } = line.copies[name], cut = bands.length < total ? ` (the ${bands.length} most named of ${number(total)})` : "";
+        rows.push({ heading: `${name}: ${state}, by ${per.get(name)}${cut}` });
+        for (const [label, percents] of bands) {
+          const since = events.find((event) => percents[event] >= 0);
+          if (since !== undefined) rows.push({ label, since: bar(since)[0], colour: data.colours[index % 6], bars: events.map((event) => bar(event, Math.max(percents[event], 0) / 100)) });
+        }
+        return;
+      }
       const [ranks, percents] = line.beliefs[name];
       rows.push({ heading: name });
       for (const state of commonest(ranks.flatMap((rank, at) => events.map((event) => [rank[event], percents[at][event]])), MOST_BANDS))
@@ -108,10 +118,10 @@ function show(data) {
     const eventAt = (at) => events.findLast((event) => lefts[event] <= start + at * span) ?? events[0];
     draw(byId("timeline"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(times[eventAt(at)])]));
     const cut = line.events > lefts.length ? ` These are the last ${number(lefts.length)} of ${number(line.events)} events.` : "";
-    byId("timeline-note").textContent = `${number(data.timelines.length)} of ${number(counts.users)} users have a timeline. Bands show the three likeliest states at each event, and long pauses are cut short.${cut}`;
+    byId("timeline-note").textContent = `${number(data.timelines.length)} of ${number(counts.users)} users have a timeline. Bands show the three likeliest states at each event, and long pauses are cut short.${per.size ? " A copy's band shows the belief when it was last named." : ""}${cut}`;
     byId("timeline").onpointermove = (pointer) => {
       const event = eventAt((pointer.offsetX - LEFT) / (pointer.target.clientWidth - LEFT));
-      const beliefs = targets.map((name) => `${name}: ${states.get(name)[line.beliefs[name][0][0][event]]} ${line.beliefs[name][1][0][event]}%`);
+      const beliefs = targets.map((name) => `${titled(name)}: ${states.get(name)[line.beliefs[name][0][0][event]]} ${line.beliefs[name][1][0][event]}%`);
       const action = line.actions[event] >= 0 ? [states.get(data.action)[line.actions[event]]] : [];
       byId("detail").textContent = [when(times[event]), ...action, ...beliefs, `surprise ${line.surprise[event]}`].join(" · ");
     };

@@ -42,6 +42,7 @@ def page(digests: Sequence[Digest], network: Network, source: str, mode: str) ->
         "zone": network.log.timezone,
         "colours": COLOURS,
         "states": _state_names(digest, network),
+        "per": [[name, key] for name in digest.likeliest if (key := network[name].per)],
         "likeliest": [[name, each.most_common(5)] for name, each in digest.likeliest.items()],
         "overTime": [[*key, events] for key, events in digest.over_time.items()],
     } | {

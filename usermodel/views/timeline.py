@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from usermodel.argument_types import Id, TableSource
-from usermodel.errors import LogError, UserModelError, quote, suggest
-from usermodel.events.columns.labels import as_text
-from usermodel.events.columns.reader import Reader
-from usermodel.events.values import text_of
-from usermodel.model.network import Network, check_network
+from usermodel.errors import UserModelError
+from usermodel.model.network import Network
 from usermodel.offline.replay_job import Mode, Names, ReplayJob
 from usermodel.tracking.reasons import Reason
+from usermodel.views.copies import CopyTrace, Series
+from usermodel.views.one_user import label_time, one_user, whose_events
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import axes_for, text
 from usermodel.views.trace import Trace, places
@@ -46,15 +43,24 @@ class _Rows:
         self.ax.text(0, self.down - 0.25, title, size=8.5, weight="bold")
 
     def band(self, label: str, heights: np.ndarray, colour: str, peaks: bool = False) -> None:
-        counts = np.diff(self.firsts, append=len(heights))
+        """The band begins at the first height that is not NaN."""
+        known, heights = ~np.isnan(heights), np.nan_to_num(heights)
+        counts = np.maximum(np.add.reduceat(known, self.firsts), 1)
         means = np.add.reduceat(heights, self.firsts) / counts
         heights = np.maximum.reduceat(heights, self.firsts) if peaks else means
         floor, steps = self.down + 0.95, np.column_stack([heights, heights, 0 * heights]).ravel()
-        self.ax.axhspan(floor - 0.9, floor, color="#F2F2F2", lw=0, zorder=0)
+        since = self.starts[known.argmax()] / self.edges[-1]
+        self.ax.axhspan(floor - 0.9, floor, since, color="#F2F2F2", lw=0, zorder=0)
         self.ax.fill_between(
             self.edges, floor, floor - 0.9 * steps, color=colour, lw=0, step="post"
         )
         self._label(label, 1)
+
+    def copies(self, title: str, series: Series, colour: str) -> None:
+        shown, total = len(series.names), series.total
+        self.heading(title + f" (the {shown} most named of {total:,})" * (shown < total))
+        for name, heights in zip(series.names, series.probabilities, strict=True):
+            self.band(text(name), heights, colour)
 
     def ticks(self, label: str, at: np.ndarray, colour: str) -> None:
         shown = self.starts[at][np.unique(self.cells[at], return_index=True)[1]]
@@ -63,24 +69,6 @@ class _Rows:
 
     def _label(self, label: str, height: float) -> None:
         self.labels[self.down + height / 2], self.down = label, self.down + height
-
-
-def _one_user(network: Network, log: TableSource, user: Any) -> Any:
-    reader = Reader(check_network(network), log)
-    if not len(reader.log):
-        raise LogError(f"{reader.log.name} has no rows to draw.")
-    if "user" not in reader.key_columns:
-        return reader.log
-    users = (
-        as_text(reader.log.arrow(reader.key_columns["user"]))
-        .fill_null("")
-        .to_numpy(zero_copy_only=False)
-    )
-    if not len(rows := np.flatnonzero(users == (users[0] if user is None else text_of(user)))):
-        raise LogError(
-            f"{reader.log.name} has no user {quote(user)}. {suggest(user, users[:1000])}"
-        )
-    return reader.log[rows]
 
 
 def plot_timeline(
@@ -95,7 +83,8 @@ def plot_timeline(
 ) -> Axes:
     """Draw one user's beliefs over time, with their actions, sessions and surprise.
 
-    Each state's probability is a band. Time is real, but long pauses are cut short.
+    Each state's probability is a band. A variable with `per` has one for each copy, as in
+    `plot_mastery`. Time is real, but long pauses are cut short.
 
     Parameters
     ----------
@@ -131,11 +120,19 @@ def plot_timeline(
     >>> log = um.simulate(network, users=4, events=20, hidden=True)
     >>> ax = views.plot_timeline(network, log, hide="goal", targets="goal")
     """
-    trace = Trace.of(ReplayJob.of(network, mode, hide, targets).run(_one_user(network, log, user)))
+    replayed = ReplayJob.of(network, mode, hide, targets).run(one_user(network, log, user))
+    trace = Trace.of(replayed)
     rows = trace.users.rows
     times = None if trace.times is None else trace.times[rows]
     starts, ends = places(times, len(rows))
-    bands = sum(min(network[name].size, _MOST_BANDS) + 1 for name in trace.targets)
+    copies = {name: CopyTrace.of(replayed, mode, name, rows) for name in trace.copied}
+    series = {
+        name: each.series(rows, trace.sessions[rows], _MOST_BANDS) for name, each in copies.items()
+    }
+    sizes = (
+        len(series[name].names) if name in series else network[name].size for name in trace.targets
+    )
+    bands = sum(min(size, _MOST_BANDS) + 1 for size in sizes)
     ax = axes_for(
         ax,
         11,
@@ -143,6 +140,10 @@ def plot_timeline(
     )
     stack = _Rows(ax, starts, ends)
     for number, name in enumerate(trace.targets):
+        if name in series:
+            title = f"{text(name)}: {text(copies[name].state)}, by {text(network[name].per)}"
+            stack.copies(title, series[name], COLOURS[number % 6])
+            continue
         states, probabilities = trace.top(name, rows, _MOST_BANDS)
         shown = _commonest(states.ravel(), _MOST_BANDS, probabilities.ravel())
         size = network[name].size
@@ -173,29 +174,17 @@ def plot_timeline(
     )
     stack.ticks("a session starts", np.unique(sessions, return_index=True)[1], VERMILION)
     ax.set_yticks(list(stack.labels), list(stack.labels.values()), size=8)
-    at = np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], 7)))
-    ax.set_xticks(
-        starts[at],
-        at + 1 if times is None else [_when(times[n], network.log.timezone) for n in at],
-        size=8,
-    )
-    ax.set(xlim=(0, ends[-1]), ylim=(stack.down + 0.2, 0), xlabel="event" if times is None else "")
+    label_time(ax, trace, starts, ends)
+    ax.set_ylim(stack.down + 0.2, 0)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    who = text(trace.ids("user", rows[:1])[0], 50)
-    ax.set_title(f"{len(rows):,} events" + (f" of user {who}" if who else ""))
+    ax.set_title(whose_events(trace))
     return ax
 
 
 def _commonest(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> list[int]:
     distinct, numbers = np.unique(values, return_inverse=True)
     return distinct[np.argsort(-np.bincount(numbers, weights), kind="stable")[:count]].tolist()
-
-
-def _when(seconds: float, zone: str) -> str:
-    return datetime.fromtimestamp(max(seconds, -6e10), ZoneInfo(zone)).strftime(
-        "%H:%M:%S\n%Y-%m-%d"
-    )
 
 
 def plot_why(

@@ -51,6 +51,11 @@ class Trace(NamedTuple):
             targets,
         )
 
+    @property
+    def copied(self) -> list[str]:
+        """The targets that have copies, so that their rows in `targets` are not one chain."""
+        return [name for name in self.targets if self.network[name].per]
+
     def ids(self, key: str, rows: np.ndarray) -> list[str]:
         """The users or sessions of these rows, as text."""
         column = self.reader.key_columns.get(key)

@@ -25,14 +25,18 @@ def read_key(key: Variable, reader: Reader, approximate: bool) -> KeyColumn:
     column: Labels = reader.raw(key)
     values, numbers = column.values(), dict(key.names.exact)
     used = np.bincount(column.numbers, minlength=len(values)) > 0
-    labels, ends = list[int](), [0]
+    labels, ends, problems = list[int](), [0], dict[int, str]()
     for number, value in enumerate(values):
         try:
             names = copies_named(key, value, approximate) if used[number] else []
         except LogError as error:
-            raise reader.log.error(column.numbers == number, error) from None
+            names, problems[number] = [], str(error)
         labels += [numbers.setdefault(name, len(numbers)) for name in names]
         ends.append(len(labels))
+    if problems:
+        first = problems[column.numbers[np.isin(column.numbers, list(problems)).argmax()]]
+        alike = [number for number, problem in problems.items() if problem == first]
+        raise reader.log.error(np.isin(column.numbers, alike), first)
     distinct = Named(np.array(ends[:-1]), np.array(ends[1:]), np.array(labels, np.int32))
     last = distinct.last()
     known = np.where(last < len(key.states or ()), last, ABSENT)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine import Evidence
+from usermodel.engine import Evidence, Named
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.columns.copies import read_key
@@ -37,6 +37,8 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
     values = dict(zip(reader.hard, coded, strict=True))
     named = {name: values[name].named for name in keys.intersection(values)}
     values |= {name: values[name].states for name in named}
+    for key, copies in named.items():
+        _refuse_lists_in_mixtures(network, key, copies, log)
     for name, columns in reader.soft.items():
         variable = network[name]
         soft[name] = _likelihoods(variable, log, columns, network.log.decimal)
@@ -55,6 +57,18 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
 def code_variable(variable: Variable, reader: Reader) -> Any:
     """The variable's column, coded as its value type holds it."""
     return PARSERS[variable.value_type.name].code(variable, reader)
+
+
+def _refuse_lists_in_mixtures(network: Network, key: str, copies: Named, log: Log) -> None:
+    mixed = [
+        each.name for each in network.variables.values() if each.mixture and key in each.inputs
+    ]
+    if mixed and copies.several:
+        raise log.error(
+            copies.ends - copies.starts > 1,
+            f"{quote(key)} is a list, but the `mixture` of {quote(mixed[0])} takes one value. "
+            "Use `effects`, or give the mixture another input.",
+        )
 
 
 def _report_range(variable: Variable, reader: Reader) -> None:

@@ -104,6 +104,7 @@ def adapt(
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
         engine.filter(local, evidence)  # finds any impossible event
+        evidence = Censor(end_of(reader), on_impossible)(local, reader, evidence, rows)
         evidence = censor(local, reader, evidence, rows)
         name = _target(network, evidence, target)
         leaves = _leaves(local, evidence, names, name)
@@ -226,6 +227,7 @@ def _leaves(network: Network, evidence: Evidence, names: Sequence[str], target: 
         for name in names
         if families[network.numbers[name]].leaf and network[name].discrete and network[name].parents
         if name in evidence.values and name not in evidence.soft and network[name].parts
+        if not network[name].waits
     ]
     if not leaves or families[network.numbers[target]].leaf or network[target].size > MOST_COLUMNS:
         return []

@@ -104,7 +104,7 @@ def _row_shares(matrix: Any) -> Any:
 def _before(network: Network, evidence: Evidence, variable: Variable) -> np.ndarray:
     if not variable.lasting:
         return np.full(len(evidence), -1)
-    return lifetimes(network, evidence, variable).before()
+    return lifetimes(network, evidence, variable.lasts, variable.per).before()
 
 
 def _neighbours(

@@ -11,14 +11,11 @@ import numpy as np
 from usermodel import engine
 from usermodel.engine import Evidence
 from usermodel.model.file.coefficients import weights_of
-from usermodel.model.names import loosen
 from usermodel.model.network import Network
+from usermodel.model.state_order import state_ranks
 from usermodel.model.variable import Variable
 
 _SAMPLE = 50_000  # events
-_LOW = ("no", "false", "wrong", "incorrect", "failed", "fail", "unknown", "unlearned", "low")
-_HIGH = ("yes", "true", "right", "correct", "passed", "pass", "known", "learned", "mastered")
-_LEVELS = dict.fromkeys(_LOW, -1) | dict.fromkeys((*_HIGH, "high"), 1)
 
 
 def oriented(
@@ -35,7 +32,7 @@ def oriented(
         if signs:
             sign = min(signs, key=lambda v: (v.name != fitted.target, v.role != "action"))
             means = _mean_by_state(fitted, evidence, name, sign, threads)
-            fitted = _reordered(fitted, name, np.argsort(means)[_ranks(fitted[name])])
+            fitted = _reordered(fitted, name, np.argsort(means)[state_ranks(fitted[name])])
     return fitted
 
 
@@ -48,20 +45,13 @@ def _interchangeable(given: Network, name: str) -> bool:
     )
 
 
-def _ranks(variable: Variable) -> np.ndarray:
-    """Each state's place from low to high: as listed, but for whole numbers and words like "no"."""
-    names = [loosen(state) for state in variable.states or ()]
-    levels = [float(name) if name.isdecimal() else _LEVELS.get(name, 0) for name in names]
-    return np.argsort(np.argsort(levels, kind="stable"))
-
-
 def _mean_by_state(
     network: Network, evidence: Evidence, name: str, sign: Variable, threads: int | None
 ) -> np.ndarray:
     sample = evidence[np.argsort(evidence.users, kind="stable")[:_SAMPLE]]
     values, seen = sample.values[sign.name], sample.present(sign)
     if sign.discrete:
-        values = values if sign.bins is not None else _ranks(sign)[values]
+        values = state_ranks(sign)[values]
     beliefs = engine.smooth(network, sample, [name], threads).targets[name].probabilities[:, seen]
     return np.asarray(beliefs @ values[seen] / np.maximum(beliefs.sum(axis=1), 1e-300))
 

@@ -24,6 +24,7 @@ _MOST_STATES = 64
 _UNLIKELY = 1e-100  # the likelihood of a state that was not proposed; zero might be impossible
 _SMOOTHING = 0.05  # the share of the start in proposed proportions, as EM is slow to leave a zero
 _TRIED = 3  # moves of each variable that must fail for the search to end
+_MOST_MOVED = 8  # variables whose moves are tried in a round, as each trial runs the whole network
 _TRIAL_ITERATIONS = 8
 _GAIN = 2e-3  # nats an event that a move must gain
 _LEAST_GAIN = 2.0  # nats in all
@@ -64,7 +65,7 @@ class Search:
 
     def improved(self, run: Run) -> Run:
         """The run after every move that raises its score."""
-        for _ in range(sum(self.start[name].size for name in self.names)):
+        for _ in range(sum(sorted(self.start[name].size for name in self.names)[-_MOST_MOVED:])):
             if (better := self._moved(run)) is None:
                 break
             run = self.learner.run(better)
@@ -75,7 +76,10 @@ class Search:
         brief = effort._replace(iterations=min(effort.iterations, _TRIAL_ITERATIONS))
         found = engine.smooth(network, self.evidence, self.names, effort.threads).targets
         labels = {name: each.states[0].astype(np.int64) for name, each in found.items()}
-        for name in self.names:
+        names = self.names
+        if len(names) > _MOST_MOVED:
+            names = [names[n] for n in self.random.permutation(len(names))[:_MOST_MOVED]]
+        for name in names:
             features = self._features(network, name, labels)
             if features.empty:
                 continue

@@ -18,20 +18,20 @@ from usermodel.engine import (
     MOST_RANKS,
     Evidence,
     Judged,
-    by_session,
-    by_user,
     judge,
+    lifetimes,
     predict_number,
 )
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import MEMORY, Part, Room, open_dataset
 from usermodel.events.skipped_events import on_possible
+from usermodel.learning.censoring import end_of_dataset
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import CATCH_ALL, EVIDENCE_ROLES
 from usermodel.offline.evaluation.holdout import split
-from usermodel.offline.evaluation.labels import Truth, meets_new_labels, unlabelled
+from usermodel.offline.evaluation.labels import Truth, meets_new_labels, too_brief, unlabelled
 from usermodel.offline.predicting import check_predictable, check_scorable, sharing_column
 from usermodel.results.scores import Scores, scores_of, scores_of_number
 from usermodel.results.tally import Moments, NumberTally, Tally, total
@@ -126,6 +126,7 @@ def evaluate(
     room = Room(memory, client, scratch)
     with open_dataset(network, log, room, users, sessions, width) as dataset:
         network = dataset.network
+        end = end_of_dataset(dataset, ()) if network[target].waits else np.inf
         if holdout:
             labelled = None if network[target].derive else target
             known, dataset, words = split(dataset, labelled, holdout, seed)
@@ -142,14 +143,14 @@ def evaluate(
                 on_impossible=on_impossible,
                 threads=threads,
             )
-            counts = known.map(partial(_count_labels, network=network, target=target))
+            counts = known.map(partial(_count_labels, network=network, target=target, end=end))
             learnt = reduce(operator.add, counts)
         network.check_fitted()
-        job = _Job(network, target, hidden, bool(holdout), on_impossible, threads)
+        job = _Job(network, target, hidden, bool(holdout), on_impossible, threads, end)
         tallies, columns = zip(*dataset.map(job.score), strict=True)
     tally, discrete = total(tallies), network[target].discrete
     if not (tally.labels.any() if discrete else tally.labels.count):
-        raise unlabelled(dataset.name, target)
+        raise (too_brief if network[target].waits else unlabelled)(dataset.name, target)
     about = {"target": target, "held_out": unseen, "basis": basis, "columns": columns[0]}
     usual: Any = tally.labels if learnt is None else learnt
     if not discrete:
@@ -164,6 +165,7 @@ class _Job(NamedTuple):
     held_out: bool  # in which case new labels are to be expected
     on_impossible: str
     threads: int | None
+    end: float  # of the whole log
 
     @property
     def ahead(self) -> bool:
@@ -177,7 +179,7 @@ class _Job(NamedTuple):
     def score(self, part: Part) -> tuple[Tally | NumberTally, tuple[str, ...]]:
         """One group's tally, and the columns that it read."""
         network, variable, log = self.network, self.network[self.target], part.load()
-        truth = Truth.of(network, log, self.target)
+        truth = Truth.of(network, log, self.target, self.end)
         if not self.held_out:
             truth.report_misspelt()
         giving_away = [] if self.ahead else [v.name for v in sharing_column(network, self.target)]
@@ -207,17 +209,15 @@ class _Job(NamedTuple):
         return Tally.of(variable, labels[scored], own, seen[scored], truth.new_labels(rows))
 
 
-def _count_labels(part: Part, network: Network, target: str) -> np.ndarray | Moments:
-    labels = Truth.of(network, part.load(), target).values
+def _count_labels(part: Part, network: Network, target: str, end: float) -> np.ndarray | Moments:
+    labels = Truth.of(network, part.load(), target, end).values
     if not network[target].discrete:
         return Moments.of(labels[~np.isnan(labels)])
     return np.bincount(labels[labels >= 0], minlength=network[target].size + 1)
 
 
 def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarray:
-    runs = by_user(evidence)
-    if network[target].lasts != "user":
-        runs = by_session(evidence, runs, network.session_gap)
+    runs = lifetimes(network, evidence, network[target].lasts, network[target].per)
     seen = np.empty(len(evidence), np.int64)
     seen[runs.rows] = runs.steps() + 1
     return seen

@@ -27,6 +27,13 @@ def unlabelled(name: str, target: str) -> LogError:
     )
 
 
+def too_brief(name: str, target: str) -> LogError:
+    return LogError(
+        f"{name} ends too soon to score {quote(target)}: an event counts only if the log goes on "
+        "for as long as the top edge of its `bins`."
+    )
+
+
 def meets_new_labels(variable: Variable) -> bool:
     """Whether a log can hold a label that the variable has no state of its own for."""
     named = variable.discrete and variable.bins is None and not variable.derive
@@ -41,12 +48,15 @@ class Truth(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, network: Network, log: Log, target: str) -> "Truth":
+    def of(cls, network: Network, log: Log, target: str, end: float) -> "Truth":
+        """`end` is the last time in the whole log, which only a wait needs."""
         variable, reader = network[target], Reader(network, log, report=lambda error: None)
         if variable.past:
             return cls(variable, reader, _derived(network, reader, variable))
         if target not in reader.hard:
             raise unlabelled(log.name, target)
+        if variable.waits:
+            return cls(variable, reader, _waits(variable, reader, end))
         wider = variable
         if meets_new_labels(variable):
             wider = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
@@ -66,6 +76,13 @@ class Truth(NamedTuple):
                 code_variable(self.variable, self.reader)
         except LogError as error:
             warnings.warn(f"{error} Each such label is a miss.", LogWarning, stacklevel=2)
+
+
+def _waits(variable: Variable, reader: Reader, end: float) -> np.ndarray:
+    """Near the end only short waits are known, so none there is scored. The last bin has never."""
+    bins, left = code_variable(variable, reader), end - np.asarray(reader.skeleton.times)
+    bins = np.where(bins == ABSENT, variable.size - 1, bins)
+    return np.where(reader.counted() & (left >= np.asarray(variable.bins)[-1]), bins, ABSENT)
 
 
 def _derived(network: Network, reader: Reader, variable: Variable) -> np.ndarray:
