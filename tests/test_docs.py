@@ -84,6 +84,14 @@ def test_the_editors_helper_offers_help_only_to_who_is_stuck(capsys):
     assert "bob" not in printed
 
 
+def test_silence_says_more_of_a_daily_reader_than_of_a_weekly_one(capsys):
+    last = runpy.run_path(ROOT / "examples" / "who_has_left.py", run_name="__main__")["last"]
+    assert "have probably left" in capsys.readouterr().out
+    assert ((last["P(left)"] > 0.5) == last["has left"]).mean() > 0.9
+    quiet = last[last["days silent"].between(4, 7)].groupby("habit")["P(left)"].mean()
+    assert quiet["daily"] > 0.5 > quiet["weekly"]
+
+
 def test_the_web_application_remembers_across_a_restart(tmp_path):
     from fastapi.testclient import TestClient
 
