@@ -98,6 +98,46 @@ def stored(report, folder):
         print(f"    {latencies(tracker, events)}")
 
 
+def tutor_of(skills):
+    random = np.random.default_rng(0)
+    known = {"role": "profile", "states": ["no", "yes"], "lasts": "user"}
+    variables = {
+        "skill": {"role": "input", "states": [f"skill {number}" for number in range(skills)]},
+        "ability": known | {"states": 3, "table": [0.3, 0.4, 0.3]},
+        "known": known
+        | {"per": "skill", "parents": ["skill"], "previous": ["known"]}
+        | {"table": random.dirichlet([2, 2], skills).tolist()}
+        | {"transition": random.dirichlet([2, 2], (2, skills)).tolist()},
+        "correct": {"role": "action", "states": [0, 1], "parents": ["known", "ability"]}
+        | {"table": random.dirichlet([2, 2], (2, 3)).tolist()},
+    }
+    return um.Network.from_dict({"variables": variables})
+
+
+def practised(report, folder, few=10, many=5000):
+    """One network, and two students who go round the skills that they have practised."""
+    network = tutor_of(many)
+    skills = network.states("skill")
+
+    def answers(user, count, events):
+        rounds = (skills[turn * 7 % count] for turn in range(events))
+        return [(user, {"skill": skill, "correct": n % 2}) for n, skill in enumerate(rounds)]
+
+    with um.Tracker(network, folder / "skills.db") as tracker:
+        tracker.observe_many(answers("few", few, few) + answers("many", many, many))
+        novice, veteran = answers("few", few, 2000), answers("many", many, 2000)
+        seconds = in_turn(lambda: feed(tracker, novice), lambda: feed(tracker, veteran)) / 2000
+        report.ratio(
+            f"{many:,} practised skills, with a store",
+            "{1:.0f} µs an event; at {2} skills {0:.0f}".format(*seconds * 1e6, few),
+            seconds[0] / seconds[1],
+            0.8,
+            1,
+        )
+        (whole,) = in_turn(lambda: tracker.belief("many").per("known"))
+        print(f"    all {many:,} copies by `per`: {whole * 1e3:.0f} ms")
+
+
 def a_million_users(folder):
     network, event = user_network(SIZES[0]), {"action": "1", "cue": "1"}
     tracker, before = um.Tracker(network), int(Path("/proc/self/statm").read_text().split()[1])
@@ -123,6 +163,7 @@ if __name__ == "__main__":
         in_memory(report, sizes)
     with tempfile.TemporaryDirectory() as folder:
         stored(report, Path(folder))
+        practised(report, Path(folder))
         if "--quick" not in sys.argv:
             a_million_users(Path(folder))
     report.finish()

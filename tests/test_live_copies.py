@@ -111,7 +111,7 @@ def test_silence_equals_the_oracle(seed):
             continue
         for name in modelled(written):
             keys = written["variables"][name]
-            if keys.get("per") is None or probe[keys["per"]] in KEYS[keys["per"]]:
+            if keys.get("per") is None or probe[keys["per"]]:
                 close(belief[name], oracle.posterior([(last + ("lasts" in keys), name)]))
 
 

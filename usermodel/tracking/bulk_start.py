@@ -124,6 +124,9 @@ class BulkStart:
             for variable in self.network.variables.values()
             if self.network.structure.families[self.network.numbers[variable.name]].leaf
         )
+        awaits |= any(
+            not self.evidence.present(self.network[key]).all() for key in self.live.passing_keys
+        )
         singly = max(self.keeps, self.live.keeps_moments or bool(self.evidence.soft) or awaits)
 
         def filtered(evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:

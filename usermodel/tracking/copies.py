@@ -7,6 +7,8 @@ one of its states.
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from operator import attrgetter
 
 from usermodel.engine import Copy, Moment, Side, apart, as_left, time_of
 from usermodel.errors import TooLargeError
@@ -22,8 +24,10 @@ from usermodel.tracking.user_state import Branch, Named, UserState
 
 Spellings = Mapping[str, bytes]  # a record: bare beliefs, by their copies' names
 _SAME_FLAG = dict(zip(*FLAGS, strict=True))
+_name_of = attrgetter("name")
 
 
+@lru_cache(2**14)
 def _address(copy: Copy) -> Address:
     key, session, name = copy
     loose = _SAME_FLAG.get(loose := loosen(name), loose)
@@ -63,11 +67,10 @@ def held_copies(records: Records, user: str, state: UserState) -> dict[Copy, byt
 
 def named_by(moment: Moment, beliefs: list[bytes], revision: bytes = b"") -> Named:
     """What a state holds of a moment's copies, given the beliefs after its branches."""
-    sides = [
-        Branch(tuple(copy for copy in side.named if copy.name), belief)
-        for side, belief in zip(moment.sides, beliefs, strict=False)
-    ]
-    return Named(tuple([copy for copy in moment.named if copy.name]), tuple(sides), False, revision)
+    sides: tuple[Branch, ...] = ()
+    for turn, side in enumerate(moment.sides):
+        sides += (Branch(tuple(filter(_name_of, side.named)), beliefs[turn]),)
+    return Named(tuple(filter(_name_of, moment.named)), sides, False, revision)
 
 
 def latest_keys(live: EventFilter, state: UserState) -> Values:
@@ -87,11 +90,12 @@ class Copies:
     """
 
     def __init__(self, records: Records, live: EventFilter, user: str, state: UserState) -> None:
-        self.live, self.user, self.state, self.parts = live, user, state, Parts()
+        self.live, self.user, self.state = live, user, state
+        self.parts: Parts = {}
         self._records, self._revision = records, state.named.revision
         self._settled = not state.belief or live.owns(state.belief)
         self._read: revisions.Replaced = {}
-        self._all_read = set[str]() if self._revision else {COPY, SESSION_COPY}
+        self._all_read: tuple[str, ...] = () if self._revision else (COPY, SESSION_COPY)
         self._changed: dict[Address, Spellings | None] = {}
         self._held: dict[Copy, bytes] | None = None
 
@@ -111,13 +115,14 @@ class Copies:
     def current(self) -> dict[Copy, bytes]:
         """The copies that the state holds, whose records are out of date."""
         if self._held is None:
-            state, self._held = self.state, {}
-            for copy, belief in () if state.named.paused else left_by(branches_of(state)).items():
-                if self._settled:
-                    self._held[self.live.as_named_now(copy)] = belief
-                else:  # another network left it, so this one may join it with other spellings
-                    own = {copy.name: self.live.bare(belief)}
-                    self._changed[_address(copy)] = {**self._record(_address(copy)), **own}
+            (copies, sides, paused, _), self._held = self.state.named, {}
+            for named, belief in () if paused else (*sides, (copies, self.state.belief)):
+                for copy in named:
+                    if self._settled:
+                        self._held[self.live.as_named_now(copy)] = belief
+                    else:  # another network left it, so this one may join it with other spellings
+                        own = {copy.name: self.live.bare(belief)}
+                        self._changed[_address(copy)] = {**self._record(_address(copy)), **own}
         return self._held
 
     def _record(self, address: Address) -> Spellings:
@@ -131,7 +136,7 @@ class Copies:
         if kind not in self._all_read:
             found = self._records.parts(self.user, kind)
             self._read |= {(kind, name): record for name, record in found.items()}
-            self._all_read.add(kind)
+            self._all_read += (kind,)
         return [address for address in self._read | self._changed if address[0] == kind]
 
     def _spells(self, name: str, copy: Copy) -> bool:
@@ -148,9 +153,11 @@ class Copies:
     def put(self, copy: Copy, belief: bytes) -> None:
         """Pause a copy with this belief."""
         self.current.pop(copy, None)
-        record = self._record(address := _address(copy))
-        others = {name: each for name, each in record.items() if not self._spells(name, copy)}
-        self._changed[address] = others | {copy.name: self.live.bare(belief)}
+        address, record = _address(copy), {copy.name: self.live.bare(belief)}
+        for name, other in self._record(address).items():
+            if not self._spells(name, copy):
+                record[name] = other
+        self._changed[address] = record
 
     def names(self, kinds: Collection[str] = (COPY, SESSION_COPY)) -> list[Copy]:
         """Every copy that is held. This reads all their records."""
@@ -163,21 +170,17 @@ class Copies:
 
     def linked(self, moment: Moment) -> Moment:
         """The moment with the copies that its values name."""
-        live, label = self.live, moment.label
-        names = {key: live.coder.copies_named(key, moment.values.get(key)) for key in live.keys}
-        named = tuple(
-            [
-                Copy(key, label if per_session else None, names[key][-1] if names[key] else "")
-                for _, key, per_session in live.network.structure.copies
-            ]
-        )
-        copies = tuple([self.source(copy, moment) for copy in named])
-        sides = tuple(
+        live, named, copies, others = self.live, [], [], {}
+        for _, key, per_session in live.network.structure.copies:
+            *others[key], name = live.coder.copies_named(key, moment.values.get(key)) or [""]
+            named.append(copy := Copy(key, moment.label if per_session else None, name))
+            copies.append(self.source(copy, moment))
+        sides = [
             self._side(moment, key, name, zip(named, copies, strict=True))
-            for key in names
-            for name in names[key][:-1]
-        )
-        return moment._replace(copies=copies, named=named, sides=sides)
+            for key, names in others.items()
+            for name in names
+        ]
+        return moment.naming(tuple(copies), tuple(named), tuple(sides))
 
     def _side(
         self, moment: Moment, key: str, name: str, main: Iterator[tuple[Copy, bytes]]
@@ -216,8 +219,9 @@ class Copies:
             self.keep_late(new, moment, beliefs)
             return
         going_on = left_by(branches_of(new)) if named.sides else named.copies
-        for copy in [each for each in self.current if each not in going_on]:
-            self.put(copy, self.current[copy])
+        for copy, belief in self.current.copy().items():
+            if copy not in going_on:
+                self.put(copy, belief)
 
     def pause(self, new: UserState) -> None:
         """Put the state's copies in their records, to be changed there."""
@@ -272,9 +276,10 @@ class Copies:
             return
         for kind in () if self._revision else (COPY, SESSION_COPY):  # a dropped variable's
             parts[user, kind] = dict.fromkeys(self._records.parts(user, kind))
-        for (kind, name), record in self._changed.items():
-            parts.setdefault((user, kind), {})[name] = record
-        replaced = {address: self._read.get(address) for address in self._changed}
+        replaced = {}
+        for address, record in self._changed.items():
+            parts.setdefault((user, address[0]), {})[address[1]] = record
+            replaced[address] = self._read.get(address)
         copies, sides, is_paused, _ = new.named
         new.named = Named(copies, sides, is_paused, revisions.revise(self._revision, replaced))
 

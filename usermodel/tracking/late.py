@@ -86,9 +86,8 @@ def _follow(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], Mom
             sessions.pause(user, new, parts, state.session, state.belief)
             new.detached = True
         sessions.pause(user, new, parts, moment.label, as_paused(moment, belief))
-    if live.keys:
-        keep = copies.keep_late if detaches and live.sessions_apart else copies.enter
-        keep(new, moment, beliefs)
+    keep = copies.keep_late if detaches and live.sessions_apart else copies.enter
+    keep(new, moment, beliefs)
     return new, beliefs, moment
 
 

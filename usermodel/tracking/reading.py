@@ -75,13 +75,12 @@ class Reading:
         live, time = self.live, self.time
         self.network.shape(names)
         read = partial(waits.joint, live, waits.silent_until(live, state, time))
-        branches = self._branches(state)
-        if not is_averaged(self.network.structure, map(self.network.numbers.__getitem__, names)):
-            branches = branches[-1:]
-        found = [
-            read(each, names) if time is None else Faded(live, each, time, read).joint(each, names)
-            for each in branches
-        ]
+        averaged = is_averaged(self.network.structure, map(self.network.numbers.__getitem__, names))
+        with live.lock:
+            found = [
+                (read if time is None else Faded(live, each, time, read).joint)(each, names)
+                for each in self._branches(state)[0 if averaged else -1 :]
+            ]
         return np.asarray(np.mean(found, axis=0))
 
     def _branches(self, state: UserState) -> list[UserState]:
@@ -148,10 +147,10 @@ def origin_of(
     label: str,
 ) -> Origin:
     """For a belief about a user's state in a session. It costs the same however many copies."""
-    parts, revision = Parts(), state.named.revision
+    parts: Parts = {}
     if live.keys and live.has_sessions and (label != state.session or state.detached):
         parts[user, SESSION] = {label: records.part(user, SESSION, label)}
-    return Origin(read, user, state, revisions.pin(revision), parts)
+    return Origin(read, user, state, revisions.pin(state.named.revision), parts)
 
 
 def resumed(copies: Copies, held: Moment) -> UserState:

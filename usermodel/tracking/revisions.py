@@ -16,7 +16,8 @@ class _Revision:
     __slots__ = ("__weakref__", "earlier", "later", "name", "pin", "replaced")
 
     def __init__(self, name: bytes, earlier: "_Revision | None" = None) -> None:
-        self.name, self.earlier, self.replaced = name, earlier and ref(earlier), Replaced()
+        self.name, self.earlier = name, earlier and ref(earlier)
+        self.replaced: Replaced = {}
         self.later: _Revision | None = None
         self.pin: ref[Pin] | None = None
         _known[name] = self

@@ -64,7 +64,8 @@ def observe(
         linked = linked._replace(waited=waited) if waited else linked
         beliefs = live.run_branches(linked, coded)
         state, parts, belief = copies.state, copies.parts, beliefs[-1]
-        is_kept = keeps or state.kept or live.needs_moment(belief) or live.facts & values.keys()
+        states_facts = not live.facts.isdisjoint(values)
+        is_kept = keeps or state.kept or states_facts or live.needs_moment(belief)
         moment = linked if is_kept else None
     else:
         earlier, session = sessions.sources(records, live, user, state, label, now)
@@ -163,9 +164,8 @@ def tell(
         history.remember(user, new, parts, moment, keeps, moment is joined and state.kept > 0)
     if label != state.session or state.detached:
         sessions.enter(records, live, user, state, new, parts)
-    if live.keys:
-        copies.enter(new, moment, beliefs)
-        copies.write(new)
+    copies.enter(new, moment, beliefs)
+    copies.write(new)
     records.commit({user: new}, parts)
     return new
 
@@ -192,7 +192,7 @@ def _joined(live: EventFilter, state: UserState, told: Moment) -> Moment | None:
     if not last or told.label != state.session or last.pooled or state.detached:
         return None
     awaited = live.awaited(live.own(state.belief))
-    if not (live.keeps_moments or awaited):
+    if not (live.keeps_moments or awaited or live.lacks_key(live.own(state.belief))):
         return None
     last, inputs = live.readable(last), {name for name in told.values if network[name].is_input}
     if any(raw(told.values[k]) != raw(last.values.get(k)) for k in inputs.difference(live.keys)):

@@ -54,6 +54,10 @@ _FEW = 200  # states, up to which a mixture ranks them as it goes
 _STREAMS = 64  # kept for different questions and kinds of evidence
 
 
+def _code_reader(number: int) -> Callable[[bytes], tuple[int, ...]]:
+    return Struct(f"={CODES + 4 * number}xi").unpack_from
+
+
 class OnlineFilter:
     """Filtering, one event at a time. A belief is opaque bytes, which are empty before any event.
 
@@ -79,10 +83,14 @@ class OnlineFilter:
         # A belief says nothing of how variables that last one event go with the others.
         remembered = frozenset().union(*map(structure.remembered, structure.ages))
         self.passing = {variables[number].name for number in structure.inner - remembered}
-        self.keeps_moments = bool(self.passing)
+        keys = {each.key for each in structure.copies}
+        self.keeps_moments = not keys >= self.passing
+        # A key that is a parent is such a variable only at an event where it has no state.
+        self.passing_keys = sorted(keys & self.passing)
+        self._key_codes = [_code_reader(network.numbers[key]) for key in self.passing_keys]
         # Nor does it hold the inputs that a leaf which was not seen would be read with.
         self._leaves_with_inputs = {
-            variable.name: Struct(f"={CODES + 4 * number}xi").unpack_from
+            variable.name: _code_reader(number)
             for number, variable in enumerate(variables)
             if variable.inputs and number not in structure.inner
         }
@@ -470,7 +478,11 @@ class OnlineFilter:
     def needs_moment(self, belief: bytes) -> bool:
         """Whether some question about this belief can only be answered from its moment."""
         soft = _SOFT_CODE in belief[CODES : self._codes_end]
-        return self.keeps_moments or soft or bool(self.awaited(belief))
+        return self.keeps_moments or soft or self.lacks_key(belief) or bool(self.awaited(belief))
+
+    def lacks_key(self, belief: bytes) -> bool:
+        """Whether a belief's event had no state of a key that is a parent."""
+        return any(code(belief)[0] < 0 for code in self._key_codes)
 
     def awaited(self, belief: bytes) -> list[str]:
         """The leaves that depend on the inputs of a belief's event, which did not show them."""

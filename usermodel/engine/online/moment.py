@@ -57,6 +57,12 @@ class Moment(NamedTuple):
     def is_late(self) -> bool:
         return self.aside or self.clock > self.time
 
+    def naming(
+        self, copies: tuple[bytes, ...], named: tuple[Copy, ...], sides: tuple[Side, ...]
+    ) -> "Moment":
+        """The moment with these copies, at less cost than by `_replace`."""
+        return self._make((*self[:_OF_COPIES], copies, named, sides, self.waited))
+
     def branches(self) -> list["Moment"]:
         """A moment for each branch. The last is the main one."""
         main, found = self._replace(sides=()), []
@@ -64,6 +70,9 @@ class Moment(NamedTuple):
             values = self.values | {key: value} if key in self.values else self.values
             found.append(main._replace(values=values, named=named, copies=copies))
         return [*found, main]
+
+
+_OF_COPIES = Moment._fields.index("copies")
 
 
 class Snapshot(Protocol):

@@ -46,6 +46,8 @@ class Input(NamedTuple):
 
 def _packed(copies: tuple[bytes, ...], user: bytes) -> bytes:
     """As `advance` takes them."""
+    if len(copies) == 1:
+        return b"" if copies[0] is user else pack("q", len(copies[0])) + copies[0]
     lengths = [USERS if belief is user else len(belief) for belief in copies]
     apart = [belief for belief in copies if belief is not user]
     return b"".join([pack(f"{len(copies)}q", *lengths), *apart])

@@ -196,7 +196,7 @@ def _pack_state(state: UserState) -> bytes:
         state.sketches,
         state.tuned,
         state.marks,
-        _pack_named(state) if state.waiting or state.named is not NONE_NAMED else b"",
+        _pack_named(state) if state.waiting or state.named != NONE_NAMED else b"",
     )
 
 
