@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -117,16 +119,16 @@ def test_silence_equals_the_oracle(seed):
 
 def with_lists(written, events, seed):
     """A network whose strands are tied together, and events that name several copies."""
-    random, variables = np.random.default_rng(seed), written["variables"]
+    draw, variables = np.random.default_rng(seed), written["variables"]
     strands = sorted(name for name, keys in variables.items() if "lasts" in keys)[:3]
     sizes = [len(variables[name]["states"]) for name in strands]
-    table = random.dirichlet([1, 1], sizes).tolist()
+    table = draw.dirichlet([1, 1], sizes).tolist()
     variables["tie"] = {"role": "cue", "states": ["s0", "s1"], "parents": strands, "table": table}
     variables["before"] = {"role": "input", "derive": {"lag": 1, "of": "tie"}}
     for event in events:
-        event["tie"] = f"s{random.integers(2)}"
-        for key in (key for key in set(copied(written).values()) if random.random() < 0.5):
-            names = random.choice([*KEYS[key], "new"], random.integers(4))
+        event["tie"] = f"s{draw.integers(2)}"
+        for key in (key for key in sorted(set(copied(written).values())) if draw.random() < 0.5):
+            names = draw.choice([*KEYS[key], "new"], draw.integers(4))
             event[key] = json.dumps(names.tolist())
     return um.Network.from_dict(written | {"approximate": True})
 
@@ -171,3 +173,50 @@ def test_it_equals_replay_across_restarts_and_from_a_log(seed, lists, tmp_path):
         own = smoothed[(smoothed["user"] == user) & ~smoothed["event:skipped"]]
         for now in range(0, len(own), 3):
             assert_same(tracker.hindsight(user, now), own.iloc[now], hidden)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_any_run_of_calls_leaves_both_stores_alike(seed, tmp_path):
+    written, draw = random_copies_network(seed + 200), random.Random(seed)
+    (events,) = random_copies_logs(written, seed, events=40, possible=False)
+    other = deepcopy(written) | {"approximate": True}
+    other["variables"]["unused"] = {"role": "input", "states": ["on"]}
+    networks = [with_lists(deepcopy(written), events, seed), um.Network.from_dict(other)]
+    trackers = [um.Tracker(networks[0], store, history=4) for store in (None, tmp_path / "b.db")]
+    hidden = [name for name in modelled(written) if name[0] == "v"]
+
+    def answers(tracker, user, session, at):
+        belief = tracker.belief(user, session=session, at=at)
+        found = [belief[name] for name in modelled(written)]
+        found += [each for name in copied(written) for each in belief.per(name).values()]
+        found.append(tracker.predict(user, hidden[0], given={"skill": "s1"}, at=at))
+        if user in tracker:
+            found.append(tracker.hindsight(user)[hidden[0]])
+            tracker.why(user, hidden[-1])
+        close([sum(each.values()) for each in found], 1)
+        rounded = [{state: round(p, 9) for state, p in each.items()} for each in found]
+        return rounded, json.dumps(tracker.export(user), allow_nan=False, sort_keys=True)
+
+    for event in events:
+        user, another = draw.sample("ab", 2)
+        when = {"time": event["time"] - draw.choice([0, 0, 0, 5, 300])}
+        fact = {draw.choice(hidden): "s0", "skill": draw.choice([None, "s1", "new"])}
+        name, *given = draw.choices(
+            [
+                ("observe", user, event | when),
+                ("tell", user, fact | when | {"session": draw.choice([None, 0, 1])}),
+                ("rename", user, another),
+                ("swap", draw.choice(networks)),
+            ],
+            [10, 4, 1.5, 1.5],
+        )[0]
+        asked, outcomes = (draw.choice([None, 0]), draw.choice([None, event["time"] + 9])), []
+        for tracker in trackers:
+            try:
+                getattr(tracker, name)(*given)
+                outcomes.append(answers(tracker, user, *asked))
+            except um.LogError as error:
+                assert "probability zero" in str(error) or "beside it" in str(error)
+                outcomes.append(str(error))
+        assert outcomes[0] == outcomes[1]
+    trackers[1].close()

@@ -170,6 +170,14 @@ def test_a_late_answer_fades_from_its_own_time(track, gap):
     assert_copies(track(written, events + late).belief("ann"), written, late + events)
 
 
+def test_a_very_late_answer_counts_though_its_facts_are_out_of_date(track):
+    written = tutor(without=FIXED) | {"session_gap": 100}
+    events = answers("shapes n", start=5000, able="yes") + answers("sums y", able="no")
+    tracker = track(written, events)
+    close(tracker.belief("ann").per("known")["sums"], [0.07 / 0.28, 0.21 / 0.28])
+    assert tracker.observe("ann", answers("sums y", start=5010)[0]).best("able") == "yes"
+
+
 @pytest.mark.parametrize(("old", "new"), [("ann", "bob"), ("bob", "ann")])
 def test_a_merge_moves_copies_over_and_pools_the_shared_ones(track, old, new):
     apart = {"role": "action", "states": ["n", "y"], "parents": ["known"]}
@@ -183,6 +191,22 @@ def test_a_merge_moves_copies_over_and_pools_the_shared_ones(track, old, new):
     assert_copies(belief, written, first + second)
     close(belief["known"], copy_at(written, first + second, "known", "sums"))
     assert (tracker.users(), tracker.export(new)["events"]) == ([new], 5)
+
+
+def test_of_two_facts_about_a_copy_the_newer_stands_after_a_merge(track):
+    tracker = track(tutor(without=FIXED), [{"skill": "sums", "known": "no", "time": 0}])
+    tracker.observe("bob", {"skill": "sums", "known": "yes", "able": "yes", "time": 9})
+    tracker.rename("ann", "bob")
+    close(tracker.belief("bob").per("known")["sums"], [0, 1])
+
+
+def test_an_old_fact_about_a_copy_has_faded(track):
+    written = tutor({"half_life": 100}) | {"session_gap": 50}
+    tracker = track(written, events := answers("shapes y", start=100))
+    tracker.tell("ann", {"skill": "sums", "known": "yes"}, time=0)
+    found = tracker.belief("ann").per("known")
+    close(found["sums"], [0.35, 0.65])
+    close(found["shapes"], copy_at(written, events, "known", "shapes"))
 
 
 def test_merged_copies_stay_linked_to_the_user(track):
@@ -237,7 +261,7 @@ def test_another_per_is_another_meaning(track, per):
     changed = tutor(ALIKE["known"] | {"per": per}, ALIKE["without"], topic=topic)
     tracker = track(tutor(**ALIKE), answers("sums y", "shapes y"))
     for network in map(um.Network.from_dict, (changed, tutor(**ALIKE))):
-        with pytest.raises(um.StoreError, match='"known".*`per`'):
+        with pytest.raises(um.StoreError, match=r'"known".*`per`'):
             tracker.swap(network)
         tracker.swap(network, drop_changed=True)
         close(tracker.belief("ann")["known"], [0.7, 0.3])

@@ -124,10 +124,14 @@ class BulkStart:
             for variable in self.network.variables.values()
             if self.network.structure.families[self.network.numbers[variable.name]].leaf
         )
-        awaits |= any(
+        lacks_keys = any(
             not self.evidence.present(self.network[key]).all() for key in self.live.passing_keys
         )
-        singly = max(self.keeps, self.live.keeps_moments or bool(self.evidence.soft) or awaits)
+        has_lists = any(
+            (each.ends - each.starts > 1).any() for each in self.evidence.named.values()
+        )
+        needs_moments = self.live.keeps_moments or awaits or lacks_keys or has_lists
+        singly = max(self.keeps, needs_moments or bool(self.evidence.soft))
 
         def filtered(evidence: Evidence, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
             runs = by_user(evidence)

@@ -75,7 +75,8 @@ def _follow(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], Mom
     detaches = moment.label != state.session and live.has_sessions
     moment = moment._replace(user=earlier, session=session, clock=state.clock, detaches=detaches)
     *_, belief = beliefs = live.run_branches(moment := copies.linked(moment))
-    new = replace(state, belief=belief, moment=moment if live.needs_moment(belief) else None)
+    is_kept = moment.sides or live.needs_moment(belief)
+    new = replace(state, belief=belief, moment=moment if is_kept else None)
     new.waiting = waits.set_apart(live, state, moment)
     if moment.label == state.session and state.detached:
         sessions.enter(copies.records, live, user, state, new, parts)
@@ -113,8 +114,8 @@ def _set_aside(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], 
         belief = live.pool(belief, state.belief, since, scored=True)
         moment = moment._replace(pooled=True)
     new.oldest_pause = min(new.oldest_pause, new.clock - 2 * gap)  # so that a sweep comes for it
-    if live.keys:
-        copies.keep_late(new, moment, beliefs)
+    if live.keys and not live.sessions_apart:  # its facts may contradict the user's
+        copies.keep_late(new, moment, [live.attach_session(each, new.belief) for each in beliefs])
     if new.named.paused:
         new.waiting = waits.set_apart(live, state)
     return new, [*sides, belief], moment

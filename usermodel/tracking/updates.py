@@ -65,7 +65,7 @@ def observe(
         beliefs = live.run_branches(linked, coded)
         state, parts, belief = copies.state, copies.parts, beliefs[-1]
         states_facts = not live.facts.isdisjoint(values)
-        is_kept = keeps or state.kept or states_facts or live.needs_moment(belief)
+        is_kept = keeps or state.kept or states_facts or linked.sides or live.needs_moment(belief)
         moment = linked if is_kept else None
     else:
         earlier, session = sessions.sources(records, live, user, state, label, now)
@@ -86,7 +86,7 @@ def observe(
         marks = ties.mark_of(*coded, label)
     new = UserState(
         belief,
-        moment if moment and live.needs_moment(belief) else None,
+        moment if moment and (moment.sides or live.needs_moment(belief)) else None,
         label,
         now,
         time is None,
@@ -153,7 +153,7 @@ def tell(
     new = replace(
         state,
         belief=belief,
-        moment=moment if live.needs_moment(belief) else None,
+        moment=moment if moment.sides or live.needs_moment(belief) else None,
         session=label,
         stamped=stamped,
         told=live.stated(state, facts, time),

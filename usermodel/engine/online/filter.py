@@ -482,7 +482,7 @@ class OnlineFilter:
 
     def lacks_key(self, belief: bytes) -> bool:
         """Whether a belief's event had no state of a key that is a parent."""
-        return any(code(belief)[0] < 0 for code in self._key_codes)
+        return bool(self._key_codes) and any(code(belief)[0] < 0 for code in self._key_codes)
 
     def awaited(self, belief: bytes) -> list[str]:
         """The leaves that depend on the inputs of a belief's event, which did not show them."""

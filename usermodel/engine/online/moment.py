@@ -61,7 +61,7 @@ class Moment(NamedTuple):
         self, copies: tuple[bytes, ...], named: tuple[Copy, ...], sides: tuple[Side, ...]
     ) -> "Moment":
         """The moment with these copies, at less cost than by `_replace`."""
-        return self._make((*self[:_OF_COPIES], copies, named, sides, self.waited))
+        return Moment._make((*self[:_OF_COPIES], copies, named, sides, self.waited))
 
     def branches(self) -> list["Moment"]:
         """A moment for each branch. The last is the main one."""

@@ -13,6 +13,10 @@ from usermodel.engine.kernels.event_key import FIRST_SEEN, FRESH, HELD, MEMO, PE
 from usermodel.engine.online.belief_factors import log_shares, log_total, read_factors, write_factor
 from usermodel.engine.online.belief_format import BeliefFormat
 
+_FAINT = (
+    -100.0
+)  # the log of a share that weighs nothing, and yet is kept when a belief is rewritten
+
 
 def _ratio(after: np.ndarray, before: np.ndarray) -> np.ndarray:
     """The difference of logs, in which what `before` rules out is taken at the value of `after`."""
@@ -71,7 +75,11 @@ def pool_paused(
         end, start = (_conditional(*each, own, shared) for each in others)
         shape = [n if v in shared else 1 for v, n in zip(held.variables, logs.shape, strict=True)]
         ratio = np.where(np.isnan(end + start), 0.0, _ratio(end, start))
-        if (both := logs + ratio.reshape(shape)).max() > -np.inf:
+        both = logs + ratio.reshape(shape)
+        if any(form.plan.structure.families[variable].per for variable in own):
+            # A copy must be able to resume whatever the user is, so it stands where it is denied.
+            both = np.where(log_shares(held, both) > -np.inf, both, logs)
+        if both.max() > -np.inf:
             write_factor(form, pooled, held, both)
     form.output(pooled)[1:] = np.nan
     return form.plain_if_safe(bytes(pooled))
@@ -139,8 +147,8 @@ def attach_session(form: BeliefFormat, session: bytes, user: bytes) -> bytes:
     for held, logs in read_factors(form, session):
         if held.blocks:
             overall = log_total(logs, tuple(map(held.variables.index, held.blocks)))
-            within_blocks = form.part(attached, held, held.belief, held.variables)
-            np.copyto(within_blocks, overall, where=log_shares(held, logs) == -np.inf)
+            ruled_out = log_shares(held, logs) == -np.inf
+            write_factor(form, attached, held, np.where(ruled_out, overall + _FAINT, logs))
         for variable in held.blocks:
             memo = slice(form.plan.memos[variable], form.plan.memos[variable] + MEMO)
             form.codes(attached)[memo] = form.codes(user)[memo]
