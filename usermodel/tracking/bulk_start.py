@@ -1,8 +1,8 @@
 """Starting a tracker from a whole log, at the speed of replay."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from time import time as wall_clock
 from typing import Any
@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel import engine
-from usermodel.engine import Copy, Evidence, Impossible, LastBeliefs, by_session, by_user
+from usermodel.engine import Evidence, Impossible, LastBeliefs, by_user
 from usermodel.errors import ImpossibleEventError
-from usermodel.events.columns.copies import read_key
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.labels import as_text, is_text
 from usermodel.events.columns.parsers import usable_numbers
@@ -23,12 +22,12 @@ from usermodel.events.rows.fields import Values
 from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning, text_of
 from usermodel.jit import inlined, kernel
-from usermodel.tracking import event_ids, sessions, surprise, ties, updates
+from usermodel.tracking import bulk_copies, event_ids, sessions, surprise, ties, updates
 from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of
 from usermodel.tracking.stores.records import Parts, Records, Staged
-from usermodel.tracking.user_state import NO_HABIT, Branch, Named, UserState
+from usermodel.tracking.user_state import NO_HABIT, UserState
 
 Find = Callable[[Records, str], tuple[EventFilter, UserState]]
 _noted = inlined(surprise.noted)
@@ -249,68 +248,18 @@ class BulkStart:
             if label != labels[run]:  # or else that session went idle, and began again
                 sessions.pause(users[run], states[run], parts, label, beliefs[place])
                 kept[run, label] = place
-        for run, left in self._copies(events, lasts, last, list(kept.values())).items():
-            parts |= self._keep_copies(staged, users[run], states[run], left, lasts[run])
+        if last.copies:
+            log = bulk_copies.Log(
+                self.reader, self.evidence, events, partial(self._texts, "session")
+            )
+            for run, left in bulk_copies.by_run(self.network, log, last, lasts, [*kept.values()]):
+                copies = Copies(staged, self.live, users[run], states[run])
+                parts |= bulk_copies.keep(copies, left, lasts[run])
         staged.commit(dict(zip(users, states, strict=True)), parts)
         if "id" in self.reader.key_columns:
             digests = list(map(digest_of, self._texts("id", events)))
             for user, (low, high) in zip(users, pairwise(starts.tolist()), strict=True):
                 batch.add(user, *digests[low:high])
-
-    def _copies(
-        self, events: np.ndarray, lasts: np.ndarray, last: LastBeliefs, kept: list[int]
-    ) -> dict[int, list[tuple[int, Copy, bytes]]]:
-        """By user, each copy with its last place among the events, and its belief.
-
-        Sessions have theirs only if their last places are `kept`.
-        """
-        network, found = self.network, defaultdict(list)
-        names = {
-            key: read_key(network[key], self.reader, bool(network.approximate)).names
-            for key in self.evidence.named
-        }
-        goes_on = np.zeros(len(events), bool)
-        if self.live.has_session_copies:
-            evidence = self.evidence[events]
-            rows, starts = by_session(evidence, by_user(evidence), network.session_gap)
-            goes_on[rows] = np.repeat(np.isin(rows[starts[1:] - 1], kept), np.diff(starts))
-        for (_, key, per_session), places, labels, beliefs in last.copies:
-            own = self._texts("session", events[places]) if per_session else [None] * len(places)
-            runs = np.searchsorted(lasts, places).tolist()
-            for run, place, session, label, belief in zip(
-                runs, places.tolist(), own, labels.tolist(), beliefs, strict=True
-            ):
-                if goes_on[place] or not per_session:
-                    found[run].append((place, Copy(key, session, names[key][label]), belief))
-        return found
-
-    def _keep_copies(
-        self,
-        staged: Staged,
-        user: str,
-        state: UserState,
-        left: list[tuple[int, Copy, bytes]],
-        last: int,
-    ) -> Parts:
-        """Give a new user's state the copies of its `last` event; return the others' records."""
-        copies, latest = Copies(staged, self.live, user, state), {}
-        for place, copy, belief in left:
-            if place == last:
-                latest[copy] = self.live.whole(belief)
-            else:
-                copies.put(copy, belief)
-        mains = {copy.key: copy.name for copy in sorted(latest, key=lambda copy: copy.name)}
-        main = tuple(copy for copy in latest if copy.name == mains[copy.key])
-        sides = {
-            (key, name): Branch(
-                tuple(c._replace(name=name) if c.key == key else c for c in main), b
-            )
-            for (key, _, name), b in latest.items()
-            if name != mains[key]
-        }
-        state.named = Named(main, tuple(sides.values()))
-        copies.write(state)
-        return copies.parts
 
     def _sketches(self, events: np.ndarray, starts: np.ndarray) -> list[bytes]:
         """Each user's calibration, or none if the log has nothing to calibrate."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.engine import ABSENT, Copy, Moment, is_averaged, time_of
+from usermodel.engine import ABSENT, Copy, Moment, ask_copies, is_averaged, time_of
 from usermodel.errors import StoreError
 from usermodel.events.rows.encode import value_naming
 from usermodel.tracking import revisions, waits
@@ -135,7 +135,7 @@ class Reading:
             )
 
         named = [(key.names.exact.get(value, ABSENT), sources_of(value)) for value in names]
-        return names, live.ask_copies(moment, name, named)
+        return names, ask_copies(live, moment, name, named)
 
 
 def origin_of(

@@ -133,6 +133,10 @@ class OnlineFilter:
         stream = Stream(layout.form, self.network, plan, task)
         return stream, EventLikelihoods(stream.parameters)
 
+    def likelihoods(self, layout: Layout, targets: Targets, task: Task) -> EventLikelihoods:
+        """What makes the rows of evidence for a prepared stream that has no soft evidence."""
+        return self._stream(layout, _NONE, targets, task)[1]
+
     def layout_texts(self) -> dict[int, str]:
         """What a `Catalogue` must keep for this filter's beliefs to be read by another."""
         return {layout.tag: layout.text for layout in self.layouts}
@@ -224,48 +228,6 @@ class OnlineFilter:
         stream, given = self.prepare(moment, (variables,), task)
         return stream.ask(given)[1:].reshape(self.shape(variables))
 
-    def ask_copies(
-        self, moment: Moment, name: str, named: Sequence[tuple[int, tuple[bytes, ...]]]
-    ) -> np.ndarray:
-        """A variable (copy, state) as it stands at a moment's time, with no step.
-
-        Each copy is `named` by the code of the variable's key, and its beliefs as in `Moment`.
-        """
-        network, moment = self.network, moment._replace(told=True, unseen=True, copies=())
-        key, target = network[str(network[name].per)], (network.numbers[name],)
-        column, structure = network.numbers[key.name], network.structure
-        near = [network[structure.families[v].name] for v in structure.with_ancestors(target)]
-        in_terms = any(key.name in variable.inputs for variable in near)
-        matters = in_terms or any(variable is key for variable in near)
-
-        @cache
-        def prepared(known: bool, widest: bool) -> tuple[Layout, Stream, Input, Coded]:
-            values = {key.name: network.states(key.name)[0]} if known else {}
-            alike = moment._replace(values=moment.values | values)
-            stream, given = self.prepare(alike, (target,), "predict_only", widest)
-            layout = next(each for each in self.layouts if each.form is stream.form)
-            return layout, stream, given, (array("i", given.codes), self.coded(alike)[1])
-
-        def ask(code: int, copies: tuple[bytes, ...]) -> np.ndarray:
-            widest = self._widens and any(b and tag_of(b) != self.form.tag for b in copies)
-            layout, stream, given, (codes, others) = prepared(code >= 0, widest)
-            codes[column], evidence = code, given.evidence
-            if in_terms:
-                likelihoods = self._stream(layout, _NONE, (target,), "predict_only")[1]
-                evidence = likelihoods.row(codes, others)
-            copies = tuple(
-                given.user if b is moment.user else (b and self._in_layout(b, layout)) or b""
-                for b in copies
-            )
-            return stream.ask(Input(codes.tobytes(), evidence, *given[2:6], copies))[1:]
-
-        unnamed = cache(ask)
-        found = [
-            ask(code, copies) if any(copies) else unnamed(code if matters else ABSENT, copies)
-            for code, copies in named
-        ]
-        return np.minimum(found, 1.0).reshape(len(named), network[name].size)
-
     def shape(self, variables: tuple[int, ...]) -> list[int]:
         return [self.network.structure.families[variable].size for variable in variables]
 
@@ -280,7 +242,7 @@ class OnlineFilter:
         sources = {id(belief): belief for belief in moment.sources}
         widest = widest or self.layouts[-1].tag in map(tag_of, filter(None, sources.values()))
         for layout in self.layouts[-1:] if widest else self.layouts:
-            ours = {key: each and self._in_layout(each, layout) for key, each in sources.items()}
+            ours = {key: each and self.in_layout(each, layout) for key, each in sources.items()}
             if None in ours.values():
                 continue
             user, session, *copies = (ours[id(belief)] or b"" for belief in moment.sources)
@@ -391,7 +353,7 @@ class OnlineFilter:
         states, found = mixture.most_probable(given, 1, top, scratch)
         return states[0], found[0]
 
-    def _in_layout(self, belief: bytes, layout: Layout) -> bytes | None:
+    def in_layout(self, belief: bytes, layout: Layout) -> bytes | None:
         """The belief in one of our layouts, if that can hold it."""
         if tag_of(belief) == layout.tag:
             return belief
@@ -401,7 +363,7 @@ class OnlineFilter:
         """The belief in the narrowest of our layouts that holds it."""
         if tag_of(belief) in self._forms:
             return belief
-        return next(filter(None, (self._in_layout(belief, layout) for layout in self.layouts)))
+        return next(filter(None, (self.in_layout(belief, layout) for layout in self.layouts)))
 
     def owns(self, belief: bytes) -> bool:
         return tag_of(belief) in self._forms
@@ -424,7 +386,7 @@ class OnlineFilter:
         clusters = layout.plan.clusters if self._widens else ()
         if sum(not {*each}.isdisjoint(variables) for each in clusters) > 1:
             layout = self.layouts[-1]
-            belief = self._in_layout(belief, layout) or b""
+            belief = self.in_layout(belief, layout) or b""
         return pooling.weighed(layout.form, belief, variables, likelihood)
 
     def _together(self, *beliefs: bytes) -> tuple[Layout, list[bytes]]:
@@ -432,7 +394,7 @@ class OnlineFilter:
         own = [belief and self.own(belief) for belief in beliefs]
         narrow = all(tag_of(belief) == self.layouts[0].tag for belief in own if belief)
         layout = self.layouts[0 if narrow else -1]
-        return layout, [(belief and self._in_layout(belief, layout)) or b"" for belief in own]
+        return layout, [(belief and self.in_layout(belief, layout)) or b"" for belief in own]
 
     def pool(self, belief: bytes, other: bytes, since: bytes = b"", scored: bool = False) -> bytes:
         """`belief`, with what `other` has learnt of the unchanging variables `since` a belief.
