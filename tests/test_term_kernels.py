@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 import usermodel as um
 from usermodel import engine
-from usermodel.engine.kernels import effects, mixture
+from usermodel.engine.kernels import effects, logistic, mixture
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 
@@ -69,9 +69,9 @@ def test_an_event_that_is_not_counted_leaves_no_mark(seed):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def random_terms(seed, events=5):
+def random_terms(seed, events=5, size=None):
     """Features and a model, and the same as a matrix (event, configuration, value, weight)."""
-    random, size = np.random.default_rng(seed), [1, 2, 3, 4, 5, 8, 9, 17][seed % 8]
+    random, size = np.random.default_rng(seed), size or [1, 2, 3, 4, 5, 8, 9, 17][seed % 8]
     covered = random.random((12, size)) < random.choice([0, 0.5, 1], (12, 1))
     covered[8:] = np.arange(size) < random.integers(2, size=(4, 1))  # the rows of a `same` term
     starts = np.append(0, np.cumsum(covered.sum(axis=1)))
@@ -127,6 +127,23 @@ def test_the_softmax_loss_and_its_derivatives(seed, seen):
     slopes, bends = mass * np.exp(logs) - whole, mass * np.exp(logs) * (1 - np.exp(logs))
     np.testing.assert_allclose(gradient - 1, np.tensordot(slopes, matrix, 3), atol=1e-12)
     np.testing.assert_allclose(curvature - 1, np.tensordot(bends, matrix**2, 3), atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+@pytest.mark.parametrize("seen", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_logistic_is_the_softmax_of_two_values(seed, seen, scale):
+    (given, _, weights), random = random_terms(seed, 60, size=2), np.random.default_rng(seed)
+    values = random.integers(-1, 2, 60).astype(np.int32) if seen else NO_VALUES
+    found = logistic.log_probabilities(*given, weights * scale, values)
+    expected = effects.predictors(*given, weights * scale, True, values)
+    np.testing.assert_allclose(found, expected, atol=1e-11)
+    events = np.flatnonzero(values >= 0) if seen else random.permutation(60)[:40]
+    given = *given, weights * scale, events, values, random.random((60, 3, 2 - seen))
+    ours, theirs = np.ones((2, 2, len(weights)))
+    losses = logistic.softmax_loss(*given, *ours)
+    np.testing.assert_allclose(losses, effects.softmax_loss(*given, *theirs, 1.0), atol=1e-11)
+    np.testing.assert_allclose(ours, theirs, atol=1e-11)
 
 
 @pytest.mark.parametrize("squared", [False, True])

@@ -104,3 +104,12 @@ def inlined(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
     compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
     return cast(Function, compiler(function))
+
+
+def borrowing(function: Function) -> Function:
+    """`inlined`, for a function that neither makes nor returns an array.
+
+    It counts no references. Where numba cannot prune them, those counts outweigh a short loop.
+    """
+    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)
+    return cast(Function, compiler(function))

@@ -11,6 +11,7 @@ import numpy as np
 from usermodel.engine.conditionals.inputs import input_bags
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels import effects as kernels
+from usermodel.engine.kernels import logistic
 from usermodel.engine.kernels.effects import Features, Inputs, Model
 from usermodel.model.kinds import numeric_kind
 from usermodel.model.term_shapes import TermShape, positions_among, shapes_of
@@ -98,6 +99,14 @@ def without_term(features: Features, term: int) -> Features:
     return offsets, rows, amounts * (terms != term), terms, values
 
 
+def _log_probabilities(
+    features: Features, model: Model, slots: np.ndarray, weights: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    if model.size == 2:
+        return logistic.log_probabilities(features, model, slots, weights, values)
+    return kernels.predictors(features, model, slots, weights, True, values)
+
+
 def log_likelihoods(
     variable: Variable, features: Features, model: Model, slots: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
@@ -105,7 +114,7 @@ def log_likelihoods(
     assert variable.coefficients
     if variable.discrete:
         codes, weights = np.ascontiguousarray(values), variable.coefficients.weights
-        return kernels.predictors(features, model, slots, weights, True, codes)[..., 0]
+        return _log_probabilities(features, model, slots, weights, codes)[..., 0]
     kind, found = numeric_kind(variable.kind), np.zeros((len(slots), model.shifts.shape[1]))
     prepared = kind.prepare(rows_of(variable, features, model, slots))
     kind.add_log_likelihood(values, np.arange(len(slots)), prepared, 1.0, found)
@@ -116,8 +125,10 @@ def rows_of(variable: Variable, features: Features, model: Model, slots: np.ndar
     """Each event's table (event, configuration, row): log-probabilities, or a kind's parameters."""
     assert variable.coefficients
     weights, sd = variable.coefficients.weights, variable.coefficients.sd
-    sums = kernels.predictors(features, model, slots, weights, variable.discrete, NO_VALUES)
-    return sums if variable.discrete else numeric_kind(variable.kind).rows_for(sums[..., 0], sd)
+    if variable.discrete:
+        return _log_probabilities(features, model, slots, weights, NO_VALUES)
+    sums = kernels.predictors(features, model, slots, weights, False, NO_VALUES)
+    return numeric_kind(variable.kind).rows_for(sums[..., 0], sd)
 
 
 def table_of(
@@ -173,7 +184,7 @@ class Examples:
     @property
     def mass(self) -> np.ndarray:
         """How much each of `events` counts."""
-        return np.asarray(self.posterior.sum(axis=(1, 2))[self.events])
+        return np.asarray(np.einsum("ecv->e", self.posterior.take(self.events, axis=0)))
 
     def add_counts(self, into: np.ndarray) -> None:
         """Make nonzero each weight of a discrete variable that some event's own value has used."""
@@ -204,6 +215,8 @@ class Examples:
         given = self.features, self.model, self.slots
         if self.kind == "discrete":
             seen = self.events, self.values, self.posterior
+            if self.model.size == 2:
+                return logistic.softmax_loss(*given, weights, *seen, gradient, curvature)
             return kernels.softmax_loss(*given, weights, *seen, gradient, curvature, 1.0)
         sums = kernels.predictors(*given, weights, False, NO_VALUES)[self.events, :, 0]
         loss, slope, bend = numeric_kind(self.kind).loss(self.values[self.events, None], sums)

@@ -128,7 +128,7 @@ class EffectsSlabs(Conditional):
             shares = posterior[:, slab.span].reshape(len(rows), *(axis.size for axis in slab.axes))
             shares = shares[..., None] if own is None else np.moveaxis(shares, 1 + own, -1)
             shares = np.array(shares.reshape(len(rows), -1, shares.shape[-1]), order="C")
-            events = np.flatnonzero(shares.any(axis=(1, 2)) & matters)
+            events = np.flatnonzero((np.einsum("ecv->e", shares) > 0) & matters)
             seen = np.ascontiguousarray(values) if own is None else NO_VALUES
             given = read, model, self._slots(codes), seen, shares, events, rows
             found.append(Examples(self.variable.kind, *given))

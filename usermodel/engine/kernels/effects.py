@@ -131,7 +131,7 @@ def _add_row_in_vectors(
         floats(write)[at] += scale * floats(read)[at]
 
 
-_add_row = _add_row_in_numpy if INTERPRETED else _add_row_in_vectors
+add_row = _add_row_in_numpy if INTERPRETED else _add_row_in_vectors
 
 
 @inlined
@@ -156,7 +156,7 @@ def _gather(
         if values[feature] >= 0:
             sums[values[feature]] += amount * weights[low] if high > low else 0.0
         elif high - low == model.size:
-            _add_row(weights, low, amount, sums, 0, model.size)
+            add_row(weights, low, amount, sums, 0, model.size)
         else:
             for place in range(low, high):
                 sums[np.uint64(model.columns[place])] += amount * weights[place]
@@ -187,7 +187,7 @@ def _scatter(
             if high > low:
                 into[low] += amount * by_value[values[feature]]
         elif high - low == model.size:
-            _add_row(by_value, 0, amount, into, low, model.size)
+            add_row(by_value, 0, amount, into, low, model.size)
         else:
             for place in range(low, high):
                 into[place] += amount * by_value[np.uint64(model.columns[place])]
