@@ -13,6 +13,7 @@ from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.evidence import Evidence, Named
 from usermodel.engine.kernels import ordering
 from usermodel.engine.kernels.instructions import SELF
+from usermodel.engine.timeline import Timeline, by_label
 from usermodel.model.elimination import FIRST_COPY, NOW
 from usermodel.model.structure import Structure
 
@@ -32,6 +33,23 @@ class Branches(NamedTuple):
 
 def _keys(structure: Structure) -> list[str]:
     return list(dict.fromkeys(each.key for each in structure.copies))
+
+
+def runs_apart(structure: Structure, evidence: Evidence, runs: Timeline) -> Timeline | None:
+    """A run for each copy of each of these runs, if nothing at all joins one copy to another.
+
+    None is then ever paused, and the many short runs fill the lanes.
+    """
+    if len(structure.copies) != 1 or structure.pasts or structure.waits or structure.layered:
+        return None
+    ((age, key, _),) = structure.copies
+    named = evidence.copies(key, runs.rows)
+    if named.several or any(each.looks_back not in (NOW, age) for each in structure.families):
+        return None
+    labels = named.last() + 1
+    order, ends = by_label(labels, int(labels.max(initial=0)) + 1)
+    owners = np.repeat(np.arange(len(runs.starts) - 1), np.diff(runs.starts))[order]
+    return Timeline(runs.rows[order], np.union1d(ends, np.flatnonzero(np.diff(owners)) + 1))
 
 
 def _sides(named: Named) -> np.ndarray:

@@ -111,8 +111,10 @@ class Passes:
         plan = targets if isinstance(targets, Plan) else plan_for(network, evidence, targets)
         self.threads = thread_count(threads)
         timeline, back = linked_runs(network, evidence)
-        self._source = OrderedLog(evidence, timeline.rows, back, asked)
         paused = network.structure.paused_ages
+        if not plan.live and (apart := copies.runs_apart(plan.structure, evidence, timeline)):
+            timeline, paused = apart, ()
+        self._source = OrderedLog(evidence, timeline.rows, back, asked)
         resumed = tuple(age for age in paused if age != SESSION or (back > 1).any())
         self.overlapping = bool(resumed)
         self.plan = plan = plan if plan.live else replace(plan, resumes=self.overlapping)
