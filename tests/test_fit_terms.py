@@ -250,3 +250,23 @@ def test_an_input_without_a_column_is_reported_unless_it_is_hidden(recwarn):
     assert not recwarn
     with pytest.warns(um.LogWarning, match='no column for the input "shop"'):
         assert log_loss(model, log.drop(columns="shop")) == hidden
+
+
+def test_the_shrinkage_that_is_not_written_is_found():
+    choice = CHOICE | {"states": list("abc"), "coefficients": {}, "shrinkage": {"shop": 123.45}}
+    start = network(**INPUTS, choice=choice)
+    assert um.Network.from_dict(start.to_dict()) == start
+    _, shop, price, noise = um.fit(start, choices(0)[0])["choice"].coefficients.shrinkage
+    assert shop == 123.45
+    assert price < 30 < noise
+
+
+@pytest.mark.parametrize(("hide", "pairs"), [(None, ["a, x", "a, y"]), ("mood", ["a, x"])])
+def test_a_combination_of_one_event_has_no_weight_beside_a_hidden_parent(hide, pairs):
+    log = pd.DataFrame({"shop": "a", "noise": list("xxy"), "mood": 0, "choice": list("aba")})
+    mood = {"role": "affect", "states": 2, "table": [0.5, 0.5]}
+    choice = {"role": "action", "effects": ["mood", "noise", ["shop", "noise"]]}
+    start = network(shop=INPUTS["shop"], noise=INPUTS["noise"], mood=mood, choice=choice)
+    levels = um.fit(start, log, hide=hide).effects("choice").groupby("term")["levels"]
+    assert sorted(set(levels.get_group("shop, noise"))) == pairs
+    assert set(levels.get_group("noise")) == {"x", "y"}

@@ -66,6 +66,10 @@ def _completed(network: Network, variable: Variable, reader: Reader, survey: Sur
             raise _lacks(variable, reader, "length", "Give its `dimensions`")
         return replace(variable, centre=(0.0,) * reader.raw(variable).shape[1])
     if variable.discrete and variable.states is None:
+        if variable.is_input and not (
+            counts or variable.name in _axes(network) | network.copy_keys
+        ):
+            return variable  # it adds nothing to effects, until a later log has values for it
         return _with_states(variable, reader, counts)
     if counts and _may_grow(network, variable):
         new = [state for state in seen_states(counts) if not variable.names.candidates(state)]
@@ -86,10 +90,14 @@ def _may_grow(network: Network, variable: Variable) -> bool:
     if not (open_leaf or (variable.is_input and variable.otherwise is None)):
         return False
     copies = [pair for pair in network.structure.pasts if pair[1].rule in ("lag", "first")]
-    alike, variables = with_derived(copies, [variable.name]), network.variables.values()
-    axes = {name for v in variables for name in (*v.parents, *v.previous, *v.gates)}
+    alike = with_derived(copies, [variable.name])
     tabled = any(network[name].parts for name in alike)
-    return not tabled and axes.isdisjoint(alike) and not variable.bias
+    return not tabled and _axes(network).isdisjoint(alike) and not variable.bias
+
+
+def _axes(network: Network) -> set[str]:
+    variables = network.variables.values()
+    return {name for v in variables for name in (*v.parents, *v.previous, *v.gates)}
 
 
 def _with_new_levels(variable: Variable, before: Network, after: Network) -> Variable:

@@ -9,10 +9,12 @@ import numpy as np
 from usermodel.engine import Evidence
 from usermodel.learning.corpus import InMemory, OnDisk
 from usermodel.learning.priors import Priors
+from usermodel.learning.terms.momentum import Momentum, Start
 from usermodel.model.elimination import USER
 from usermodel.model.network import Network
 
 _SOLVED = 30  # times the tolerance, as what is left to gain is some steps' worth
+_BRIEF = 3  # passes of an M-step on effects, when the next E-step will move its goal
 _PATIENCE = 10  # iterations with no new best, after which approximate EM has passed its peak
 
 Model = TypeVar("Model")
@@ -93,11 +95,17 @@ class Learner:
         maximise = partial(self.priors.maximise, tolerance=tolerance, threads=threads)
         if self.one_pass and tolerance > 0:  # the one M-step does all the work
             maximise = partial(maximise, passes=iterations + 1, tolerance=_SOLVED * tolerance)
-        steps = em_steps(network, self.corpus.count, maximise, iterations)
-        for statistics, updated in steps:
-            curve.append(statistics.log_likelihood + self.priors.log_density(network))
+        moving = () if self.summary.complete else self.priors.effects
+        if moving:
+            maximise = partial(maximise, passes=_BRIEF)
+        e_step = Momentum(self._start_at, moving).start_after
+        steps = em_steps(
+            network, e_step, lambda _, at: maximise(at.network, at.statistics), iterations
+        )
+        for start, updated in steps:
+            curve.append(start.objective)
             if self.approximate and len(curve) > 1 and curve[-1] >= max(curve[1:]):
-                best = network
+                best = start.network
             gain = abs(curve[-1] - curve[-2]) if len(curve) > 1 else np.inf
             solved = self.one_pass and not self.priors.lost_precision(network, updated)
             converged = (solved and tolerance > 0) or bool(gain < tolerance * self.summary.events)
@@ -110,3 +118,8 @@ class Learner:
                 break
         advance(1 - len(curve) / iterations)
         return Run(best or network, tuple(curve), converged)
+
+    def _start_at(self, network: Network) -> Start:
+        statistics = self.corpus.count(network)
+        objective = statistics.log_likelihood + self.priors.log_density(network)
+        return Start(network, statistics, objective)

@@ -98,7 +98,7 @@ def effects_frame(variable: Variable, variables: Variables, top: int | None) -> 
             "weight": each.weights,
             "per": np.full(len(per_unit), _per(each.term, variables), object),
             "per_unit": per_unit,
-            "shrinkage": np.full(len(per_unit), shrinkage[number] if shrinkage else np.nan),
+            "shrinkage": np.full(len(per_unit), (shrinkage and shrinkage[number]) or np.nan),
         }
         frames.append(columns)
     return pd.DataFrame({key: np.concatenate([each[key] for each in frames]) for key in frames[0]})

@@ -121,14 +121,14 @@ class Sparsity:
 class Coefficients:
     """The numbers of a variable's effects.
 
-    `weights` lie term after term. `shrinkage` is each term's prior precision, if it is known. A fit
+    `weights` lie term after term. `shrinkage` is each term's prior precision, where known. A fit
     also leaves the `information` that its `events` gave on each weight, so that the next can go on
     from it. `sd` is for the kinds that have one.
     """
 
     sparsity: Sparsity
     weights: np.ndarray
-    shrinkage: tuple[float, ...] | None = None
+    shrinkage: tuple[float | None, ...] | None = None
     information: np.ndarray | None = None
     events: float = 0.0
     sd: float = 1.0

@@ -98,9 +98,10 @@ def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
 
 def _report_near_columns(network: Network, reader: Reader) -> None:
     near = reader.near_columns(network)
-    if lacking := [
-        name for name in reader.unmatched if network[name].is_input and name not in near
-    ]:
+    inputs = [network[name] for name in reader.unmatched if network[name].is_input]
+    if network.training:  # an input that no fit has met would add nothing
+        inputs = [each for each in inputs if each.states or not each.discrete]
+    if lacking := [each.name for each in inputs if each.name not in near]:
         warnings.warn(
             f"{reader.log.name} has no column for the input {listing(lacking)}, which counts as "
             "empty. Add it, or hide it.",

@@ -17,7 +17,7 @@ from usermodel.model.value_types import Numbers
 from usermodel.model.variable import CATCH_ALL, Variable
 
 _INTERCEPT, _FIRST = 0.5, 5.0  # precisions, until better ones are found
-OFF = 1e9  # the precision of terms that a log gave no reason for
+OFF = 1e9  # a precision that holds a term still, as when a log gave no reason for it
 _IMAGINED = 0.5  # events of each state, in the intercept's start
 _LEAST_SD = 1e-9  # as a share of the prior's
 
@@ -27,7 +27,8 @@ class EffectsPrior:
     """Each weight is normal about `start`, with its term's precision and what earlier fits gave.
 
     With an sd, precisions are in units of it, as in ridge regression, and its own prior is worth
-    one event more than the earlier fits had. `open` says that the shrinkage is yet to be found.
+    one event more than the earlier fits had. `sought` lists the terms whose shrinkage is yet
+    to be found.
 
     What a fit leaves for the next is the Hessian's diagonal. Where n terms of categories add to the
     same events, that understates the evidence by up to n times, so it is multiplied by `overlaps`.
@@ -36,7 +37,7 @@ class EffectsPrior:
 
     start: Coefficients
     has_sd: bool
-    open: bool
+    sought: tuple[int, ...]
     overlaps: tuple[float, ...]
 
     @classmethod
@@ -48,12 +49,16 @@ class EffectsPrior:
         given, has_sd = variable.coefficients, "sd" in KINDS[variable.kind].parameters
         if given.information is not None and set((given.shrinkage or ())[1:]) == {OFF}:
             given = _reopened(given)
-        shrinkage = given.shrinkage or (_INTERCEPT, *[_FIRST] * len(variable.effects))
+        usual = (_INTERCEPT, *[_FIRST] * len(variable.effects))
+        known = given.shrinkage or (None,) * len(usual)
+        shrinkage = tuple(each or guess for each, guess in zip(known, usual, strict=True))
+        sought = tuple(term for term, each in enumerate(known) if term and not each)
         start = replace(given if written else _from_values(variable, values), shrinkage=shrinkage)
         if start.information is not None and forget:
             precision, share = _by_weight(start, shrinkage), 1 - forget
             pull = share * (start.information + precision) / (share * start.information + precision)
             pull[: start.sparsity.bounds[1]] = 1  # the intercept was never drawn towards 0
+            pull[precision >= OFF] = 1  # nor was a term that is held
             faded = start.information * share, start.events * share
             start = replace(
                 start, weights=start.weights * pull, information=faded[0], events=faded[1]
@@ -71,7 +76,11 @@ class EffectsPrior:
             max(sum(named) * each, 1) * (contrast if own else 1.0)
             for each, own in zip((True, *named), by_value, strict=True)
         )
-        return cls(start, has_sd, given.shrinkage is None, overlaps)
+        return cls(start, has_sd, sought, overlaps)
+
+    @property
+    def open(self) -> bool:
+        return bool(self.sought)
 
     @property
     def unit(self) -> float:
@@ -79,7 +88,7 @@ class EffectsPrior:
 
     def with_shrinkage(self, shrinkage: Sequence[float]) -> "EffectsPrior":
         found = tuple(map(float, shrinkage))
-        return replace(self, start=replace(self.start, shrinkage=found), open=False)
+        return replace(self, start=replace(self.start, shrinkage=found), sought=())
 
     @cached_property
     def penalty(self) -> Penalty:
@@ -118,7 +127,7 @@ class EffectsPrior:
         return Coefficients(start.sparsity, weights, start.shrinkage, information, events, sd)
 
 
-def _by_weight(coefficients: Coefficients, by_term: Sequence[float]) -> np.ndarray:
+def _by_weight(coefficients: Coefficients, by_term: Sequence[float | None]) -> np.ndarray:
     return np.repeat(np.array(by_term, float), np.diff(coefficients.sparsity.bounds))
 
 

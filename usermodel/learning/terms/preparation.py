@@ -9,7 +9,7 @@ import numpy as np
 
 from usermodel.engine import Evidence, by_branch, derived_chunks
 from usermodel.learning.terms import mixture
-from usermodel.learning.terms.support import distinct, seen_cells, widened
+from usermodel.learning.terms.support import distinct, seen_cells, widened, without_one_offs
 from usermodel.model.network import Network
 from usermodel.model.value_types import Numbers
 from usermodel.model.variable import Variable
@@ -108,10 +108,12 @@ def prepared(network: Network, sample: Evidence, over_log: OverLog, forget: floa
     worth = (network.training.events if network.training else _WRITTEN) * (1 - forget)
     inputs = [_with_shares(network[name], each, worth) for name, each in tally.states.items()]
     network = network.with_variables([*inputs, *_standardised(network, sample)])
-    changed = [
-        replace(network[name], coefficients=widened(network, network[name], cells))
-        for name, cells in tally.cells.items()
-    ]
+    changed = []
+    for name, cells in tally.cells.items():
+        variable = network[name]
+        if not all(each in sample.values or network[each].past for each in variable.parents):
+            cells = without_one_offs(network, variable, cells)
+        changed.append(replace(variable, coefficients=widened(network, variable, cells)))
     for name in list(tally.pairs):
         changed.append(
             mixture.fitted(network, network[name], tally.pairs.pop(name), sample, forget)

@@ -75,23 +75,26 @@ def search(
     while len(folds) < FOLDS and sum(fold.events for fold in folds) < _ENOUGH:
         folds.append(_Fold(prior, weights, examples, groups, len(folds), threads))
     shrinkage = np.array(prior.start.shrinkage)
-    steps, last_signs = np.ones(len(shrinkage)), np.zeros(len(shrinkage))
+    sought = list(prior.sought)
+    steps, last_signs = np.ones(len(sought)), np.zeros(len(sought))
     lowest, best, best_weights = np.inf, prior, [weights] * len(folds)
     for turn in range(_ROUNDS):
-        prior = prior.with_shrinkage([float(f"{each:.3g}") for each in shrinkage])
+        shrinkage[sought] = [float(f"{each:.3g}") for each in shrinkage[sought]]
+        prior = prior.with_shrinkage(shrinkage.tolist())
         losses, pulls = zip(
             *(f.advance(prior, _PASSES if turn else _FIRST_PASSES) for f in folds), strict=True
         )
         if sum(losses) < lowest:
             lowest, best, best_weights = sum(losses), prior, [fold.weights for fold in folds]
-        signs = np.append(0, np.sign(np.sum(pulls, axis=0)[1:]))  # the intercept's stays
+        signs = np.sign(np.sum(pulls, axis=0)[sought])
         steps, last_signs = np.where(signs * last_signs < 0, steps / 2, steps), signs
-        shrinkage[1:] = np.maximum(shrinkage * np.exp(signs * steps), _LOWEST)[1:]
+        shrinkage[sought] = np.maximum(shrinkage[sought] * np.exp(signs * steps), _LOWEST)
         following = prior.with_shrinkage(shrinkage.tolist()).penalty
         for fold in folds:
             fold.follow(prior.penalty, following)
     if must_gain and not _gains(folds, best_weights, prior.start.weights, groups):
-        return prior.with_shrinkage([shrinkage[0], *[OFF] * len(steps[1:])]), prior.start.weights
+        shrinkage[sought] = OFF
+        return prior.with_shrinkage(shrinkage.tolist()), prior.start.weights
     return best, descend(examples, best.penalty, np.mean(best_weights, axis=0), _EPOCHS)
 
 

@@ -15,11 +15,12 @@ from usermodel.model.terms import PREVIOUS, Coefficients, Sparsity, Support, ter
 from usermodel.model.variable import Variable
 
 DENSE = 0.1  # a row that has over this share of the variable's values has them all
+_CELL = ["key", "row", "value"]
 _ANY = -1  # in place of a row or a value that was not observed
 
 
 def seen_cells(network: Network, variable: Variable, derived: Evidence) -> list[pa.Table]:
-    """For each term, the distinct `key`, `row` of that key and `value` at these events."""
+    """For each term, the distinct `key`, `row` of that key and `value`, and their `events`."""
     counts, values = np.ones(len(derived), bool), np.full(len(derived), _ANY, np.int32)
     if network.numbers[variable.name] in network.structure.barren:
         counts = derived.present(variable)
@@ -33,13 +34,29 @@ def seen_cells(network: Network, variable: Variable, derived: Evidence) -> list[
         events, keys = events[counts[events]], keys[counts[events]]
         own = values[events] if shape.width(variable) > 1 else np.zeros(len(events), np.int32)
         cells = {"key": keys, "row": _rows(shape, derived)[events], "value": own}
-        found.append(distinct([pa.table(cells)]))
+        found.append(distinct([pa.table(cells | {"events": np.ones(len(keys), np.int64)})]))
     return found
 
 
 def distinct(tables: Sequence[pa.Table]) -> pa.Table:
-    cells = pa.concat_tables(tables)
-    return cells.group_by(cells.column_names, use_threads=False).aggregate([])
+    cells = pa.concat_tables(tables).group_by(_CELL, use_threads=False)
+    summed = cells.aggregate([("events", "sum")])
+    return summed.select([*_CELL, "events_sum"]).rename_columns([*_CELL, "events"])
+
+
+def without_one_offs(
+    network: Network, variable: Variable, cells: Sequence[pa.Table]
+) -> list[pa.Table]:
+    """The cells, less each combination of several inputs that only one event has.
+
+    Its weight would take up that event's surprise, and so keep it from any hidden parents.
+    """
+    found = []
+    for shape, own in zip(shapes_of(variable, network.variables), cells, strict=True):
+        places = np.unique(own["key"].to_numpy(), return_inverse=True)[1]
+        events = np.bincount(places, own["events"].to_numpy())[places]
+        found.append(own.filter(events > 1) if len(shape.inputs) > 1 else own)
+    return found
 
 
 def _rows(shape: TermShape, derived: Evidence) -> np.ndarray:
@@ -85,7 +102,7 @@ def _support(
 ) -> tuple[Support, np.ndarray]:
     """The term's support, and where the old weights lie in it."""
     width, per_key, nothing = shape.width(variable), shape.rows_per_key, np.empty(0, np.int64)
-    keys, rows, values = (c.to_numpy() for c in cells.columns) if cells else (nothing,) * 3
+    keys, rows, values = (cells[c].to_numpy() for c in _CELL) if cells else (nothing,) * 3
     if not shape.term:
         keys, rows, values = np.array([[0], [0], [_ANY]])
     old_keys = shape.key_numbers(old.keys) if old else nothing

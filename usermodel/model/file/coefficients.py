@@ -75,7 +75,7 @@ def read_coefficients(
     if information is not None:
         information = _numbers(information, (len(flat),), f"{where}, information", least=0)
     events = _numbers(keys.counts.get("events", 0), (), f"{where}, events", least=0).item()
-    shrinkage = tuple(keys.shrinkage.get(name, 1.0) for name in shapes) if keys.shrinkage else None
+    shrinkage = tuple(keys.shrinkage.get(name) for name in shapes) if keys.shrinkage else None
     return Coefficients(Sparsity(supports), flat, shrinkage, information, events, keys.sd or 1.0)
 
 
@@ -234,7 +234,8 @@ def describe_coefficients(variable: Variable, variables: Variables, arrays: bool
     keys: dict[str, Any] = {"coefficients": terms} | ({"sd": found.sd} if found.sd != 1 else {})
     if found.shrinkage:
         names = map(term_name, ((), *variable.effects))
-        keys["shrinkage"] = dict(zip(names, found.shrinkage, strict=True))
+        known = zip(names, found.shrinkage, strict=True)
+        keys["shrinkage"] = {name: each for name, each in known if each}
     if found.information is not None:
         information = found.information if arrays else found.information.tolist()
         keys["counts"] = {"events": found.events, "information": information}
