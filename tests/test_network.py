@@ -131,8 +131,9 @@ def test_saving_is_exact(tmp_path, suffix):
         network.save(tmp_path / f"model{suffix}")
         loaded = um.load(tmp_path / f"model{suffix}")
         for name, variable in network.variables.items():
-            for key in variable.__dataclass_fields__:
+            for key in variable.__dataclass_fields__.keys() - {"coefficients"}:
                 np.testing.assert_equal(getattr(loaded[name], key), getattr(variable, key))
+        assert loaded == network
         assert (loaded.training, loaded.session_gap) == (network.training, network.session_gap)
     assert [path.name for path in tmp_path.iterdir()] == [f"model{suffix}"]
 
