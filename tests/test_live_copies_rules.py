@@ -443,3 +443,11 @@ def test_a_hidden_wait_is_not_closed_by_a_log(history):
     tracker, events = um.Tracker(network, history=history), answers("sums y", "odd y", "sums n")
     tracker.start_from(pd.DataFrame(events).assign(user="ann"), hide="wait")
     assert_copies(tracker.belief("ann"), TUTOR, events)
+
+
+def test_an_event_may_bring_only_its_time_where_there_is_a_wait(track):
+    leaving = NO_YES | {"table": [0.5, 0.5]}
+    wait = WAIT | {"parents": ["leaving"], "table": WAITS}
+    tracker = track({"variables": {"leaving": leaving, "wait": wait}})
+    tracker.observe("ann", {}, time=0)
+    assert tracker.observe("ann", {"time": 100})["leaving"]["yes"] == pytest.approx(0.7 / 0.75)

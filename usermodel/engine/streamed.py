@@ -11,7 +11,7 @@ import numpy as np
 from usermodel.engine.compiler.plan import WAIT_COLUMN
 from usermodel.engine.derivation import derived_chunks
 from usermodel.engine.evidence import ABSENT, SOFT, Evidence
-from usermodel.engine.online.belief_format import BeliefFormat
+from usermodel.engine.online.belief_format import BeliefFormat, apart
 from usermodel.engine.online.stream import Input, Stream
 from usermodel.engine.runtime.coded import Coded
 from usermodel.engine.runtime.copies import branched, branches_of
@@ -62,6 +62,10 @@ def streamed(
                 for age, key, per_session in network.structure.copies
             ]
             copies = tuple(known.get(slot, b"") for slot in slots)
+            if len(ours) + 1 < len(branches):  # a side branch's own copy is always a paused one
+                copies = tuple(
+                    apart(b) if own else b for b, own in zip(copies, leaves, strict=True)
+                )
             left = [slot for slot, own in zip(slots, leaves, strict=True) if own and slot[-1] >= 0]
             ours.append(_Branch(Input(codes, weights, time, user, session, b"", copies), left))
         ours[-1].slots.extend([(USER,), (SESSION, label)])

@@ -127,7 +127,8 @@ class EventReader:
         found: Values = {}
         matched = [self._take(found, str(key), value) for key, value in event.items()]
         found |= {n: event[n] for n in self._renamed if n in event and found.get(n) is None}
-        silence = self.silent and all(map(self._all_keys.candidates, event.keys()))
+        only_time = self.silent or self.network.structure.waits
+        silence = only_time and all(map(self._all_keys.candidates, event.keys()))
         if not (any(matched) or found or silence):
             keys = listing(event.keys()) or "its keys"
             hint = suggest(next(iter(event.keys()), ""), self._by_column)
