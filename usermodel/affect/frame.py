@@ -1,7 +1,7 @@
 """An affect frame: its contexts, sequences and labels, and the kind of cue in each other column."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,14 @@ from usermodel.errors import LogError, listing, quote
 from usermodel.events.calibration import rank_edges
 from usermodel.events.columns.labels import read_labels
 from usermodel.events.columns.numbers import numbers_if_any
+from usermodel.events.columns.times import read_times
 from usermodel.events.files.chunk import Reading
 from usermodel.events.log import Log, Table
 from usermodel.events.usual_names import lookalikes
 from usermodel.events.values import LogWarning, text_of
 from usermodel.learning.completion import seen_states
 from usermodel.learning.survey import spellings
+from usermodel.model.names import Names
 from usermodel.model.network import Network
 from usermodel.model.schema import LogKeys, read_keys
 from usermodel.model.variable import CATCH_ALL, Variable
@@ -27,12 +29,14 @@ BINS = 8
 _KEYS = ("context", LABEL, "sequence", "time", "user", "session")
 _NAMELESS = ("(column", "Unnamed: ")
 _MOST_STATES = 100
+_FINITE = (-1e300, 1e300)  # as a cue's range, it leaves an infinite number unobserved
 
 
 class Recordings:
     """The columns `context`, `label`, `sequence` and `time`; every other column is a cue.
 
-    `session` stands for `sequence`, and `user` tells apart the people within a context.
+    `session` stands for `sequence`. `user` tells apart the people within a context, and is the
+    context where there is none.
     """
 
     def __init__(self, source: Table | Log, options: Mapping[str, Any]) -> None:
@@ -47,6 +51,8 @@ class Recordings:
         )
         self.log = Log.of(source, Reading(keys, (*names.values(), *keys.users)))
         self.keys = {key: column for key, name in names.items() if (column := self.log.find(name))}
+        if "user" in self.keys:
+            self.keys.setdefault("context", self.keys["user"])
         taken = {*self.keys.values(), *map(self.log.find, (*keys.users, keys.id or ""))}
         # These are no cues either. The reader refuses them, if they would change anything.
         for key, columns in lookalikes(self.log.columns, keys, _KEYS).items():
@@ -76,6 +82,29 @@ class Recordings:
         column = column or self.keys.get(LABEL)
         return seen_states(spellings(read_labels(self.log, column))) if column else []
 
+    def order(self) -> np.ndarray:
+        """The rows by context, user and sequence, and then in order of time."""
+        by = [np.arange(len(self.log))]
+        if "time" in self.keys:
+            by.append(
+                read_times(self.log, self.keys["time"], read_keys(LogKeys, self.options, "log"))
+            )
+        owners = ("sequence" if "sequence" in self.keys else "session", "user", "context")
+        by += [read_labels(self.log, self.keys[key]).numbers for key in owners if key in self.keys]
+        return np.lexsort(by)
+
+    def numbers(self, column: str) -> np.ndarray | None:
+        """A column's numbers, with NaN for an empty cell; None if it holds other things."""
+        return numbers_if_any(self.log, column, self.options.get("decimal"))
+
+    def state_numbers(self, states: Sequence[str]) -> np.ndarray:
+        """The place of each row's label among some states, or -1 if it has none of them."""
+        if LABEL not in self.keys:
+            return np.full(len(self.log), -1)
+        labels = read_labels(self.log, self.keys[LABEL])
+        found = map(Names(states).candidates, labels.values()[:-1])
+        return np.array([*(each[0] if each else -1 for each in found), -1])[labels.numbers]
+
     def cue(self, column: str, absence: Collection[str], relative: bool) -> Variable | None:
         """A cue with its states, but no table; None if the column is empty.
 
@@ -87,18 +116,18 @@ class Recordings:
         outline = replace(outline, column=column if ":" in column else None)
         if pa.types.is_temporal(labels.distinct.type):
             raise LogError(f"{quote(column)} holds times, which are no cue. Name it `time`.")
-        numbers = numbers_if_any(self.log, column, self.options.get("decimal"))
+        numbers = self.numbers(column)
         if numbers is None and len(labels.distinct) > _MOST_STATES:
             raise LogError(
                 f"{quote(column)} has over {_MOST_STATES} values that are not numbers, so it is "
                 "no cue. Drop the column, or name it `time` if it holds times."
             )
         numbers = np.empty(0) if numbers is None else numbers
-        if len(numbers) > 20 and np.mean(np.diff(numbers) > 0) > 0.95:
+        if len(numbers) > 20 and np.mean(numbers[1:] > numbers[:-1]) > 0.95:
             problem = f"The cue {quote(column)} only rises. Drop it if it is a time or an index."
             warnings.warn(problem, LogWarning, stacklevel=2)
         seen = numbers[np.isfinite(numbers)]
-        binary = np.isin(seen, (0, 1)).all()
+        binary = np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()
         states = (
             seen_states(spellings(labels))
             if binary
@@ -117,6 +146,7 @@ class Recordings:
             outline = replace(
                 outline, bins=rank_edges(seen, BINS), calibrate="user" if relative else None
             )
+            outline = replace(outline, range=_FINITE)
         return replace(
             outline, states=(*states, *[ABSENT] * bool(silent)), missing=ABSENT if silent else None
         )

@@ -1,5 +1,6 @@
 """The commands of affect models."""
 
+import sys
 from typing import Annotated, Any, Literal
 
 import typer
@@ -10,6 +11,29 @@ from usermodel.cli import options as opt
 from usermodel.cli.arguments import Given, log_keys
 from usermodel.cli.options import with_groups
 from usermodel.cli.output import check_output, deliver
+
+
+@with_groups
+def windows(
+    signals: Annotated[str, typer.Argument(help="A table of samples, or an Empatica E4 export.")],
+    output: opt.TableOutput = None,
+    every: Annotated[str, Option(help="The time between windows.")] = "10s",
+    length: Annotated[str, Option(help="How far back a window reaches.")] = "30s",
+    labels: Annotated[
+        str | None, Option(help="A table of start, end and label, or of time and label.")
+    ] = None,
+    beats: Annotated[list[str] | None, Option(help="A signal of heartbeat intervals.")] = None,
+    *,
+    reading: Given,
+) -> None:
+    """Turn raw signals into the table that an affect model takes."""
+    import pyarrow as pa
+
+    from usermodel.affect import windows
+
+    check_output(output, signals, *filter(None, [labels]))
+    frame = windows(signals, every, length, labels, beats=beats or None, log=log_keys(reading))
+    deliver(pa.Table.from_pandas(frame), output)
 
 
 @with_groups
@@ -28,6 +52,35 @@ def affect(
     model = AffectModel(seed, absence or (), log_keys(reading)).fit(frame)
     model.save(output)
     print(f"{model}\nWrote {output}.")
+
+
+@with_groups
+def evaluate_affect(
+    frame: Annotated[str, typer.Argument(help="A table with context, label and cue columns.")],
+    output: Annotated[
+        str | None, Option("--output", "-o", help="Where to write the scores by person.")
+    ] = None,
+    labels: Annotated[int, Option(help="How many labels a held-out person gives.")] = 25,
+    folds: Annotated[int | None, Option(help="Hold people out in this many groups.")] = None,
+    method: Annotated[str, Option(help="A method of adapting, or none.")] = "auto",
+    mode: Literal["smooth", "filter", "path"] = "smooth",
+    absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+) -> None:
+    """Score an affect model on held-out people, beside two baselines."""
+    import pyarrow as pa
+
+    from usermodel.affect import AffectModel, evaluate
+
+    check_output(output, frame)
+    model = AffectModel(seed, absence or (), log_keys(reading))
+    adapting: Any = None if method == "none" else method
+    found = evaluate(frame, labels, model=model, method=adapting, mode=mode, folds=folds, seed=seed)
+    print(found, file=sys.stderr if output == "-" else sys.stdout)
+    if output:
+        deliver(pa.Table.from_pandas(found.by_person.reset_index()), output)
 
 
 @with_groups

@@ -16,7 +16,9 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     ],
     "Networks": [models.show, models.convert, fit.suggest, logs.simulate],
     "Adapting to people and contexts": [
+        affect.windows,
         affect.affect,
+        affect.evaluate_affect,
         fit.adapt,
         affect.predict,
         recommend.recommend,

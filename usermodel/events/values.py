@@ -116,7 +116,7 @@ def vector_of(variable: Variable, value: Any, length: int) -> np.ndarray | None:
 
 def outside_range(variable: Variable, numbers: Any) -> Any:
     low, high = variable.range or (-np.inf, np.inf)
-    return ((numbers < low) | (numbers > high)) & (abs(numbers) != np.inf)
+    return (numbers < low) | (numbers > high)
 
 
 def number_problem(variable: Variable, value: Any) -> str:

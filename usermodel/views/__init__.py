@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from usermodel.views.affect import plot_people as plot_people
     from usermodel.views.contexts import plot_contexts as plot_contexts
     from usermodel.views.contexts import plot_evolution as plot_evolution
     from usermodel.views.effects import plot_effects as plot_effects
@@ -35,6 +36,7 @@ _HOMES = {
     "plot_calibration": "fits",
     "plot_contexts": "contexts",
     "plot_evolution": "contexts",
+    "plot_people": "affect",
     "WhatIf": "what_if",
     "browse": "search_widget",
 }

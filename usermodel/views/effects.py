@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from usermodel.errors import UserModelError, check_choice, check_count, quote
-from usermodel.model.network import Network, check_network
+from usermodel.model.network import Network
 from usermodel.model.terms import INTERCEPT, term_name
 from usermodel.model.variable import Variable
 from usermodel.views.palette import BLUE, GREY, VERMILION
 from usermodel.views.style import axes_for, heat_map, text
+from usermodel.views.subjects import Drawable, network_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ _SCALES = {"discrete": "log-odds", "gaussian": "mean", "poisson": "log rate"}
 
 
 def plot_effects(
-    network: Network,
+    network: Drawable,
     variable: str | None = None,
     term: str | None = None,
     count: int = 6,
@@ -61,7 +62,8 @@ def plot_effects(
     >>> views.plot_effects(um.Network.from_dict({"variables": variables})).get_title()
     'correct: effects'
     """
-    check_network(network).check_fitted()
+    network = network_of(network)
+    network.check_fitted()
     check_count("count", count)
     own = network[_with_terms(network) if variable is None else variable]
     if own.mixture:

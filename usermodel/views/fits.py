@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from usermodel.affect.held_out_scores import Evaluation
 from usermodel.errors import UserModelError, quote
 from usermodel.model.network import Network
 from usermodel.model.training import Training
@@ -61,18 +62,21 @@ def plot_curve(fitted: Network | Training, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _check_states(scores: Scores) -> None:
-    if not scores.confusion:
-        raise UserModelError(f"{quote(scores.target)} is a number, so it has no states to draw.")
+def _of_states(given: Scores | Evaluation) -> Scores:
+    scores = given.pooled if isinstance(given, Evaluation) else given
+    if scores is None or not scores.confusion:
+        target = scores.target if scores else "label"
+        raise UserModelError(f"{quote(target)} is a number, so it has no states to draw.")
+    return scores
 
 
-def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
+def plot_confusion(scores: Scores | Evaluation, ax: Axes | None = None) -> Axes:
     """For each of the 50 commonest true states, the share of its events given to each state.
 
     Parameters
     ----------
     scores
-        What `usermodel.evaluate` gave.
+        What `usermodel.evaluate` or `usermodel.affect.evaluate` gave.
     ax
         The matplotlib axes to draw on. By default a new figure is made.
 
@@ -89,7 +93,7 @@ def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
     >>> views.plot_confusion(um.evaluate(network, log)).get_xlabel()
     'predicted'
     """
-    _check_states(scores)
+    scores = _of_states(scores)
     totals: dict[str, int] = {}
     for true, _, events in scores.confusion:
         totals[true] = totals.get(true, 0) + events
@@ -111,13 +115,13 @@ def plot_confusion(scores: Scores, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_calibration(scores: Scores, ax: Axes | None = None) -> Axes:
+def plot_calibration(scores: Scores | Evaluation, ax: Axes | None = None) -> Axes:
     """Draw accuracy against confidence. A dot's area follows its events.
 
     Parameters
     ----------
     scores
-        What `usermodel.evaluate` gave.
+        What `usermodel.evaluate` or `usermodel.affect.evaluate` gave.
     ax
         The matplotlib axes to draw on. By default a new figure is made.
 
@@ -134,7 +138,7 @@ def plot_calibration(scores: Scores, ax: Axes | None = None) -> Axes:
     >>> views.plot_calibration(um.evaluate(network, log)).get_xlabel()
     'confidence'
     """
-    _check_states(scores)
+    scores = _of_states(scores)
     ax, (confidence, accuracy, events) = axes_for(ax, 3.6, 3.6), np.array(scores.calibration).T
     ax.plot([0, 1], [0, 1], "--", color=GREY, lw=1)
     ax.plot(confidence, accuracy, color=BLUE, lw=1)

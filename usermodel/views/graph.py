@@ -8,10 +8,11 @@ import numpy as np
 
 from usermodel.extras import need
 from usermodel.model.graphs import above, generations, two_slice_graph
-from usermodel.model.network import Network, check_network
+from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 from usermodel.views.palette import BLUE, BY_ROLE, GREY, VERMILION
 from usermodel.views.style import axes_for, text
+from usermodel.views.subjects import Drawable, network_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +62,7 @@ def _lines(network: Network, variable: Variable, in_full: bool) -> list[str]:
     return [text(variable.name, 15), role, _detail(variable) + group]
 
 
-def plot_network(network: Network, ax: Axes | None = None) -> Axes:
+def plot_network(network: Drawable, ax: Axes | None = None) -> Axes:
     """Draw the network over two events, with its variables coloured by role.
 
     Arcs within an event are grey. Those from the previous are red, and dashed if only kept.
@@ -91,7 +92,8 @@ def plot_network(network: Network, ax: Axes | None = None) -> Axes:
     >>> views.plot_network(um.load("assistant")).get_title()
     'assistant'
     """
-    places = _places(check_network(network))
+    network = network_of(network)
+    places = _places(network)
     width, height = np.max(list(places.values()), axis=0) + np.array([0.9, 1])
     steps = 2 if any(each.lasting or each.past for each in network.variables.values()) else 1
     ax, boxes = axes_for(ax, min(max(1.2 * width * steps, 5.5), 17), 0.9 + 0.85 * height), {}

@@ -61,6 +61,16 @@ def affect_html(model: Any) -> str:
     return _page(repr(model), *pictures)
 
 
+def evaluation_html(evaluation: Any) -> str:
+    plots: dict[str, Callable[..., Any]] = {"the scores by person": views.plot_people}
+    if evaluation.pooled:
+        plots["the confusion matrix"] = views.plot_confusion
+    if evaluation.log_loss:
+        plots["calibration"] = views.plot_calibration
+    pictures = (_picture(partial(plot, evaluation), title) for title, plot in plots.items())
+    return _page(repr(evaluation), *pictures)
+
+
 def belief_html(belief: Mapping[str, Mapping[str, float]], before: Any = None) -> str:
     """A bar for each of the likeliest states, and its change from `before`."""
     cards = []

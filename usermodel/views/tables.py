@@ -10,12 +10,12 @@ import numpy as np
 from usermodel.errors import UserModelError, check_choice, check_count, quote
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.numeric import Numeric
-from usermodel.model.network import Network, check_network
 from usermodel.model.variable import Variable
 from usermodel.views.effects import plot_effects
 from usermodel.views.marks import marks_of
 from usermodel.views.palette import BLUE
 from usermodel.views.style import axes_for, heat_map, text
+from usermodel.views.subjects import Drawable, network_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ _WIDEST = 400  # characters across a table of top values
 
 
 def plot_table(
-    network: Network,
+    network: Drawable,
     variable: str,
     part: Literal["table", "transition"] = "table",
     ax: Axes | None = None,
@@ -62,7 +62,8 @@ def plot_table(
     >>> views.plot_table(um.load("assistant"), "goal").get_title()
     'goal: table'
     """
-    check_network(network).check_fitted()
+    network = network_of(network)
+    network.check_fitted()
     own = network[variable]
     check_choice("part", part, own.parts or ("table", "transition")[: 1 + bool(own.previous)])
     if own.effects or own.mixture:
@@ -110,7 +111,7 @@ def _plot_input(own: Variable, ax: Axes | None) -> Axes:
 
 
 def top_values(
-    network: Network, variable: str | None = None, count: int = 5
+    network: Drawable, variable: str | None = None, count: int = 5
 ) -> dict[str, dict[str, list[str]]]:
     """The words or states of a variable's children that most mark out each of its states.
 
@@ -146,9 +147,10 @@ def top_values(
 
 
 def _top_values(
-    network: Network, variable: str | None, count: int, rows: int | None
+    network: Drawable, variable: str | None, count: int, rows: int | None
 ) -> dict[str, dict[str, list[str]]]:
-    name = check_network(network).goal(variable)
+    network = network_of(network)
+    name = network.goal(variable)
     network.check_fitted()
     check_count("count", count)
     states = network.states(name)[:rows]
@@ -159,7 +161,7 @@ def _top_values(
 
 
 def plot_top(
-    network: Network, variable: str | None = None, count: int = 5, ax: Axes | None = None
+    network: Drawable, variable: str | None = None, count: int = 5, ax: Axes | None = None
 ) -> Axes:
     """Draw `top_values` as a table: the top words, actions and outcomes of each state.
 
@@ -189,6 +191,7 @@ def plot_top(
     >>> from usermodel import views
     >>> ax = views.plot_top(um.load("assistant"), "mood", count=2)
     """
+    network = network_of(network)
     found = _top_values(network, variable, count, _MOST_ROWS)
     children = list(next(iter(found.values())))
     between = {child: "; " if ", " in child else ", " for child in children}  # a term's levels

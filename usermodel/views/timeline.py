@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from usermodel.affect.model import AffectModel
 from usermodel.argument_types import Id, TableSource
 from usermodel.errors import UserModelError
 from usermodel.model.network import Network
 from usermodel.offline.replay_job import Mode, Names, ReplayJob
 from usermodel.tracking.reasons import Reason
-from usermodel.views.copies import CopyTrace, Series
+from usermodel.views.affect import affect_timeline
+from usermodel.views.bands import Rows
+from usermodel.views.copies import CopyTrace
 from usermodel.views.one_user import label_time, one_user, whose_events
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import axes_for, text
@@ -22,84 +25,42 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BANDS, _MOST_ACTIONS = 12, 8
-_MOST_STEPS = 2000
-
-
-class _Rows:
-    """Stacks labelled rows of height 1 down the axes."""
-
-    def __init__(self, ax: Axes, starts: np.ndarray, ends: np.ndarray) -> None:
-        """Events that are too close to tell apart share a step, which has their mean."""
-        self.ax, self.starts = ax, starts
-        self.cells = (starts / (ends[-1] or 1) * _MOST_STEPS).astype(int)
-        self.firsts = np.flatnonzero(np.diff(self.cells, prepend=-1))
-        lasts = np.maximum.reduceat(ends, self.firsts)
-        self.edges = np.column_stack([starts[self.firsts], lasts, lasts]).ravel()
-        self.labels: dict[float, str] = {}
-        self.down = 0.0
-
-    def heading(self, title: str) -> None:
-        self.down += 1.1
-        self.ax.text(0, self.down - 0.25, title, size=8.5, weight="bold")
-
-    def band(self, label: str, heights: np.ndarray, colour: str, peaks: bool = False) -> None:
-        """The band begins at the first height that is not NaN."""
-        known, heights = ~np.isnan(heights), np.nan_to_num(heights)
-        counts = np.maximum(np.add.reduceat(known, self.firsts), 1)
-        means = np.add.reduceat(heights, self.firsts) / counts
-        heights = np.maximum.reduceat(heights, self.firsts) if peaks else means
-        floor, steps = self.down + 0.95, np.column_stack([heights, heights, 0 * heights]).ravel()
-        since = self.starts[known.argmax()] / self.edges[-1]
-        self.ax.axhspan(floor - 0.9, floor, since, color="#F2F2F2", lw=0, zorder=0)
-        self.ax.fill_between(
-            self.edges, floor, floor - 0.9 * steps, color=colour, lw=0, step="post"
-        )
-        self._label(label, 1)
-
-    def copies(self, title: str, series: Series, colour: str) -> None:
-        shown, total = len(series.names), series.total
-        self.heading(title + f" (the {shown} most named of {total:,})" * (shown < total))
-        for name, heights in zip(series.names, series.probabilities, strict=True):
-            self.band(text(name), heights, colour)
-
-    def ticks(self, label: str, at: np.ndarray, colour: str) -> None:
-        shown = self.starts[at][np.unique(self.cells[at], return_index=True)[1]]
-        self.ax.vlines(shown, self.down + 0.1, self.down + 0.6, color=colour, lw=0.8)
-        self._label(label, 0.7)
-
-    def _label(self, label: str, height: float) -> None:
-        self.labels[self.down + height / 2], self.down = label, self.down + height
 
 
 def plot_timeline(
-    network: Network,
+    network: Network | AffectModel,
     log: TableSource,
     user: Id | None = None,
     *,
     mode: Mode = "filter",
     hide: Names = None,
     targets: Names = None,
+    signals: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one user's beliefs over time, with their actions, sessions and surprise.
 
     Each state's probability is a band. A variable with `per` has one for each copy, as in
-    `plot_mastery`. Time is real, but long pauses are cut short.
+    `plot_mastery`. Time is real, but long pauses are cut short. For an affect model, one context's
+    true labels and signals are drawn under the belief.
 
     Parameters
     ----------
     network
-        A network with all its tables.
+        A network with all its tables, or an affect model.
     log
-        The events to replay.
+        The events to replay, or an affect model's frame.
     user
-        The user's id; by default, the log's first.
+        The user's id, or the context; by default, the log's first.
     mode
         "filter" uses the events so far, "smooth" all of them, and "path" the likeliest sequence.
     hide
         Variables whose columns are not read.
     targets
         The variables to draw, as in `usermodel.replay`.
+    signals
+        For an affect model, a list of cues, or raw signals as `affect.windows` takes them. By
+        default, four cues that go with the belief.
     ax
         The matplotlib axes to draw on. By default a new figure is made.
 
@@ -120,6 +81,12 @@ def plot_timeline(
     >>> log = um.simulate(network, users=4, events=20, hidden=True)
     >>> ax = views.plot_timeline(network, log, hide="goal", targets="goal")
     """
+    if isinstance(network, AffectModel):
+        if hide or targets:
+            raise UserModelError("An affect model takes no `hide` or `targets`. Drop the columns.")
+        return affect_timeline(network, log, user, mode, signals, ax)
+    if signals is not None:
+        raise UserModelError("`signals` is for an affect model, and this is none.")
     replayed = ReplayJob.of(network, mode, hide, targets).run(one_user(network, log, user))
     trace = Trace.of(replayed)
     rows = trace.users.rows
@@ -138,7 +105,7 @@ def plot_timeline(
         11,
         1.3 + 0.21 * (bands + 4 + 0.7 * min(len(np.unique(trace.actions)), _MOST_ACTIONS + 1)),
     )
-    stack = _Rows(ax, starts, ends)
+    stack = Rows(ax, starts, ends)
     for number, name in enumerate(trace.targets):
         if name in series:
             title = f"{text(name)}: {text(copies[name].state)}, by {text(network[name].per)}"
@@ -173,12 +140,8 @@ def plot_timeline(
         peaks=True,
     )
     stack.ticks("a session starts", np.unique(sessions, return_index=True)[1], VERMILION)
-    ax.set_yticks(list(stack.labels), list(stack.labels.values()), size=8)
     label_time(ax, trace, starts, ends)
-    ax.set_ylim(stack.down + 0.2, 0)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-    ax.set_title(whose_events(trace))
+    stack.finish(whose_events(trace))
     return ax
 
 

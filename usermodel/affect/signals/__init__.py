@@ -1,0 +1,1 @@
+"""From raw signals to the frame of an affect model."""

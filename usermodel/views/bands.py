@@ -1,0 +1,90 @@
+"""The rows of a timeline: bands, ticks and lines over one axis of time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from usermodel.views.copies import Series
+from usermodel.views.style import text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_STEPS = 2000
+
+
+class Rows:
+    """Stacks labelled rows of height 1 down the axes."""
+
+    def __init__(self, ax: Axes, starts: np.ndarray, ends: np.ndarray) -> None:
+        """Events that are too close to tell apart share a step, which has their mean."""
+        self.ax, self.starts = ax, starts
+        self.cells = (starts / (ends[-1] or 1) * _MOST_STEPS).astype(int)
+        self.firsts = np.flatnonzero(np.diff(self.cells, prepend=-1))
+        lasts = np.maximum.reduceat(ends, self.firsts)
+        self.edges = np.column_stack([starts[self.firsts], lasts, lasts]).ravel()
+        self.labels: dict[float, str] = {}
+        self.down = 0.0
+
+    def heading(self, title: str) -> None:
+        self.down += 1.1
+        self.ax.text(0, self.down - 0.25, title, size=8.5, weight="bold")
+
+    def band(self, label: str, heights: np.ndarray, colour: str, peaks: bool = False) -> None:
+        """The band begins at the first height that is not NaN."""
+        known, heights = ~np.isnan(heights), np.nan_to_num(heights)
+        counts = np.maximum(np.add.reduceat(known, self.firsts), 1)
+        means = np.add.reduceat(heights, self.firsts) / counts
+        heights = np.maximum.reduceat(heights, self.firsts) if peaks else means
+        floor, steps = self.down + 0.95, np.column_stack([heights, heights, 0 * heights]).ravel()
+        since = self.starts[known.argmax()] / self.edges[-1]
+        self.ax.axhspan(floor - 0.9, floor, since, color="#F2F2F2", lw=0, zorder=0)
+        self.ax.fill_between(
+            self.edges, floor, floor - 0.9 * steps, color=colour, lw=0, step="post"
+        )
+        self._label(label, 1)
+
+    def copies(self, title: str, series: Series, colour: str) -> None:
+        shown, total = len(series.names), series.total
+        self.heading(title + f" (the {shown} most named of {total:,})" * (shown < total))
+        for name, heights in zip(series.names, series.probabilities, strict=True):
+            self.band(text(name), heights, colour)
+
+    def ticks(self, label: str, at: np.ndarray, colour: str) -> None:
+        shown = self.starts[at][np.unique(self.cells[at], return_index=True)[1]]
+        self.ax.vlines(shown, self.down + 0.1, self.down + 0.6, color=colour, lw=0.8)
+        self._label(label, 0.7)
+
+    def marks(self, label: str, at: np.ndarray, colour: str) -> None:
+        """A bar over each chosen event, which stays in sight however brief it is."""
+        chosen = np.maximum.reduceat(at, self.firsts)
+        edges = self.edges.reshape(-1, 3)[chosen]
+        spans = list(zip(edges[:, 0], edges[:, 1] - edges[:, 0], strict=True))
+        self.ax.broken_barh(spans, (self.down + 0.1, 0.5), color=colour, lw=0.5)
+        self._label(label, 0.7)
+
+    def line(self, label: str, places: np.ndarray, values: np.ndarray) -> None:
+        """Values scaled to the row, whose range is written beside it."""
+        values, height = np.where(np.isfinite(values), values, np.nan), 1.8
+        self.ax.axhspan(
+            self.down + 0.05, self.down + height - 0.05, color="#F2F2F2", lw=0, zorder=0
+        )
+        if not np.isnan(values).all():
+            low, high = np.nanmin(values), np.nanmax(values)
+            shares = (values - low) / (high - low or 1)
+            floor = self.down + height - 0.15
+            self.ax.plot(places, floor - (height - 0.3) * shares, color="#333333", lw=0.7)
+            label += f"\n{low:.3g} to {high:.3g}"
+        self._label(label, height)
+
+    def finish(self, title: str) -> None:
+        self.ax.set_yticks(list(self.labels), list(self.labels.values()), size=8)
+        self.ax.set_ylim(self.down + 0.2, 0)
+        self.ax.tick_params(axis="y", length=0)
+        self.ax.spines["left"].set_visible(False)
+        self.ax.set_title(title)
+
+    def _label(self, label: str, height: float) -> None:
+        self.labels[self.down + height / 2], self.down = label, self.down + height
