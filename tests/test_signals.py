@@ -181,6 +181,7 @@ TABLE = pd.DataFrame({"time": range(50), "eda": 1.0})
         (ONES, {"labels": [(0, 40, "a"), (30, 50, "b")]}, "row 1.*starts before"),
         (ONES, {"labels": [(40, 0, "a")]}, "ends before"),
         (ONES, {"labels": [(START, START + 9, "a")]}, "fall on no window"),
+        (ONES, {"labels": [(0, 9, None)]}, "holds no label"),
         (ONES, {"labels": TABLE}, "need the columns"),
         (ONES, {"labels": TABLE[:2].assign(label="a", user=[1, 2])}, "differ by context"),
     ],
@@ -272,6 +273,7 @@ def test_an_e4_export_as_folders_or_zips(export, tmp_path):
     "text, message",
     [
         ("1.7E+09\n4\n1\n", "line 1"),
+        ("41325.75\n4\n1\n", "line 1"),
         (f"{START}\n0.53\n1\n", "line 2"),
         (f"{START}\n4\n1\noops\n", 'line 4: "oops"'),
         (f"{START},000\n4,000\n0,5\n", "2 columns"),

@@ -22,7 +22,7 @@ from usermodel.errors import LogError, quote
 _COLUMNS = {"eda": 1, "temp": 1, "hr": 1, "bvp": 1, "acc": 3, "ibi": 2}
 _FILES = {f"{name}.csv" for name in _COLUMNS}
 _STEPS_IN_G = 64
-_UNIX = re.compile(r"\d{1,10}(\.\d*)?")
+_UNIX = re.compile(r"\d{9,10}(\.\d*)?|0(\.0*)?")  # which a spreadsheet's count of days is not
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d.*")
 _ADVICE = "Use the file as the E4 exported it."
 _File = Any  # a `Path`, or a `zipfile.Path`
@@ -169,19 +169,22 @@ def _time(cell: str, place: str) -> pd.Timestamp:
 
 
 def _signals(name: str, source: str, file: _File) -> dict[str, pd.Series]:
-    first, _, rest = _text(source, file).strip().partition("\n")
+    text = re.sub("[;\t]", ",", _text(source, file).strip())  # decimal commas then add columns
+    first, _, rest = text.partition("\n")
     if not first:  # as IBI.csv is, when no beat was found
         return {}
     start = _time(first.split(",")[0], f"{source}, line 1")
     if not rest:
         return {}
+    if not rest[:100].partition("\n")[0].strip(", "):
+        raise LogError(f"{source}, line 2 is empty. {_ADVICE}")
     numbers = _numbers(rest, _COLUMNS[name], source)
     if name == "ibi":
         numbers = numbers[np.isfinite(numbers[:, 0])]
         seconds, columns = numbers[:, 0], {name: numbers[:, 1]}
     else:
-        rate, numbers = numbers[0, 0], numbers[1:]
-        if not (rate >= 1 and rate % 1 == 0):
+        (rate, *others), numbers = numbers[0], numbers[1:]
+        if not (rate >= 1 and rate % 1 == 0 and set(others) <= {rate}):
             raise LogError(f"{source}, line 2: {rate:g} is not a rate of the E4. {_ADVICE}")
         seconds, columns = np.arange(len(numbers)) / rate, {name: numbers[:, 0]}
     if name == "acc":

@@ -62,6 +62,8 @@ def read_marks(source: Any, windowing: Windowing) -> list[Marks]:
             f"They have {listing(log.columns)}."
         )
     log = log[np.flatnonzero(_labels(log)[1])]
+    if not len(log):
+        raise LogError("The table of labels holds no label. Fill its `label` column, or omit it.")
     labels, marks = _labels(log)[0], []
     start, end = log.find("start"), log.find("end")
     columns = (start, end) if start and end else (str(timed),)
