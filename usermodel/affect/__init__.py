@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from usermodel.affect.join import join
 from usermodel.affect.model import AffectModel
+from usermodel.affect.ratings.model import RatingsModel
 
 if TYPE_CHECKING:
     from usermodel.affect.evaluation import evaluate as evaluate
@@ -23,7 +24,7 @@ _HOMES = {
     "read_e4_tags": "signals.e4",
     "windows": "signals.recorded",
 }
-__all__ = ["AffectModel", "join", *_HOMES]
+__all__ = ["AffectModel", "RatingsModel", "join", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -116,6 +116,10 @@ def evaluate(
     model = AffectModel(seed) if model is None else model
     if not isinstance(model, AffectModel):
         raise UserModelError(f"model must be an AffectModel, not {type(model).__name__}.")
+    if model.ratings:
+        raise UserModelError(
+            "evaluate scores classes. Score ratings by `predict` on held-out rows."
+        )
     known = Recordings(frame, model.log)
     people = _people_in_order(known)
     log, column = known.log, known.keys[LABEL]

@@ -52,6 +52,10 @@ def labels_of(states: Sequence[str]) -> np.ndarray:
     return np.array(states, object)
 
 
+def plain_descriptors(descriptors: Mapping[str, Any]) -> dict[str, float | str]:
+    return {str(key): _descriptor(value) for key, value in descriptors.items()}
+
+
 def _descriptor(value: Any) -> float | str:
     return (
         float(value)
@@ -65,7 +69,7 @@ def describe(saved: Saved, arrays: bool) -> dict[str, Any]:
         name: {
             "network": network.to_dict(arrays),
             "profile": profile,
-            "descriptors": {str(key): _descriptor(value) for key, value in descriptors.items()},
+            "descriptors": plain_descriptors(descriptors),
         }
         for name, (network, profile, descriptors) in saved.contexts.items()
     }

@@ -55,14 +55,22 @@ def join(
     """
     recogniser = check_network(getattr(affect, "network", affect))
     state, data = recogniser.goal(), check_network(network).to_dict(arrays=True)
-    cues = [cue for cue, variable in recogniser.variables.items() if state in variable.parents]
+    # A rating does not last: the levels behind it do.
+    hidden = (state,) if recogniser[state].lasting else recogniser[state].parents or (state,)
+    cues = [
+        cue
+        for cue, variable in recogniser.variables.items()
+        if cue != state and set(hidden) & set(variable.parents)
+    ]
     if name != state and name in recogniser:
         raise NetworkError(f"{listing([name])} is one of the cues. Give the state another name.")
     renamed = (_renamed(each, state, name) for each in recogniser.variables.values())
     added = Network({each.name: each for each in renamed}).to_dict(arrays=True)["variables"]
     windows = _carried(recogniser, but=state)
     steps_on = [*cues, *(each for each in windows if recogniser[each].is_input)]
-    added = {name: added.pop(name) | {"steps_on": steps_on}} | added
+    for chain in hidden:
+        added[name if chain == state else chain]["steps_on"] = steps_on
+    added = {name: added.pop(name)} | added
     if taken := [each for each in added if each in network]:
         raise NetworkError(f"Both networks have {listing(taken)}. Rename them in one.")
     if silent := [cue for cue in cues if recogniser[cue].missing]:

@@ -20,6 +20,7 @@ from usermodel.affect.contexts import (
 )
 from usermodel.affect.fit import train
 from usermodel.affect.frame import LABEL, Recordings
+from usermodel.affect.ratings.scale import check_classes
 from usermodel.argument_types import (
     AdaptationMethod,
     TableSource,
@@ -59,6 +60,9 @@ class AffectModel:
         The cues for which an empty cell is evidence. For the others it is unobserved.
     log
         Keys of a network's `log:`, such as `dates`, for reading frames.
+    ratings
+        True if the labels are numbers on a scale, or that scale's two ends. The model is then a
+        `RatingsModel`.
 
     Raises
     ------
@@ -74,8 +78,20 @@ class AffectModel:
     ('calm', 'tense')
     """
 
+    ratings = False
+
+    def __new__(cls, *_: Any, ratings: Any = False, **__: Any) -> "AffectModel":
+        from usermodel.affect.ratings.model import RatingsModel
+
+        return super().__new__(cls if ratings is False or ratings is None else RatingsModel)
+
     def __init__(
-        self, seed: int = 0, absence: str | Iterable[str] = (), log: Mapping[str, Any] | None = None
+        self,
+        seed: int = 0,
+        absence: str | Iterable[str] = (),
+        log: Mapping[str, Any] | None = None,
+        *,
+        ratings: bool | tuple[float, float] = False,
     ) -> None:
         check_count("seed", seed, least=0)
         self.seed, self.absence = seed, (absence,) if isinstance(absence, str) else tuple(absence)
@@ -118,11 +134,8 @@ class AffectModel:
         """
         known = Recordings(frame, self.log)
         rows = known.contexts(_UNNAMED)
-        for name, each in (descriptors or {}).items():
-            check_choice("a described context", text_of(name), rows)
-            if not isinstance(each, Mapping):
-                raise UserModelError(f"Describe {quote(name)} by a mapping, such as {{'age': 30}}.")
-        described = {text_of(name): dict(each) for name, each in (descriptors or {}).items()}
+        described = similar_contexts.checked_descriptors(descriptors, rows)
+        check_classes(known)
         general, networks = train(known, rows, self.absence, self.seed)
         self._general, self._latest, self._adapted_on = general, None, None
         self._contexts = {
@@ -278,21 +291,24 @@ class AffectModel:
         >>> model.blend("bob", {"age": 35}).contexts
         ('ann', 'bob')
         """
-        described = {name: each for name, each in self._contexts.items() if each.descriptors}
-        if not (described and descriptors):
-            raise UserModelError("Blending needs descriptors, of this context and of known ones.")
-        if text_of(context) in self._contexts and self._contexts[text_of(context)].profile:
-            raise UserModelError(f"{quote(context)} is already fitted. Give the blend a new name.")
-        weights = similar_contexts.similarities(
-            descriptors, {k: v.descriptors for k, v in described.items()}
-        )
+        described = self._described(context, descriptors)
+        weights = similar_contexts.similarities(descriptors, described)
         network = similar_contexts.blended(
-            self.general, [each.network for each in described.values()], weights
+            self.general, [self.network_for(name) for name in described], weights
         )
         blended = self._copy()
         blended._latest, blended._adapted_on = text_of(context), None
         blended._contexts[text_of(context)] = Context(network, {}, dict(descriptors))
         return blended
+
+    def _described(self, context: str, descriptors: Descriptors) -> Mapping[str, Descriptors]:
+        """The descriptors of the contexts from which a new one may be blended."""
+        described = {k: each.descriptors for k, each in self._contexts.items() if each.descriptors}
+        if not (described and descriptors):
+            raise UserModelError("Blending needs descriptors, of this context and of known ones.")
+        if text_of(context) in self._contexts and self._contexts[text_of(context)].profile:
+            raise UserModelError(f"{quote(context)} is already fitted. Give the blend a new name.")
+        return described
 
     def _copy(self) -> "AffectModel":
         other = copy(self)
@@ -369,13 +385,16 @@ class AffectModel:
         ('calm', 'tense')
         """
         rows = Recordings(frame, self.log)
-        parts = list(self._parts(rows, None))
+        return network_reading(self.network_for(self._only_context(rows)), rows)
+
+    def _only_context(self, rows: Recordings) -> str:
+        parts = list(self._chosen(rows, None))
         if len(parts) != 1:
             raise UserModelError(
                 f"{rows.log.name} has {len(parts)} contexts, each with its own network. Give the "
                 "rows of one, or use `predict`."
             )
-        return network_reading(parts[0][1], rows)
+        return parts[0][1]
 
     @property
     def contexts(self) -> tuple[str, ...]:
@@ -429,9 +448,8 @@ class AffectModel:
             similar_contexts.profile_of(self.general, Recordings(frame, self.log)), known
         )
 
-    def _parts(
-        self, frame: Recordings, context: str | None
-    ) -> Iterable[tuple[np.ndarray, Network]]:
+    def _chosen(self, frame: Recordings, context: str | None) -> Iterable[tuple[np.ndarray, str]]:
+        """The rows of each of the frame's contexts, and the context by which to read them."""
         if context is not None and text_of(context) not in (*self._contexts, "auto"):
             raise UserModelError(
                 f"{quote(context)} is not a known context. {suggest(context, self._contexts)}"
@@ -444,7 +462,7 @@ class AffectModel:
             chosen = context or name
             if context == "auto" and context not in self._contexts:
                 chosen = next(iter(self.recognise(frame.log[rows])))  # the likeliest
-            yield rows, self.network_for(chosen)
+            yield rows, text_of(chosen)
 
     def predict_proba(
         self, frame: TableSource, mode: Mode = "smooth", *, context: str | None = None
@@ -485,8 +503,8 @@ class AffectModel:
         rows = Recordings(frame, self.log)
         found = np.empty((len(rows.log), len(self.states)))
         if len(found):
-            for some, network in self._parts(rows, context):
-                found[some] = beliefs(network, rows[some], mode)
+            for some, name in self._chosen(rows, context):
+                found[some] = beliefs(self.network_for(name), rows[some], mode)
         return found
 
     def predict(
@@ -630,6 +648,8 @@ class AffectModel:
         >>> AffectModel.from_dict(model.to_dict()).contexts
         ('ann',)
         """
+        if isinstance(data.get("affect"), Mapping) and "ratings" in data["affect"]:
+            return AffectModel(ratings=True).from_dict(data)
         saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts

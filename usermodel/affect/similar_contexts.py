@@ -1,6 +1,6 @@
 """Finding the known contexts that a new one is like, by its cues or by its descriptors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from usermodel.affect.frame import LABEL, Recordings
-from usermodel.errors import UserModelError, listing
+from usermodel.errors import UserModelError, check_choice, listing, quote
 from usermodel.events.columns.encode import code_variable
 from usermodel.events.columns.reader import Reader
+from usermodel.events.values import text_of
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
@@ -46,6 +47,16 @@ def likeness(profile: Profile, known: Mapping[str, Profile]) -> dict[str, float]
         zip(known, (chances / chances.sum()).tolist(), strict=True), key=lambda pair: -pair[1]
     )
     return dict(ranked)
+
+
+def checked_descriptors(
+    descriptors: Mapping[str, Any] | None, contexts: Collection[str]
+) -> dict[str, dict[str, Any]]:
+    for name, each in (descriptors or {}).items():
+        check_choice("a described context", text_of(name), contexts)
+        if not isinstance(each, Mapping):
+            raise UserModelError(f"Describe {quote(name)} by a mapping, such as {{'age': 30}}.")
+    return {text_of(name): dict(each) for name, each in (descriptors or {}).items()}
 
 
 def similarities(

@@ -42,6 +42,7 @@ def affect(
     output: opt.ModelOutput,
     absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
     seed: opt.Seed = 0,
+    ratings: Annotated[bool, Option("--ratings", help="Labels are numbers on a scale.")] = False,
     *,
     reading: Given,
 ) -> None:
@@ -49,7 +50,7 @@ def affect(
     from usermodel.affect import AffectModel
 
     check_output(output, frame, model=True)
-    model = AffectModel(seed, absence or (), log_keys(reading)).fit(frame)
+    model = AffectModel(seed, absence or (), log_keys(reading), ratings=ratings).fit(frame)
     model.save(output)
     print(f"{model}\nWrote {output}.")
 
@@ -95,11 +96,17 @@ def predict(
     """Write an affect model's label for each row, by the row's context."""
     import pyarrow as pa
 
+    from usermodel.affect.ratings.scale import summary
+
     check_output(output, model, log)
     loaded: Any = um.load(model)
     if not hasattr(loaded, "predict_proba"):
         raise um.UserModelError(f"{model} is no affect model. Use `replay` or `recommend`.")
     loaded.log |= log_keys(reading)
+    if loaded.ratings:
+        chances = loaded.predict_proba(log, mode)
+        deliver(pa.table(summary(chances, loaded.levels)), output)
+        return
     found, states = loaded.predict_proba(log, mode), loaded.states
     columns = {f"label:{state}": found[:, number] for number, state in enumerate(states)}
     table = pa.table({"label": pa.array(states).take(found.argmax(axis=1))} | columns)

@@ -71,6 +71,13 @@ def evaluation_html(evaluation: Any) -> str:
     return _page(repr(evaluation), *pictures)
 
 
+def ratings_html(model: Any) -> str:
+    from usermodel.views.ratings import plot_scales
+
+    picture = partial(plot_scales, model)
+    return _page(repr(model), _picture(picture, "the contexts' scales") if model.contexts else "")
+
+
 def belief_html(belief: Mapping[str, Mapping[str, float]], before: Any = None) -> str:
     """A bar for each of the likeliest states, and its change from `before`."""
     cards = []

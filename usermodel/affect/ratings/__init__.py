@@ -1,0 +1,1 @@
+"""Affect whose labels are numbers on a scale."""
