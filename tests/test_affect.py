@@ -293,7 +293,7 @@ def test_a_known_cue_learns_new_values(values):
     assert error(AffectModel().fit(known).adapt(few_labels(new)), new) < 0.05
 
 
-@pytest.mark.parametrize("labels", [(False, True), (0.5, 1.0), (0, 1), ("007", "7")])
+@pytest.mark.parametrize("labels", [(False, True), (-5.0, 1.0), (0, 1), ("007", "7")])
 def test_labels_come_back_as_they_were_given(labels):
     frame = people(2).assign(label=lambda f: np.array(labels)[(f["label"] == "tense").astype(int)])
     assert error(AffectModel().fit(frame), frame) < 0.3

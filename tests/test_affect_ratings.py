@@ -66,7 +66,7 @@ def test_the_spread_does_not_follow_the_rate_of_rows(general):
     usual = general.adapt(sparse(ONE))
     spread, fast = usual.predict_spread(ONE).mean(), quicker(sparse(ONE))
     refitted = AffectModel(ratings=(0, 10)).fit(quicker(KNOWN))
-    assert usual.predict(fast)[5::10] == pytest.approx(usual.predict(ONE), abs=0.15)
+    assert np.abs(usual.predict(fast)[5::10] - usual.predict(ONE)).mean() < 0.05
     for model in (usual, general.adapt(fast), refitted.adapt(fast)):
         assert model.predict_spread(fast).mean() == pytest.approx(spread, rel=0.12)
 

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
+from functools import update_wrapper
 from typing import Any, Literal
 
 import numpy as np
@@ -80,11 +81,6 @@ class AffectModel:
 
     ratings = False
 
-    def __new__(cls, *_: Any, ratings: Any = False, **__: Any) -> "AffectModel":
-        from usermodel.affect.ratings.model import RatingsModel
-
-        return super().__new__(cls if ratings is False or ratings is None else RatingsModel)
-
     def __init__(
         self,
         seed: int = 0,
@@ -100,6 +96,13 @@ class AffectModel:
         self._contexts: dict[str, Context] = {}
         self._latest: str | None = None
         self._adapted_on: tuple[Recordings, Method] | None = None
+
+    def __new__(cls, *_: Any, ratings: Any = False, **__: Any) -> "AffectModel":
+        from usermodel.affect.ratings.model import RatingsModel
+
+        return super().__new__(cls if ratings is False or ratings is None else RatingsModel)
+
+    update_wrapper(__new__, __init__)  # so that help shows the real signature
 
     def fit(
         self, frame: TableSource, descriptors: Mapping[str, Descriptors] | None = None
@@ -649,7 +652,9 @@ class AffectModel:
         ('ann',)
         """
         if isinstance(data.get("affect"), Mapping) and "ratings" in data["affect"]:
-            return AffectModel(ratings=True).from_dict(data)
+            from usermodel.affect.ratings.model import RatingsModel
+
+            return RatingsModel._read(data)
         saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts

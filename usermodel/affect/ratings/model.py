@@ -337,7 +337,7 @@ class RatingsModel(AffectModel):
         return file.describe(file.Saved(*settings, *fitted))
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "RatingsModel":
+    def _read(cls, data: Mapping[str, Any]) -> "RatingsModel":
         saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log, ratings=saved.ends or True)
         model._start(saved.recogniser, saved.general)

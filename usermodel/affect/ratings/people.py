@@ -149,18 +149,25 @@ class Population(Keys):
         projection, moments = self._projection(person)
         absorbed = projection @ self._shared(span.places, span.places) @ projection.T
         with_ratings = prior @ design.T + projection @ self._shared(span.places, person.places)
-        gain = np.linalg.solve(errors + design @ prior @ design.T, with_ratings.T).T
-        shift, covariance = gain @ residuals, prior + absorbed - gain @ with_ratings.T
+        overall = errors + design @ prior @ design.T
+        gain = np.linalg.solve(overall, with_ratings.T).T
+        # Ratings that all agree may be of one quiet spell, so they set the offset alone.
+        varied = np.ptp(person.ratings) > 0
+        gain[1] *= varied
+        explained = gain @ with_ratings.T
+        covariance = prior + absorbed - explained - explained.T + gain @ overall @ gain.T
+        shift = gain @ residuals
 
         lasting = max(self.lasting - np.trace(moments @ absorbed), self.lasting / 100)
         usual = lasting + self.passing
         left = np.mean((residuals - design @ shift) ** 2)
         # What the model expects of these squares, and how many independent ones they are worth.
         remainder = np.eye(len(design)) - design @ gain
-        expected = remainder @ (errors + design @ prior @ design.T) @ remainder.T
+        expected = remainder @ overall @ remainder.T
         worth = np.sum(np.minimum(np.linalg.eigvalsh(expected) / usual, 1))
         worth = min(worth, np.trace(expected) ** 2 / max(np.sum(expected**2), 1e-300))
         own = left / max(np.diagonal(expected).mean(), 1e-300)
+        worth *= varied
         size = (_USUAL_ERROR_WORTH + worth * own) / (_USUAL_ERROR_WORTH + worth)
 
         to_zero = np.array([[1, -person.usually_shown], [0, 1]])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
+from scipy.special import softmax
 
 from usermodel import engine
 from usermodel.affect.frame import LABEL, Recordings
@@ -139,10 +140,13 @@ def rated_rows(recording: Recording, shown: np.ndarray, pace: float) -> Rated:
 
 
 def _beliefs(network: Network, frame: Recordings, name: str, mode: str) -> np.ndarray:
-    """Probabilities (row, state); on a path, 0 or 1."""
+    """Probabilities (row, state); on a path, about it by as much as it is likely to be off."""
     evidence = encode(network, Reader(network, frame.log))
-    if mode == "path":
-        path = engine.viterbi(network, evidence, [name]).targets[name].states[0]
-        return np.eye(network[name].size)[path]
     infer = engine.filter if mode == "filter" else engine.smooth
-    return infer(network, evidence, [name]).targets[name].probabilities.T
+    chances = infer(network, evidence, [name]).targets[name].probabilities.T
+    if mode != "path":
+        return chances
+    path = engine.viterbi(network, evidence, [name]).targets[name].states[0]
+    squares = (np.arange(network[name].size) - path[:, None]) ** 2
+    variance = (chances * squares).sum(axis=1, keepdims=True)
+    return softmax(-squares / (2 * variance + 1e-9), axis=1)
