@@ -128,3 +128,21 @@ def test_plots_take_an_affect_model():
     assert views.plot_table(model, "label", "transition").images[0].get_array().shape == (2, 2)
     assert views.plot_network(model).get_title() == "affect"
     plt.close("all")
+
+
+def test_ratings_are_scored_by_rmse_and_drawn_as_a_number():
+    offsets = FRAME["context"].str[1].astype(int)
+    frame = FRAME.assign(label=offsets + 3.5 * (FRAME["label"] == "tense"))
+    model = affect.AffectModel(ratings=(0, 7))
+    found = affect.evaluate(frame, labels=999, model=model, folds=2, margin=40)
+    for name, own in found.predictions.groupby("context"):
+        rmse = metrics.root_mean_squared_error(frame["label"][own["row"]], own["predicted"])
+        assert found.by_person["rmse"][name] == pytest.approx(rmse)
+    own = frame["label"][frame["context"] == "p1"].to_numpy()
+    errors = np.append(own[:40] - own[80:].mean(), own[120:] - own[:80].mean())
+    assert found.by_person["mean_rmse"]["p1"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert found.error is None and found.differences["mean"]["rmse"].value < 0
+    assert found._repr_html_().count("<img") == 1
+    dots = views.plot_timeline(model.fit(frame), frame, "p1").lines[1].get_ydata()
+    assert np.corrcoef(dots, own)[0, 1] == pytest.approx(-1)
+    plt.close("all")

@@ -11,10 +11,11 @@ import pyarrow as pa
 from usermodel.affect import baselines
 from usermodel.affect.contexts import METHODS
 from usermodel.affect.frame import LABEL, Recordings
-from usermodel.affect.held_out_scores import Evaluation, scores_of_states
+from usermodel.affect.held_out_scores import Evaluation, scores_of_ratings, scores_of_states
 from usermodel.affect.model import AffectModel, Method
 from usermodel.argument_types import TableSource
-from usermodel.errors import LogError, UserModelError, check_choice, check_count, quote
+from usermodel.errors import LogError, UserModelError, check_choice, check_count, listing
+from usermodel.events.columns.numbers import read_numbers
 from usermodel.events.log import Log
 from usermodel.model.names import Names
 from usermodel.offline.replay_job import Mode
@@ -73,7 +74,7 @@ def evaluate(
     labels
         How many of a held-out person's labels the model adapts with.
     model
-        A model with the options to try, such as ``AffectModel(absence="smile")``. Copies of it are
+        A model with the options to try, such as ``AffectModel(ratings=True)``. Copies of it are
         fitted, and it stays as it is.
     method
         As in `AffectModel.adapt`, or None for the general model with no adapting.
@@ -116,60 +117,79 @@ def evaluate(
     model = AffectModel(seed) if model is None else model
     if not isinstance(model, AffectModel):
         raise UserModelError(f"model must be an AffectModel, not {type(model).__name__}.")
-    if model.ratings:
-        raise UserModelError(
-            "evaluate scores classes. Score ratings by `predict` on held-out rows."
-        )
     known = Recordings(frame, model.log)
-    people = _people_in_order(known)
-    log, column = known.log, known.keys[LABEL]
-    truth = known.state_numbers(states := tuple(known.labels()))
-    labelled, random = truth >= 0, np.random.default_rng(seed)
-    budget = labels if method else 0
-    plans = {n: list(turns(labelled[rows], budget, margin, random)) for n, rows in people.items()}
-    if not (names := sorted(name for name in people if plans[name])):
+    people, log = _people_in_order(known), known.log
+    task = (_Ratings if model.ratings else _States)(known, baselines.design(known, people))
+    random, budget = np.random.default_rng(seed), labels if method else 0
+    plans = {
+        name: list(turns(task.labelled[people[name]], budget, margin, random))
+        for name in sorted(people)
+    }
+    if not (names := [name for name in plans if plans[name]]):
         raise LogError(f"{log.name} has no labelled row inside the margins. Lower `margin`.")
-    design, parts = baselines.design(known, people), []
-    count = min(folds or len(names), len(names))
+    count, listings, guesses = min(folds or len(names), len(names)), [], []
     for fold in range(count):
-        training = np.ones(len(log), bool)
-        training[np.concatenate([people[name] for name in names[fold::count]])] = False
+        held, training = names[fold::count], np.ones(len(log), bool)
+        training[np.concatenate([people[name] for name in held])] = False
         try:
             general = copy(model).fit(log[np.flatnonzero(training)])
         except UserModelError as error:
-            raise LogError(f"Without {quote(names[fold])}: {error}") from error
-        training &= labelled
-        shares = baselines.shares(truth[training], len(states))
-        logistic = baselines.logistic(design[training], truth[training], len(states))
-        places = [Names(states).candidates(state)[0] for state in general.states]
-        for name in names[fold::count]:
-            rows = people[name]
-            for turn in plans[name]:
-                own = _with_only(log[rows], column, turn.given)
-                adapted = general.adapt(own, method) if method else general
-                scored, found = rows[turn.scored], np.zeros((len(turn.scored), len(states)))
-                cues = _with_only(own, column, turn.given[:0])
-                found[:, places] = adapted.predict_proba(cues, mode)[turn.scored]
-                guesses = {
-                    "model": found,
-                    "logistic": logistic(design[scored]),
-                    "majority": np.tile(shares, (len(scored), 1)),
-                }
-                parts.append((name, scored, len(turn.given), guesses))
+            raise LogError(f"Fitting without {listing(held, 3)}: {error}") from error
+        baseline = task.baselines(training & task.labelled)
+        for name in held:
+            rows, own = people[name], log[people[name]]
+            cues = _with_only(own, known.keys[LABEL], rows[:0])
+            for given, scored in plans[name]:
+                told = _with_only(own, known.keys[LABEL], given)
+                found = task.predicted(
+                    general.adapt(told, method) if method else general, cues, mode
+                )
+                guesses.append({"model": found[scored]} | baseline(rows[given], rows[scored]))
+                listings.append(
+                    pd.DataFrame({"row": rows[scored], "context": name, "labels": len(given)})
+                )
     how = "one at a time" if count == len(names) else f"in {count} folds"
     adapting = f"adapted by {method} with up to {labels} labels" if method else "not adapted"
     basis = f"held out {how}; {adapting}; mode {mode}"
-    listed = pd.DataFrame(
-        {
-            "row": np.concatenate([part[1] for part in parts]),
-            "context": np.repeat([part[0] for part in parts], [len(part[1]) for part in parts]),
-            "labels": np.repeat([part[2] for part in parts], [len(part[1]) for part in parts]),
-        }
-    )
-    joined = {key: np.concatenate([part[3][key] for part in parts]) for key in parts[0][3]}
-    return scores_of_states(
-        listed, truth[listed["row"]], joined, states, basis, seed, certain=mode == "path"
-    )
+    listed = pd.concat(listings, ignore_index=True)
+    truth = task.truth[listed["row"]]
+    joined = {key: np.concatenate([each[key] for each in guesses]) for key in guesses[0]}
+    if isinstance(task, _Ratings):
+        return scores_of_ratings(listed, truth, joined, basis, seed)
+    return scores_of_states(listed, truth, joined, task.states, basis, seed, certain=mode == "path")
+
+
+class _States:
+    """Labels that are classes. A guess is probabilities (row, state)."""
+
+    def __init__(self, frame: Recordings, design: np.ndarray) -> None:
+        self.states, self.design = tuple(frame.labels()), design
+        self.truth = frame.state_numbers(self.states)
+        self.labelled = self.truth >= 0
+
+    def baselines(self, training: np.ndarray) -> baselines.Guesses:
+        return baselines.of_states(self.design, self.truth, training, len(self.states))
+
+    def predicted(self, model: AffectModel, cues: Log, mode: Mode) -> np.ndarray:
+        """A state that only the held-out people have gets 0."""
+        found, names = np.zeros((len(cues), len(self.states))), Names(self.states)
+        places = [names.candidates(state)[0] for state in model.states]
+        found[:, places] = model.predict_proba(cues, mode)
+        return found
+
+
+class _Ratings:
+    """Labels that are numbers, as are the guesses."""
+
+    def __init__(self, frame: Recordings, design: np.ndarray) -> None:
+        self.truth = read_numbers(frame.log, frame.keys[LABEL], frame.options.get("decimal"))
+        self.labelled, self.design = ~np.isnan(self.truth), design
+
+    def baselines(self, training: np.ndarray) -> baselines.Guesses:
+        return baselines.of_ratings(self.design, self.truth, training)
+
+    def predicted(self, model: AffectModel, cues: Log, mode: Mode) -> np.ndarray:
+        return model.predict(cues, mode)
 
 
 def _people_in_order(frame: Recordings) -> dict[str, np.ndarray]:

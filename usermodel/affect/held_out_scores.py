@@ -140,6 +140,15 @@ def scores_of_states(
     return _evaluation(listed.assign(**columns), measures, pooled, basis, seed)
 
 
+def scores_of_ratings(
+    listed: pd.DataFrame, truth: np.ndarray, found: Mapping[str, np.ndarray], basis: str, seed: int
+) -> Evaluation:
+    """`found` has each method's numbers."""
+    errors = {m: np.sqrt(_by_person(listed, (each - truth) ** 2)) for m, each in found.items()}
+    listed = listed.assign(**{LABEL: truth, "predicted": found["model"]})
+    return _evaluation(listed, {"rmse": (np.asarray, errors)}, None, basis, seed)
+
+
 def _by_person(listed: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """Means (person, ...) of values (row, ...), with people in order of name."""
     means = pd.DataFrame(values).groupby(listed["context"]).mean().to_numpy()

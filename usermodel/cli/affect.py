@@ -67,6 +67,7 @@ def evaluate_affect(
     mode: Literal["smooth", "filter", "path"] = "smooth",
     absence: Annotated[list[str] | None, Option(help="A cue whose absence is evidence.")] = None,
     seed: opt.Seed = 0,
+    ratings: Annotated[bool, Option("--ratings", help="Labels are numbers on a scale.")] = False,
     *,
     reading: Given,
 ) -> None:
@@ -76,7 +77,7 @@ def evaluate_affect(
     from usermodel.affect import AffectModel, evaluate
 
     check_output(output, frame)
-    model = AffectModel(seed, absence or (), log_keys(reading))
+    model = AffectModel(seed, absence or (), log_keys(reading), ratings=ratings)
     adapting: Any = None if method == "none" else method
     found = evaluate(frame, labels, model=model, method=adapting, mode=mode, folds=folds, seed=seed)
     print(found, file=sys.stderr if output == "-" else sys.stdout)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from usermodel.affect.frame import Recordings
+from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.held_out_scores import TITLES, Evaluation
 from usermodel.affect.model import AffectModel
+from usermodel.affect.ratings.model import RatingsModel
 from usermodel.affect.signals.clock import SECOND, Clock
 from usermodel.affect.signals.samples import Samples, SignalReader
 from usermodel.argument_types import Id, TableSource
@@ -44,29 +45,29 @@ def affect_timeline(
     check_choice("user", name, people)
     own = whole[people[name]]
     own = own[own.order()]
-    beliefs, states = model.predict_proba(own.log, mode), model.states
+    beliefs = model.predict_proba(own.log, mode)
     clock = Clock(model.log)
     times = clock.column(own.log, own.keys["time"], "the frame") if "time" in own.keys else None
     rising = None if times is None else np.append(0, np.cumsum(abs(np.diff(times)))) / SECOND
     starts, ends = places(rising, len(beliefs))
-    truth = own.state_numbers(states)
     if signals is None or isinstance(signals, list | tuple) or _is_cue(signals, own):
         lines = _cue_lines(own, signals, beliefs, starts)
     else:
         lines = _raw_lines(signals, name, clock, times, starts)
 
-    labelled = truth >= 0
-    height = len(states) * (1 + 0.7 * labelled.any()) + 1.8 * len(lines) + 4
+    height = (5 if model.ratings else 1.7 * len(model.states)) + 1.8 * len(lines) + 4
     stack = Rows(ax := axes_for(ax, 11, 1.1 + 0.24 * height), starts, ends)
-    stack.heading(f"belief ({mode})")
-    for number, state in enumerate(states):
-        stack.band(text(state), beliefs[:, number], COLOURS[number % 6])
-    if labelled.any():
-        wrong = labelled & (beliefs.argmax(axis=1) != truth)
-        stack.heading("true label")
-        for number, state in enumerate(states):
-            stack.marks(text(state), truth == number, COLOURS[number % 6])
-        stack.marks(f"wrong: {wrong.sum() / labelled.sum():.0%}", wrong, "#333333")
+    if isinstance(model, RatingsModel):
+        truth = own.numbers(own.keys[LABEL]) if LABEL in own.keys else None
+        stack.heading(
+            f"rating ({mode}), within one standard deviation"
+            + "; dots are true" * (truth is not None)
+        )
+        means, spreads = model.predict(own.log, mode), model.predict_spread(own.log, mode)
+        stack.number(means, spreads, np.full(len(means), np.nan) if truth is None else truth)
+    else:
+        stack.heading(f"belief ({mode})")
+        _draw_states(stack, model.states, beliefs, own.state_numbers(model.states))
     if lines:
         stack.heading("signals")
     for title, line in lines.items():
@@ -79,6 +80,19 @@ def affect_timeline(
     ax.set(xlim=(0, ends[-1]), xlabel="" if dated else "row" if times is None else "seconds")
     stack.finish(f"{len(beliefs):,} rows" + f" of {text(name, 50)}" * bool(name))
     return ax
+
+
+def _draw_states(
+    stack: Rows, states: tuple[str, ...], beliefs: np.ndarray, truth: np.ndarray
+) -> None:
+    for number, state in enumerate(states):
+        stack.band(text(state), beliefs[:, number], COLOURS[number % 6])
+    if (labelled := truth >= 0).any():
+        wrong = labelled & (beliefs.argmax(axis=1) != truth)
+        stack.heading("true label")
+        for number, state in enumerate(states):
+            stack.marks(text(state), truth == number, COLOURS[number % 6])
+        stack.marks(f"wrong: {wrong.sum() / labelled.sum():.0%}", wrong, "#333333")
 
 
 def _is_cue(signals: Any, frame: Recordings) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from usermodel.views.copies import Series
+from usermodel.views.palette import BLUE, VERMILION
 from usermodel.views.style import text
 
 if TYPE_CHECKING:
@@ -78,6 +79,28 @@ class Rows:
             self.ax.plot(places, floor - (height - 0.3) * shares, color="#333333", lw=0.7)
             label += f"\n{low:.3g} to {high:.3g}"
         self._label(label, height)
+
+    def number(self, means: np.ndarray, spreads: np.ndarray, truth: np.ndarray) -> None:
+        """An estimate as a line within its spread, and a dot at each true value."""
+        height, reach = 5, np.concatenate([means - spreads, means + spreads, truth])
+        low, high = np.nanmin(reach), np.nanmax(reach)
+
+        def down(values: np.ndarray) -> np.ndarray:
+            return np.asarray(
+                self.down + 0.2 + (height - 0.4) * (high - values) / (high - low or 1)
+            )
+
+        self.ax.axhspan(self.down, self.down + height, color="#F2F2F2", lw=0, zorder=0)
+        self.ax.fill_between(
+            self.starts, down(means - spreads), down(means + spreads), color=BLUE, alpha=0.25, lw=0
+        )
+        self.ax.plot(self.starts, down(means), color=BLUE)
+        self.ax.plot(self.starts, down(truth), ".", color=VERMILION, ms=4)
+        marked = np.linspace(low, high, 3)
+        self.labels |= {
+            place: f"{value:.3g}" for place, value in zip(down(marked), marked, strict=True)
+        }
+        self.down += height
 
     def finish(self, title: str) -> None:
         self.ax.set_yticks(list(self.labels), list(self.labels.values()), size=8)
