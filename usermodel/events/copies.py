@@ -43,7 +43,7 @@ def members_of(key: Variable, value: Any) -> list[Any]:
 
 def copies_named(key: Variable, value: Any, approximate: bool) -> list[str]:
     """Each copy's name, which is its state or else its text. Their order is not the list's."""
-    names = {_name(key, each) for each in members_of(key, value)} - {""}
+    names = {name_of(key, each) for each in members_of(key, value)} - {""}
     if len(names) > 1 and not approximate:
         raise LogError(
             f"{quote(key.name)} names several copies at once, which cannot be exact. Add "
@@ -56,7 +56,8 @@ def copies_named(key: Variable, value: Any, approximate: bool) -> list[str]:
     return sorted(names)
 
 
-def _name(key: Variable, value: Any) -> str:
+def name_of(key: Variable, value: Any) -> str:
+    """The state of an input that one value spells, or else its text, which may be empty."""
     if isinstance(value, dict | list | tuple | set | np.ndarray):
         raise LogError(f"{quote(key.name)} takes a value or a list of values, not {quote(value)}.")
     if is_empty(value):

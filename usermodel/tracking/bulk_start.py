@@ -71,8 +71,14 @@ class BulkStart:
 
     def _marks(self, events: np.ndarray) -> list[bytes]:
         coded = engine.coded_events(self.network, self._standing_alone, events)
-        labels = self._texts("session", events)
-        return [ties.mark_of(*each, label) for each, label in zip(coded, labels, strict=True)]
+        texts = np.array(self._texts("session", events), object)
+        for name in filter(self.reader.hard.get, self.live.open_inputs):
+            column = self.reader.raw(self.network[name])
+            used, places = np.unique(column.numbers[events], return_inverse=True)
+            values = column.distinct.take(pa.array(used, mask=used == len(column.distinct)))
+            found = [ties.uncoded(self.live, name, value) for value in values.to_pylist()]
+            texts += np.array(found, object)[places]
+        return [ties.mark_of(*each, text) for each, text in zip(coded, texts, strict=True)]
 
     def write(self, records: Records, find: Find) -> None:
         """Put each user's beliefs in place.
@@ -191,8 +197,10 @@ class BulkStart:
             for name, column in reader.hard.items()
             if column and self.network[name].kind == "vector"
         }
+        keys = set(map(reader.hard.get, reader.copy_keys))
         for name in (each for each in reader.used if each not in columns):
-            columns[name] = reader.log.arrow(name).take(events).to_pylist()
+            read = reader.log.lists_as_text if name in keys else reader.log.arrow
+            columns[name] = read(name).take(events).to_pylist()
         emptied = engine.with_derived(self.network.structure.pasts, self.hidden)
         unseen = {name: None for name in emptied if self.network[name].derive}
         for number in range(len(events)):

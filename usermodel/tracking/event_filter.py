@@ -38,6 +38,11 @@ class EventFilter(OnlineFilter):
         self.keys = {each.key: network[each.key] for each in network.structure.copies}
         self.waits = [v for v in variables if v.waits]
         # Whether an event depends on more than the last beliefs of its user and of its session.
+        self.open_inputs = [  # those that take values beyond their states
+            each.name
+            for each in network.variables.values()
+            if each.is_input and each.value_type.name == "categories" and not each.derive
+        ]
         self.has_links = bool(self.keys or self.waits)
         self.has_session_copies = any(each.per_session for each in network.structure.copies)
         self.fades = any(v.half_life != inf for v in variables)

@@ -10,14 +10,36 @@ from zlib import crc32
 
 import numpy as np
 
+from usermodel.events.copies import name_of
+from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.user_state import UserState
 
 MOST_BYTES = 4 * 256  # of the marks that a state keeps
 
 
+def uncoded(live: EventFilter, name: str, value: Any) -> str:
+    """What an input's code does not say of its value: a new one's text, or a list's members."""
+    variable = live.network[name]
+    states = variable.names.exact
+    if value is None or (type(value) is str and value in states):
+        return ""
+    if name in live.keys:
+        names = live.coder.copies_named(name, value)
+    elif type(value) is list:  # which is taken only where it spells a state
+        return ""
+    else:
+        names = [name_of(variable, value)]
+    if not any(names) or (len(names) == 1 and names[0] in states):
+        return ""
+    return "\0".join(["", name, *names])
+
+
 def mark_of(codes: Any, others: Mapping[int, Any], label: str) -> bytes:
-    """Four bytes, from a buffer of the variables' codes, their other values, and the session."""
-    mark = crc32(codes, crc32(label.encode()) if label else 0)
+    """Four bytes, from a buffer of the variables' codes, their other values, and a text.
+
+    The `label` is the session, followed by what is `uncoded` of each of the open inputs.
+    """
+    mark = crc32(codes, crc32(label.encode(errors="replace")) if label else 0)
     for number, value in others.items():
         if type(value) is list:
             value = sum(value)  # of tokens, whose order does not matter

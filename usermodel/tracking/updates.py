@@ -83,7 +83,10 @@ def observe(
     if time is not None:
         if live.of_the_past:
             coded = live.coder.code({k: v for k, v in values.items() if k not in live.of_the_past})
-        marks = ties.mark_of(*coded, label)
+        text = label
+        for name in live.open_inputs:
+            text += ties.uncoded(live, name, values.get(name))
+        marks = ties.mark_of(*coded, text)
     new = UserState(
         belief,
         moment if moment and (moment.sides or live.needs_moment(belief)) else None,
