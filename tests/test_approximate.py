@@ -147,3 +147,5 @@ def test_the_error_of_a_large_network_is_seen_on_a_part():
     assert errors["mean"].between(0.001, 0.03).all()
     with pytest.raises(um.UserModelError, match="exact"):
         um.approximation_error(ring(3), log)
+    with pytest.raises(um.UserModelError, match="compared with itself"):
+        um.approximation_error(network, log, "x0")

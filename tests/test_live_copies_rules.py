@@ -9,6 +9,7 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from oracle import Unrolled, marginal
 from oracle_live import Held, copy_at
 from test_live_copies import close
@@ -451,3 +452,63 @@ def test_an_event_may_bring_only_its_time_where_there_is_a_wait(track):
     tracker = track({"variables": {"leaving": leaving, "wait": wait}})
     tracker.observe("ann", {}, time=0)
     assert tracker.observe("ann", {"time": 100})["leaving"]["yes"] == pytest.approx(0.7 / 0.75)
+
+
+@pytest.mark.parametrize("history", [0, 2])
+def test_a_tracker_starts_from_a_column_of_lists(track, history):
+    written = tutor() | {"approximate": True}
+    events = answers("sums y", "sums n", "sums y", "sums y", "sums n")
+    lists = [["sums", "new"], [], ["shapes"], ["new", "shapes"], ["sums"]]
+    events = [event | {"skill": skills} for event, skills in zip(events, lists, strict=True)]
+    log, started = pd.DataFrame(events).assign(user="ann"), track(written, history=history)
+    started.start_from(log[:3])
+    started.start_from(log[3:])
+    live = um.Tracker(started.network)
+    live.observe_many(("ann", event) for event in events)
+    for skill, chances in live.belief("ann").per("known").items():
+        assert started.belief("ann").per("known")[skill] == pytest.approx(chances)
+
+
+@pytest.mark.parametrize("first_is_live", [True, False])
+@pytest.mark.parametrize(
+    ("name", "first", "respelt", "other"),
+    [
+        ("skill", 17, "17", 18),
+        ("skill", "roots", "roots", None),
+        ("skill", ["shapes", "sums"], '["sums", "shapes"]', ["roots", "sums"]),
+        ("skill", ["sums"], "sums", ["shapes", "sums"]),
+        ("item", 17, 17.0, 18),
+    ],
+)
+def test_events_of_one_time_differ_by_their_new_values_and_lists(
+    track, first_is_live, name, first, respelt, other
+):
+    def log(value):
+        row = {"user": "ann", "time": 5, "correct": "y", "skill": "sums", "item": "a"}
+        return pd.DataFrame([row | {name: value}])
+
+    tracker = track(tutor(item={"role": "input", "states": ["a"]}) | {"approximate": True})
+    if first_is_live:
+        tracker.observe("ann", log(first).to_dict("records")[0])
+    else:
+        tracker.start_from(log(first))
+    tracker.start_from(log(other), on_overlap="skip")
+    assert tracker.export("ann")["events"] == 2
+    tracker.start_from(log(respelt), on_overlap="skip")
+    assert tracker.export("ann")["events"] == 2
+
+
+def test_the_advice_for_tied_copies_keeps_a_session_linked_to_its_user():
+    goal = NO_YES | {"lasts": "session", "parents": ["able"], "table": [[0.8, 0.2], [0.3, 0.7]]}
+    cue = {"role": "cue", "states": [0, 1], "parents": ["goal"], "table": [[0.8, 0.2], [0.2, 0.8]]}
+    steady = tutor(goal=goal, cue=cue)
+    changing = tutor(goal=goal, cue=cue, able=TUTOR["variables"]["able"] | {"keep": 0.9999})
+    with pytest.raises(um.NetworkError) as refusal:
+        um.Network.from_dict(changing)
+    advice = yaml.safe_load(str(refusal.value).split("`")[1])
+    log = pd.DataFrame(answers(*["sums y", "shapes n"] * 6)).assign(cue=[1] * 4 + [0] * 8)
+    exact, advised = (
+        um.replay(um.Network.from_dict(each), log).filter(like=":yes")
+        for each in (steady, changing | advice)
+    )
+    np.testing.assert_allclose(advised, exact, atol=0.003)

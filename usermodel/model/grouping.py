@@ -1,5 +1,6 @@
 """Which variables a belief holds together, and which of them a paused belief stays linked to."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -107,5 +108,14 @@ def check_copies_apart(structure: Structure) -> None:
                     copied.name,
                     f"its copies are tied to each other through {listing(ties)}, which can change "
                     "or is carried from one copy to the next, so they cannot be exact. Add "
-                    "`approximate: true` to the network, or remove the arcs that tie them.",
+                    f"`approximate: {_one_group(structure)}` to the network, which approximates "
+                    "only the copies, or remove the arcs that tie them.",
                 )
+
+
+def _one_group(structure: Structure) -> str:
+    """The `approximate`, as it is written, that parts no lasting variable from another."""
+    lasting = [
+        each.name for each in structure.families if each.looks_back != NOW and not each.input
+    ]
+    return json.dumps([lasting], ensure_ascii=False)

@@ -60,7 +60,7 @@ def approximation_error(
     LogError
         If the log cannot be read, or does not suit the network.
     UserModelError
-        If the network is exact already.
+        If the network is exact already, or the part is only one of its groups.
 
     Examples
     --------
@@ -100,11 +100,22 @@ def approximation_error(
     return pd.DataFrame(columns, pd.Index(names, name="variable"))
 
 
+def _lasting_groups(network: Network) -> set[int]:
+    families = network.structure.families
+    return {families[v].cluster for v in network.structure.carried if not families[v].input}
+
+
 def _with_one_group(network: Network, names: tuple[str, ...]) -> Network:
     families, groups = network.structure.families, dict[int, list[str]]()
     joined = {families[network.numbers[name]].cluster for name in names}
     for family in families:
         groups.setdefault(0 if family.cluster in joined else family.cluster, []).append(family.name)
+    lasting = _lasting_groups(network)
+    if len(joined & lasting) < 2 and lasting - joined:
+        raise UserModelError(
+            f"The part ({listing(names)}) joins no two groups, so it would be compared with "
+            "itself and show no error. Add to `part` the variables of other groups that bear on it."
+        )
     exact = replace(network, approximate=tuple(map(tuple, groups.values())))
     try:
         exact.check_size()
