@@ -55,7 +55,7 @@ def streamed(
         known = ChainMap(closed, held)
         last = known.get((USER,), b""), known.get((SESSION, label), b"")
         user, session = stream.form.sources(*last, time, network.session_gap)
-        opening, ours = opened.get(label, row) if session else row, []
+        opening, ours = opened.get(label, row) if session else row, list[_Branch]()
         for codes, weights, named, leaves in branches:
             slots: list[Slot] = [
                 (age, opening * per_session, named[key])
