@@ -98,7 +98,7 @@ class Population(Keys):
     lasting: _Positive
     passing: _Positive
     rate: _Positive
-    length: _Positive  # of a usual recording, in rows
+    length: _Positive  # in rows, of a recording that is long enough to be typical
     movement: _Positive  # the usual variance of the level within one
     counted: Annotated[float, Field(ge=0, le=1e50)]  # variance that the level's own doubt supplies
 
@@ -126,8 +126,8 @@ class Population(Keys):
     def _projection(self, person: Rated) -> tuple[np.ndarray, np.ndarray]:
         """What takes errors over the span to the line that fits them; and the design's moments.
 
-        A short recording counts as part of one of the usual length, whose rest is unseen. So a
-        passing mood does not become the person's offset.
+        A short recording counts as part of one of `length`, whose rest is unseen. So a passing
+        mood does not become the person's offset.
         """
         design, seen = person.design(person.span.shown), min(person.span.length / self.length, 1)
         weighted = seen * design.T / len(design)
@@ -223,7 +223,7 @@ def fit_population(
     }
 
     usual = {
-        "length": np.median([each.span.length for each in people]),
+        "length": np.median([each.span.length for each in people]) / 2,
         "movement": np.mean([each.span.shown.var() for each in people]) + 1e-6,
     }
 

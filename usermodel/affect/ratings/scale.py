@@ -18,12 +18,12 @@ _MOST_NUMBERED_CLASSES, _MOST_CLASSES = 30, 200
 
 def check_classes(frame: Recordings) -> None:
     """Refuse labels that are plainly ratings, since classes would lose their order."""
-    count = len(frame.labels())
     try:
         numbers = _numbers(frame)
     except LogError:
         numbers = np.empty(0)
     numbers = numbers[np.isfinite(numbers)]
+    count = len(np.unique(numbers)) or len(frame.labels())
     if len(fractions := numbers[numbers % 1 != 0]):
         problem = f"has fractional labels, such as {fractions[0]:g}"
     elif count > (_MOST_NUMBERED_CLASSES if len(numbers) else _MOST_CLASSES):
