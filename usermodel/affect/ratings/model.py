@@ -105,10 +105,11 @@ class RatingsModel(AffectModel):
             own, usual = (recogniser.chances(r, frame, "smooth") for r in (rater, self._rater()))
             lean = float(np.mean((own - usual) @ recogniser.levels))
         chosen, count = "personal" if rater else "unrated", int((~np.isnan(ratings)).sum())
+        profile = similar_contexts.profile_of(self.general, frame)
         return Context(
             rater=rater,
             lean=lean,
-            profile=similar_contexts.profile_of(self.general, frame),
+            profile={cue.name: profile[cue.name] for cue in recogniser.cues if cue.name in profile},
             descriptors=plain_descriptors(descriptors),
             adaptation=Adaptation(method="auto", chosen=chosen, labels=count),
         )
