@@ -8,9 +8,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from usermodel import engine
-from usermodel.affect.fit import LONG_GAP, without_lacking
 from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.general import usual_gap
+from usermodel.affect.outline import (
+    LONG_GAP,
+    cues_of,
+    leaves_of,
+    with_leaves,
+    without,
+    without_lacking,
+)
 from usermodel.affect.similar_contexts import Profile
 from usermodel.argument_types import AdaptationMethod
 from usermodel.engine import independent_runs
@@ -21,6 +28,7 @@ from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning
 from usermodel.learning.adaptation import published_methods
 from usermodel.learning.adaptation.adapt import adapt, with_own_edges
+from usermodel.learning.adaptation.periods import by_period
 from usermodel.learning.adaptation.tunable_leaves import Tuning
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
@@ -47,8 +55,10 @@ def _with_states_of(own: Variable, old: Variable) -> Variable:
 def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Network:
     """The general network with this frame's cues, of which a new one says nothing yet."""
     network = without_lacking(general, frame)
-    known = {frame.log.find(v.column or v.name): v for v in network.variables.values()}
-    weight = np.mean([general[name].weight or 0 for name in list(general.variables)[1:]])
+    known = {
+        frame.log.find(v.column or v.name): v for v in map(network.__getitem__, leaves_of(network))
+    }
+    weight = np.mean([general[name].weight or 0 for name in cues_of(general)])
     for column in frame.cues:
         old = known.get(column)
         if (old and old.bins is not None) or not (cue := frame.cue(column, absence, False)):
@@ -58,7 +68,8 @@ def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Net
         else:
             table = np.full((general[LABEL].size, cue.size), 1 / cue.size)
             cue = replace(cue, name=(old or cue).name, table=table, weight=float(weight))
-        network = network.with_variables([cue])
+            network = without(network, [cue.name])  # trees know it only as it was
+        network = with_leaves(network, [cue])
     gap = LONG_GAP * usual_gap(network, Reader(frame.reading(network), frame.log).skeleton)
     return replace(
         network, session_gap=max(network.session_gap, gap) if gap < np.inf else network.session_gap
@@ -67,10 +78,14 @@ def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Net
 
 def _best_match(start: Network, others: Collection[Network], frame: Recordings) -> Network:
     """The start with the tables of the known context that errs least on the labels."""
-    reader, cues = Reader(frame.reading(start), frame.log), list(start.variables)[1:]
+    reader, cues = Reader(frame.reading(start), frame.log), leaves_of(start)
     local = with_own_edges(start, reader, cues)
-    evidence = encode(local, reader)
-    tuning, best, least = Tuning(local, evidence, cues, LABEL, biased=True), start, np.inf
+    periods = by_period(local, encode(local, reader))
+    tuning, best, least = (
+        Tuning(periods.network, periods.evidence, cues, LABEL, biased=True),
+        start,
+        np.inf,
+    )
     for other in others if len(tuning.labelled) else ():
         alike = [
             name for name in cues if name in other and other[name].states == start[name].states
@@ -117,9 +132,9 @@ def network_reading(network: Network, frame: Recordings) -> Network:
     """The network with the cues that the frame has. A cue under another name is not passed over."""
     kept = without_lacking(network, frame)
     used = {frame.log.find(v.column or v.name) for v in kept.variables.values()}
-    lacking, unused = network.variables.keys() - kept.variables, set(frame.cues) - used
+    lacking, unused = set(cues_of(network)) - set(kept.variables), set(frame.cues) - used
     problem = f"{frame.log.name} lacks the cues {listing(sorted(lacking))}"
-    if len(kept.variables) == 1:
+    if not cues_of(kept):
         raise LogError(f"{problem}, so there is nothing to go by.")
     if lacking and unused:
         warnings.warn(f"{problem}, and {listing(sorted(unused))} are unused.", LogWarning, 2)
@@ -140,6 +155,25 @@ def beliefs(network: Network, frame: Recordings, mode: Any) -> np.ndarray:
     )
     found = inferred.targets[LABEL]
     return np.eye(network[LABEL].size)[found.states[0]] if mode == "path" else found.probabilities.T
+
+
+def filled(network: Network, frame: Recordings) -> np.ndarray:
+    """Probabilities (row, state) from the cues and the labels; at a label, 0 or 1."""
+    network = network_reading(network, frame)
+    if network.recipe.fill:
+        (keep, power), label = network.recipe.fill, network[LABEL]
+        bias = tuple(power * each for each in label.bias or ()) or None
+        leaves = (
+            replace(network[k], weight=power * (network[k].weight or 0)) for k in leaves_of(network)
+        )
+        network = network.with_variables([replace(label, keep=keep, bias=bias), *leaves])
+    evidence = encode(network, Reader(network, frame.log))
+    periods = by_period(network, evidence)
+    found = engine.smooth(periods.network, periods.evidence, [LABEL]).targets[LABEL].probabilities
+    found, labelled = found.T[periods.of_row], evidence.present(network[LABEL])
+    if labelled.any():
+        found[labelled] = np.eye(found.shape[1])[evidence.values[LABEL][labelled]]
+    return found
 
 
 def rows_to_label(network: Network, frame: Recordings, count: int) -> list[int]:

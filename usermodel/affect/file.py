@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from pydantic import Field
 
 from usermodel.affect.contexts import Context
 from usermodel.affect.frame import LABEL
+from usermodel.affect.outline import cues_of
 from usermodel.errors import NetworkError, quote
 from usermodel.events.values import text_of
 from usermodel.model.file.save import check_format
 from usermodel.model.network import Network
+from usermodel.model.past import OF_TREES
 from usermodel.model.schema import FORMAT, Keys, LogKeys, Name, NameList, read_keys
 
 
@@ -64,10 +67,28 @@ def _descriptor(value: Any) -> float | str:
     )
 
 
+def _without_forests(network: Network, general: Network, arrays: bool) -> dict[str, Any]:
+    """A context's network as data. It shares the general one's trees, which are written once."""
+    shared = (each for each in network.variables.values() if each.forest and each.name in general)
+    return network.with_variables(replace(each, forest=None) for each in shared).to_dict(arrays)
+
+
+def _with_forests(written: Any, general: Network) -> Any:
+    variables = written.get("variables") if isinstance(written, Mapping) else None
+    if not isinstance(variables, Mapping):
+        return written
+    forests = {
+        name: {**variables[name], "forest": each.forest._asdict()}
+        for name, each in general.variables.items()
+        if each.forest and isinstance(variables.get(name), Mapping)
+    }
+    return {**written, "variables": {**variables, **forests}}
+
+
 def describe(saved: Saved, arrays: bool) -> dict[str, Any]:
     contexts = {
         name: {
-            "network": network.to_dict(arrays),
+            "network": _without_forests(network, saved.general, arrays),
             "profile": profile,
             "descriptors": plain_descriptors(descriptors),
         }
@@ -103,9 +124,10 @@ def _read_network(written: Any, where: str) -> Network:
     label, *cues = network.variables.values()
     if label.name != LABEL or label.transition is None:
         raise NetworkError(f"{where} must start with the variable {quote(LABEL)}.")
-    if odd := [v.name for v in (label, *cues) if not v.parts or v.past]:
+    modelled = [each for each in (label, *cues) if not each.is_input]
+    if odd := [v.name for v in modelled if not v.parts or (v.past and v.derive not in OF_TREES)]:
         raise NetworkError(f"{where}: {quote(odd[0])} must have a table, and a column of its own.")
-    if not cues:
+    if not cues_of(network):
         raise NetworkError(f"{where} has no cues.")
     return network
 
@@ -113,7 +135,7 @@ def _read_network(written: Any, where: str) -> Network:
 def _read_context(name: str, written: Any, general: Network) -> Context:
     where = f"context {quote(name)}"
     keys = read_keys(_ContextKeys, written, where)
-    network = _read_network(keys.network, where)
+    network = _read_network(_with_forests(keys.network, general), where)
     own, shared = network[LABEL], general[LABEL]
     alike = np.array_equal(np.asarray(own.transition), np.asarray(shared.transition))
     if not alike or own.states != shared.states:

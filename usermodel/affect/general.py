@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -21,7 +22,7 @@ from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
 _PENALTY = 30.0  # on the tables' logs, at `_MANY` labelled events or more
-_MANY = 2000
+_MANY, _MOST_EVENTS = 2000, 10_000
 _SMOOTHNESS = 0.2  # the share of a number's bins over which its effect changes little
 
 
@@ -35,6 +36,12 @@ def label_shares(network: Network, evidence: Evidence) -> np.ndarray:
     labels = evidence.values[LABEL]
     counts = np.bincount(labels[labels >= 0], minlength=network[LABEL].size) + 0.5
     return counts / counts.sum()
+
+
+def usual_stay(network: Network, shares: np.ndarray, longest: int) -> float:
+    """The periods for which the label stays, by its transitions."""
+    leaving = shares @ (1 - np.diagonal(np.asarray(network[LABEL].transition)))
+    return float(np.clip(1 / max(leaving, 1e-9), 2, max(longest, 2)))
 
 
 def usual_gap(network: Network, evidence: Evidence) -> float:
@@ -52,16 +59,21 @@ def _basis(cue: Variable) -> np.ndarray:
     return np.linalg.cholesky(covariance * (1 if cue.bins else 4))
 
 
-def discriminative(network: Network, evidence: Evidence, cues: Sequence[str]) -> Network:
-    """The network with each cue's table, and the label's bias, fitted to the labelled events."""
-    from scipy.linalg import block_diag
+def discriminative(
+    network: Network, evidence: Evidence, cues: Sequence[str], redundancy: float
+) -> Network:
+    """The network with each cue's table, and the label's bias, fitted to the labelled events.
 
+    So many events as `redundancy` are worth one.
+    """
+    every = 1 + len(evidence) // _MOST_EVENTS
+    evidence, redundancy = evidence[np.arange(0, len(evidence), every)], max(redundancy / every, 1)
     tuning = Tuning(network, evidence, cues, LABEL, biased=True)
     one_hot, states = tuning.one_hot[tuning.labelled][:, :-1], tuning.states
     by_value, truth = one_hot.T.tocsr(), np.eye(states)[tuning.labels[tuning.labelled]]
-    basis = block_diag(*(_basis(network[name]) for name in cues))
+    basis = sparse.block_diag([_basis(network[name]) for name in cues], "csr")
     overall = tuning.map_estimate(by_value.sum(axis=1)[None, :, None], pseudo_counts=0.5)
-    penalty = _PENALTY * min(1.0, len(truth) / _MANY) ** 0.5
+    penalty = _PENALTY * redundancy * min(1.0, len(truth) / redundancy / _MANY) ** 0.5
 
     def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         effects = basis @ flat[states:].reshape(-1, states)
@@ -77,16 +89,7 @@ def discriminative(network: Network, evidence: Evidence, cues: Sequence[str]) ->
         size = bias @ bias + penalty * flat[states:] @ flat[states:]
         return size / 2 - (truth * found).sum(), np.concatenate(gradient)
 
-    start, options = np.zeros(states * (len(basis) + 1)), {"maxiter": 100, "ftol": 1e-7}
+    start, options = np.zeros(states * (basis.shape[0] + 1)), {"maxiter": 100, "ftol": 1e-7}
     logs, bias = unpacked(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
     bias = bias - np.log(label_shares(network, evidence))  # the transitions already hold these
     return tuning.network_of(Candidates(logs[None], np.ones((1, len(cues))), bias[None]))
-
-
-def tempered(network: Network, power: float) -> Network:
-    """The network with all its evidence raised to a power, since neighbouring rows repeat it."""
-    cues = (v for v in network.variables.values() if v.name != LABEL)
-    label = replace(network[LABEL], bias=tuple(power * each for each in network[LABEL].bias or ()))
-    return network.with_variables(
-        [label, *(replace(v, weight=power * (v.weight or 0)) for v in cues)]
-    )

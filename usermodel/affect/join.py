@@ -69,7 +69,7 @@ def join(
     windows = _carried(recogniser, but=state)
     steps_on = [*cues, *(each for each in windows if recogniser[each].is_input)]
     for chain in hidden:
-        added[name if chain == state else chain]["steps_on"] = steps_on
+        added[name if chain == state else chain].setdefault("steps_on", steps_on)
     added = {name: added.pop(name)} | added
     if taken := [each for each in added if each in network]:
         raise NetworkError(f"Both networks have {listing(taken)}. Rename them in one.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.affect.frame import LABEL, Recordings
+from usermodel.affect.outline import cues_of, leaves_of
 from usermodel.errors import UserModelError, check_choice, listing, quote
 from usermodel.events.columns.encode import code_variable
 from usermodel.events.columns.reader import Reader
@@ -20,7 +21,7 @@ _HUGE = 1e100  # a descriptor that is larger counts as unknown, since its square
 
 
 def profile_of(general: Network, frame: Recordings) -> Profile:
-    cues = [replace(v, calibrate=None) for v in general.variables.values() if v.name != LABEL]
+    cues = [replace(general[name], calibrate=None) for name in cues_of(general)]
     cues = [cue for cue in cues if frame.log.find(cue.column or cue.name)]
     if not cues:
         return {}
@@ -101,8 +102,8 @@ def blended(general: Network, networks: Sequence[Network], weights: np.ndarray) 
 
     biases = [each[LABEL].bias or np.zeros(general[LABEL].size) for each in networks]
     variables = [replace(general[LABEL], bias=tuple((weights @ np.array(biases)).tolist()))]
-    for name in list(general.variables)[1:]:
+    for name in leaves_of(general):
         variables.append(
             replace(general[name], table=mean(name, "table"), weight=float(mean(name, "weight")))
         )
-    return general.with_variables(variables)
+    return replace(general, recipe=general.recipe.spent()).with_variables(variables)

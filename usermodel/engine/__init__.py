@@ -33,6 +33,7 @@ from usermodel.engine.inference import (
     smooth,
     viterbi,
 )
+from usermodel.engine.kernels.forest import forest_outputs
 from usermodel.engine.lifetimes import lifetimes
 from usermodel.engine.marginals import Beliefs, Marginals
 from usermodel.engine.online.belief_format import (
@@ -106,6 +107,7 @@ __all__ = [
     "derived_chunks",
     "each_copy",
     "filter",
+    "forest_outputs",
     "forgetting_buckets",
     "from_unversioned",
     "impossible_problem",

@@ -1,6 +1,7 @@
 """Smoothing one log under many candidate likelihoods at once, in the engine's lanes."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from usermodel.model.network import Network
 class CandidateSmoother:
     """`size` copies of a log, each with its own likelihood over the variables in `scope`.
 
-    If only some `events` matter, posteriors are worked out for those alone, in that order.
+    If only some `events` matter, posteriors are worked out for those alone, in that order. With
+    the `task` "filter", each is given only the events up to its own.
     """
 
     def __init__(
@@ -23,6 +25,7 @@ class CandidateSmoother:
         scope: tuple[str, ...],
         size: int,
         events: np.ndarray | None = None,
+        task: Literal["smooth", "filter"] = "smooth",
     ) -> None:
         self.network, self._count, self._places, asked = network, len(evidence), None, None
         if events is not None:
@@ -35,7 +38,7 @@ class CandidateSmoother:
         )
         plan = plan_for(network, evidence, [scope])
         plan = replace(plan, supplied=plan.targets[0])
-        self._passes = Passes(network, replace(copies, users=users), "smooth", plan, asked=asked)
+        self._passes = Passes(network, replace(copies, users=users), task, plan, asked=asked)
 
     def smooth(self, likelihoods: np.ndarray) -> np.ndarray:
         """Posteriors from likelihoods, both with axes (event, candidate, joint state)."""

@@ -1,4 +1,7 @@
-"""What a variable derives from a user's earlier events: a lag, fading counts, or a window."""
+"""What a variable derives from a user's earlier events: a lag, counts, a mean, or a pace.
+
+Trees are here too, because they read what those rules give.
+"""
 
 from collections.abc import Mapping
 from math import ceil, inf
@@ -22,7 +25,13 @@ _RULES = {
     "recent": (("keep", "half_life", "size", "cap"), 32),
     "count": (("within", "size"), 256),
     "repeats": (("size",), 20),
+    "mean": (("keep", "half_life"), 1),
+    "every": (("of", "size", "thins"), 1),
+    "trees": ((), 1),
+    "output": (("of",), 1),
 }
+OF_TREES = ("trees", "output")  # the rules that keep nothing
+LACKING = ""  # in place of a variable that trees were grown on, and that the network no longer has
 
 
 class Past(NamedTuple):
@@ -31,6 +40,9 @@ class Past(NamedTuple):
     `size` is the lag, or the number of values or times that are kept. `counted` are the states that
     a count counts, or none for any value. With `steps_on`, the rule passes over any event that
     carries none of those variables.
+
+    For `every`, `within` is the period, `size` the events that fill one if they have no time, and
+    `among` the variables that it thins. Trees read those `among`; an `output` is number `size`.
     """
 
     rule: str
@@ -43,18 +55,35 @@ class Past(NamedTuple):
     within: float = inf
     counted: tuple[str, ...] = ()
     steps_on: tuple[str, ...] = ()
+    among: tuple[str, ...] = ()
+
+    @property
+    def thins(self) -> tuple[str, ...]:
+        return self.among if self.rule == "every" else ()
+
+    @property
+    def keeps_values(self) -> bool:
+        """Whether what it remembers are values of its source, and not sums or times."""
+        return self.rule in ("lag", "first", "recent", "repeats")
 
     @property
     def sources(self) -> tuple[str, ...]:
+        if self.rule == "trees":
+            return tuple(name for name in self.among if name != LACKING)
         return () if self.of == EVERY_EVENT else (self.of,)
 
     @property
     def needs_time(self) -> bool:
-        return self.half_life < inf or self.within < inf
+        return self.half_life < inf or (self.within < inf and self.rule != "every")
 
     def __str__(self) -> str:
+        if self.rule == "every":
+            return f"every {write_duration(self.within)}"
+        if self.rule == "trees":
+            return f"trees on {len(self.sources)} variables"
         source = "events" if self.of == EVERY_EVENT else self.of
         ways = {"lag": f"lag {self.size} of", "count": "count of", "repeats": "repeats of"}
+        ways |= {"mean": "mean of", "output": f"output {self.size} of"}
         return f"{ways.get(self.rule, self.rule)} {source}"
 
 
@@ -64,6 +93,11 @@ class _PastKeys(Keys):
     recent: Name | None = None
     count: Any = None
     repeats: Name | None = None
+    mean: Name | None = None
+    every: Duration = inf
+    trees: Annotated[tuple[Name | None, ...], Field(min_length=1)] = ()
+    output: Size | None = None
+    thins: tuple[Name, ...] = ()
     of: Name | None = None
     over: Literal["session", "user"] = "session"
     size: Size | None = None
@@ -85,10 +119,18 @@ def read_past(written: Mapping[str, Any], top_edge: float | None, where: str) ->
     if extra := given - {rule, "over", "steps_on", *allowed}:
         raise NetworkError(f"{where}: {listing(sorted(extra))} has no effect on `{rule}`. Drop it.")
     of, counted, size = getattr(keys, rule), tuple[str, ...](), keys.size or usual_size
-    if rule == "lag":
+    if rule == "every":
+        if keys.every == inf:
+            raise NetworkError(f"{where}: `every` takes a time, such as 10s.")
+        paced = Past(rule, keys.of or EVERY_EVENT, keys.over, size, within=keys.every)
+        return paced._replace(steps_on=keys.steps_on, among=keys.thins)
+    if rule == "trees":
+        among = tuple(name or LACKING for name in keys.trees)
+        return Past(rule, EVERY_EVENT, keys.over, size, steps_on=keys.steps_on, among=among)
+    if rule in ("lag", "output"):
         if keys.of is None:
-            raise NetworkError(f"{where}: say whose lag it is, as in {{lag: 1, of: action}}.")
-        of, size = keys.of, keys.lag or 1
+            raise NetworkError(f"{where}: say whose {rule} it is, as in {{{rule}: 1, of: action}}.")
+        of, size = keys.of, getattr(keys, rule) or 1
     elif rule == "count":
         of, counted = _read_count(of, where)
         if keys.size and keys.within == inf:
@@ -119,8 +161,14 @@ def _read_count(written: Any, where: str) -> tuple[str, tuple[str, ...]]:
 def describe_past(past: Past) -> dict[str, Any]:
     """The reverse of `read_past`."""
     keys: dict[str, Any] = {past.rule: {past.of: list(past.counted)} if past.counted else past.of}
-    if past.rule == "lag":
-        keys = {"lag": past.size, "of": past.of}
+    if past.rule == "every":
+        keys = {"every": write_duration(past.within), "thins": list(past.thins)}
+        keys |= {"of": past.of} if past.sources else {}
+        past = past._replace(within=inf)
+    elif past.rule == "trees":
+        keys = {"trees": [name or None for name in past.among]}
+    if past.rule in ("lag", "output"):
+        keys = {past.rule: past.size, "of": past.of}
     elif past.size != _RULES[past.rule][1]:
         keys["size"] = past.size
     for key in ("keep", "half_life", "cap", "within"):

@@ -91,7 +91,7 @@ class VariableKeys(Keys):
     bias: Any = None
     range: tuple[float, float] | None = None
     column: Name | None = None
-    derive: Literal["hour", "weekday", "gap", "wait"] | dict[str, Any] | None = None
+    derive: Literal["hour", "weekday", "gap", "wait", "time"] | dict[str, Any] | None = None
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
     fixed: Annotated[
@@ -113,6 +113,7 @@ class VariableKeys(Keys):
     gates: NameList = ()
     pairs: dict[str, Any] = Field(default_factory=dict)
     shares: Any = None
+    forest: Any = None
     dimensions: Annotated[int, Field(ge=1, le=MAX_DIMENSIONS)] | None = None
     centre: tuple[Annotated[Finite, Field(ge=-1e100, le=1e100)], ...] = ()
     spread: tuple[Annotated[Finite, Field(ge=1e-100)], ...] = ()
@@ -175,12 +176,47 @@ class TrainingKeys(Keys):
     collapsed: NameList = ()
 
 
+Weight = Annotated[Finite, Field(ge=-1000, le=1000)]
+Measure = Literal["log_loss", "error", "macro_f1"] | tuple[tuple[Amount, ...], ...]
+
+
+class Pool(Keys):
+    """How an affect model's general network weighs its experts, before and after adapting.
+
+    `scores` are the leaves that trees or a classifier feed. `offsets` are the biases that go with
+    the other leaves, and with those. `general` has a weight for each of these two, and `adapted`
+    one for each expert; both end with a bias for each state. `shares` are the states' usual ones,
+    and `length` the periods in a whole recording. `scale` is about what one period is worth.
+    `measure` is what evolution minimises; a table has the costs by true and predicted state.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    scores: NameList
+    offsets: tuple[tuple[Weight, ...], ...]
+    shares: tuple[Annotated[Finite, Field(ge=1e-100, le=1)], ...]
+    length: Annotated[Finite, Field(ge=1)]
+    general: tuple[Weight, ...] = ()
+    adapted: tuple[Weight, ...] = ()
+    scale: Annotated[Amount, Field(le=1000)] = 1.0
+    measure: Measure = "log_loss"
+
+    def suits(self, states: int) -> bool:
+        """Whether it has the numbers for a target of so many states."""
+        rows = [*self.offsets, self.shares]
+        costs = [] if isinstance(self.measure, str) else [self.measure, *self.measure]
+        sizes = len(self.offsets), len(self.general) - states, len(self.adapted) - states
+        return sizes == (2, 2, 6) and all(len(each) == states for each in (*rows, *costs))
+
+
 class Recipe(Keys):
     """The constants by which `adapt` treats a network.
 
     A tuned leaf keeps the share `trust` of its old log-likelihood. The rest comes from the new
     log's counts, over a prior worth `strength` events a row, raised to `power` (by default the
-    leaf's weight). `shares` are the states' expected shares of time in any context.
+    leaf's weight). `shares` are the states' expected shares of time in any context. A `pool` takes
+    the place of all this where every leaf is tuned. `fill` has the label's `keep`, and a power on
+    the cues' evidence, for when some labels are evidence too.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -189,6 +225,14 @@ class Recipe(Keys):
     power: Annotated[Amount, Field(le=1000)] | None = None
     strength: Annotated[Finite, Field(gt=0)] = 20.0
     shares: tuple[Amount, ...] | None = None
+    pool: Pool | None = None
+    fill: tuple[Annotated[Amount, Field(gt=0, le=1)], Annotated[Amount, Field(le=100)]] | None = (
+        None
+    )
+
+    def spent(self) -> "Recipe":
+        """The recipe of a network whose tables are no longer those that the pool describes."""
+        return Recipe(**self.model_dump(exclude={"pool"}, exclude_defaults=True))
 
 
 class Adaptation(Keys):

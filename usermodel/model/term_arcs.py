@@ -7,6 +7,7 @@ from math import prod
 
 from usermodel.errors import listing, quote, suggest
 from usermodel.model.limits import MAX_PARENTS, MAX_SHARES
+from usermodel.model.past import OF_TREES
 from usermodel.model.terms import PREVIOUS, SAME, Factor
 from usermodel.model.validation import refuse
 from usermodel.model.value_types import Categories, Numbers
@@ -17,7 +18,11 @@ Variables = Mapping[str, Variable]
 
 def sources_first(variables: Variables) -> list[str]:
     """The variables that derive from the past, each after any that it derives from."""
-    graph = {name: each.past.sources for name, each in variables.items() if each.past}
+    graph = {
+        name: (*each.past.sources, *(other for other in each.past.steps_on if other != name))
+        for name, each in variables.items()
+        if each.past
+    }
     try:
         return [name for name in TopologicalSorter(graph).static_order() if name in graph]
     except CycleError as error:
@@ -33,13 +38,24 @@ def with_inherited_states(variables: Variables) -> dict[str, Variable]:
     for name in sources_first(variables):
         variable, past = found[name], variables[name].past
         assert past
-        for other in (*past.sources, *past.steps_on):
+        for other in (*past.sources, *past.steps_on, *past.thins):
             if other not in variables:
                 refuse(name, f"{quote(other)} is not a variable. {suggest(other, variables)}")
-        if derived := [other for other in past.steps_on if variables[other].past]:
+        # A rule can step on `every`, which is all that is empty by design.
+        allowed = (None,) if past.rule == "every" else (None, "every")
+        rules = {
+            other: variables[other].past and variables[other].derive for other in past.steps_on
+        }
+        if "every" in rules.values() and len(rules) > 1:
+            refuse(name, "a rule that steps on what `every` gives can step on nothing else.")
+        if derived := [other for other, rule in rules.items() if rule not in allowed]:
             refuse(name, f"`steps_on` names what events carry, unlike {listing(derived)}.")
-        if source := found.get(past.of):
-            _check_source(variable, source)
+        for other in past.sources:
+            _check_source(variable, found[other])
+        _check_pace(variable, variables)
+        if past.rule in OF_TREES and (variable.is_input or variable.bins is None):
+            refuse(name, "trees give a cue with `bins`, since they read the event itself.")
+        source = found.get(past.of)
         if source and source.discrete and past.rule in ("lag", "first", "recent"):
             states = source.states
             if states is not None and variable.missing not in (None, *states):
@@ -56,9 +72,26 @@ def _as_number(variable: Variable) -> Variable:
     return replace(variable, kind="number")
 
 
+def _check_pace(variable: Variable, variables: Variables) -> None:
+    past = variable.past
+    if not past or past.rule != "every":
+        return
+    if not variable.is_input or variable.bins is not None:
+        refuse(variable.name, "`every` gives an input, with no `bins`.")
+    for other in (variables[name] for name in past.thins):
+        if other.derive or other.lasting or not other.discrete:
+            problem = "takes what is discrete, read from the log and lasts one event"
+            refuse(variable.name, f"`thins` {problem}, unlike {quote(other.name)}.")
+
+
 def _check_source(variable: Variable, source: Variable) -> None:
     name, past = variable.name, variable.past
     assert past
+    if past.rule == "output":
+        if not source.forest or past.size >= source.forest.outputs.shape[1]:
+            refuse(name, f"{quote(source.name)} has no trees with an output {past.size}.")
+    elif source.derive in OF_TREES:
+        refuse(name, f"only `output` can read {quote(source.name)}, which trees give.")
     if source.known:
         refuse(name, f"{quote(source.name)} is known only afterwards, so it has no past to read.")
     takes = (

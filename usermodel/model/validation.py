@@ -160,6 +160,10 @@ def _check_kind(name: str, keys: VariableKeys) -> None:
         refuse(name, "`range` must be [lowest, highest].")
     if keys.derive and (text or keys.kind == "vector" or (keys.derive == "gap" and not numeric)):
         refuse(name, "`derive` gives a number. Add `bins` or a numeric `kind`.")
+    if keys.derive == "time" and (keys.role, keys.kind) != ("input", "number"):
+        refuse(name, "the time is for an input. Give it `role: input` and `kind: number`.")
+    if (keys.forest is not None) != (isinstance(keys.derive, dict) and "trees" in keys.derive):
+        refuse(name, "`forest` and `derive: {trees: ...}` go together.")
     if keys.calibrate and (keys.bins is None or keys.derive):
         refuse(name, "`calibrate` moves the edges of `bins`, for a column. Add `bins`.")
     if keys.derive and keys.column:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.model.forest import Forest
 from usermodel.model.frozen import FrozenDict
 from usermodel.model.names import Names
 from usermodel.model.past import Past
@@ -77,12 +78,14 @@ class Variable:
     shares: np.ndarray | None = None
     centre: tuple[float, ...] = ()
     spread: tuple[float, ...] = ()
+    forest: Forest | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "counts", FrozenDict(self.counts))
         object.__setattr__(self, "pairs", FrozenDict(self.pairs))
         sparse = (array for rows in self.pairs.values() for array in rows)
-        for array in (self.table, self.transition, self.shares, *self.counts.values(), *sparse):
+        tables = (self.table, self.transition, self.shares, *self.counts.values())
+        for array in (*tables, *sparse, *(self.forest or ())):
             if array is not None:
                 array.flags.writeable = False
 
@@ -124,9 +127,8 @@ class Variable:
 
     @property
     def needs_time(self) -> bool:
-        return (
-            self.from_time or self.half_life != np.inf or bool(self.past and self.past.needs_time)
-        )
+        timed = self.from_time and self.derive != "time"  # which is empty if there is none
+        return timed or self.half_life != np.inf or bool(self.past and self.past.needs_time)
 
     @property
     def needs_sessions(self) -> bool:

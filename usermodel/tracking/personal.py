@@ -83,7 +83,7 @@ class Personal:
     ) -> Network:
         """The network with its leaves adapted to a frame, or else to a history."""
         from usermodel.events.log import Log, reading_for
-        from usermodel.learning.adaptation.adapt import adapt
+        from usermodel.learning.adaptation.adapt import adapt, is_shown
 
         network, log = (
             self.network,
@@ -95,9 +95,9 @@ class Personal:
         )
 
         def shown(variable: Variable) -> bool:
-            if variable.past:
-                return all(shown(network[source]) for source in variable.past.sources)
-            return bool(log.find(variable.column or variable.name))
+            return is_shown(
+                variable, network, lambda each: bool(log.find(each.column or each.name))
+            )
 
         families = zip(network.variables.values(), network.structure.families, strict=True)
         leaves = [
@@ -129,6 +129,10 @@ class Personal:
         if not rows:
             raise UserModelError("No events of this user are kept to adapt to. Give a frame.")
         names = dict.fromkeys(name for row in rows for name in row)
+        clocks = [each.name for each in network.variables.values() if each.derive == "time"]
+        timed = any(each.needs_time for each in network.variables.values())
+        if clocks and not timed and not any(row.get(clocks[0]) for row in rows):
+            del names[network.log.time]  # the events stated none, so they have no pace
         return pa.table(
             {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
         )

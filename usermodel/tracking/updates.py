@@ -52,7 +52,8 @@ def observe(
     if now < clock:
         now = clock
     if live.reader.derived:
-        values = live.reader.derive(now, now - clock if clock > -inf else None) | values
+        gap = now - clock if clock > -inf else None
+        values = live.reader.derive(now, gap, stated=time is not None) | values
     sketches, told = state.sketches, state.told
     if live.calibrator.cues:
         sketches = live.calibrator.apply(values, sketches)

@@ -10,20 +10,28 @@ import numpy as np
 
 from usermodel.engine.evidence import ABSENT, Evidence
 from usermodel.engine.kernels import past as kernels
+from usermodel.engine.kernels.forest import forest_outputs
 from usermodel.model.forgetting import Rates
-from usermodel.model.past import EVERY_EVENT, Past
+from usermodel.model.past import EVERY_EVENT, OF_TREES, Past
 from usermodel.model.value_types import Bags
 from usermodel.model.variable import Variable
 
-_KINDS = dict(zip(("lag", "first", "recent", "count", "repeats"), range(5), strict=True))
+_RULES = ("lag", "first", "recent", "count", "repeats", "mean", "every")
+_KINDS = {rule: number for number, rule in enumerate(_RULES)}
 NO_LINKS, _FIRST_ROW = np.empty((0, 2), np.int32), np.zeros(1, np.int64)
+
+
+def _floats_for(past: Past) -> int:
+    if past.rule in OF_TREES:
+        return 0
+    return kernels.floats_for(_KINDS[past.rule], past.size, past.within < inf, len(past.thins))
 
 
 def spans_of(pasts: Sequence[tuple[str, Past]]) -> tuple[dict[str, slice], int, int]:
     """Each variable's floats in a past; and the length of the user's part, and of the whole."""
     spans, end, user_size = {}, 0, 0
     for name, past in sorted(pasts, key=lambda each: each[1].over != "user"):
-        start, end = end, end + kernels.floats_for(_KINDS[past.rule], past.size, past.within < inf)
+        start, end = end, end + _floats_for(past)
         spans[name], user_size = slice(start, end), end if past.over == "user" else user_size
     return spans, user_size, end
 
@@ -53,12 +61,14 @@ def described(part: np.ndarray, past: Past, states: Sequence[str]) -> Any:
     """One variable's floats as plain data: values, latest first; counts by value; or times."""
 
     def value(number: float) -> Any:
-        named = states and past.rule != "count" and 0 <= number < len(states)
+        named = states and past.keeps_values and 0 <= number < len(states)
         return states[int(number)] if named else number if abs(number) < inf else None
 
     if past.rule == "recent":
         places = part[1:].reshape(-1, 2)
         return {str(value(code)): count for code, count in places.tolist() if count < inf}
+    if past.rule == "mean":
+        return value(float(part[1]))
     if past.rule == "count" and past.within < inf:
         return part[1:][np.isfinite(part[1:])].tolist()
     return list(map(value, part.tolist()))
@@ -73,14 +83,29 @@ class Pasts:
         self.variables, self.derived = variables, [variables[name] for name, _ in order]
         self.order = order
         spans, self.user_size, self.size = spans_of(order)
-        named = (each for name, past in order for each in (*past.sources, name))
+        named = (each for name, past in order for each in (*past.sources, *past.thins, name))
         self.columns = {name: column for column, name in enumerate(dict.fromkeys(named))}
         # After those comes a column for each `steps_on`, which says whether an event carries any.
         triggers = dict.fromkeys(past.steps_on for _, past in order if past.steps_on)
         self._triggers = {names: column for column, names in enumerate(triggers, len(self.columns))}
+        self._steps = dict(self._triggers)
+        for names in triggers:  # what `every` gives is such a column itself
+            if paces := [name for name in names if variables[name].past]:
+                self._steps[names] = self.columns[paces[0]]
+        self._thinned = [variables[name] for _, past in order for name in past.thins]
+        self._of_trees = [(variables[k], past) for k, past in order if past.rule in OF_TREES]
+        self._tree_columns = {
+            name: np.array([self.columns.get(each, -1) for each in past.among])
+            for name, past in order
+            if past.rule == "trees"
+        }
         self.bags = [variable.name for variable in self.derived if variable.kind == "recent"]
         numbers: list[float] = []
-        rules = [self._rule(variables[name], past, spans[name], numbers) for name, past in order]
+        rules = [
+            self._rule(variables[name], past, spans[name], numbers)
+            for name, past in order
+            if past.rule not in OF_TREES
+        ]
         self._rules, self._numbers = np.array(rules, kernels.RULE), np.array(numbers, float)
         self.blank = np.full(self.size, nan).tobytes()
         place = {name: number for number, name in enumerate(variables)}
@@ -91,12 +116,14 @@ class Pasts:
         ]
         self._carriers = [[place[name] for name in names] for names in self._triggers]
         self._written = [(each, place[each.name], self.columns[each.name]) for each in self.derived]
+        self._emptiable = [(place[each.name], self.columns[each.name]) for each in self._thinned]
 
     def _rule(self, variable: Variable, past: Past, span: slice, numbers: list[float]) -> tuple:
         source, start = self.variables.get(past.of), len(numbers)
         if source:
             found = map(source.names.find, past.counted)
             numbers += [-2 if code is None else code for code in found]  # -2 matches no value
+        numbers += [self.columns[name] for name in past.thins]
         edges = len(numbers)
         numbers += variable.bins if isinstance(variable.bins, tuple) else ()
         missing = variable.names.find(variable.missing) if variable.missing is not None else None
@@ -105,7 +132,7 @@ class Pasts:
             _KINDS[past.rule],
             self.columns[variable.name],
             -1 if past.of == EVERY_EVENT else self.columns[past.of],
-            self._triggers.get(past.steps_on, -1),
+            self._steps.get(past.steps_on, -1),
             span.start,
             past.size,
             not variable.is_input and past.rule != "lag",
@@ -121,6 +148,22 @@ class Pasts:
             past.cap,
             past.within,
         )
+
+    def _apply_trees(self, values: np.ndarray) -> None:
+        """Fill the columns of `values` (event, column) that trees give, once the rest are known."""
+        found: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        for variable, past in self._of_trees:
+            if variable.forest:
+                events = np.arange(len(values))
+                if past.steps_on:
+                    events = events[values[:, self._steps[past.steps_on]] > 0]
+                columns = self._tree_columns[variable.name]
+                read = np.where(columns >= 0, values[events[:, None], columns], nan)
+                found[variable.name] = events, forest_outputs(variable.forest, read)
+            events, outputs = found[variable.name if variable.forest else past.of]
+            output = outputs[:, 0 if variable.forest else past.size]
+            codes = np.searchsorted(np.asarray(variable.bins), output, side="right")
+            values[events, self.columns[variable.name]] = codes
 
     def derive(
         self,
@@ -156,6 +199,7 @@ class Pasts:
             np.empty((0, self.size)) if pasts is None else pasts,
             np.full(count, -1) if kept is None else kept,
         )
+        self._apply_trees(values)
         found, emptied, step = (
             dict(evidence.values),
             with_derived(self.order, evidence.hidden),
@@ -170,6 +214,8 @@ class Pasts:
             elif variable.discrete:
                 known = (numbers >= 0) & (numbers < variable.size)
                 found[variable.name] = np.where(known, numbers, ABSENT).astype(np.int32)
+        for name in (each.name for each in self._thinned if each.name in found):
+            found[name] = np.where(np.isnan(values[:, self.columns[name]]), ABSENT, found[name])
         return replace(evidence, values=found)
 
     def step(
@@ -210,7 +256,11 @@ class Pasts:
                 _FIRST_ROW,
             )
         )
+        self._apply_trees(values)
         row, bag = values[0].tolist(), 0
+        for number, column in self._emptiable:
+            if codes[number] >= 0 and counted and row[column] != row[column]:
+                codes[number] = ABSENT
         for variable, number, column in self._written:
             codes[number], value = ABSENT, row[column]
             if variable.kind == "recent":

@@ -1,4 +1,4 @@
-"""Following a user's past: lags, first values, fading counts and windows.
+"""Following a user's past: lags, first values, fading counts, windows, means and a pace.
 
 A past is a row of floats, the user's part and then the session's, in which NaN is an empty place.
 A log and a live stream both go through `follow`, so they cannot differ.
@@ -11,11 +11,14 @@ import numpy as np
 from usermodel.jit import inlined, kernel
 from usermodel.model.forgetting import log_kept
 
-LAG, FIRST, RECENT, COUNT, REPEATS = range(5)
+LAG, FIRST, RECENT, COUNT, REPEATS, MEAN, EVERY = range(7)
+_DUE = 0.999  # of a period, since times are rounded
+_MOST_CREDIT = 0.5  # of a period, by which the event after a late one may be early
 
 # `variable`, `source` and `steps` are columns of the values, or -1; where `steps` holds 0, the rule
 # passes over the event, and only an input has a value there. `start` is its place in the past.
-# `counted` to `edges` and on to `end` are spans of the shared numbers.
+# `counted` to `edges` and on to `end` are spans of the shared numbers. For `EVERY`, the first span
+# has the columns that it thins.
 # A value becomes a code by its edges, or by adding `shift`; an empty one becomes `missing`.
 _WHOLE = "kind variable source steps start size sees_now is_input counted edges end shift bag"
 _REAL = "missing per_step per_second cap within"
@@ -25,10 +28,10 @@ RULE = np.dtype(
 _rule_of_forgetting = inlined(log_kept)
 
 
-def floats_for(kind: int, size: int, timed: bool) -> int:
+def floats_for(kind: int, size: int, timed: bool, thinned: int) -> int:
     """The length of a rule's part of the past."""
     lengths = {RECENT: 1 + 2 * size, COUNT: 1 + size * timed, REPEATS: 1 + size}
-    return lengths.get(kind, size)
+    return (lengths | {MEAN: 3, EVERY: 2 + thinned}).get(kind, size)
 
 
 @inlined
@@ -69,6 +72,45 @@ def _add_recent(rule: Any, past: np.ndarray, value: float, time: float) -> None:
 
 
 @inlined
+def _add_to_mean(rule: Any, past: np.ndarray, value: float, time: float) -> None:
+    """The part is a time, the mean, and the faded count of its values."""
+    start = rule["start"]
+    gap = _elapsed(past, start, time)
+    kept = np.exp(_rule_of_forgetting(rule["per_step"], rule["per_second"], gap))
+    if not time < past[start]:
+        past[start] = time
+    count = past[start + 2] * kept if past[start + 2] > 0 else 0.0
+    if not np.isnan(value):
+        past[start + 1] = (past[start + 1] * count + value) / (count + 1) if count else value
+        count += 1
+    past[start + 2] = count
+
+
+@inlined
+def _pace(rule: Any, numbers: np.ndarray, past: np.ndarray, values: np.ndarray) -> float:
+    """1 if the event begins a period, or else NaN; and empty the values that the period has had.
+
+    The part is a time, the share of a period that has passed, and a mark for each thinned column.
+    """
+    start = rule["start"]
+    time = values[rule["source"]] if rule["source"] >= 0 else np.nan
+    timed = not np.isnan(time + past[start])
+    past[start + 1] += _elapsed(past, start, time) / rule["within"] if timed else 1 / rule["size"]
+    if not time < past[start]:
+        past[start] = time
+    begins = not past[start + 1] < _DUE
+    if begins:
+        past[start + 1] = min(past[start + 1] - 1, _MOST_CREDIT) if past[start + 1] > 1 else 0.0
+    for place in range(rule["counted"], rule["edges"]):
+        column, mark = int(numbers[place]), start + 2 + place - rule["counted"]
+        if past[mark] > 0 and not begins:
+            values[column] = np.nan
+        else:
+            past[mark] = 0.0 if np.isnan(values[column]) else 1.0
+    return 1.0 if begins else np.nan
+
+
+@inlined
 def _update(rule: Any, numbers: np.ndarray, past: np.ndarray, value: float, time: float) -> None:
     kind, start, size = rule["kind"], rule["start"], rule["size"]
     if kind == LAG:
@@ -79,6 +121,8 @@ def _update(rule: Any, numbers: np.ndarray, past: np.ndarray, value: float, time
         past[start] = value if np.isnan(past[start]) else past[start]
     elif kind == RECENT:
         _add_recent(rule, past, value, time)
+    elif kind == MEAN:
+        _add_to_mean(rule, past, value, time)
     else:
         counts = not np.isnan(value) and rule["counted"] == rule["edges"]
         for place in range(rule["counted"], rule["edges"]):
@@ -96,6 +140,8 @@ def _number(rule: Any, past: np.ndarray, time: float) -> float:
     kind, start, size = rule["kind"], rule["start"], rule["size"]
     if kind in (LAG, FIRST):
         return past[start + size - 1]
+    if kind == MEAN:
+        return past[start + 1]
     if kind == COUNT and rule["within"] == np.inf:
         return past[start] if past[start] > 0 else 0.0
     now, found = past[start] if time < past[start] else time, 0.0
@@ -171,6 +217,10 @@ def follow(
         for rule in rules:
             value = values[event, rule["source"]] if rule["source"] >= 0 else 0.0
             steps = rule["steps"] < 0 or values[event, rule["steps"]] > 0
+            if rule["kind"] == EVERY:
+                paced = _pace(rule, numbers, past, values[event]) if steps else np.nan
+                values[event, rule["variable"]] = paced if counted[event] else np.nan
+                continue
             if steps and rule["sees_now"]:
                 _update(rule, numbers, past, value, times[event])
             if not (steps or rule["is_input"]):

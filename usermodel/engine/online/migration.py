@@ -97,7 +97,7 @@ class Migrations:
             return found
         past, remembered = np.frombuffer(layout.form.past(belief)), {}
         for name, rule in layout.plan.structure.pasts:
-            states = meanings[layout.numbers[rule.of]].states if rule.sources else ()
+            states = meanings[layout.numbers[rule.of]].states if rule.keeps_values else ()
             remembered[name] = described(past[layout.form.past_spans[name]], rule, states)
         return found | {"past": remembered}
 
@@ -210,7 +210,7 @@ class Migration:
             if name not in rules or not remembers_alike(rules[name], past):
                 continue
             part, into = np.frombuffer(was)[old.form.past_spans[name]], new.form.past_spans[name]
-            if past.rule != "count":
+            if past.keeps_values:
                 had, has = (each.meanings[each.numbers[past.of]].states for each in (old, new))
                 if bool(had) != bool(has):
                     continue  # a number is no state

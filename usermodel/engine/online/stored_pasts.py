@@ -40,6 +40,8 @@ def merged(
             ours[:] = np.where(np.isnan(first), second, first)
         elif past.rule == "recent":
             ours[:] = _merged_counts(past, ours, theirs, events)
+        elif past.rule != "count" and not past.keeps_values:
+            ours[:] = theirs if np.isnan(ours).all() else ours  # the later mean or pace stands
         elif past.rule != "count":
             # Which events a rule has passed over is not kept, so its values stand for the others.
             filled = np.flatnonzero(~np.isnan(ours)).max(initial=-1) + 1
@@ -81,7 +83,8 @@ def _fitted(part: np.ndarray, length: int) -> np.ndarray:
 def remembers_alike(old: Past, new: Past) -> bool:
     """Whether two rules keep the same kind of thing, though at another size or rate."""
     kinds = [
-        (each.rule, each.of, each.over, each.counted, each.within < inf) for each in (old, new)
+        (each.rule, each.of, each.over, each.counted, each.within < inf, each.thins)
+        for each in (old, new)
     ]
     return kinds[0] == kinds[1]
 

@@ -79,6 +79,8 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
         always = past.rule in ("count", "repeats") or network[name].missing is not None
         always &= network[name].is_input or not past.steps_on
         shares[numbers[name]] = 0.0 if name in emptied else 1.0 if always else _MOSTLY
+        for thinned in (numbers[each] for each in past.thins if each in evidence.values):
+            shares[thinned] = min(shares[thinned], _MOSTLY)
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
     patterns = choose_patterns(network.structure, shares)
     wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)

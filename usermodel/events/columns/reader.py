@@ -44,6 +44,7 @@ class Reader:
         self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
         self.soft: dict[str, list[str]] = {}
+        self._clocks = {v.name for v in network.variables.values() if v.derive == "time"}
         self.hidden, self.copy_keys = frozenset(hide), network.copy_keys
         for variable in network.variables.values():
             self._match(variable, variable.name in hide)
@@ -59,7 +60,9 @@ class Reader:
         self.unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
-        if not (self.hard or self.soft) and any(v.role in EVIDENCE_ROLES for v in wanted):
+        if not (self.hard.keys() - self._clocks or self.soft) and any(
+            v.role in EVIDENCE_ROLES for v in wanted
+        ):
             problem = (
                 f"{self.log.name} has columns only for hidden variables, so nothing is observed."
             )
@@ -137,7 +140,8 @@ class Reader:
     @property
     def used(self) -> tuple[str, ...]:
         """The columns that are read as evidence."""
-        columns = [self.key_columns["time"] if c is None else c for c in self.hard.values()]
+        time = self.key_columns.get("time")
+        columns = [column for each in self.hard.values() if (column := each or time)]
         return tuple(dict.fromkeys(columns + [c for each in self.soft.values() for c in each]))
 
     @cached_property
@@ -191,7 +195,11 @@ class Reader:
         return self._raw[variable.name]
 
     def _derived(self, variable: Variable) -> np.ndarray | Labels:
-        times = np.asarray(self.skeleton.times)
+        if self.skeleton.times is None:  # which only `derive: time` allows
+            return np.full(len(self.log), np.nan)
+        times = self.skeleton.times
+        if variable.derive == "time":
+            return times
         if variable.derive == "gap":
             before = by_user(self.skeleton).before(self.counted())
             return np.where(before >= 0, times - times[before], np.nan)

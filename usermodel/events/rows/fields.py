@@ -205,10 +205,11 @@ class EventReader:
                 found[variable.name] = value if state is None else (earlier or {}) | {state: value}
         return True
 
-    def derive(self, time: float, gap: float | None) -> Values:
-        """The values that come from the time."""
+    def derive(self, time: float, gap: float | None, stated: bool = True) -> Values:
+        """The values that come from the time, which the event has `stated` or else is the clock's."""
         local = datetime.fromtimestamp(max(time, -6e10), ZoneInfo(self.network.log.timezone))
         found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
+        found["time"] = time if stated else None
         return {
             variable.name: found[str(variable.derive)]
             if variable.value_type.numeric

@@ -1,6 +1,6 @@
 """Adapting some of a network's tables to a new context, while the rest is shared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -19,6 +19,8 @@ from usermodel.events.skipped_events import on_possible
 from usermodel.learning.adaptation.default_method import adapt_by_default, guarded
 from usermodel.learning.adaptation.evolution import POPULATION
 from usermodel.learning.adaptation.offsets import with_offsets
+from usermodel.learning.adaptation.periods import Periods, by_period
+from usermodel.learning.adaptation.pooled_method import adapt_by_pool, shows_change
 from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.censoring import Censor, end_of
@@ -26,12 +28,14 @@ from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network, check_network
-from usermodel.model.schema import Adaptation
+from usermodel.model.past import OF_TREES
+from usermodel.model.schema import Adaptation, Pool
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
 
 _MOST_FLOATS = 2**27  # in one population's log-likelihoods
 _LEAST_NUMBERS = 20  # of a cue, to take a context's own edges from
 _LONG_ENOUGH = 100  # rows
+_WHOLE = 0.75  # the share of a usual recording from which a log is ranked on its own
 
 
 def adapt(
@@ -99,56 +103,110 @@ def adapt(
     if not len(reader.log):
         raise LogError(f"{reader.log.name} has no rows to adapt to.")
     names = _to_tune(network, reader, variables)
-    local = with_own_edges(network, reader, names)
     usually, censor = encode(network, reader), Censor(end_of(reader), on_impossible)
+    pool = _pool(network, names, usually) if method == "auto" else None
+    is_part = pool is not None and _is_part(network, usually, pool)
+    local = network if is_part else with_own_edges(network, reader, names)
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
         engine.filter(local, evidence)  # finds any impossible event
-        evidence = Censor(end_of(reader), on_impossible)(local, reader, evidence, rows)
         evidence = censor(local, reader, evidence, rows)
         name = _target(network, evidence, target)
-        leaves = _leaves(local, evidence, names, name)
-        others = [each for each in names if each not in leaves]
-        start = _reestimated(local, evidence, [each for each in others if not local[each].effects])
-        start, held_out = _with_effects(start, evidence, others, name, method == "auto")
+        periods = by_period(local, evidence)
         labels = int(evidence.present(network[name]).sum())
-        if method == "auto" and _too_short(network, evidence, names, name):
+        too_short = (
+            len(evidence) < _LEAST_NUMBERS
+            if pool
+            else _too_short(network, periods.evidence, names, name)
+        )
+        if method == "auto" and (too_short or (is_part and not labels)):
             report = Adaptation(method=method, chosen="general", labels=labels)
             return replace(network, adaptation=report)
-        if not leaves:
-            if method not in ("auto", "map"):
-                raise UserModelError(
-                    f"The method {quote(method)} is for discrete leaves with tables. Use auto."
-                )
-            chosen = "general" if start is local else "map"
-            report = Adaptation(method=method, chosen=chosen, labels=labels, held_out=held_out)
-            return replace(network if report.kept_general else start, adaptation=report)
-        tuning = Tuning(start, evidence, leaves, name, name in names or bool(network[name].bias))
-        random = np.random.default_rng(seed)
-        if method == "auto":
+
+        def unadapted() -> np.ndarray:
             seen = evidence if local is network else censor(network, reader, usually[rows], rows)
-            unadapted = engine.smooth(network, seen.without([name]), [name]).targets[name]
-            chosen, evolved, errors = adapt_by_default(tuning, unadapted.probabilities.T, random)
-        else:
-            chosen, errors = method, {}
-            evolved = METHODS[method](tuning, tuning.candidate_of(start), random)
-        report = Adaptation(
-            method=method, chosen=chosen, labels=labels, held_out=errors, progress=evolved.progress
-        )
-        return replace(
-            network if report.kept_general else tuning.network_of(evolved.candidate),
-            adaptation=report,
-        )
+            found = engine.smooth(network, seen.without([name]), [name]).targets[name]
+            return found.probabilities.T[periods.firsts]
+
+        tuned, report = _tuned(periods, names, name, method, bool(pool), unadapted, seed)
+        report = report.model_copy(update={"labels": labels})
+        if report.kept_general:
+            return replace(network, adaptation=report)
+        tuned = periods.restored(tuned, local)
+        return replace(tuned, adaptation=report, recipe=tuned.recipe.spent())
 
     evidence = usually if local is network else encode(local, reader)
     return on_possible(tune, local, reader, evidence, on_impossible)[0]
 
 
+def _tuned(
+    periods: Periods,
+    names: Sequence[str],
+    target: str,
+    method: str,
+    pooled: bool,
+    unadapted: Callable[[], np.ndarray],
+    seed: int,
+) -> tuple[Network, Adaptation]:
+    """The periods' network with these variables tuned, and how that went."""
+    network, evidence = periods.network, periods.evidence
+    leaves = _leaves(network, evidence, names, target)
+    others = [each for each in names if each not in leaves and network[each].derive not in OF_TREES]
+    start = _reestimated(network, evidence, [each for each in others if not network[each].effects])
+    start, held_out = _with_effects(start, evidence, others, target, method == "auto")
+    if not leaves:
+        if method not in ("auto", "map"):
+            raise UserModelError(
+                f"The method {quote(method)} is for discrete leaves with tables. Use auto."
+            )
+        chosen = "general" if start is network else "map"
+        return start, Adaptation(method=method, chosen=chosen, labels=0, held_out=held_out)
+    tuning = Tuning(start, evidence, leaves, target, target in names or bool(network[target].bias))
+    random = np.random.default_rng(seed)
+    if method == "auto":
+        default = (
+            adapt_by_pool
+            if pooled and not others and tuning.scope == (target,)
+            else adapt_by_default
+        )
+        chosen, evolved, errors = default(tuning, unadapted(), random)
+    else:
+        chosen, errors = method, {}
+        evolved = METHODS[method](tuning, tuning.candidate_of(start), random)
+    report = Adaptation(
+        method=method, chosen=chosen, labels=0, held_out=errors, progress=evolved.progress
+    )
+    return tuning.network_of(evolved.candidate), report
+
+
+def _pool(network: Network, names: Sequence[str], evidence: Evidence) -> Pool | None:
+    """The recipe's pool, if this is the one chain that it is for, and all its leaves are tuned."""
+    pool, lasting = network.recipe.pool, [v for v in network.variables.values() if v.lasting]
+    if not pool or len(lasting) != 1 or not pool.suits(lasting[0].size):
+        return None
+    shown = (v for v in network.variables.values() if v.past or v.name in evidence.values)
+    return pool if all(v.name in names for v in shown if v.parents) else None
+
+
+def _is_part(network: Network, evidence: Evidence, pool: Pool) -> bool:
+    """Whether the log may be a part of a recording with one state, whose ranks would mislead."""
+    (state,) = (each.name for each in network.variables.values() if each.lasting)
+    if shows_change(evidence.values.get(state, np.empty(0))):
+        return False
+    return len(by_period(network, evidence).evidence) < _WHOLE * pool.length
+
+
+def is_shown(variable: Variable, network: Network, has_column: Callable[[Variable], bool]) -> bool:
+    """Whether a log has the variable, or what it derives from. Trees do with any of theirs."""
+    if not variable.past:
+        return has_column(variable)
+    sources = (is_shown(network[name], network, has_column) for name in variable.past.sources)
+    return any(sources) if variable.forest else all(sources)
+
+
 def _to_tune(network: Network, reader: Reader, given: str | Iterable[str] | None) -> list[str]:
     def shown(variable: Variable) -> bool:
-        if variable.past:
-            return all(shown(network[source]) for source in variable.past.sources)
-        return variable.name in reader.hard or variable.name in reader.soft
+        return is_shown(variable, network, lambda v: v.name in reader.hard or v.name in reader.soft)
 
     if given is None:
         signs = [v for v in network.variables.values() if v.role in EVIDENCE_ROLES and shown(v)]
@@ -188,15 +246,19 @@ def _too_short(network: Network, evidence: Evidence, names: Sequence[str], targe
     return len(evidence) < _LEAST_NUMBERS or (states_labelled < 2 and len(evidence) < cycle)
 
 
+def own_edges(numbers: np.ndarray, bins: int) -> tuple[float, ...]:
+    """The edges of these numbers' own quantiles; or none, if they are too few."""
+    numbers = numbers[~np.isnan(numbers)]
+    return rank_edges(numbers, bins) if len(numbers) >= _LEAST_NUMBERS else ()
+
+
 def with_own_edges(network: Network, reader: Reader, names: Iterable[str]) -> Network:
     """The network with each of these that calibrates itself given this log's edges, for good."""
     fixed = []
     for variable in (
         network[name] for name in names if network[name].calibrate and name in reader.hard
     ):
-        numbers = usable_numbers(variable, reader)
-        if len(numbers := numbers[~np.isnan(numbers)]) >= _LEAST_NUMBERS:
-            edges = rank_edges(numbers, len(np.asarray(variable.bins)) + 1)
+        if edges := own_edges(usable_numbers(variable, reader), len(np.asarray(variable.bins)) + 1):
             fixed.append(replace(variable, bins=edges, calibrate=None))
     return network.with_variables(fixed) if fixed else network
 

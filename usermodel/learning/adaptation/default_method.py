@@ -17,17 +17,17 @@ from usermodel.model.schema import Recipe
 
 # The usual candidate; one that takes the states' shares from the labels; and one that also takes
 # what the cues mean from them.
-_RECALIBRATED, _REBALANCED, _RELEARNT = "recalibrated", "rebalanced", "relearnt"
+RECALIBRATED, REBALANCED, RELEARNT = "recalibrated", "rebalanced", "relearnt"
 _ITERATIONS, _RELEARNING_ITERATIONS, _BALANCING_ROUNDS = 3, 7, 30
 _VAGUE_STRENGTH = 3.0  # events a row, in the prior of what is relearnt
 _BALANCING_GAIN = 0.16
-_FOLDS = 4
-_LEAST_LABELS = 4
+FOLDS = 4
+LEAST_LABELS = 4
 _MARGIN = 0.05  # a challenger's least sure gain in Brier score
 _SURE = 1.0  # standard errors
 # Labels are few and alike, so evolution may move the usual candidate only a little. A challenger
 # has shown that the labels know better.
-_PENALTIES = {_RECALIBRATED: 200.0, _REBALANCED: 20.0, _RELEARNT: 20.0}
+PENALTIES = {RECALIBRATED: 200.0, REBALANCED: 20.0, RELEARNT: 20.0}
 
 
 class Chosen(NamedTuple):
@@ -108,6 +108,8 @@ def usual(tuning: Tuning, general: Candidates, recipe: Recipe, clamped: np.ndarr
     candidates = reestimated(tuning, general, recipe, clamped)
     if not (recipe.shares and tuning.biased and len(recipe.shares) == tuning.states):
         return candidates
+    if len(set(tuning.labels[tuning.labelled])) < 2:  # the context may well show one state alone
+        return candidates
     return balanced(tuning, candidates, np.array(recipe.shares), clamped)
 
 
@@ -120,12 +122,12 @@ def _sure_gain(gains: np.ndarray, tenths: np.ndarray) -> float:
     return float(means.mean() - _SURE * means.std() / 3)
 
 
-def _folds(labels: int) -> np.ndarray:
+def folds_of(labels: int) -> np.ndarray:
     """Stretches of time, since a label's neighbours would give it away."""
-    return np.arange(labels) * _FOLDS // labels
+    return np.arange(labels) * FOLDS // labels
 
 
-def _best(
+def best(
     beliefs: Mapping[str, np.ndarray], truth: np.ndarray, tenths: np.ndarray, standing: str
 ) -> tuple[str, dict[str, float]]:
     """The `standing` candidate, unless another is clearly better; and the error of each."""
@@ -143,10 +145,10 @@ def guarded(
 ) -> tuple[Network, dict[str, float]]:
     """The tuned network, or `general` if held-out labels clearly prefer it; and their errors."""
     labels, size = evidence.values.get(target, np.full(len(evidence), -1)), general[target].size
-    if target not in general.reported or size > MOST_COLUMNS or (labels >= 0).sum() < _LEAST_LABELS:
+    if target not in general.reported or size > MOST_COLUMNS or (labels >= 0).sum() < LEAST_LABELS:
         return tune(evidence), {}
     labelled, tenths = labelled_events(general, evidence, labels)
-    folds, unlabelled = _folds(len(labelled)), evidence.without([target])
+    folds, unlabelled = folds_of(len(labelled)), evidence.without([target])
 
     def at_labels(network: Network) -> np.ndarray:
         return (
@@ -154,13 +156,13 @@ def guarded(
         )
 
     held_out = np.empty((len(labelled), size))
-    for fold in range(_FOLDS):
+    for fold in range(FOLDS):
         others = labels.copy()
         others[labelled[folds == fold]] = -1
         tuned = tune(replace(evidence, values={**evidence.values, target: others}))
         held_out[folds == fold] = at_labels(tuned)[folds == fold]
     beliefs = {"map": held_out, "general": at_labels(general)}
-    name, errors = _best(beliefs, np.eye(size)[labels[labelled]], tenths, "map")
+    name, errors = best(beliefs, np.eye(size)[labels[labelled]], tenths, "map")
     return general if name == "general" else tune(evidence), errors
 
 
@@ -168,27 +170,27 @@ def adapt_by_default(tuning: Tuning, unadapted: np.ndarray, random: np.random.Ge
     """`unadapted` holds the general model's beliefs (event, state) from the cues alone."""
     general, recipe = tuning.candidate_of(tuning.network), tuning.network.recipe
     count = len(tuning.labelled)
-    if count < _LEAST_LABELS:
+    if count < LEAST_LABELS:
         every_label = np.ones((count, 1), bool)
-        return Chosen(_RECALIBRATED, Evolved(usual(tuning, general, recipe, every_label)), {})
+        return Chosen(RECALIBRATED, Evolved(usual(tuning, general, recipe, every_label)), {})
 
-    folds = _folds(count)  # and a last column that heeds every label
-    clamped = folds[:, None] != np.arange(_FOLDS + 1)
+    folds = folds_of(count)  # and a last column that heeds every label
+    clamped = folds[:, None] != np.arange(FOLDS + 1)
     truth = np.eye(tuning.states)[tuning.labels[tuning.labelled]]
-    found = {_RECALIBRATED: usual(tuning, general, recipe, clamped)}
+    found = {RECALIBRATED: usual(tuning, general, recipe, clamped)}
     if tuning.biased:
         shares = (clamped.T @ truth + 0.2) / (clamped.sum(axis=0)[:, None] + 0.2 * tuning.states)
-        found[_REBALANCED] = balanced(
+        found[REBALANCED] = balanced(
             tuning, reestimated(tuning, general, recipe, clamped), shares, clamped
         )
-    found[_RELEARNT] = relearnt(tuning, general, recipe, clamped)
+    found[RELEARNT] = relearnt(tuning, general, recipe, clamped)
     beliefs = {
         name: tuning.at_labels(each)[np.arange(count), folds] for name, each in found.items()
     }
     beliefs["general"] = unadapted[tuning.labelled]
 
-    name, errors = _best(beliefs, truth, tuning.tenths, _RECALIBRATED)
+    name, errors = best(beliefs, truth, tuning.tenths, RECALIBRATED)
     if name == "general":
         return Chosen(name, Evolved(general), errors)
-    from_every_label = found[name].take([_FOLDS])
-    return Chosen(name, evolve_weights(tuning, from_every_label, _PENALTIES[name], random), errors)
+    from_every_label = found[name].take([FOLDS])
+    return Chosen(name, evolve_weights(tuning, from_every_label, PENALTIES[name], random), errors)

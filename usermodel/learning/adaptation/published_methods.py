@@ -57,7 +57,7 @@ def hmmlearn_smoother(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from log-likelihoods to posteriors, both (event, state)."""
     state = tuning.network[tuning.target]
-    has_extras = state.parents or state.effects or state.forgets or state.steps_on
+    has_extras = state.parents or state.effects or state.half_life != np.inf or state.steps_on
     plain_chain = state.previous == (state.name,) and not has_extras
     shown = [
         v for v in tuning.network.variables.values() if v.past or v.name in tuning.evidence.values
@@ -67,7 +67,11 @@ def hmmlearn_smoother(
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
     runs = independent_runs(tuning.network, tuning.evidence)
     peer: Any = need("hmmlearn.base", "hmmlearn").BaseHMM(state.size, implementation=implementation)
-    peer.startprob_, peer.transmat_ = state.table, state.transition
+    keep, table = float(state.keep or 0), np.asarray(state.table)
+    peer.startprob_, peer.transmat_ = (
+        table,
+        keep * np.asarray(state.transition) + (1 - keep) * table,
+    )
 
     def smooth(logs: np.ndarray) -> np.ndarray:
         peer._compute_log_likelihood = lambda rows: logs[rows[:, 0]]  # its hook for emissions

@@ -9,12 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from usermodel.engine import CandidateSmoother, Evidence, independent_runs
+from usermodel.learning.adaptation.periods import pace_of, with_derived_values
 from usermodel.learning.adaptation.population import products
 from usermodel.model.kinds.discrete import Discrete
 from usermodel.model.kinds.kind import Prior
 from usermodel.model.network import Network
 
-_RULED_OUT = 1e-13  # the likelihood of a state that a label contradicts
+RULED_OUT = 1e-13  # the likelihood of a state that a label contradicts
 
 
 class Candidates(NamedTuple):
@@ -52,7 +53,8 @@ class Tuning:
         self.labelled, self.tenths = labelled_events(network, evidence, self.labels)
 
         # A row for each event: its leaves' values, and then whether the bias applies.
-        codes = np.column_stack([*(evidence.values[name] for name in leaves), self._stepping()])
+        seen = with_derived_values(network, evidence) if pace_of(network) else evidence
+        codes = np.column_stack([*(seen.values[name] for name in leaves), self._stepping(seen)])
         events, columns = np.nonzero(codes >= 0)
         values = codes[events, columns] + np.append(self.starts, self.sizes.sum())[columns]
         self.one_hot = sparse.csr_array(
@@ -64,7 +66,9 @@ class Tuning:
         plain = network.with_variables([replace(network[target], bias=None)])
         # A leaf that others step on or derive from stays in the evidence, but weighs nothing.
         steps_on = {name for variable in network.variables.values() for name in variable.steps_on}
-        sources = {past.of for _, past in network.structure.pasts}
+        sources = {
+            name for _, past in network.structure.pasts for name in (*past.sources, *past.steps_on)
+        }
         read = steps_on | sources.intersection(leaves)
         plain = plain.with_variables(
             replace(network[name], weight=0.0) for name in read & {*leaves}
@@ -75,9 +79,9 @@ class Tuning:
             lambda size: CandidateSmoother(plain, rest, self.scope, size, self.labelled)
         )
 
-    def _stepping(self) -> np.ndarray:
+    def _stepping(self, evidence: Evidence) -> np.ndarray:
         sources = self.network[self.target].steps_on
-        present = [self.evidence.present(self.network[name]) for name in sources]
+        present = [evidence.present(self.network[name]) for name in sources]
         return np.any(present, axis=0) - 1 if sources else np.zeros(len(self.evidence), int)
 
     def only_labelled_runs(self) -> "Tuning":
@@ -162,7 +166,7 @@ class Tuning:
             target_state = np.arange(width) * self.states // width  # of each joint state
             contradicted = target_state != self.labels[self.labelled, None]
             ruled_out = clamped[:, :, None] & contradicted[:, None]
-            likelihoods[self.labelled] *= np.where(ruled_out, _RULED_OUT, 1)
+            likelihoods[self.labelled] *= np.where(ruled_out, RULED_OUT, 1)
         return self._population(likelihoods.shape[1]).smooth(likelihoods)
 
     def target_marginal(self, posterior: np.ndarray) -> np.ndarray:
@@ -170,8 +174,11 @@ class Tuning:
 
     def at_labels(self, candidates: Candidates) -> np.ndarray:
         """The target's beliefs (label, candidate, state) from the cues alone."""
-        smoother = self._at_labels(len(candidates.logs))
-        return self.target_marginal(smoother.smooth(self.likelihoods(candidates)))
+        return self.given_at_labels(self.likelihoods(candidates))
+
+    def given_at_labels(self, likelihoods: np.ndarray) -> np.ndarray:
+        """The same from likelihoods (event, candidate, joint state)."""
+        return self.target_marginal(self._at_labels(likelihoods.shape[1]).smooth(likelihoods))
 
     def expected_counts(self, posterior: np.ndarray) -> np.ndarray:
         """Expected counts (candidate, value, joint state), each of its whole row."""

@@ -22,6 +22,7 @@ from usermodel.model.file.nested_tables import (
     row_place,
     table_shape,
 )
+from usermodel.model.forest import read_forest
 from usermodel.model.kinds import KINDS, value_type_of
 from usermodel.model.past import read_past
 from usermodel.model.schema import VariableKeys, read_keys
@@ -35,7 +36,7 @@ from usermodel.model.variable import EVIDENCE_ROLES, REPORTED_ROLES, WEEKDAYS, V
 _SETTINGS = ("keep", "half_life", "weight")
 _READ_LATER = (
     *("table", "transition", "counts", "bias", "coefficients", "shrinkage", "sd"),
-    *("shares", "pairs", "dimensions"),
+    *("shares", "pairs", "dimensions", "forest"),
 )
 _MAX_COUNT = 1e100  # so that fitting on from them cannot overflow
 
@@ -122,6 +123,8 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
         top_edge = keys.bins[-1] if isinstance(keys.bins, tuple) else None
         past = read_past(keys.derive, top_edge, f"{where}, derive")
         fields |= {"past": past, "derive": past.rule}
+        if past.rule == "trees":
+            fields["forest"] = read_forest(keys.forest, len(past.among), f"{where}, forest")
         if past.rule == "recent":
             if keys.role != "input" or keys.model_fields_set & {"kind", "bins", "missing"}:
                 refuse(name, "`recent` gives an input, with no `kind`, `bins` or `missing`.")

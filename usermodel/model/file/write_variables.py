@@ -33,6 +33,10 @@ def describe_variable(
             keys |= {key: describe_terms(value)} if value else {}
         elif key == "shares":
             keys[key] = value if arrays else value.tolist()
+        elif key == "forest":
+            keys[key] = {
+                k: each if arrays else each.tolist() for k, each in value._asdict().items()
+            }
         elif key == "derive" and variable.past:
             keys[key] = describe_past(variable.past)
         elif key in variable.parts:

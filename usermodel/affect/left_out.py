@@ -1,0 +1,213 @@
+"""Evolving the pool's weights on known contexts, each read by a model that has not seen it.
+
+This is what calibrates the model. Neighbouring rows repeat one piece of evidence, and people
+differ, so no count says what a cue is worth on a stranger. Left-out contexts do.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from usermodel.affect.frame import LABEL
+from usermodel.affect.outline import leaves_of
+from usermodel.engine import CandidateSmoother, Evidence
+from usermodel.learning.adaptation import experts
+from usermodel.learning.adaptation.evolution import evolve
+from usermodel.learning.adaptation.measures import losses
+from usermodel.learning.adaptation.pooled_method import stepped
+from usermodel.learning.adaptation.population import pooled_likelihoods
+from usermodel.learning.adaptation.tunable_leaves import RULED_OUT, Tuning
+from usermodel.model.network import Network
+from usermodel.model.schema import Measure, Pool
+
+Task = Literal["smooth", "filter"]
+
+_LABELS, _MOST_DRAWS = 25, 4  # that a left-out context is adapted with
+_MOST_SCORES = 60_000  # periods times states, over all the draws
+# Where evolution starts, for a label that stays for `USUAL_STAY` periods.
+USUAL_STAY = 20.0
+_GENERAL, _ADAPTED = (0.15, 0.2), (0.1, 0.2, 0.2, 0.03, 0.7, 0.0)
+_FORGETTING = np.array([3.0, 0.3, 1.0, 6.0, 12.0])  # times in a stay that the label is drawn afresh
+_TEMPERS = 2.0 ** (np.array([0, -1, 1, -2, 2, -3, 3, -5]) * 0.6)
+_PENALTY = 0.04  # in contexts, on the square of a step
+_GENERATIONS = 18
+
+
+class Trial(NamedTuple):
+    """A left-out context's periods, ranked both ways, and the experts that were fitted to others."""
+
+    network: Network
+    offsets: tuple[tuple[float, ...], ...]
+    own: Evidence
+    live: Evidence
+
+
+class Tuned(NamedTuple):
+    pool: Pool
+    keep: float
+    fill: tuple[float, float]
+
+
+class _Draw(NamedTuple):
+    evidence: Evidence
+    scores: np.ndarray  # (period, expert, state)
+    scored: np.ndarray  # which periods' labels judge it
+
+
+class _Arena:
+    """Draws end to end, on which a population of weights is scored in one pass."""
+
+    def __init__(self, network: Network, draws: Sequence[_Draw], tasks: Sequence[Task]) -> None:
+        self.network, self.tasks = replace(network, variables={LABEL: network[LABEL]}), tasks
+        self.scores = np.concatenate([draw.scores for draw in draws])
+        runs = [np.diff(draw.evidence.users, prepend=-1) != 0 for draw in draws]
+        self.evidence = Evidence(
+            (np.cumsum(np.concatenate(runs)) - 1).astype(np.int32), None, None, {}, {}
+        )
+        self.labels = np.concatenate([draw.evidence.values[LABEL] for draw in draws])
+        self.scored = np.flatnonzero(np.concatenate([draw.scored for draw in draws]))
+        counts = np.array([draw.scored.sum() for draw in draws])
+        self.weights = np.repeat(1 / np.maximum(counts, 1), counts) / np.count_nonzero(counts)
+        self._smoothers: dict[int, list[CandidateSmoother]] = {}
+
+    def losses(
+        self,
+        weights: np.ndarray,
+        keep: float,
+        measure: Measure = "log_loss",
+        given: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Each candidate's loss, with the labels at the `given` periods as evidence."""
+        network = self.network.with_variables([replace(self.network[LABEL], keep=keep)])
+        if len(weights) not in self._smoothers:
+            self._smoothers[len(weights)] = [
+                CandidateSmoother(network, self.evidence, (LABEL,), len(weights), self.scored, task)
+                for task in self.tasks
+            ]
+        likelihoods = pooled_likelihoods(self.scores, weights)
+        if given is not None:
+            known = np.eye(likelihoods.shape[-1])[self.labels[given], None]
+            likelihoods[given] = np.maximum(known, RULED_OUT)
+        found = []
+        for smoother in self._smoothers[len(weights)]:
+            smoother.network = network
+            beliefs = smoother.smooth(likelihoods)
+            found.append(losses(beliefs, self.labels[self.scored], self.weights, measure))
+        return np.mean(found, axis=0)
+
+
+def _tuning(trial: Trial, evidence: Evidence, keep: float) -> Tuning:
+    network = trial.network.with_variables([replace(trial.network[LABEL], keep=keep)])
+    return Tuning(network, evidence, leaves_of(network), LABEL, biased=True)
+
+
+def _unadapted(trial: Trial, evidence: Evidence, pool: Pool) -> _Draw:
+    tuning, pool = _tuning(trial, evidence, 1.0), pool.model_copy(update={"offsets": trial.offsets})
+    scores = experts.at_events(tuning, experts.general_experts(tuning, pool)[:2])
+    return _Draw(evidence, scores, tuning.labels >= 0)
+
+
+def _adapted(
+    trial: Trial, pool: Pool, keep: float, count: int, random: np.random.Generator
+) -> list[_Draw]:
+    """Labels come from half of the tenths of the recording, and the other half is scored."""
+    tuning = _tuning(trial, trial.own, keep)
+    tenths = np.arange(len(tuning.labelled)) * 10 // len(tuning.labelled)
+    halves = [random.permutation(10)[tenths] < 5 for _ in range((count + 1) // 2)]
+    scored = np.array([side for half in halves for side in (half, ~half)][:count]).T
+    ranks = np.where(scored, 2, random.random(scored.shape)).argsort(axis=0).argsort(axis=0)
+    pool = pool.model_copy(update={"offsets": trial.offsets})
+    found = experts.own_experts(tuning, pool, ~scored & (ranks < _LABELS))
+    judges = np.zeros((len(trial.own), count), bool)
+    judges[tuning.labelled] = scored
+    return [
+        _Draw(trial.own, experts.at_events(tuning, each), judges[:, draw])
+        for draw, each in enumerate(found)
+    ]
+
+
+def _on_grid(
+    loss: Callable[[float], np.ndarray], stay: float, penalty: float
+) -> tuple[float, np.ndarray]:
+    """The `keep` with the least loss, and the temper for each row of what `loss` gives for it."""
+    keeps = np.exp(-_FORGETTING / stay)
+    found = np.array([loss(keep) for keep in keeps]) + penalty * np.log(_TEMPERS) ** 2
+    costs = found.min(axis=2).sum(axis=1) + penalty * np.log(_FORGETTING / _FORGETTING[0]) ** 2
+    return float(keeps[costs.argmin()]), _TEMPERS[found[costs.argmin()].argmin(axis=1)]
+
+
+def first_guess(pool: Pool, stay: float) -> Tuned:
+    """The weights for when no context can be left out."""
+    states, scale = len(pool.shares), min(USUAL_STAY / stay, 1.0)
+    adapted = np.array([*_ADAPTED, *[0.0] * states])
+    adapted[: experts.USUAL_SHARES] *= scale
+    general = (*(scale * each for each in _GENERAL), *[0.0] * states)
+    pool = pool.model_copy(
+        update={"general": general, "adapted": tuple(adapted.tolist()), "scale": scale}
+    )
+    return Tuned(pool, float(np.exp(-_FORGETTING[0] / stay)), (1.0, 1.0))
+
+
+def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
+    """The pool with its weights, and the label's `keep`, for a label that stays so many periods."""
+    pool, keep, fill = first_guess(pool, stay)
+    if not trials:
+        return Tuned(pool, keep, fill)
+    random, network = np.random.default_rng(seed), trials[0].network
+    penalty, states = _PENALTY / len(trials), len(pool.shares)
+    draws = [_unadapted(trial, view, pool) for trial in trials for view in (trial.own, trial.live)]
+    unadapted, general = _Arena(network, draws, ("smooth", "filter")), np.array(pool.general)
+
+    def tempered(arena: _Arena, weights: np.ndarray, keep: float, measure: Measure) -> np.ndarray:
+        return arena.losses(np.outer(_TEMPERS, weights), keep, measure)
+
+    (temper,) = _on_grid(
+        lambda _: tempered(unadapted, general, keep, "log_loss")[None], stay, penalty
+    )[1]
+    general, scale = general * temper, pool.scale * float(np.clip(temper, 0.5, 2))
+    pool = pool.model_copy(update={"general": tuple(general.tolist()), "scale": scale})
+    count = np.clip(
+        _MOST_SCORES // (states * sum(len(trial.own) for trial in trials)), 1, _MOST_DRAWS
+    )
+    draws = [draw for trial in trials for draw in _adapted(trial, pool, keep, int(count), random)]
+    adapting, adapted = _Arena(network, draws, ("smooth",)), np.array(pool.adapted)
+
+    def calibrated(measure: Measure) -> tuple[float, np.ndarray, np.ndarray]:
+        pairs = (unadapted, general), (adapting, adapted)
+        keep, tempers = _on_grid(
+            lambda keep: np.array([tempered(*pair, keep, measure) for pair in pairs]), stay, penalty
+        )
+        return keep, general * tempers[0], adapted * tempers[1]
+
+    def evolved(arena: _Arena, start: np.ndarray) -> np.ndarray:
+        """The weights that an arena has experts for; the others are held at 0."""
+        used = np.r_[: arena.scores.shape[1], experts.EXPERTS : experts.EXPERTS + states]
+
+        def changed(steps: np.ndarray) -> np.ndarray:
+            whole, all_steps = np.zeros(len(adapted)), np.zeros((len(steps), len(adapted)))
+            whole[used], all_steps[:, used] = start, steps
+            return stepped(whole, all_steps, scale)[:, used]
+
+        # Calibrated experts need little bias, unless the measure itself favours a state.
+        spread = np.where(used < experts.EXPERTS, 0.7, 0.1 if pool.measure == "log_loss" else 2.0)
+
+        def loss(steps: np.ndarray) -> np.ndarray:
+            size = ((steps / spread) ** 2).sum(axis=1) / 2
+            return arena.losses(changed(steps), keep, pool.measure) + penalty * size
+
+        return changed(evolve(loss, spread, _GENERATIONS, random)[0][None])[0]
+
+    keep, general, adapted = calibrated("log_loss")
+    general, adapted = evolved(unadapted, general), evolved(adapting, adapted)
+    keep, general, adapted = calibrated(pool.measure)
+
+    chance = _LABELS * len(draws) / len(adapting.labels)
+    given = np.flatnonzero((adapting.labels >= 0) & (random.random(len(adapting.labels)) < chance))
+    filling = np.outer(_TEMPERS, adapted)
+    fill_keep, (power,) = _on_grid(
+        lambda keep: adapting.losses(filling, keep, given=given)[None], stay, 0.0
+    )
+    weights = {"general": tuple(general.tolist()), "adapted": tuple(adapted.tolist())}
+    return Tuned(pool.model_copy(update=weights), keep, (fill_keep, float(power)))

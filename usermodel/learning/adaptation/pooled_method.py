@@ -1,0 +1,123 @@
+"""The default way to adapt a network whose recipe has a pool: weigh its experts, guard, evolve."""
+
+import numpy as np
+
+from usermodel.learning.adaptation import default_method as guard
+from usermodel.learning.adaptation.default_method import REBALANCED, RECALIBRATED, RELEARNT, Chosen
+from usermodel.learning.adaptation.evolution import Evolved, evolve, evolve_weights
+from usermodel.learning.adaptation.experts import (
+    EXPERTS,
+    LABEL_SHARES,
+    LABELLED,
+    SELF_TRAINED,
+    USUAL_SHARES,
+    as_candidate,
+    at_events,
+    general_experts,
+    own_experts,
+    share_ratios,
+)
+from usermodel.learning.adaptation.measures import losses
+from usermodel.learning.adaptation.population import pooled_likelihoods
+from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
+from usermodel.model.schema import Pool
+
+_GENERATIONS = 12
+_PENALTY = 6.0  # in labels, on the square of a step
+_SHARE_STEPS = (0.5, 0.1)  # of the two biases towards shares; the second is in units of scale
+_BIAS_STEP = 0.05  # nats an event, at a scale of 1
+_MOST_SCORES = 200_000  # events times states, over which a context is not worth evolving
+_ALIKE_PULL = 0.75  # of labels that all agree, as a share of the weight of the cues
+
+
+def stepped(start: np.ndarray, steps: np.ndarray, scale: float) -> np.ndarray:
+    """Weights (candidate, weight) after steps in which 1 is a large change of any of them.
+
+    A weight on evidence is multiplied, so that it stays above 0, and the others are added to.
+    """
+    sizes = np.full(len(start), _BIAS_STEP * scale)
+    sizes[[USUAL_SHARES, LABEL_SHARES]] = _SHARE_STEPS[0], _SHARE_STEPS[1] * scale
+    found = start + sizes * steps
+    found[:, :USUAL_SHARES] = start[:USUAL_SHARES] * np.exp(steps[:, :USUAL_SHARES])
+    return found
+
+
+def general_weights(pool: Pool) -> np.ndarray:
+    return np.insert(np.array(pool.general), 2, np.zeros(EXPERTS - 2))
+
+
+def shows_change(labels: np.ndarray) -> bool:
+    """Whether there are labels enough, of more than one state, to learn a context's tables from."""
+    labels = labels[labels >= 0]
+    return len(labels) >= guard.LEAST_LABELS and labels.min() < labels.max()
+
+
+def cautious(tuning: Tuning, pool: Pool) -> Candidates:
+    """The general tables, leaning to the labels' states. Those in one tenth of the log are one."""
+    witnesses = np.zeros((10, tuning.states))
+    witnesses[tuning.tenths, tuning.labels[tuning.labelled]] = 1
+    experts, weights = general_experts(tuning, pool), general_weights(pool)
+    experts[LABEL_SHARES, -1] = share_ratios(witnesses.sum(axis=0), np.array(pool.shares))
+    weights[LABEL_SHARES] = _ALIKE_PULL * sum(pool.general[:2])
+    return as_candidate(tuning, experts, weights)
+
+
+def from_every_label(tuning: Tuning, pool: Pool) -> Candidates:
+    """The recipe's own pool, with no guard and no evolution."""
+    if not shows_change(tuning.labels):
+        return cautious(tuning, pool)
+    experts = own_experts(tuning, pool, np.ones((len(tuning.labelled), 1), bool))
+    return as_candidate(tuning, experts[0], np.array(pool.adapted))
+
+
+def _rebalanced(pool: Pool) -> np.ndarray:
+    """Weights that take the states' shares from the labels, and not from the known contexts."""
+    weights = np.array(pool.adapted)
+    weights[LABEL_SHARES] = weights[: LABELLED + 1].sum()
+    weights[[SELF_TRAINED, USUAL_SHARES]] = 0
+    return weights
+
+
+def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Generator) -> Chosen:
+    """`unadapted` holds the general model's beliefs (event, state) from the cues alone."""
+    recipe, count = tuning.network.recipe, len(tuning.labelled)
+    pool, general = recipe.pool, tuning.candidate_of(tuning.network)
+    assert pool
+    if not shows_change(tuning.labels):
+        return Chosen(REBALANCED if count else RECALIBRATED, Evolved(cautious(tuning, pool)), {})
+
+    folds, truth = guard.folds_of(count), tuning.labels[tuning.labelled]
+    clamped = folds[:, None] != np.arange(guard.FOLDS + 1)  # the last column heeds every label
+    experts = own_experts(tuning, pool, clamped)
+    scores = [at_events(tuning, each) for each in experts[:-1]]
+
+    def held_out(weights: np.ndarray) -> np.ndarray:
+        """Beliefs (label, candidate, state), each by experts that have not seen that label."""
+        found = np.empty((count, len(weights), tuning.states))
+        for fold, each in enumerate(scores):
+            beliefs = tuning.given_at_labels(pooled_likelihoods(each, weights))
+            found[folds == fold] = beliefs[folds == fold]
+        return found
+
+    starts = {RECALIBRATED: np.array(pool.adapted), REBALANCED: _rebalanced(pool)}
+    beliefs = dict(zip(starts, held_out(np.array([*starts.values()])).swapaxes(0, 1), strict=True))
+    relearnt = guard.relearnt(tuning, general, recipe, clamped)
+    beliefs[RELEARNT] = tuning.at_labels(relearnt)[np.arange(count), folds]
+    beliefs["general"] = unadapted[tuning.labelled]
+    name, errors = guard.best(beliefs, np.eye(tuning.states)[truth], tuning.tenths, RECALIBRATED)
+    if name == "general":
+        return Chosen(name, Evolved(general), errors)
+    if name == RELEARNT:
+        start = relearnt.take([guard.FOLDS])
+        return Chosen(name, evolve_weights(tuning, start, guard.PENALTIES[name], random), errors)
+
+    def loss(steps: np.ndarray) -> np.ndarray:
+        found = held_out(stepped(starts[name], steps, pool.scale))
+        fit = losses(found, truth, np.full(count, 1 / count), pool.measure)
+        return fit + _PENALTY / min(count, 100) * (steps**2).sum(axis=1)
+
+    best, progress = np.zeros(len(pool.adapted)), tuple[float, ...]()
+    if len(tuning.evidence) * tuning.states <= _MOST_SCORES:
+        best, progress = evolve(loss, np.full(len(best), 0.1), _GENERATIONS, random)
+    weights = stepped(starts[name], best[None], pool.scale)[0]
+    return Chosen(name, Evolved(as_candidate(tuning, experts[-1], weights), progress), errors)
