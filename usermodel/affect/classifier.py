@@ -79,9 +79,8 @@ class Fitted(NamedTuple):
         if not len(frame.log):
             return frame
         found = self.probabilities(features_of(general, frame), general.states(LABEL))
-        columns = {name: frame.log.arrow(name) for name in frame.log.columns}
-        columns |= dict(zip(score_names(found.shape[1]), map(pa.array, found.T), strict=False))
-        return Recordings(pa.table(columns), frame.options)
+        scores = zip(score_names(found.shape[1]), map(pa.array, found.T), strict=False)
+        return Recordings(frame.log.with_columns(dict(scores)), frame.options)
 
 
 class Outside:

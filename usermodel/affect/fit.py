@@ -39,7 +39,7 @@ class _Experts:
         self.known, self.counted, self.scorer, self.redundancy = known, counted, scorer, redundancy
 
     def fit(self, periods: np.ndarray) -> tuple[Network, tuple[tuple[float, ...], ...]]:
-        """A plain network with both, at full weight and with no bias; and the bias that each needs."""
+        """A plain network with both at full weight, and the bias that each would need."""
         periods = periods[self.known.labels[periods] >= 0]
         evidence, cues = self.known.own.evidence[periods], outline.cues_of(self.counted)
         network = general.discriminative(self.counted, evidence, cues, self.redundancy)

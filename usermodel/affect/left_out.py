@@ -6,6 +6,7 @@ differ, so no count says what a cue is worth on a stranger. Left-out contexts do
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,11 +33,13 @@ _GENERAL, _ADAPTED = (0.15, 0.2), (0.1, 0.2, 0.2, 0.03, 0.7, 0.0)
 _FORGETTING = np.array([3.0, 0.3, 1.0, 6.0, 12.0])  # times in a stay that the label is drawn afresh
 _TEMPERS = 2.0 ** (np.array([0, -1, 1, -2, 2, -3, 3, -5]) * 0.6)
 _PENALTY = 0.04  # in contexts, on the square of a step
-_GENERATIONS = 18
+_GENERATIONS = 4  # and one more for each weight
+_SPREAD, _BIAS_SPREAD = 0.7, 2.0  # of the first generation, in steps
+_BLOCKS = 20
 
 
 class Trial(NamedTuple):
-    """A left-out context's periods, ranked both ways, and the experts that were fitted to others."""
+    """A left-out context's periods, ranked both ways, and experts that were fitted to others."""
 
     network: Network
     offsets: tuple[tuple[float, ...], ...]
@@ -112,10 +115,10 @@ def _unadapted(trial: Trial, evidence: Evidence, pool: Pool) -> _Draw:
 def _adapted(
     trial: Trial, pool: Pool, keep: float, count: int, random: np.random.Generator
 ) -> list[_Draw]:
-    """Labels come from half of the tenths of the recording, and the other half is scored."""
+    """Labels come from half of the stretches of the recording, and the other half is scored."""
     tuning = _tuning(trial, trial.own, keep)
-    tenths = np.arange(len(tuning.labelled)) * 10 // len(tuning.labelled)
-    halves = [random.permutation(10)[tenths] < 5 for _ in range((count + 1) // 2)]
+    blocks = np.arange(len(tuning.labelled)) * _BLOCKS // len(tuning.labelled)
+    halves = [random.permutation(_BLOCKS)[blocks] < _BLOCKS // 2 for _ in range((count + 1) // 2)]
     scored = np.array([side for half in halves for side in (half, ~half)][:count]).T
     ranks = np.where(scored, 2, random.random(scored.shape)).argsort(axis=0).argsort(axis=0)
     pool = pool.model_copy(update={"offsets": trial.offsets})
@@ -129,13 +132,19 @@ def _adapted(
 
 
 def _on_grid(
-    loss: Callable[[float], np.ndarray], stay: float, penalty: float
-) -> tuple[float, np.ndarray]:
-    """The `keep` with the least loss, and the temper for each row of what `loss` gives for it."""
+    loss: Callable[[np.ndarray, float], np.ndarray],
+    weights: np.ndarray,
+    stay: float,
+    penalty: float,
+) -> tuple[float, float]:
+    """The `keep`, and the factor on all the weights, that have the least loss together."""
     keeps = np.exp(-_FORGETTING / stay)
-    found = np.array([loss(keep) for keep in keeps]) + penalty * np.log(_TEMPERS) ** 2
-    costs = found.min(axis=2).sum(axis=1) + penalty * np.log(_FORGETTING / _FORGETTING[0]) ** 2
-    return float(keeps[costs.argmin()]), _TEMPERS[found[costs.argmin()].argmin(axis=1)]
+    found = np.array([loss(np.outer(_TEMPERS, weights), keep) for keep in keeps])
+    found += penalty * np.add.outer(
+        np.log(_FORGETTING / _FORGETTING[0]) ** 2, np.log(_TEMPERS) ** 2
+    )
+    row, column = np.unravel_index(found.argmin(), found.shape)
+    return float(keeps[row]), float(_TEMPERS[column])
 
 
 def first_guess(pool: Pool, stay: float) -> Tuned:
@@ -150,6 +159,39 @@ def first_guess(pool: Pool, stay: float) -> Tuned:
     return Tuned(pool, float(np.exp(-_FORGETTING[0] / stay)), (1.0, 1.0))
 
 
+def _temper(arena: _Arena, weights: np.ndarray, keep: float, penalty: float) -> float:
+    found = arena.losses(np.outer(_TEMPERS, weights), keep) + penalty * np.log(_TEMPERS) ** 2
+    return float(_TEMPERS[found.argmin()])
+
+
+def _evolved(
+    arena: _Arena,
+    start: np.ndarray,
+    keep: float,
+    pool: Pool,
+    penalty: float,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """New weights for the experts that the arena has, and biases if the measure may favour a state."""
+    count, states = arena.scores.shape[1], len(pool.shares)
+    held = np.r_[:count, experts.EXPERTS : experts.EXPERTS + states]
+    free = held[:count] if pool.measure == "log_loss" else held
+    spread, whole = np.where(free < experts.EXPERTS, _SPREAD, _BIAS_SPREAD), np.zeros(held[-1] + 1)
+    whole[held] = start
+
+    def changed(steps: np.ndarray) -> np.ndarray:
+        all_steps = np.zeros((len(steps), len(whole)))
+        all_steps[:, free] = steps
+        return stepped(whole, all_steps)[:, held]
+
+    def loss(steps: np.ndarray) -> np.ndarray:
+        size = ((steps / spread) ** 2).sum(axis=1) / 2
+        return arena.losses(changed(steps), keep, pool.measure) + penalty * size
+
+    generations = len(free) + _GENERATIONS
+    return changed(evolve(loss, spread, generations, random)[0][None])[0]
+
+
 def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
     """The pool with its weights, and the label's `keep`, for a label that stays so many periods."""
     pool, keep, fill = first_guess(pool, stay)
@@ -159,55 +201,25 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
     penalty, states = _PENALTY / len(trials), len(pool.shares)
     draws = [_unadapted(trial, view, pool) for trial in trials for view in (trial.own, trial.live)]
     unadapted, general = _Arena(network, draws, ("smooth", "filter")), np.array(pool.general)
-
-    def tempered(arena: _Arena, weights: np.ndarray, keep: float, measure: Measure) -> np.ndarray:
-        return arena.losses(np.outer(_TEMPERS, weights), keep, measure)
-
-    (temper,) = _on_grid(
-        lambda _: tempered(unadapted, general, keep, "log_loss")[None], stay, penalty
-    )[1]
-    general, scale = general * temper, pool.scale * float(np.clip(temper, 0.5, 2))
+    temper = _temper(unadapted, general, keep, penalty)
+    general, scale = general * temper, pool.scale * float(np.clip(temper, 0.5, 1.5))
     pool = pool.model_copy(update={"general": tuple(general.tolist()), "scale": scale})
-    count = np.clip(
-        _MOST_SCORES // (states * sum(len(trial.own) for trial in trials)), 1, _MOST_DRAWS
-    )
-    draws = [draw for trial in trials for draw in _adapted(trial, pool, keep, int(count), random)]
+
+    count = _MOST_SCORES // (states * sum(len(trial.own) for trial in trials))
+    count = min(max(count, 1), _MOST_DRAWS)
+    draws = [draw for trial in trials for draw in _adapted(trial, pool, keep, count, random)]
     adapting, adapted = _Arena(network, draws, ("smooth",)), np.array(pool.adapted)
+    adapted[: experts.USUAL_SHARES] *= scale / first_guess(pool, stay).pool.scale
 
-    def calibrated(measure: Measure) -> tuple[float, np.ndarray, np.ndarray]:
-        pairs = (unadapted, general), (adapting, adapted)
-        keep, tempers = _on_grid(
-            lambda keep: np.array([tempered(*pair, keep, measure) for pair in pairs]), stay, penalty
-        )
-        return keep, general * tempers[0], adapted * tempers[1]
-
-    def evolved(arena: _Arena, start: np.ndarray) -> np.ndarray:
-        """The weights that an arena has experts for; the others are held at 0."""
-        used = np.r_[: arena.scores.shape[1], experts.EXPERTS : experts.EXPERTS + states]
-
-        def changed(steps: np.ndarray) -> np.ndarray:
-            whole, all_steps = np.zeros(len(adapted)), np.zeros((len(steps), len(adapted)))
-            whole[used], all_steps[:, used] = start, steps
-            return stepped(whole, all_steps, scale)[:, used]
-
-        # Calibrated experts need little bias, unless the measure itself favours a state.
-        spread = np.where(used < experts.EXPERTS, 0.7, 0.1 if pool.measure == "log_loss" else 2.0)
-
-        def loss(steps: np.ndarray) -> np.ndarray:
-            size = ((steps / spread) ** 2).sum(axis=1) / 2
-            return arena.losses(changed(steps), keep, pool.measure) + penalty * size
-
-        return changed(evolve(loss, spread, _GENERATIONS, random)[0][None])[0]
-
-    keep, general, adapted = calibrated("log_loss")
-    general, adapted = evolved(unadapted, general), evolved(adapting, adapted)
-    keep, general, adapted = calibrated(pool.measure)
+    # Candidates share one pass only if they share `keep`, so that is found between two evolutions.
+    adapted = _evolved(adapting, adapted, keep, pool, penalty, random)
+    keep, temper = _on_grid(partial(adapting.losses, measure=pool.measure), adapted, stay, penalty)
+    adapted = _evolved(adapting, adapted * temper, keep, pool, penalty, random)
+    general = general * _temper(unadapted, general, keep, penalty)
+    general = _evolved(unadapted, general, keep, pool, penalty, random)
 
     chance = _LABELS * len(draws) / len(adapting.labels)
     given = np.flatnonzero((adapting.labels >= 0) & (random.random(len(adapting.labels)) < chance))
-    filling = np.outer(_TEMPERS, adapted)
-    fill_keep, (power,) = _on_grid(
-        lambda keep: adapting.losses(filling, keep, given=given)[None], stay, 0.0
-    )
+    fill = _on_grid(partial(adapting.losses, given=given), adapted, stay, 0.0)
     weights = {"general": tuple(general.tolist()), "adapted": tuple(adapted.tolist())}
-    return Tuned(pool.model_copy(update=weights), keep, (fill_keep, float(power)))
+    return Tuned(pool.model_copy(update=weights), keep, fill)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import copy
 from functools import update_wrapper
 from typing import Any, Literal
@@ -11,16 +11,20 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.affect import file, similar_contexts
+from usermodel.affect.classifier import Fitted, check_classifier
 from usermodel.affect.contexts import (
     METHODS,
     Context,
     adapted_context,
     beliefs,
+    filled,
     network_reading,
     rows_to_label,
 )
 from usermodel.affect.fit import train
 from usermodel.affect.frame import LABEL, Recordings
+from usermodel.affect.measure import OwnMeasure, check_measure
+from usermodel.affect.outline import cues_of, scores_of
 from usermodel.affect.ratings.scale import check_classes
 from usermodel.argument_types import (
     AdaptationMethod,
@@ -64,11 +68,17 @@ class AffectModel:
     ratings
         True if the labels are numbers on a scale, or that scale's two ends. The model is then a
         `RatingsModel`.
+    classifier
+        A scikit-learn classifier to supply observation probabilities, in place of the model's own
+        trees. Copies of it are trained, out of fold, and it stays as it is.
+    measure
+        What evolution tunes for: "log_loss", "error", "macro_f1", or costs by pairs of a true and a
+        predicted label, such as ``{("calm", "stress"): 5}``, where any other error costs 1.
 
     Raises
     ------
     UserModelError
-        If `seed` is not a whole number of 0 or more.
+        If `seed` is not a whole number of 0 or more, or `classifier` or `measure` is none.
 
     Examples
     --------
@@ -88,8 +98,15 @@ class AffectModel:
         log: Mapping[str, Any] | None = None,
         *,
         ratings: bool | tuple[float, float] = False,
+        classifier: Any = None,
+        measure: OwnMeasure = "log_loss",
     ) -> None:
         check_count("seed", seed, least=0)
+        check_measure(measure)
+        if classifier is not None:
+            check_classifier(classifier)
+        self.classifier, self.measure = classifier, measure
+        self.fitted_classifier: Fitted | None = None
         self.seed, self.absence = seed, (absence,) if isinstance(absence, str) else tuple(absence)
         self.log = dict(log or {})
         self._general: Network | None = None
@@ -139,7 +156,9 @@ class AffectModel:
         rows = known.contexts(_UNNAMED)
         described = similar_contexts.checked_descriptors(descriptors, rows)
         check_classes(known)
-        general, networks = train(known, rows, self.absence, self.seed)
+        general, networks, self.fitted_classifier = train(
+            known, rows, self.absence, self.seed, self.classifier, self.measure
+        )
         self._general, self._latest, self._adapted_on = general, None, None
         self._contexts = {
             name: Context(
@@ -194,7 +213,7 @@ class AffectModel:
         ('ann', 'bob')
         """
         check_choice("method", method, METHODS)
-        new, adapted = Recordings(frame, self.log), self._copy()
+        new, adapted = self._rows(frame), self._copy()
         if not len(new.log):
             raise LogError(f"{new.log.name} has no rows to adapt to.")
         found = (
@@ -312,6 +331,53 @@ class AffectModel:
         if text_of(context) in self._contexts and self._contexts[text_of(context)].profile:
             raise UserModelError(f"{quote(context)} is already fitted. Give the blend a new name.")
         return described
+
+    def _rows(self, frame: TableSource) -> Recordings:
+        """The frame's rows, with the scores of the user's own classifier if the model has one."""
+        rows = Recordings(frame, self.log)
+        if not self._is_fed:
+            return rows
+        if self.fitted_classifier is None:
+            raise UserModelError(
+                "This model was saved without its classifier. Set `fitted_classifier` to that of "
+                "the model that was saved, or fit it again."
+            )
+        return self.fitted_classifier.scored(self.general, rows)
+
+    @property
+    def _is_fed(self) -> bool:
+        """Whether its scores come from outside the network."""
+        return any(not self.general[name].past for name in scores_of(self.general))
+
+    def scored(self, frame: TableSource) -> Any:
+        """The frame with the columns through which a classifier of your own feeds the network.
+
+        Parameters
+        ----------
+        frame
+            Rows of cues, each context's from its start, since a number's rank depends on the past.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows to give to `replay` or a `Tracker`. Without a classifier, no column is added.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted or lacks its classifier, or the frame is unreadable.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> AffectModel(classifier=LogisticRegression()).fit(frame).scored(frame).columns[-1]
+        '(score 1)'
+        """
+        log = self._rows(frame).log
+        return pa.table({name: log.arrow(name) for name in log.columns}).to_pandas()
 
     def _copy(self) -> "AffectModel":
         other = copy(self)
@@ -460,7 +526,7 @@ class AffectModel:
         found = frame.contexts(self._latest or _UNNAMED)
         if context is None and self._latest and not found.keys() & self._contexts.keys():
             problem = f"{listing(found)} are unknown contexts, and get the general model."
-            warnings.warn(f"{problem} To use the adapted one, name it in `context`.", LogWarning, 3)
+            warnings.warn(f"{problem} To use the adapted one, name it in `context`.", LogWarning, 4)
         for name, rows in found.items():
             chosen = context or name
             if context == "auto" and context not in self._contexts:
@@ -503,11 +569,21 @@ class AffectModel:
         (40, 2)
         """
         check_choice("mode", mode, ("smooth", "filter", "path"))
-        rows = Recordings(frame, self.log)
+        return self._inferred(
+            frame, context, lambda name, rows: beliefs(self.network_for(name), rows, mode)
+        )
+
+    def _inferred(
+        self,
+        frame: TableSource,
+        context: str | None,
+        infer: Callable[[str, Recordings], np.ndarray],
+    ) -> np.ndarray:
+        rows = self._rows(frame)
         found = np.empty((len(rows.log), len(self.states)))
         if len(found):
             for some, name in self._chosen(rows, context):
-                found[some] = beliefs(self.network_for(name), rows[some], mode)
+                found[some] = infer(name, rows[some])
         return found
 
     def predict(
@@ -548,6 +624,78 @@ class AffectModel:
         likeliest = self.predict_proba(frame, mode, context=context).argmax(axis=1)
         return file.labels_of(self.states)[likeliest]
 
+    def fill_proba(self, frame: TableSource, *, context: str | None = None) -> np.ndarray:
+        """The probability of each state at each row, with the frame's labels as evidence.
+
+        Parameters
+        ----------
+        frame
+            Rows of cues, some of which have a label, such as a self-report.
+        context
+            As in `predict`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Probabilities (row, state), in the order of `states`. A labelled row has 0 or 1.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, `context` or a label is unknown, or the frame is unreadable.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> AffectModel().fit(frame).fill_proba(frame)[0].tolist()
+        [1.0, 0.0]
+        """
+        if self.ratings:
+            raise UserModelError("fill_proba is for states. For ratings, use fill.")
+        return self._inferred(frame, context, self._filled)
+
+    def _filled(self, context: str, rows: Recordings) -> np.ndarray:
+        """The labels also adapt a context that the model has no data of."""
+        network = self.network_for(context)
+        if not rows.labels():
+            return beliefs(network, rows, "smooth")
+        if context not in self._contexts:
+            network = adapted_context(network, {}, rows, "auto", self.absence, self.seed)
+        return filled(network, rows)
+
+    def fill(self, frame: TableSource, *, context: str | None = None) -> np.ndarray:
+        """A label for each row: the frame's own where it has one, and else the likeliest given all.
+
+        Parameters
+        ----------
+        frame
+            Rows of cues, some of which have a label, such as a self-report.
+        context
+            As in `predict`.
+
+        Returns
+        -------
+        numpy.ndarray
+            The label of each row.
+
+        Raises
+        ------
+        UserModelError
+            If the model is not fitted, `context` or a label is unknown, or the frame is unreadable.
+
+        Examples
+        --------
+        >>> from usermodel.affect import AffectModel
+        >>> frame = pd.DataFrame({"context": "ann", "label": ["calm"] * 20 + ["tense"] * 20})
+        >>> frame["voice"] = ["soft"] * 20 + ["loud"] * 20
+        >>> model = AffectModel().fit(frame)
+        >>> model.fill(frame.assign(label=frame["label"][::10]))[[1, -1]].tolist()
+        ['calm', 'tense']
+        """
+        return file.labels_of(self.states)[self.fill_proba(frame, context=context).argmax(axis=1)]
+
     def suggest(self, frame: TableSource, count: int = 25) -> list[int]:
         """The unlabelled rows that are most worth labelling: in doubt, and far from any label.
 
@@ -578,7 +726,7 @@ class AffectModel:
         3
         """
         check_count("count", count)
-        rows = Recordings(frame, self.log)
+        rows = self._rows(frame)
         return rows_to_label(self.reading(rows.log), rows, count)
 
     _repr_html_ = shown_by("affect_html")
@@ -586,7 +734,7 @@ class AffectModel:
     def __repr__(self) -> str:
         if self._general is None:
             return "AffectModel (not fitted)"
-        cues = len(self.general.variables) - 1
+        cues = len(cues_of(self.general))
         states, count = ", ".join(self.states), len(self._contexts)
         head = f"AffectModel of {states} from {cues} cues, in {count} contexts"
         return head + (f"\n{self._latest}: {self.adaptation}" if self.adaptation else "")
@@ -660,18 +808,21 @@ class AffectModel:
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts
         return model
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, without_classifier: bool = False) -> None:
         """Write every context to one file, which `usermodel.load` opens.
 
         Parameters
         ----------
         path
             A name that ends in `.yaml` or `.npz`. A file that is there is replaced.
+        without_classifier
+            A classifier of your own is code, which no file of ours holds. True saves the rest;
+            keep `fitted_classifier` yourself, and set it on the model that you load.
 
         Raises
         ------
         UserModelError
-            If the model is not fitted, or the name has another suffix.
+            If the model is not fitted, the suffix is another, or a classifier would be lost.
 
         Examples
         --------
@@ -681,4 +832,10 @@ class AffectModel:
         >>> model = AffectModel().fit(frame)
         >>> model.save("affect.npz")
         """
+        if self.fitted_classifier is not None and not without_classifier:
+            raise UserModelError(
+                "The model has a classifier of your own, which only pickle could store, and loading "
+                "a pickle runs code. Pass without_classifier=True, store `fitted_classifier` "
+                "yourself, and set it again on the loaded model."
+            )
         save_data(self.to_dict, path)

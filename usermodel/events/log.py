@@ -98,7 +98,7 @@ class Log:
         part = copy(self)
         part.frame, part.rows = self.frame[rows], rows if self.rows is None else self.rows[rows]
         part._index = None if self._index is None else self._index[rows]
-        part._arrays = {}
+        part._arrays = {k: each.take(rows) for k, each in self._arrays.items() if each is not None}
         part._added = {name: column.take(rows) for name, column in self._added.items()}
         return part
 

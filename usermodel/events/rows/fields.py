@@ -206,7 +206,7 @@ class EventReader:
         return True
 
     def derive(self, time: float, gap: float | None, stated: bool = True) -> Values:
-        """The values that come from the time, which the event has `stated` or else is the clock's."""
+        """The values that come from the time, which is the clock's unless `stated`."""
         local = datetime.fromtimestamp(max(time, -6e10), ZoneInfo(self.network.log.timezone))
         found: Values = {"hour": local.hour, "weekday": local.weekday(), "gap": gap}
         found["time"] = time if stated else None

@@ -24,17 +24,18 @@ from usermodel.model.schema import Pool
 
 _GENERATIONS = 12
 _PENALTY = 6.0  # in labels, on the square of a step
-_SHARE_STEPS = (0.5, 0.1)  # of the two biases towards shares; the second is in units of scale
-_BIAS_STEP = 0.05  # nats an event, at a scale of 1
+_SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for weights that sum to 1
+_BIAS_STEP = 0.1  # nats an event, likewise
 _MOST_SCORES = 200_000  # events times states, over which a context is not worth evolving
 _ALIKE_PULL = 0.75  # of labels that all agree, as a share of the weight of the cues
 
 
-def stepped(start: np.ndarray, steps: np.ndarray, scale: float) -> np.ndarray:
+def stepped(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Weights (candidate, weight) after steps in which 1 is a large change of any of them.
 
     A weight on evidence is multiplied, so that it stays above 0, and the others are added to.
     """
+    scale = start[:USUAL_SHARES].sum()
     sizes = np.full(len(start), _BIAS_STEP * scale)
     sizes[[USUAL_SHARES, LABEL_SHARES]] = _SHARE_STEPS[0], _SHARE_STEPS[1] * scale
     found = start + sizes * steps
@@ -112,12 +113,12 @@ def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Gener
         return Chosen(name, evolve_weights(tuning, start, guard.PENALTIES[name], random), errors)
 
     def loss(steps: np.ndarray) -> np.ndarray:
-        found = held_out(stepped(starts[name], steps, pool.scale))
+        found = held_out(stepped(starts[name], steps))
         fit = losses(found, truth, np.full(count, 1 / count), pool.measure)
         return fit + _PENALTY / min(count, 100) * (steps**2).sum(axis=1)
 
     best, progress = np.zeros(len(pool.adapted)), tuple[float, ...]()
     if len(tuning.evidence) * tuning.states <= _MOST_SCORES:
         best, progress = evolve(loss, np.full(len(best), 0.1), _GENERATIONS, random)
-    weights = stepped(starts[name], best[None], pool.scale)[0]
+    weights = stepped(starts[name], best[None])[0]
     return Chosen(name, Evolved(as_candidate(tuning, experts[-1], weights), progress), errors)
