@@ -12,12 +12,15 @@ from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.general import usual_gap
 from usermodel.affect.outline import (
     LONG_GAP,
+    PACE,
+    TIME,
     cues_of,
     leaves_of,
     with_leaves,
     without,
     without_lacking,
 )
+from usermodel.affect.pace import at_pace_of
 from usermodel.affect.similar_contexts import Profile
 from usermodel.argument_types import AdaptationMethod
 from usermodel.engine import independent_runs
@@ -34,6 +37,7 @@ from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
 METHODS = ("auto", *published_methods.METHODS, "transfer_best")
+_PLAIN_WEIGHT = 0.5
 
 
 class Context(NamedTuple):
@@ -76,6 +80,17 @@ def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Net
     )
 
 
+def _tables_alone(network: Network) -> Network:
+    """The plain HMM from which the published methods start: a table for each cue, and no scores."""
+    if not (pool := network.recipe.pool):
+        return network
+    weight, kept = _PLAIN_WEIGHT * pool.scale, (LABEL, *cues_of(network), TIME, PACE)
+    variables = {name: each for name, each in network.variables.items() if name in kept}
+    label = replace(network[LABEL], bias=tuple(weight * each for each in pool.offsets[0]))
+    cues = (replace(network[name], weight=weight) for name in cues_of(network))
+    return with_leaves(replace(network, variables=variables), [label, *cues])
+
+
 def _best_match(start: Network, others: Collection[Network], frame: Recordings) -> Network:
     """The start with the tables of the known context that errs least on the labels."""
     reader, cues = Reader(frame.reading(start), frame.log), leaves_of(start)
@@ -115,15 +130,18 @@ def adapted_context(
         if column not in general and set(frame.labels(column)) == states and not is_binary:
             raise LogError(f"{quote(column)} holds labels. Name it `label`.")
     start = _start(general, frame, absence)
+    if method != "auto":
+        start = _tables_alone(start)
     if method == "transfer_best":
         start = _best_match(start, others.values(), frame)
     network = adapt(
-        frame.reading(start),
+        frame.reading(at_pace_of(start, frame)),
         frame.log,
         method=cast(AdaptationMethod, method.removesuffix("_best")),
         target=LABEL,
         seed=seed,
     )
+    network = network.with_variables([start[PACE]] if PACE in start else [])
     report = network.adaptation and network.adaptation.model_copy(update={"method": method})
     return replace(network, log=general.log, adaptation=report)
 
@@ -138,7 +156,7 @@ def network_reading(network: Network, frame: Recordings) -> Network:
         raise LogError(f"{problem}, so there is nothing to go by.")
     if lacking and unused:
         warnings.warn(f"{problem}, and {listing(sorted(unused))} are unused.", LogWarning, 2)
-    return frame.reading(kept)
+    return frame.reading(at_pace_of(kept, frame))
 
 
 def beliefs(network: Network, frame: Recordings, mode: Any) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from usermodel.affect import outline
 from usermodel.affect.frame import LABEL, Recordings
 from usermodel.affect.general import usual_gap
-from usermodel.affect.pace import find_pace, usual_stay
+from usermodel.affect.pace import find_pace, repeats_in, usual_stay
 from usermodel.engine import Evidence, independent_runs
 from usermodel.errors import LogError
 from usermodel.events.columns.encode import encode
@@ -119,8 +119,10 @@ def read_known(
 
     live = replace(live, values={**live.values, **levels})
     within_contexts = replace(live, values={**live.values, **own})
+    cues = outline.cues_of(network)
+    repeats = repeats_in(frame, [network[name] for name in cues])
     stay = usual_stay(live.values[LABEL], runs)
-    pace = find_pace(within_contexts, runs, outline.cues_of(network), stay)
+    pace = find_pace(within_contexts, runs, cues, stay, repeats)
     network = outline.paced(network, *pace).with_variables(map(outline.level_of, ranked.values()))
     network = replace(network, session_gap=network.session_gap * pace.rows)
     times = {outline.TIME: live.times} if pace.seconds else {}

@@ -32,6 +32,7 @@ USUAL_STAY = 20.0
 _GENERAL, _ADAPTED = (0.15, 0.2), (0.1, 0.2, 0.2, 0.03, 0.7, 0.0)
 _FORGETTING = np.array([3.0, 0.3, 1.0, 6.0, 12.0])  # times in a stay that the label is drawn afresh
 _TEMPERS = 2.0 ** (np.array([0, -1, 1, -2, 2, -3, 3, -5]) * 0.6)
+_FINER = np.linspace(1.0, 0.5, 8)
 _PENALTY = 0.04  # in contexts, on the square of a step
 _GENERATIONS = 4  # and one more for each weight
 _SPREAD, _BIAS_SPREAD = 0.7, 2.0  # of the first generation, in steps
@@ -118,7 +119,7 @@ def _adapted(
     """Labels come from half of the stretches of the recording, and the other half is scored."""
     tuning = _tuning(trial, trial.own, keep)
     blocks = np.arange(len(tuning.labelled)) * _BLOCKS // len(tuning.labelled)
-    halves = [random.permutation(_BLOCKS)[blocks] < _BLOCKS // 2 for _ in range((count + 1) // 2)]
+    halves = [(blocks + random.integers(2)) % 2 == 0, random.permutation(_BLOCKS)[blocks] % 2 == 0]
     scored = np.array([side for half in halves for side in (half, ~half)][:count]).T
     ranks = np.where(scored, 2, random.random(scored.shape)).argsort(axis=0).argsort(axis=0)
     pool = pool.model_copy(update={"offsets": trial.offsets})
@@ -172,7 +173,7 @@ def _evolved(
     penalty: float,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """New weights for the experts that the arena has, and biases if the measure may favour a state."""
+    """New weights for the experts that the arena has, and biases if the measure favours a state."""
     count, states = arena.scores.shape[1], len(pool.shares)
     held = np.r_[:count, experts.EXPERTS : experts.EXPERTS + states]
     free = held[:count] if pool.measure == "log_loss" else held
@@ -199,7 +200,8 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
         return Tuned(pool, keep, fill)
     random, network = np.random.default_rng(seed), trials[0].network
     penalty, states = _PENALTY / len(trials), len(pool.shares)
-    draws = [_unadapted(trial, view, pool) for trial in trials for view in (trial.own, trial.live)]
+    draws_live = [_unadapted(trial, trial.live, pool) for trial in trials]
+    draws = [*draws_live, *(_unadapted(trial, trial.own, pool) for trial in trials)]
     unadapted, general = _Arena(network, draws, ("smooth", "filter")), np.array(pool.general)
     temper = _temper(unadapted, general, keep, penalty)
     general, scale = general * temper, pool.scale * float(np.clip(temper, 0.5, 1.5))
@@ -217,6 +219,9 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
     adapted = _evolved(adapting, adapted * temper, keep, pool, penalty, random)
     general = general * _temper(unadapted, general, keep, penalty)
     general = _evolved(unadapted, general, keep, pool, penalty, random)
+    if pool.measure == "log_loss":  # a stranger's numbers are ranked live, which is less sure
+        live = _Arena(network, draws_live, ("smooth", "filter"))
+        general = general * _FINER[live.losses(np.outer(_FINER, general), keep).argmin()]
 
     chance = _LABELS * len(draws) / len(adapting.labels)
     given = np.flatnonzero((adapting.labels >= 0) & (random.random(len(adapting.labels)) < chance))

@@ -114,9 +114,11 @@ class AffectModel:
         self._latest: str | None = None
         self._adapted_on: tuple[Recordings, Method] | None = None
 
-    def __new__(cls, *_: Any, ratings: Any = False, **__: Any) -> "AffectModel":
+    def __new__(cls, *_: Any, ratings: Any = False, **others: Any) -> "AffectModel":
         from usermodel.affect.ratings.model import RatingsModel
 
+        if ratings and (unfit := sorted({"classifier", "measure"} & others.keys())):
+            raise UserModelError(f"{quote(unfit[0])} is for states, and not for ratings. Drop it.")
         return super().__new__(cls if ratings is False or ratings is None else RatingsModel)
 
     update_wrapper(__new__, __init__)  # so that help shows the real signature
@@ -817,7 +819,7 @@ class AffectModel:
             A name that ends in `.yaml` or `.npz`. A file that is there is replaced.
         without_classifier
             A classifier of your own is code, which no file of ours holds. True saves the rest;
-            keep `fitted_classifier` yourself, and set it on the model that you load.
+            keep `fitted_classifier` yourself, and set it on the loaded model.
 
         Raises
         ------
@@ -834,8 +836,8 @@ class AffectModel:
         """
         if self.fitted_classifier is not None and not without_classifier:
             raise UserModelError(
-                "The model has a classifier of your own, which only pickle could store, and loading "
-                "a pickle runs code. Pass without_classifier=True, store `fitted_classifier` "
-                "yourself, and set it again on the loaded model."
+                "The model has a classifier of your own, which only pickle could store, and "
+                "loading a pickle runs code. Pass without_classifier=True, store "
+                "`fitted_classifier` yourself, and set it again on the loaded model."
             )
         save_data(self.to_dict, path)

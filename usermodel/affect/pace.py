@@ -1,15 +1,24 @@
 """How often the known contexts' rows bring news: the period in which each cue counts once."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.affect.frame import Recordings
+from usermodel.affect.outline import PACE, cues_of
 from usermodel.engine import Evidence, Timeline
+from usermodel.events.columns.labels import read_labels
+from usermodel.model.limits import MAX_PAST
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 
 _LEAST_STAY = 40  # periods in a usual stay, so that a change is placed to within 1% of one
 _ALIKE = 0.5  # the autocorrelation down to which rows repeat each other
 _SHORT_GAPS = 0.1  # the quantile of the gaps that is a row's time, so that jitter drops no row
 _MOST_TIES = 0.1  # the share of equal times over which they do not time the rows
+_TELLING, _REGULAR = 10, 0.8  # distinct numbers, and the share of runs of one length
 
 
 class Pace(NamedTuple):
@@ -25,17 +34,50 @@ def usual_stay(labels: np.ndarray, runs: Timeline) -> float:
     return max(float(np.diff(places)[together].sum() / (changes + 1)), 1.0)
 
 
-def find_pace(evidence: Evidence, runs: Timeline, cues: list[str], stay: float) -> Pace:
-    """One row, unless the label stays for very many, and most cues repeat themselves."""
+def find_pace(
+    evidence: Evidence, runs: Timeline, cues: list[str], stay: float, repeats: int
+) -> Pace:
+    """A row and its `repeats`; or more, if the label stays long and most cues change slowly."""
     rows = max(int(stay / _LEAST_STAY), 1)
     while rows > 1 and _autocorrelation(evidence, runs, cues, rows - 1) < _ALIKE:
         rows = rows * 2 // 3
+    rows = min(max(rows // repeats, 1) * repeats, MAX_PAST)
     if evidence.times is None:
         return Pace(None, rows)
     gaps = np.diff(evidence.times[runs.rows])[runs.steps()[1:] > 0]
     if not len(gaps) or np.mean(gaps == 0) > _MOST_TIES:
         return Pace(None, rows)
     return Pace(float(f"{rows * np.quantile(gaps[gaps > 0], _SHORT_GAPS):.6g}"), rows)
+
+
+def repeats_in(frame: Recordings, cues: Sequence[Variable]) -> int:
+    """How many times each row comes, if they all come alike, and else 1.
+
+    Measured numbers hardly ever come twice running, so this tells the rate where no time does.
+    """
+    changes, varied = np.zeros(max(len(frame.log) - 1, 0), bool), False
+    for cue in cues if len(changes) >= _TELLING else ():
+        numbers = read_labels(frame.log, frame.log.find(cue.column or cue.name) or "").numbers
+        changes |= np.diff(numbers) != 0
+        if changes.mean() > 0.5:
+            return 1
+        varied |= cue.bins is not None and len(np.unique(numbers)) >= _TELLING
+    if not varied:
+        return 1
+    lengths = np.diff(np.flatnonzero(changes))
+    usual = int(np.median(lengths))
+    return min(usual, MAX_PAST) if np.mean(lengths == usual) >= _REGULAR else 1
+
+
+def at_pace_of(network: Network, frame: Recordings) -> Network:
+    """The network with a period of no fewer rows than repeat each other, if time does not rule."""
+    past = network[PACE].past if PACE in network else None
+    if not past or (past.sources and "time" in frame.keys):
+        return network
+    rows = repeats_in(frame, [network[name] for name in cues_of(network)])
+    if rows <= past.size:
+        return network
+    return network.with_variables([replace(network[PACE], past=past._replace(size=rows))])
 
 
 def _autocorrelation(evidence: Evidence, runs: Timeline, cues: list[str], lag: int) -> float:

@@ -78,7 +78,7 @@ class Trees:
     def fit(self, periods: np.ndarray) -> None:
         table = np.vstack([self._features[id(view)][periods] for view in self._views])
         grown = self._grown(table, np.tile(self.known.labels[periods], len(self._views)))
-        self.forest = _as_data(grown, self.known.network[LABEL].size)
+        self.forest = as_data(grown, self.known.network[LABEL].size)
 
     def probabilities(self, view: Periods, periods: np.ndarray) -> np.ndarray:
         return forest_outputs(self.forest, self._features[id(view)][periods])
@@ -94,7 +94,7 @@ class Trees:
         return outline.on_pace([*fed, *self.inputs])
 
 
-def _as_data(grown: Any, states: int) -> Forest:
+def as_data(grown: Any, states: int) -> Forest:
     trees = [each.tree_ for each in grown.estimators_]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum(sizes) - sizes

@@ -20,7 +20,7 @@ from usermodel.learning.adaptation.default_method import adapt_by_default, guard
 from usermodel.learning.adaptation.evolution import POPULATION
 from usermodel.learning.adaptation.offsets import with_offsets
 from usermodel.learning.adaptation.periods import Periods, by_period
-from usermodel.learning.adaptation.pooled_method import adapt_by_pool, shows_change
+from usermodel.learning.adaptation.pooled_method import adapt_by_pool, prevailing, shows_change
 from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.censoring import Censor, end_of
@@ -105,8 +105,8 @@ def adapt(
     names = _to_tune(network, reader, variables)
     usually, censor = encode(network, reader), Censor(end_of(reader), on_impossible)
     pool = _pool(network, names, usually) if method == "auto" else None
-    is_part = pool is not None and _is_part(network, usually, pool)
-    local = network if is_part else with_own_edges(network, reader, names)
+    one_state = pool is not None and _one_state(network, usually, pool)
+    local = network if one_state else with_own_edges(network, reader, names)
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
         engine.filter(local, evidence)  # finds any impossible event
@@ -114,12 +114,8 @@ def adapt(
         name = _target(network, evidence, target)
         periods = by_period(local, evidence)
         labels = int(evidence.present(network[name]).sum())
-        too_short = (
-            len(evidence) < _LEAST_NUMBERS
-            if pool
-            else _too_short(network, periods.evidence, names, name)
-        )
-        if method == "auto" and (too_short or (is_part and not labels)):
+        too_short = _too_short(network, periods.evidence, names, name)
+        if method == "auto" and (too_short or (one_state and not labels)):
             report = Adaptation(method=method, chosen="general", labels=labels)
             return replace(network, adaptation=report)
 
@@ -188,12 +184,16 @@ def _pool(network: Network, names: Sequence[str], evidence: Evidence) -> Pool | 
     return pool if all(v.name in names for v in shown if v.parents) else None
 
 
-def _is_part(network: Network, evidence: Evidence, pool: Pool) -> bool:
-    """Whether the log may be a part of a recording with one state, whose ranks would mislead."""
+def _one_state(network: Network, evidence: Evidence, pool: Pool) -> bool:
+    """Whether the log may well show one state alone, so that its own ranks would mislead."""
     (state,) = (each.name for each in network.variables.values() if each.lasting)
     if shows_change(evidence.values.get(state, np.empty(0))):
         return False
-    return len(by_period(network, evidence).evidence) < _WHOLE * pool.length
+    periods = by_period(network, evidence.without([state]))
+    if len(periods.evidence) < _WHOLE * pool.length:
+        return True
+    beliefs = engine.smooth(periods.network, periods.evidence, [state]).targets[state]
+    return prevailing(beliefs.probabilities.T, pool) is not None
 
 
 def is_shown(variable: Variable, network: Network, has_column: Callable[[Variable], bool]) -> bool:
@@ -238,7 +238,8 @@ def _too_short(network: Network, evidence: Evidence, names: Sequence[str], targe
     if not any(network[name].calibrate for name in names):
         return False
     labels = evidence.values.get(target, np.empty(0))
-    stays = np.full(variable.size, float(variable.keep or 0))
+    # A pool's `keep` calibrates its beliefs, and says nothing of how long a state lasts.
+    stays = np.full(variable.size, 1.0 if network.recipe.pool else float(variable.keep or 0))
     if variable.previous == (target,) and not (variable.parents or variable.effects):
         stays *= np.diagonal(np.asarray(variable.transition))
     cycle = min(np.sum(1 / np.maximum(1 - stays, 1e-9)), _LONG_ENOUGH)

@@ -23,11 +23,13 @@ from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.model.schema import Pool
 
 _GENERATIONS = 12
+_RARE = 1.0  # labels added to each state's, so that a lone one cannot outweigh the rest
 _PENALTY = 6.0  # in labels, on the square of a step
 _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for weights that sum to 1
 _BIAS_STEP = 0.1  # nats an event, likewise
 _MOST_SCORES = 200_000  # events times states, over which a context is not worth evolving
-_ALIKE_PULL = 0.75  # of labels that all agree, as a share of the weight of the cues
+_LEANS = np.linspace(0.05, 0.75, 8)  # towards a few labels, as shares of the cues' weight
+_CONTENT, _LEANING_COST = 0.9, 5.0  # the belief in a label that asks for no more; and in labels
 
 
 def stepped(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -53,13 +55,34 @@ def shows_change(labels: np.ndarray) -> bool:
     return len(labels) >= guard.LEAST_LABELS and labels.min() < labels.max()
 
 
+def prevailing(beliefs: np.ndarray, pool: Pool) -> int | None:
+    """The state, if any, that beliefs (event, state) favour far more often than is usual."""
+    shares = np.bincount(beliefs.argmax(axis=1), minlength=beliefs.shape[1]) / len(beliefs)
+    excess = shares - (1 + np.array(pool.shares)) / 2
+    return int(excess.argmax()) if excess.max() > 0 else None
+
+
 def cautious(tuning: Tuning, pool: Pool) -> Candidates:
-    """The general tables, leaning to the labels' states. Those in one tenth of the log are one."""
-    witnesses = np.zeros((10, tuning.states))
-    witnesses[tuning.tenths, tuning.labels[tuning.labelled]] = 1
+    """The general tables, leaning to the labels' states only as far as they had missed them.
+
+    People may report only their calm moments, so labels that the model already has right say
+    little of the other rows. Those in one tenth of the log count as one.
+    """
     experts, weights = general_experts(tuning, pool), general_weights(pool)
-    experts[LABEL_SHARES, -1] = share_ratios(witnesses.sum(axis=0), np.array(pool.shares))
-    weights[LABEL_SHARES] = _ALIKE_PULL * sum(pool.general[:2])
+    if len(tuning.labelled):
+        truth, witnesses = tuning.labels[tuning.labelled], np.zeros((10, tuning.states))
+        witnesses[tuning.tenths, truth] = 1
+        experts[LABEL_SHARES, -1] = share_ratios(witnesses.sum(axis=0), np.array(pool.shares))
+        leaning = np.tile(weights, (len(_LEANS), 1))
+        leaning[:, LABEL_SHARES] = _LEANS * sum(pool.general[:2])
+        beliefs = tuning.given_at_labels(pooled_likelihoods(at_events(tuning, experts), leaning))
+        missed = np.maximum(_CONTENT - beliefs[np.arange(len(truth)), :, truth], 0)
+        counted = 1 / np.bincount(tuning.tenths)[tuning.tenths]
+        lean = np.argmin(counted @ missed + _LEANING_COST * _LEANS**2)
+        unleaned = tuning.smooth(pooled_likelihoods(at_events(tuning, experts), weights[None]))
+        if (truth == prevailing(unleaned[:, 0], pool)).all():  # cues and labels tell one story
+            lean = max(lean, len(_LEANS) // 2)
+        weights = leaning[lean]
     return as_candidate(tuning, experts, weights)
 
 
@@ -112,10 +135,18 @@ def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Gener
         start = relearnt.take([guard.FOLDS])
         return Chosen(name, evolve_weights(tuning, start, guard.PENALTIES[name], random), errors)
 
+    # Labels bunch in time, so their shares are no guide, unless the guard has just found them one.
+    worth = np.ones(count)
+    if name == RECALIBRATED:
+        worth = np.array(pool.shares)[truth] / (np.bincount(truth)[truth] + _RARE)
+
+    # Labels from a part of the recording say little of the rest, however many they are.
+    penalty = _PENALTY / min(count, 100) * (10 / len(set(tuning.tenths))) ** 3
+
     def loss(steps: np.ndarray) -> np.ndarray:
         found = held_out(stepped(starts[name], steps))
-        fit = losses(found, truth, np.full(count, 1 / count), pool.measure)
-        return fit + _PENALTY / min(count, 100) * (steps**2).sum(axis=1)
+        fit = losses(found, truth, worth / worth.sum(), pool.measure)
+        return fit + penalty * (steps**2).sum(axis=1)
 
     best, progress = np.zeros(len(pool.adapted)), tuple[float, ...]()
     if len(tuning.evidence) * tuning.states <= _MOST_SCORES:
