@@ -12,8 +12,8 @@ from sklearn.svm import LinearSVC
 import usermodel as um
 from usermodel.affect import AffectModel, join
 
-KNOWN = people(6, rows=250, baseline=0.4)
-NEW = pd.concat([person(seed, 250, baseline=0.4) for seed in range(50, 56)], ignore_index=True)
+KNOWN = people(14, rows=250, baseline=0.4)
+NEW = pd.concat([person(seed, 250, baseline=0.4) for seed in range(50, 66)], ignore_index=True)
 ONE = NEW[:250]
 
 

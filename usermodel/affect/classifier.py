@@ -41,7 +41,7 @@ def features_of(network: Network, frame: Recordings) -> pd.DataFrame:
     plain, parts = Network(kept, log=network.log), []
     for rows in frame.contexts("").values():
         reader = Reader(frame.reading(plain), frame.log[rows], hide=[LABEL])
-        codes, columns = encode(plain, reader).values, {}
+        codes, columns = encode(plain, reader).values, dict[str, Any]()
         for cue in cues:
             states = codes.get(cue.name, np.full(len(rows), -1))
             if cue.bins is None:

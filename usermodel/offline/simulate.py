@@ -96,11 +96,12 @@ def simulate(
     if keys.id:
         columns[keys.id] = np.arange(1, count + 1)
     keyed, variables = dict(columns), network.variables.values()
-    for variable in (each for each in variables if each.is_input and not each.derive):
+    drawable = [each for each in variables if not _only_feeds_trees(network, each)]
+    for variable in (each for each in drawable if each.is_input and not each.derive):
         _refuse_shared_column(network, variable)
         if (column := variable.column or variable.name) not in columns:
             columns[column] = draw_input(variable, count, random)
-    given = [v for v in variables if (v.is_input or v.derive) and not (v.past or v.waits)]
+    given = [v for v in drawable if (v.is_input or v.derive) and not (v.past or v.waits)]
     known = _coded(network, given, columns)
     stepwise = any(v.is_input or v.past or v.effects or v.mixture or v.waits for v in variables)
     if stepwise:
@@ -173,6 +174,17 @@ def _upcoming(
         values |= {name: codes[1::2] for name, codes in _coded(network, timed, columns).items()}
     times = clock.times[:, event]
     return Upcoming(times, clock.opens_session(times - clock.times[:, before], event), values)
+
+
+def _only_feeds_trees(network: Network, variable: Variable) -> bool:
+    """Whether it is a second reading of a cue's column, which no drawn variable needs."""
+    variables = network.variables.values()
+    in_trees = any(
+        each.forest and each.past and variable.name in each.past.among for each in variables
+    )
+    needed = any(variable.name in (*each.parents, *each.inputs) for each in variables)
+    second = any(not each.is_input for each in sharing_column(network, variable.name))
+    return variable.is_input and in_trees and second and not needed
 
 
 def _refuse_shared_column(network: Network, variable: Variable) -> None:

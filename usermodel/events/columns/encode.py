@@ -99,6 +99,9 @@ def _report_strangers(variable: Variable, reader: Reader, states: Any) -> None:
 def _report_near_columns(network: Network, reader: Reader) -> None:
     near = reader.near_columns(network)
     inputs = [network[name] for name in reader.unmatched if network[name].is_input]
+    # An input that is another reading of a cue's column is as free to be absent as that cue.
+    optional = {v.column or v.name for v in network.variables.values() if not v.is_input}
+    inputs = [each for each in inputs if each.column not in optional]
     if network.training:  # an input that no fit has met would add nothing
         inputs = [each for each in inputs if each.states or not each.discrete]
     if lacking := [each.name for each in inputs if each.name not in near]:

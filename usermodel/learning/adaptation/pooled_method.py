@@ -78,7 +78,7 @@ def cautious(tuning: Tuning, pool: Pool) -> Candidates:
         beliefs = tuning.given_at_labels(pooled_likelihoods(at_events(tuning, experts), leaning))
         missed = np.maximum(_CONTENT - beliefs[np.arange(len(truth)), :, truth], 0)
         counted = 1 / np.bincount(tuning.tenths)[tuning.tenths]
-        lean = np.argmin(counted @ missed + _LEANING_COST * _LEANS**2)
+        lean = int(np.argmin(counted @ missed + _LEANING_COST * _LEANS**2))
         unleaned = tuning.smooth(pooled_likelihoods(at_events(tuning, experts), weights[None]))
         if (truth == prevailing(unleaned[:, 0], pool)).all():  # cues and labels tell one story
             lean = max(lean, len(_LEANS) // 2)
