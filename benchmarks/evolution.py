@@ -5,9 +5,11 @@ import pandas as pd
 from harness import Report, in_turn, pin_to_one_core
 
 from usermodel.affect import AffectModel
+from usermodel.affect.outline import cues_of
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.learning.adaptation.evolution import POPULATION
+from usermodel.learning.adaptation.periods import by_period
 from usermodel.learning.adaptation.published_methods import hmmlearn_smoother
 from usermodel.learning.adaptation.tunable_leaves import Tuning
 
@@ -26,10 +28,9 @@ if __name__ == "__main__":
     report, general = Report(__doc__), AffectModel().fit(pd.concat(map(context, range(6))))
     frame = context(9)
     frame["label"] = frame["label"][::20]
-    network = general.adapt(frame).network
-    tuning = Tuning(
-        network, encode(network, Reader(network, frame)), list(network.variables)[1:], "label", True
-    )
+    network = general.adapt(frame, "map").network
+    periods = by_period(network, encode(network, Reader(network, frame)))
+    tuning = Tuning(periods.network, periods.evidence, cues_of(network), "label", True)
     candidates = tuning.candidate_of(network).take([0] * POPULATION)
     candidates.weights[:] *= np.random.default_rng(0).uniform(0.5, 2, candidates.weights.shape)
     codes = (

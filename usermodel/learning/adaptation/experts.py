@@ -18,7 +18,7 @@ TABLES, SCORES, LABELLED, SELF_TRAINED, USUAL_SHARES, LABEL_SHARES = range(6)
 EXPERTS = 6
 
 _LABELLED_PRIOR, _SELF_TRAINED_PRIOR, _SHARES_PRIOR = 5.0, 20.0, 8.0  # in events
-_SMOOTHNESS = 1 / 8  # the share of a number's bins over which a count is spread
+_SMOOTHNESS = 1 / 12  # the share of a number's bins over which a count is spread
 _WORKING_WEIGHT = 0.2  # of a counted expert, while the later ones are being found
 _BALANCING_ROUNDS, _BALANCING_GAIN, _EM_ROUNDS = 5, 0.15, 2
 

@@ -29,7 +29,7 @@ _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for we
 _BIAS_STEP = 0.1  # nats an event, likewise
 _MOST_SCORES = 200_000  # events times states, over which a context is not worth evolving
 _LEANS = np.linspace(0.05, 0.75, 8)  # towards a few labels, as shares of the cues' weight
-_CONTENT, _LEANING_COST = 0.9, 5.0  # the belief in a label that asks for no more; and in labels
+_CONTENT, _LEANING_COST = 0.95, 2.0  # the belief in a label that asks for no more; and in labels
 
 
 def stepped(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
