@@ -1,5 +1,7 @@
 """Affect models are calibrated at any rate, do no harm, fill, and take a user's own parts."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,8 @@ import usermodel as um
 from usermodel.affect import AffectModel, join
 
 KNOWN = people(14, rows=250, baseline=0.4)
-NEW = pd.concat([person(seed, 250, baseline=0.4) for seed in range(50, 66)], ignore_index=True)
+NEW = pd.concat([person(seed, 250, baseline=0.4) for seed in range(50, 56)], ignore_index=True)
+MANY = pd.concat([person(seed, 250, baseline=0.4) for seed in range(50, 110)], ignore_index=True)
 ONE = NEW[:250]
 
 
@@ -33,8 +36,9 @@ def confidence(model, frame, mode="smooth"):
 
 @pytest.mark.parametrize("mode", ["smooth", "filter"])
 def test_confidence_is_honest_and_ignores_a_denser_recording(general, mode):
+    right = 1 - error(general, MANY, mode=mode)
+    assert confidence(general, MANY, mode) == pytest.approx(right, abs=0.05)
     usual = confidence(general, NEW, mode)
-    assert usual == pytest.approx(1 - error(general, NEW, mode=mode), abs=0.05)
     assert confidence(general, denser(NEW), mode) == pytest.approx(usual, abs=0.02)
     untimed = denser(NEW).drop(columns="time")
     assert confidence(general, untimed, mode) == pytest.approx(usual, abs=0.02)
@@ -85,7 +89,7 @@ def test_a_costly_false_alarm_is_rarer(general):
 
 def test_a_classifier_that_knows_its_rows_by_heart_is_not_believed():
     model = AffectModel(classifier=KNeighborsClassifier(1)).fit(KNOWN)
-    assert confidence(model, NEW) == pytest.approx(1 - error(model, NEW), abs=0.05)
+    assert confidence(model, MANY) == pytest.approx(1 - error(model, MANY), abs=0.05)
 
 
 def test_a_classifier_feeds_the_network_and_is_never_saved(tmp_path):
@@ -117,6 +121,14 @@ def test_the_network_is_an_ordinary_one(general):
         tracker.observe("ann", row)
     assert tracker.correct("ann", "tense").best() == "tense"
     assert tracker.export("ann")["adapted"]
+
+
+def test_a_model_of_format_1_still_adapts_and_fills():
+    old = um.load(Path(__file__).parent / "stored/format-1/affect.npz")
+    frame = person(100).drop(columns="context")
+    adapted = old.adapt(few_labels(frame), context="new")
+    assert error(adapted, frame) < 0.25
+    assert np.mean(adapted.fill(few_labels(frame)) != frame["label"]) < 0.25
 
 
 @pytest.mark.parametrize(
