@@ -19,6 +19,7 @@ import pytest
 from helpers import MOOD, network_of
 
 import usermodel as um
+from usermodel.affect import AffectModel
 from usermodel.events.columns.labels import as_text
 from usermodel.events.columns.times import calendar, read_times
 from usermodel.events.columns.zones import offsets_of_local
@@ -285,3 +286,10 @@ def test_one_events_pairs_need_no_table_library():
         "assert not {'pandas', 'pyarrow', 'duckdb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+def test_many_negatives_in_an_accountants_style_do_not_make_numbers_categories(negative):
+    cue = [negative.format(row / 4) if row % 2 else str(row / 4) for row in range(40)]
+    with pytest.raises(um.LogError, match=r"row 1 .* is not a number"):
+        AffectModel().fit(pd.DataFrame({"label": ["a", "b"] * 20, "cue": cue}))

@@ -12,6 +12,7 @@ from usermodel.events.columns.labels import as_floats, is_text, matches, undicti
 from usermodel.events.log import Log
 
 _CONTINENTAL = {",", ";"}  # decimal commas between semicolons, and no decimal point anywhere
+_ACCOUNTING = r"^(\([\d.,]+\)|[\d.,]+-)$"  # (1.84) or 1.84-
 
 
 def _fitting_marks(numbers: pa.Array) -> set[str]:
@@ -132,13 +133,17 @@ def _divisors(log: Log, column: str, texts: pa.Array) -> np.ndarray:
 
 
 def numbers_if_any(log: Log, column: str, decimal: str | None) -> np.ndarray | None:
-    """None for a column of other things. Numbers with a few faults among them are an error."""
+    """None for a column of other things. Numbers with a few faults among them are an error.
+
+    So are numbers whose negatives are written as accountants do, however many those are.
+    """
     try:
         return read_numbers(log, column, decimal)
     except LogError as error:
-        filled = len(log) - log.arrow(column).null_count
-        if len(() if error.rows is None else error.rows) < 0.1 * filled or "`decimal`" in str(
-            error
-        ):
+        array = undictionaried(log.arrow(column))
+        faults = to_text(array[:0] if error.rows is None else array.take(error.rows))
+        filled = len(log) - array.null_count
+        negatives = matches(pc.utf8_trim_whitespace(faults), _ACCOUNTING) & (len(faults) < filled)
+        if (~negatives).sum() < 0.1 * filled or "`decimal`" in str(error):
             raise
         return None
