@@ -194,9 +194,9 @@ class Structure:
         return found
 
     @cached_property
-    def scopes(self) -> list[frozenset[int]]:
+    def scopes(self) -> tuple[frozenset[int], ...]:
         """The variables that meet in each one's table, at this event or the previous one."""
-        return [frozenset((v, *f.parents, *f.remembers)) for v, f in enumerate(self.families)]
+        return tuple(frozenset((v, *f.parents, *f.remembers)) for v, f in enumerate(self.families))
 
     def groups(
         self, hidden: Collection[int], tied: Collection[int] = ()
