@@ -5,17 +5,21 @@ code with the package. Tables must be written as nested lists, and coefficients 
 """
 
 import math
+from collections import defaultdict
 from functools import reduce
 
 import numpy as np
 from oracle_inputs import seconds, session_links, spelt_out, with_past, with_tables
 from scipy import stats
-from scipy.special import logsumexp
 
 
 def log(numbers):
     with np.errstate(divide="ignore"):
         return np.log(np.asarray(numbers, float))
+
+
+def logsumexp(logs, axis=None):
+    return np.logaddexp.reduce(logs, axis=axis)  # SciPy's is far slower on so few numbers
 
 
 def times(first, second):
@@ -39,12 +43,18 @@ def enumerate_joint(factors, keep, combine=logsumexp):
 
 def marginal(factors, keep=(), combine=logsumexp):
     """The same as `enumerate_joint`, summing a node at a time so that longer logs fit."""
-    while others := {node for nodes, _ in factors for node in nodes} - set(keep):
-        near = {o: {n for nodes, _ in factors if o in nodes for n in nodes} for o in others}
-        node = min(sorted(others), key=lambda other: len(near[other]))
+    near = defaultdict(set)
+    for nodes, _ in factors:
+        for node in nodes:
+            near[node].update(nodes)
+    others = sorted(set(near) - set(keep))
+    while others:
+        others.remove(node := min(others, key=lambda other: len(near[other])))
         nodes, joint = reduce(times, [factor for factor in factors if node in factor[0]])
         summed = ([n for n in nodes if n != node], np.asarray(combine(joint, nodes.index(node))))
         factors = [factor for factor in factors if node not in factor[0]] + [summed]
+        for other in summed[0]:
+            near[other] = near[other].union(nodes) - {node}
     return enumerate_joint(factors, keep, combine)
 
 

@@ -1,8 +1,7 @@
 """Boyen and Koller's approximation by its definition, on the oracle's factors."""
 
 import numpy as np
-from oracle import Unrolled, marginal
-from scipy.special import logsumexp
+from oracle import Unrolled, logsumexp, marginal
 
 
 def normalised(factors, nodes):

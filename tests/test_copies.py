@@ -6,12 +6,14 @@ from helpers import as_frame
 from oracle import Unrolled, marginal
 from random_copies import random_copies_logs, random_copies_network
 from routes import by_some_route
-from test_inference import SEEDS
+from test_inference import SEEDS as ALL_SEEDS
 
 import usermodel as um
 from usermodel import engine
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
+
+SEEDS = ALL_SEEDS[: len(ALL_SEEDS) * 2 // 3]  # these networks are larger
 
 
 @pytest.fixture
