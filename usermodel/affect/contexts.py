@@ -72,6 +72,7 @@ def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Net
         else:
             table = np.full((general[LABEL].size, cue.size), 1 / cue.size)
             cue = replace(cue, name=(old or cue).name, table=table, weight=float(weight))
+        if cue is not old:
             network = without(network, [cue.name])  # trees know it only as it was
         network = with_leaves(network, [cue])
     gap = LONG_GAP * usual_gap(network, Reader(frame.reading(network), frame.log).skeleton)

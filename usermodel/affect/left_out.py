@@ -113,14 +113,25 @@ def _unadapted(trial: Trial, evidence: Evidence, pool: Pool) -> _Draw:
     return _Draw(evidence, scores, tuning.labels >= 0)
 
 
+def _sides(count: int, bunched: bool, random: np.random.Generator) -> list[np.ndarray]:
+    """Ways to choose which of so many labelled periods are scored; labels come from the others."""
+    blocks = np.arange(count) * _BLOCKS // count
+    if not bunched:
+        halves = [
+            (blocks + random.integers(2)) % 2 == 0,
+            random.permutation(_BLOCKS)[blocks] % 2 == 0,
+        ]
+        return [side for half in halves for side in (half, ~half)]
+    tenths, late = random.permutation(_BLOCKS // 2)[blocks // 2] % 2 == 0, blocks >= _BLOCKS // 2
+    return [late, tenths, ~late, ~tenths] if random.integers(2) else [tenths, late, ~tenths, ~late]
+
+
 def _adapted(
-    trial: Trial, pool: Pool, keep: float, count: int, random: np.random.Generator
+    trial: Trial, pool: Pool, keep: float, count: int, bunched: bool, random: np.random.Generator
 ) -> list[_Draw]:
-    """Labels come from half of the stretches of the recording, and the other half is scored."""
+    """The context as it is adapted from each of a few draws of labels."""
     tuning = _tuning(trial, trial.own, keep)
-    blocks = np.arange(len(tuning.labelled)) * _BLOCKS // len(tuning.labelled)
-    halves = [(blocks + random.integers(2)) % 2 == 0, random.permutation(_BLOCKS)[blocks] % 2 == 0]
-    scored = np.array([side for half in halves for side in (half, ~half)][:count]).T
+    scored = np.array(_sides(len(tuning.labelled), bunched, random)[:count]).T
     ranks = np.where(scored, 2, random.random(scored.shape)).argsort(axis=0).argsort(axis=0)
     pool = pool.model_copy(update={"offsets": trial.offsets})
     found = experts.own_experts(tuning, pool, ~scored & (ranks < _LABELS))
@@ -198,6 +209,7 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
     pool, keep, fill = first_guess(pool, stay)
     if not trials:
         return Tuned(pool, keep, fill)
+    first_keep = keep  # with which the experts are found
     random, network = np.random.default_rng(seed), trials[0].network
     penalty, states = _PENALTY / len(trials), len(pool.shares)
     draws_live = [_unadapted(trial, trial.live, pool) for trial in trials]
@@ -209,7 +221,7 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
 
     count = _MOST_SCORES // (states * sum(len(trial.own) for trial in trials))
     count = min(max(count, 1), _MOST_DRAWS)
-    draws = [draw for trial in trials for draw in _adapted(trial, pool, keep, count, random)]
+    draws = [draw for trial in trials for draw in _adapted(trial, pool, keep, count, False, random)]
     adapting, adapted = _Arena(network, draws, ("smooth",)), np.array(pool.adapted)
     adapted[: experts.USUAL_SHARES] *= scale / first_guess(pool, stay).pool.scale
 
@@ -226,5 +238,13 @@ def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:
     chance = _LABELS * len(draws) / len(adapting.labels)
     given = np.flatnonzero((adapting.labels >= 0) & (random.random(len(adapting.labels)) < chance))
     fill = _on_grid(partial(adapting.losses, given=given), adapted, stay, 0.0)
-    weights = {"general": tuple(general.tolist()), "adapted": tuple(adapted.tolist())}
-    return Tuned(pool.model_copy(update=weights), keep, fill)
+
+    draws = [
+        draw for trial in trials for draw in _adapted(trial, pool, first_keep, count, True, random)
+    ]
+    apart = _Arena(network, draws, ("smooth",))
+    bunched = _evolved(apart, adapted, keep, pool, penalty, random)
+    bunched = _evolved(apart, bunched, keep, pool, penalty, random)
+    weights = {"general": general, "adapted": adapted, "bunched": bunched}
+    written = {name: tuple(each.tolist()) for name, each in weights.items()}
+    return Tuned(pool.model_copy(update=written), keep, fill)

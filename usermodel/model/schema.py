@@ -187,6 +187,7 @@ class Pool(Keys):
     the other leaves, and with those. `general` has a weight for each of these two, and `adapted`
     one for each expert; both end with a bias for each state. `shares` are the states' usual ones,
     and `length` the periods in a whole recording. `scale` is about what one period is worth.
+    `bunched` is as `adapted`, for labels that come from only a part of a recording.
     `measure` is what evolution minimises; a table has the costs by true and predicted state.
     """
 
@@ -198,6 +199,7 @@ class Pool(Keys):
     length: Annotated[Finite, Field(ge=1)]
     general: tuple[Weight, ...] = ()
     adapted: tuple[Weight, ...] = ()
+    bunched: tuple[Weight, ...] = ()
     scale: Annotated[Amount, Field(le=1000)] = 1.0
     measure: Measure = "log_loss"
 
@@ -206,7 +208,8 @@ class Pool(Keys):
         rows = [*self.offsets, self.shares]
         costs = [] if isinstance(self.measure, str) else [self.measure, *self.measure]
         sizes = len(self.offsets), len(self.general) - states, len(self.adapted) - states
-        return sizes == (2, 2, 6) and all(len(each) == states for each in (*rows, *costs))
+        alike = len(self.bunched) in (0, len(self.adapted))
+        return sizes == (2, 2, 6) and alike and all(len(each) == states for each in (*rows, *costs))
 
 
 class Recipe(Keys):

@@ -20,7 +20,12 @@ from usermodel.learning.adaptation.default_method import adapt_by_default, guard
 from usermodel.learning.adaptation.evolution import POPULATION
 from usermodel.learning.adaptation.offsets import with_offsets
 from usermodel.learning.adaptation.periods import Periods, by_period
-from usermodel.learning.adaptation.pooled_method import adapt_by_pool, prevailing, shows_change
+from usermodel.learning.adaptation.pooled_method import (
+    FRAGMENT,
+    adapt_by_pool,
+    prevailing,
+    shows_change,
+)
 from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.censoring import Censor, end_of
@@ -105,8 +110,8 @@ def adapt(
     names = _to_tune(network, reader, variables)
     usually, censor = encode(network, reader), Censor(end_of(reader), on_impossible)
     pool = _pool(network, names, usually) if method == "auto" else None
-    one_state = pool is not None and _one_state(network, usually, pool)
-    local = network if one_state else with_own_edges(network, reader, names)
+    live = pool is not None and _stays_live(network, usually, pool)
+    local = network if live else with_own_edges(network, reader, names)
 
     def tune(evidence: Evidence, rows: np.ndarray) -> Network:
         engine.filter(local, evidence)  # finds any impossible event
@@ -115,7 +120,7 @@ def adapt(
         periods = by_period(local, evidence)
         labels = int(evidence.present(network[name]).sum())
         too_short = _too_short(network, periods.evidence, names, name)
-        if method == "auto" and (too_short or (one_state and not labels)):
+        if method == "auto" and (too_short or (live and not labels)):
             report = Adaptation(method=method, chosen="general", labels=labels)
             return replace(network, adaptation=report)
 
@@ -184,12 +189,12 @@ def _pool(network: Network, names: Sequence[str], evidence: Evidence) -> Pool | 
     return pool if all(v.name in names for v in shown if v.parents) else None
 
 
-def _one_state(network: Network, evidence: Evidence, pool: Pool) -> bool:
-    """Whether the log may well show one state alone, so that its own ranks would mislead."""
+def _stays_live(network: Network, evidence: Evidence, pool: Pool) -> bool:
+    """Whether the log is a part of a recording, or shows one state: its own ranks would mislead."""
     (state,) = (each.name for each in network.variables.values() if each.lasting)
-    if shows_change(evidence.values.get(state, np.empty(0))):
-        return False
     periods = by_period(network, evidence.without([state]))
+    if shows_change(evidence.values.get(state, np.empty(0))):
+        return len(periods.evidence) < FRAGMENT * pool.length
     if len(periods.evidence) < _WHOLE * pool.length:
         return True
     beliefs = engine.smooth(periods.network, periods.evidence, [state]).targets[state]

@@ -22,7 +22,9 @@ from usermodel.learning.adaptation.population import pooled_likelihoods
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.model.schema import Pool
 
+FRAGMENT = 0.4  # the share of a usual recording under which a log is only a part of one
 _GENERATIONS = 12
+_BUNCHED_TO_SPREAD = (0.6, 0.8)  # in coverage
 _RARE = 1.0  # labels added to each state's, so that a lone one cannot outweigh the rest
 _PENALTY = 6.0  # in labels, on the square of a step
 _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for weights that sum to 1
@@ -86,17 +88,29 @@ def cautious(tuning: Tuning, pool: Pool) -> Candidates:
     return as_candidate(tuning, experts, weights)
 
 
+def _coverage(tuning: Tuning, pool: Pool) -> float:
+    """The share of the recording's tenths that have labels; and less if it is a fragment."""
+    whole = min(len(tuning.evidence) / (FRAGMENT * pool.length), 1.0)
+    return len(set(tuning.tenths)) / 10 * whole
+
+
+def _adapted_weights(tuning: Tuning, pool: Pool) -> np.ndarray:
+    """Labels from a part of a recording may say little of the rest, and have their own weights."""
+    spread = np.interp(_coverage(tuning, pool), _BUNCHED_TO_SPREAD, (0.0, 1.0))
+    return spread * np.array(pool.adapted) + (1 - spread) * np.array(pool.bunched or pool.adapted)
+
+
 def from_every_label(tuning: Tuning, pool: Pool) -> Candidates:
     """The recipe's own pool, with no guard and no evolution."""
     if not shows_change(tuning.labels):
         return cautious(tuning, pool)
     experts = own_experts(tuning, pool, np.ones((len(tuning.labelled), 1), bool))
-    return as_candidate(tuning, experts[0], np.array(pool.adapted))
+    return as_candidate(tuning, experts[0], _adapted_weights(tuning, pool))
 
 
-def _rebalanced(pool: Pool) -> np.ndarray:
+def _rebalanced(adapted: np.ndarray) -> np.ndarray:
     """Weights that take the states' shares from the labels, and not from the known contexts."""
-    weights = np.array(pool.adapted)
+    weights = adapted.copy()
     weights[LABEL_SHARES] = weights[: LABELLED + 1].sum()
     weights[[SELF_TRAINED, USUAL_SHARES]] = 0
     return weights
@@ -123,7 +137,8 @@ def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Gener
             found[folds == fold] = beliefs[folds == fold]
         return found
 
-    starts = {RECALIBRATED: np.array(pool.adapted), REBALANCED: _rebalanced(pool)}
+    usual = _adapted_weights(tuning, pool)
+    starts = {RECALIBRATED: usual, REBALANCED: _rebalanced(usual)}
     beliefs = dict(zip(starts, held_out(np.array([*starts.values()])).swapaxes(0, 1), strict=True))
     relearnt = guard.relearnt(tuning, general, recipe, clamped)
     beliefs[RELEARNT] = tuning.at_labels(relearnt)[np.arange(count), folds]
@@ -140,8 +155,7 @@ def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Gener
     if name == RECALIBRATED:
         worth = np.array(pool.shares)[truth] / (np.bincount(truth)[truth] + _RARE)
 
-    # Labels from a part of the recording say little of the rest, however many they are.
-    penalty = _PENALTY / min(count, 100) * (10 / len(set(tuning.tenths))) ** 3
+    penalty = _PENALTY / min(count, 100) * _coverage(tuning, pool) ** -3
 
     def loss(steps: np.ndarray) -> np.ndarray:
         found = held_out(stepped(starts[name], steps))
