@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from affect_data import error, few_labels, people, person
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -49,6 +50,42 @@ def test_confidence_ignores_denser_known_contexts(general, dropped):
     dense = AffectModel().fit(denser(KNOWN).drop(columns=dropped))
     found = confidence(dense, denser(NEW).drop(columns=dropped))
     assert found == pytest.approx(confidence(general, NEW), abs=0.04)
+
+
+def test_rows_far_apart_are_still_one_sequence(general):
+    slow = ONE.assign(time=ONE["time"] * 30)
+    assert general.predict_proba(slow) == pytest.approx(general.predict_proba(ONE))
+
+
+@pytest.mark.filterwarnings("ignore:.*outside its range")
+def test_an_infinite_cue_is_an_empty_one(general):
+    cue = ONE.columns.difference(["context", "label", "time"])[0]
+    infinite = ONE.assign(**{cue: ONE[cue].mask(ONE.index % 7 == 0, np.inf)})
+    empty = infinite.replace(np.inf, np.nan)
+    expected = general.predict_proba(empty, "filter")
+    assert general.predict_proba(infinite, "filter") == pytest.approx(expected)
+    adapted = [general.adapt(few_labels(each)).predict_proba(each) for each in (infinite, empty)]
+    assert adapted[0] == pytest.approx(adapted[1])
+    event = infinite.drop(columns="label").to_dict("records")[0]
+    belief = um.Tracker(general.network).observe("ann", event)["label"]
+    assert list(belief.values()) == pytest.approx(expected[0])
+
+
+def test_a_rare_state_stays_rare_between_sparse_labels():
+    random, rows = np.random.default_rng(0), np.arange(6000)
+    tense = (random.random(400) < 0.08).repeat(15)
+    frame = pd.DataFrame({"context": rows // 600, "label": np.where(tense, "tense", "calm")})
+    for cue in ("pulse", "sweat"):
+        drift = random.normal(size=300).repeat(20)
+        frame[cue] = 1.5 * tense + 0.7 * drift + random.normal(0, 0.7, len(rows))
+    model = AffectModel().fit(frame.assign(label=frame["label"][::30]))
+    entering, leaving = model.transitions[0, 1], model.transitions[1, 0]
+    assert entering / (entering + leaving) == pytest.approx(tense[::30].mean(), abs=0.03)
+
+
+def test_a_regressor_is_no_classifier():
+    with pytest.raises(um.UserModelError, match="must be a scikit-learn classifier"):
+        AffectModel(classifier=Ridge())
 
 
 def test_an_interaction_is_found():

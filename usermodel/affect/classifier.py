@@ -25,8 +25,11 @@ _MOST_ROWS = 50_000  # to train on
 
 
 def check_classifier(classifier: Any) -> None:
+    from sklearn.base import RegressorMixin
+
     methods = ("fit", "predict", "get_params")
-    if isinstance(classifier, type) or not all(hasattr(classifier, name) for name in methods):
+    is_estimator = all(hasattr(classifier, name) for name in methods)
+    if isinstance(classifier, type | RegressorMixin) or not is_estimator:
         raise UserModelError(
             "classifier must be a scikit-learn classifier, such as LogisticRegression(), not "
             f"{classifier!r}."

@@ -38,6 +38,7 @@ from usermodel.model.variable import Variable
 
 METHODS = ("auto", *published_methods.METHODS, "transfer_best")
 _PLAIN_WEIGHT = 0.5
+_TELLING = 10  # rows, whose usual gap is then the frame's rate and no pause
 
 
 class Context(NamedTuple):
@@ -75,10 +76,13 @@ def _start(general: Network, frame: Recordings, absence: Collection[str]) -> Net
         if cue is not old:
             network = without(network, [cue.name])  # trees know it only as it was
         network = with_leaves(network, [cue])
-    gap = LONG_GAP * usual_gap(network, Reader(frame.reading(network), frame.log).skeleton)
-    return replace(
-        network, session_gap=max(network.session_gap, gap) if gap < np.inf else network.session_gap
-    )
+    return replace(network, session_gap=max(network.session_gap, LONG_GAP * _step(network, frame)))
+
+
+def _step(network: Network, frame: Recordings) -> float:
+    """The usual time between the frame's rows, or 0 if there is none."""
+    gap = usual_gap(network, Reader(frame.reading(network), frame.log).skeleton)
+    return gap if gap < np.inf else 0.0
 
 
 def _tables_alone(network: Network) -> Network:
@@ -157,6 +161,8 @@ def network_reading(network: Network, frame: Recordings) -> Network:
         raise LogError(f"{problem}, so there is nothing to go by.")
     if lacking and unused:
         warnings.warn(f"{problem}, and {listing(sorted(unused))} are unused.", LogWarning, 2)
+    if len(frame.log) >= _TELLING and (step := _step(kept, frame)) > kept.session_gap:
+        kept = replace(kept, session_gap=LONG_GAP * step)  # or each row would begin a sequence
     return frame.reading(at_pace_of(kept, frame))
 
 

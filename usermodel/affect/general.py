@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from usermodel.affect.frame import LABEL
-from usermodel.engine import Evidence, median_gap
+from usermodel.engine import Evidence, median_gap, smooth
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
@@ -23,13 +23,32 @@ from usermodel.model.variable import Variable
 
 _PENALTY = 30.0  # on the tables' logs, at `_MANY` labelled events or more
 _MANY, _MOST_EVENTS = 2000, 10_000
+_SPARSE = 0.5  # the share of labelled periods under which the cues would outvote the labels
 _SMOOTHNESS = 0.2  # the share of a number's bins over which its effect changes little
 
 
 def with_transitions(network: Network, evidence: Evidence) -> Network:
     """The network with the label's transitions and start, and counted tables for its cues."""
     priors = Priors(network, evidence)
-    return Learner(priors, evidence, Effort(20, 1e-4, None)).run(priors.start).network
+    counted = Learner(priors, evidence, Effort(20, 1e-4, None)).run(priors.start).network
+    is_sparse = np.mean(evidence.values[LABEL] >= 0) < _SPARSE
+    return _at_label_shares(counted, evidence) if is_sparse else counted
+
+
+def _at_label_shares(network: Network, evidence: Evidence) -> Network:
+    """The network with transitions that visit each state as often as the labels do.
+
+    Between sparse labels, EM spends a rare state on whatever splits the cues best, and so makes it
+    common. Scaling the moves to and from a state by opposite roots of a ratio scales its share by
+    that ratio.
+    """
+    found = smooth(network, evidence, [LABEL]).targets[LABEL].probabilities.mean(axis=1)
+    roots = np.sqrt(label_shares(network, evidence) / found)
+    moves = np.asarray(network[LABEL].transition) * np.outer(1 / roots, roots)
+    moves /= moves.sum(axis=1, keepdims=True)
+    start = np.asarray(network[LABEL].table) * roots**2
+    label = replace(network[LABEL], transition=moves, table=start / start.sum())
+    return network.with_variables([label])
 
 
 def label_shares(network: Network, evidence: Evidence) -> np.ndarray:

@@ -56,7 +56,8 @@ def level_of(cue: Variable) -> Variable:
     """An input that bins the cue's number as it is, and not by its rank."""
     bins = np.size(np.asarray(cue.bins)) + 1
     column, states = cue.column or cue.name, (cue.states or ())[:bins]
-    return Variable(f"{cue.name} (level)", "input", states=states, bins=cue.bins, column=column)
+    name = f"{cue.name} (level)"
+    return Variable(name, "input", states=states, bins=cue.bins, column=column, range=cue.range)
 
 
 def means_of(cue: Variable, stay: float) -> list[Variable]:
