@@ -57,6 +57,13 @@ def test_rows_far_apart_are_still_one_sequence(general):
     assert general.predict_proba(slow) == pytest.approx(general.predict_proba(ONE))
 
 
+def test_rows_that_share_a_coarse_time_each_count(general):
+    coarse = ONE.assign(time=ONE["time"] // 60 * 60)
+    assert general.predict_proba(coarse) == pytest.approx(general.predict_proba(ONE))
+    adapted = [general.adapt(few_labels(each)).predict_proba(each) for each in (coarse, ONE)]
+    assert adapted[0] == pytest.approx(adapted[1])
+
+
 @pytest.mark.filterwarnings("ignore:.*outside its range")
 def test_an_infinite_cue_is_an_empty_one(general):
     cue = ONE.columns.difference(["context", "label", "time"])[0]

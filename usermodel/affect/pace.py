@@ -8,16 +8,19 @@ import numpy as np
 
 from usermodel.affect.frame import Recordings
 from usermodel.affect.outline import PACE, cues_of
-from usermodel.engine import Evidence, Timeline
+from usermodel.engine import Evidence, Timeline, independent_runs
 from usermodel.events.columns.labels import read_labels
+from usermodel.events.columns.reader import Reader
 from usermodel.model.limits import MAX_PAST
 from usermodel.model.network import Network
+from usermodel.model.past import EVERY_EVENT
 from usermodel.model.variable import Variable
 
 _LEAST_STAY = 40  # periods in a usual stay, so that a change is placed to within 1% of one
 _ALIKE = 0.5  # the autocorrelation down to which rows repeat each other
 _SHORT_GAPS = 0.1  # the quantile of the gaps that is a row's time, so that jitter drops no row
 _MOST_TIES = 0.1  # the share of equal times over which they do not time the rows
+_COARSE = 1.5  # periods in a tick of a clock that is too coarse to time them
 _TELLING, _REGULAR = 10, 0.8  # distinct numbers, and the share of runs of one length
 
 
@@ -44,7 +47,7 @@ def find_pace(
     rows = min(max(rows // repeats, 1) * repeats, MAX_PAST)
     if evidence.times is None:
         return Pace(None, rows)
-    gaps = np.diff(evidence.times[runs.rows])[runs.steps()[1:] > 0]
+    gaps = _gaps(evidence.times, runs)
     if not len(gaps) or np.mean(gaps == 0) > _MOST_TIES:
         return Pace(None, rows)
     return Pace(float(f"{rows * np.quantile(gaps[gaps > 0], _SHORT_GAPS):.6g}"), rows)
@@ -72,12 +75,37 @@ def repeats_in(frame: Recordings, cues: Sequence[Variable]) -> int:
 def at_pace_of(network: Network, frame: Recordings) -> Network:
     """The network with a period of no fewer rows than repeat each other, if time does not rule."""
     past = network[PACE].past if PACE in network else None
-    if not past or (past.sources and "time" in frame.keys):
+    if not past:
+        return network
+    if past.sources and "time" in frame.keys:
+        if rows := _rows_by_coarse_clock(network, frame, past.within):
+            counted = past._replace(of=EVERY_EVENT, size=rows)
+            return network.with_variables([replace(network[PACE], past=counted)])
         return network
     rows = repeats_in(frame, [network[name] for name in cues_of(network)])
     if rows <= past.size:
         return network
     return network.with_variables([replace(network[PACE], past=past._replace(size=rows))])
+
+
+def _rows_by_coarse_clock(network: Network, frame: Recordings, period: float) -> int:
+    """The rows in a period if they share times that tick more slowly than it, and else 0.
+
+    A spreadsheet drops the seconds, and by such times only one row in a minute would count.
+    """
+    evidence = Reader(frame.reading(network), frame.log).skeleton
+    if evidence.times is None:
+        return 0
+    gaps = _gaps(evidence.times, independent_runs(replace(network, session_gap=np.inf), evidence))
+    if len(gaps) < _TELLING or np.mean(gaps == 0) <= _MOST_TIES or not gaps.any():
+        return 0
+    tick = np.median(gaps[gaps > 0])
+    rows = round(period / (tick * np.mean(gaps > 0)))
+    return min(max(rows, 1), MAX_PAST) if tick > _COARSE * period else 0
+
+
+def _gaps(times: np.ndarray, runs: Timeline) -> np.ndarray:
+    return np.diff(times[runs.rows])[runs.steps()[1:] > 0]
 
 
 def _autocorrelation(evidence: Evidence, runs: Timeline, cues: list[str], lag: int) -> float:
