@@ -96,7 +96,7 @@ class _Arena:
             likelihoods[given] = np.maximum(known, RULED_OUT)
         found = []
         for smoother in self._smoothers[len(weights)]:
-            smoother.network = network
+            smoother.use(network)
             beliefs = smoother.smooth(likelihoods)
             found.append(losses(beliefs, self.labels[self.scored], self.weights, measure))
         return np.mean(found, axis=0)

@@ -11,6 +11,17 @@ from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
 from usermodel.model.network import Network
 
 
+def _with_keep_folded(network: Network) -> Network:
+    """The same model with each `keep` mixed into its transition, which spares every step that."""
+    return network.with_variables(
+        replace(
+            each, keep=1.0, transition=each.keep * each.transition + (1 - each.keep) * each.table
+        )
+        for each in network.variables.values()
+        if each.transition is not None and each.table is not None and each.keep is not None
+    )
+
+
 class CandidateSmoother:
     """`size` copies of a log, each with its own likelihood over the variables in `scope`.
 
@@ -27,7 +38,8 @@ class CandidateSmoother:
         events: np.ndarray | None = None,
         task: Literal["smooth", "filter"] = "smooth",
     ) -> None:
-        self.network, self._count, self._places, asked = network, len(evidence), None, None
+        self._network = network = _with_keep_folded(network)
+        self._count, self._places, asked = len(evidence), None, None
         if events is not None:
             self._count, self._places = len(events), np.full((len(evidence), size), -1)
             self._places[events] = np.arange(len(events) * size).reshape(-1, size)
@@ -40,6 +52,10 @@ class CandidateSmoother:
         plan = replace(plan, supplied=plan.targets[0])
         self._passes = Passes(network, replace(copies, users=users), task, plan, asked=asked)
 
+    def use(self, network: Network) -> None:
+        """Go on with other numbers for the same structure."""
+        self._network = _with_keep_folded(network)
+
     def smooth(self, likelihoods: np.ndarray) -> np.ndarray:
         """Posteriors from likelihoods, both with axes (event, candidate, joint state)."""
         flat = likelihoods.reshape(-1, likelihoods.shape[-1])
@@ -50,5 +66,5 @@ class CandidateSmoother:
             places = rows if self._places is None else self._places.ravel()[rows]
             put_rows(places, output, posterior.reshape(-1, flat.shape[1]))
 
-        self._passes.run(self.network, take, again=True, supplied=flat)
+        self._passes.run(self._network, take, again=True, supplied=flat)
         return posterior
