@@ -53,7 +53,7 @@ def test_every_published_method_has_the_name_that_the_manual_gives():
         *relevance_feedback.METHODS,
         "transfer_best",
     }
-    assert set(re.findall(r'`"(\w+)"`', page)) == options - {"auto", "no_context"}
+    assert set(re.findall(r'`"(\w+)"`', page)) == options - {"no_context"} | {"auto"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
