@@ -32,7 +32,7 @@ def log_loss(variables, train, test):
     for user, time, truth, asked in zip(
         test["user"], test["time"], test["leaving"], silent, strict=True
     ):
-        tracker.observe(user, {}, time=time)
+        tracker.observe(user, {"leaving": None}, time=time)
         if asked:
             chances.append(tracker.belief(user, at=time + SILENCE)["leaving"][truth])
     return -np.log(np.maximum(chances, 1e-15)).mean()
