@@ -25,6 +25,7 @@ from usermodel.model.schema import LogKeys, read_keys
 from usermodel.model.variable import CATCH_ALL, Variable
 
 LABEL, ABSENT = "label", "(absent)"
+UNNAMED = "default"  # the context of rows that name none
 BINS = 8
 _KEYS = ("context", LABEL, "sequence", "time", "user", "session")
 _NAMELESS = ("(column", "Unnamed: ")

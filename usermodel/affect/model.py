@@ -22,7 +22,7 @@ from usermodel.affect.contexts import (
     rows_to_label,
 )
 from usermodel.affect.fit import train
-from usermodel.affect.frame import LABEL, Recordings
+from usermodel.affect.frame import LABEL, UNNAMED, Recordings
 from usermodel.affect.measure import OwnMeasure, check_measure
 from usermodel.affect.outline import cues_of, scores_of
 from usermodel.affect.ratings.scale import check_classes
@@ -48,7 +48,6 @@ from usermodel.offline.replay_job import Mode
 
 Descriptors = Mapping[str, Any]
 Method = Literal[AdaptationMethod, "transfer_best"]
-_UNNAMED = "default"
 
 
 class AffectModel:
@@ -155,7 +154,7 @@ class AffectModel:
         ('ann',)
         """
         known = Recordings(frame, self.log)
-        rows = known.contexts(_UNNAMED)
+        rows = known.contexts(UNNAMED)
         described = similar_contexts.checked_descriptors(descriptors, rows)
         check_classes(known)
         general, networks, self.fitted_classifier = train(
@@ -219,7 +218,7 @@ class AffectModel:
         if not len(new.log):
             raise LogError(f"{new.log.name} has no rows to adapt to.")
         found = (
-            new.contexts(_UNNAMED)
+            new.contexts(UNNAMED)
             if context is None
             else {text_of(context): np.arange(len(new.log))}
         )
@@ -525,7 +524,7 @@ class AffectModel:
             raise UserModelError(
                 f"{quote(context)} is not a known context. {suggest(context, self._contexts)}"
             )
-        found = frame.contexts(self._latest or _UNNAMED)
+        found = frame.contexts(self._latest or UNNAMED)
         if context is None and self._latest and not found.keys() & self._contexts.keys():
             problem = f"{listing(found)} are unknown contexts, and get the general model."
             warnings.warn(f"{problem} To use the adapted one, name it in `context`.", LogWarning, 4)

@@ -8,15 +8,14 @@ import numpy as np
 from usermodel.engine.evidence import Evidence
 from usermodel.engine.kernels.delivery import put_rows
 from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
+from usermodel.model.forgetting import with_redrawing
 from usermodel.model.network import Network
 
 
 def _with_keep_folded(network: Network) -> Network:
     """The same model with each `keep` mixed into its transition, which spares every step that."""
     return network.with_variables(
-        replace(
-            each, keep=1.0, transition=each.keep * each.transition + (1 - each.keep) * each.table
-        )
+        replace(each, keep=1.0, transition=with_redrawing(each.transition, each.table, each.keep))
         for each in network.variables.values()
         if each.transition is not None and each.table is not None and each.keep is not None
     )

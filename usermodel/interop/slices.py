@@ -8,6 +8,7 @@ import numpy as np
 from usermodel.errors import NetworkError, quote
 from usermodel.interop.tables import Conditional
 from usermodel.model.file.nested_tables import table_shape
+from usermodel.model.forgetting import with_redrawing
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
 
@@ -36,7 +37,7 @@ def at_slice(network: Network, variable: Variable, step: int) -> Conditional:
     return Conditional(
         states,
         (*((name, step - 1) for name in previous), *parents),
-        keep * transition + (1 - keep) * table,
+        with_redrawing(transition, table, keep),
     )
 
 

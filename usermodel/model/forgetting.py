@@ -40,3 +40,8 @@ def log_kept(per_step: Any, per_second: Any, gap: Any) -> Any:
     Kernels compile this same function.
     """
     return -per_step - per_second * gap
+
+
+def with_redrawing(transition: Any, table: Any, keep: Any) -> Any:
+    """One step's whole transition, for a variable that follows on with probability `keep`."""
+    return keep * transition + (1 - keep) * table

@@ -125,6 +125,11 @@ class Structure:
         return tuple(sorted(found))
 
     @cached_property
+    def copy_keys(self) -> tuple[str, ...]:
+        """The inputs that name copies, in the order of their ages."""
+        return tuple(dict.fromkeys(each.key for each in self.copies))
+
+    @cached_property
     def ages(self) -> range:
         """The previous events that an event has: its user's, its session's and its copies'."""
         return range(USER, FIRST_COPY + len(self.copies))

@@ -147,7 +147,7 @@ def _coded(
 
 def _named(network: Network, columns: Mapping[str, Any], events: int) -> dict[str, np.ndarray]:
     """By key, the label (user, event) of the copy that each event names."""
-    keys = {each.key for each in network.structure.copies}
+    keys = network.copy_keys
     read = {key: read_key(network[key], _reader(network, key, columns), False) for key in keys}
     return {key: column.named.last().reshape(-1, events) for key, column in read.items()}
 

@@ -132,9 +132,7 @@ class BulkStart:
         lacks_keys = any(
             not self.evidence.present(self.network[key]).all() for key in self.live.passing_keys
         )
-        has_lists = any(
-            (each.ends - each.starts > 1).any() for each in self.evidence.named.values()
-        )
+        has_lists = any(each.several for each in self.evidence.named.values())
         needs_moments = self.live.keeps_moments or awaits or lacks_keys or has_lists
         singly = max(self.keeps, needs_moments or bool(self.evidence.soft))
 

@@ -35,19 +35,23 @@ class EventFilter(OnlineFilter):
             if v.lasting and not (v.derive or v.per)
             if v.unchanging or v.role not in EVIDENCE_ROLES
         }
-        self.keys = {each.key: network[each.key] for each in network.structure.copies}
+        self.keys = {key: network[key] for key in network.structure.copy_keys}
         self.waits = [v for v in variables if v.waits]
-        # Whether an event depends on more than the last beliefs of its user and of its session.
         self.open_inputs = [  # those that take values beyond their states
             each.name
             for each in network.variables.values()
             if each.is_input and each.value_type.name == "categories" and not each.derive
         ]
+        # Whether an event depends on more than the last beliefs of its user and of its session.
         self.has_links = bool(self.keys or self.waits)
         self.has_session_copies = any(each.per_session for each in network.structure.copies)
         self.fades = any(v.half_life != inf for v in variables)
         self.copies_fade = any(v.half_life != inf for v in variables if v.per)
         super().__init__(network, self.coder.code, lock, migrations, like)
+
+    def if_needed(self, moment: Moment, belief: bytes) -> Moment | None:
+        """The moment that led to a belief, if some question can only be answered from it."""
+        return moment if moment.sides or self.needs_moment(belief) else None
 
     def stated(
         self, state: UserState, values: Values, time: float

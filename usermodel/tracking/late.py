@@ -75,8 +75,7 @@ def _follow(copies: Copies, moment: Moment) -> tuple[UserState, list[bytes], Mom
     detaches = moment.label != state.session and live.has_sessions
     moment = moment._replace(user=earlier, session=session, clock=state.clock, detaches=detaches)
     *_, belief = beliefs = live.run_branches(moment := copies.linked(moment))
-    is_kept = moment.sides or live.needs_moment(belief)
-    new = replace(state, belief=belief, moment=moment if is_kept else None)
+    new = replace(state, belief=belief, moment=live.if_needed(moment, belief))
     new.waiting = waits.set_apart(live, state, moment)
     if moment.label == state.session and state.detached:
         sessions.enter(copies.records, live, user, state, new, parts)

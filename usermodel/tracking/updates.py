@@ -66,8 +66,7 @@ def observe(
         beliefs = live.run_branches(linked, coded)
         state, parts, belief = copies.state, copies.parts, beliefs[-1]
         states_facts = not live.facts.isdisjoint(values)
-        is_kept = keeps or state.kept or states_facts or linked.sides or live.needs_moment(belief)
-        moment = linked if is_kept else None
+        moment = linked if keeps or state.kept or states_facts else live.if_needed(linked, belief)
     else:
         earlier, session = sessions.sources(records, live, user, state, label, now)
         belief, moment = live.try_usual(values, coded, now, earlier, session), None
@@ -90,7 +89,7 @@ def observe(
         marks = ties.mark_of(*coded, text)
     new = UserState(
         belief,
-        moment if moment and (moment.sides or live.needs_moment(belief)) else None,
+        moment and live.if_needed(moment, belief),
         label,
         now,
         time is None,
@@ -157,7 +156,7 @@ def tell(
     new = replace(
         state,
         belief=belief,
-        moment=moment if moment.sides or live.needs_moment(belief) else None,
+        moment=live.if_needed(moment, belief),
         session=label,
         stamped=stamped,
         told=live.stated(state, facts, time),

@@ -11,7 +11,7 @@ import numpy as np
 
 from usermodel.affect import similar_contexts
 from usermodel.affect.file import plain_descriptors
-from usermodel.affect.frame import LABEL, Recordings
+from usermodel.affect.frame import LABEL, UNNAMED, Recordings
 from usermodel.affect.model import AffectModel, Descriptors, Method
 from usermodel.affect.ratings import file
 from usermodel.affect.ratings.chain import SHOWN
@@ -27,7 +27,6 @@ from usermodel.model.network import Network
 from usermodel.model.schema import Adaptation
 from usermodel.offline.replay_job import Mode
 
-_UNNAMED = "default"
 _ENOUGH_TO_TEST = 5  # described contexts, to tell whether their descriptors say anything
 
 
@@ -118,7 +117,7 @@ class RatingsModel(AffectModel):
         self, frame: TableSource, descriptors: Mapping[str, Descriptors] | None = None
     ) -> "RatingsModel":
         known = Recordings(frame, self.log)
-        rows = known.contexts(_UNNAMED)
+        rows = known.contexts(UNNAMED)
         described = similar_contexts.checked_descriptors(descriptors, rows)
         recogniser, anyone = train(known, rows, self.absence, self._ends, self.seed)
         self._start(recogniser, Rater(person=anyone))
@@ -145,7 +144,7 @@ class RatingsModel(AffectModel):
             problem = f"{new.log.name} has no column `label`, and {listing(unused)} are unused."
             warnings.warn(f"{problem} If one holds the ratings, name it `label`.", LogWarning, 2)
         whole = {text_of(context): np.arange(len(new.log))}
-        for name, rows in (new.contexts(_UNNAMED) if context is None else whole).items():
+        for name, rows in (new.contexts(UNNAMED) if context is None else whole).items():
             before = self._contexts.get(name, Context()).descriptors
             adapted = adapted._with(name, self._context(new[rows], descriptors or before))
             adapted._adapted_on = new[rows], method

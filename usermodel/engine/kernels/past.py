@@ -48,13 +48,19 @@ def _elapsed(past: np.ndarray, start: int, time: float) -> float:
 
 
 @inlined
-def _add_recent(rule: Any, past: np.ndarray, value: float, time: float) -> None:
-    """The part is a time, then `size` places of a value and its count. The least makes way."""
+def _fade(rule: Any, past: np.ndarray, time: float) -> float:
+    """Move a part's time on to an event, and return the share of its counts that is kept."""
     start = rule["start"]
     gap = _elapsed(past, start, time)
-    kept = np.exp(_rule_of_forgetting(rule["per_step"], rule["per_second"], gap))
     if not time < past[start]:
         past[start] = time
+    return np.exp(_rule_of_forgetting(rule["per_step"], rule["per_second"], gap))
+
+
+@inlined
+def _add_recent(rule: Any, past: np.ndarray, value: float, time: float) -> None:
+    """The part is a time, then `size` places of a value and its count. The least makes way."""
+    start, kept = rule["start"], _fade(rule, past, time)
     found = least = -1
     for place in range(start + 1, start + 1 + 2 * rule["size"], 2):
         if np.isnan(past[place]):
@@ -74,11 +80,7 @@ def _add_recent(rule: Any, past: np.ndarray, value: float, time: float) -> None:
 @inlined
 def _add_to_mean(rule: Any, past: np.ndarray, value: float, time: float) -> None:
     """The part is a time, the mean, and the faded count of its values."""
-    start = rule["start"]
-    gap = _elapsed(past, start, time)
-    kept = np.exp(_rule_of_forgetting(rule["per_step"], rule["per_second"], gap))
-    if not time < past[start]:
-        past[start] = time
+    start, kept = rule["start"], _fade(rule, past, time)
     count = past[start + 2] * kept if past[start + 2] > 0 else 0.0
     if not np.isnan(value):
         past[start + 1] = (past[start + 1] * count + value) / (count + 1) if count else value

@@ -83,7 +83,7 @@ class OnlineFilter:
         # A belief says nothing of how variables that last one event go with the others.
         remembered = frozenset().union(*map(structure.remembered, structure.ages))
         self.passing = {variables[number].name for number in structure.inner - remembered}
-        keys = {each.key for each in structure.copies}
+        keys = network.copy_keys
         self.keeps_moments = not keys >= self.passing
         # A key that is a parent is such a variable only at an event where it has no state.
         self.passing_keys = sorted(keys & self.passing)

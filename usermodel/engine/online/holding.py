@@ -25,7 +25,7 @@ def hold(network: Network, form: BeliefFormat, moment: Moment, codes: "array[int
     sources = zip(structure.ages, chain(moment.sources, repeat(moment.user)), strict=False)
     rows = {age: form.codes(belief).tolist() if belief else None for age, belief in sources}
     told = {number for number in range(len(variables)) if codes[number] != ABSENT}
-    keys = {each.key for each in structure.copies}.intersection(moment.values)
+    keys = network.copy_keys.intersection(moment.values)
     informed = structure.with_ancestors(told)
     for number, column in plan.forced.items():
         family, row = structure.families[number], rows[structure.held_from(number)]

@@ -31,10 +31,6 @@ class Branches(NamedTuple):
         return not self.main.all()
 
 
-def _keys(structure: Structure) -> list[str]:
-    return list(dict.fromkeys(each.key for each in structure.copies))
-
-
 def runs_apart(structure: Structure, evidence: Evidence, runs: Timeline) -> Timeline | None:
     """A run for each copy of each of these runs, if nothing at all joins one copy to another.
 
@@ -57,7 +53,7 @@ def _sides(named: Named) -> np.ndarray:
 
 
 def branch_counts(structure: Structure, evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-    sides = (_sides(evidence.copies(key, rows)) for key in _keys(structure))
+    sides = (_sides(evidence.copies(key, rows)) for key in structure.copy_keys)
     return sum(sides, np.ones(len(rows), np.int64))
 
 
@@ -67,7 +63,7 @@ def branches_of(structure: Structure, evidence: Evidence, rows: np.ndarray) -> B
     main, turn = np.zeros(len(events), bool), np.arange(len(events)) - (ends - counts)[events]
     main[ends - 1] = True
     found = Branches(events, main, {}, {})
-    for key in _keys(structure):
+    for key in structure.copy_keys:
         named = evidence.copies(key, rows)
         sides = _sides(named)[events]
         own = (turn >= 0) & (turn < sides)

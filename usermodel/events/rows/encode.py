@@ -56,7 +56,7 @@ class EventCoder:
             variable.name: tuple(_Shortcut.of(number, variable))  # which unpacks faster
             for number, variable in enumerate(network.variables.values())
         }
-        self._keys = {each.key: network[each.key] for each in network.structure.copies}
+        self._keys = {key: network[key] for key in network.structure.copy_keys}
         self._approximate = bool(network.approximate)
 
     def copies_named(self, key: str, value: Any) -> list[str]:

@@ -16,6 +16,7 @@ from usermodel.extras import need
 from usermodel.learning.adaptation.evolution import Evolved, evolve_tables
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.learning.em import run_em
+from usermodel.model.forgetting import with_redrawing
 
 _ITERATIONS = 20
 _SMOOTHING = 1e-3  # of the general tables, so that Baum-Welch rules out no unseen value
@@ -67,11 +68,8 @@ def hmmlearn_smoother(
         raise UserModelError("hmmlearn takes only a plain HMM whose cues are all being adapted.")
     runs = independent_runs(tuning.network, tuning.evidence)
     peer: Any = need("hmmlearn.base", "hmmlearn").BaseHMM(state.size, implementation=implementation)
-    keep, table = float(state.keep or 0), np.asarray(state.table)
-    peer.startprob_, peer.transmat_ = (
-        table,
-        keep * np.asarray(state.transition) + (1 - keep) * table,
-    )
+    peer.startprob_ = state.table
+    peer.transmat_ = with_redrawing(state.transition, state.table, state.keep or 0)
 
     def smooth(logs: np.ndarray) -> np.ndarray:
         peer._compute_log_likelihood = lambda rows: logs[rows[:, 0]]  # its hook for emissions
