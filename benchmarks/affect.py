@@ -181,7 +181,7 @@ def in_variant(task):
         return [by_twentieths(general, frame) for frame in frames]
 
 
-def no_change(losses, spread, generations, random):
+def no_change(losses, spread, generations, random, elite=1):
     return np.zeros(len(spread)), ()
 
 

@@ -29,13 +29,14 @@ _LABELS, _MOST_DRAWS = 25, 4  # that a left-out context is adapted with
 _MOST_SCORES = 60_000  # periods times states, over all the draws
 # Where evolution starts, for a label that stays for `USUAL_STAY` periods.
 USUAL_STAY = 20.0
-_GENERAL, _ADAPTED = (0.15, 0.2), (0.1, 0.2, 0.2, 0.03, 0.7, 0.0)
+_GENERAL, _ADAPTED = (0.15, 0.2), (0.1, 0.2, 0.05, 0.2, 0.03, 0.7, 0.0)
 _FORGETTING = np.array([3.0, 0.3, 1.0, 6.0, 12.0])  # times in a stay that the label is drawn afresh
 _TEMPERS = 2.0 ** (np.array([0, -1, 1, -2, 2, -3, 3, -5]) * 0.6)
 _FINER = np.linspace(1.0, 0.5, 8)
 _PENALTY = 0.01  # in contexts, on the square of a step
 _GENERATIONS = 4  # and one more for each weight
 _SPREAD, _BIAS_SPREAD = 0.7, 2.0  # of the first generation, in steps
+_ELITE = 8  # the best candidates, whose mean owes less to chance than the very best
 _BLOCKS = 20
 
 
@@ -201,7 +202,7 @@ def _evolved(
         return arena.losses(changed(steps), keep, pool.measure) + penalty * size
 
     generations = len(free) + _GENERATIONS
-    return changed(evolve(loss, spread, generations, random)[0][None])[0]
+    return changed(evolve(loss, spread, generations, random, _ELITE)[0][None])[0]
 
 
 def tune(trials: Sequence[Trial], pool: Pool, stay: float, seed: int) -> Tuned:

@@ -209,7 +209,7 @@ class Pool(Keys):
         costs = [] if isinstance(self.measure, str) else [self.measure, *self.measure]
         sizes = len(self.offsets), len(self.general) - states, len(self.adapted) - states
         alike = len(self.bunched) in (0, len(self.adapted))
-        return sizes == (2, 2, 6) and alike and all(len(each) == states for each in (*rows, *costs))
+        return sizes == (2, 2, 7) and alike and all(len(each) == states for each in (*rows, *costs))
 
 
 class Recipe(Keys):

@@ -25,6 +25,7 @@ FOLDS = 4
 LEAST_LABELS = 4
 _MARGIN = 0.05  # a challenger's least sure gain in Brier score
 _SURE = 1.0  # standard errors
+_PLAINLY_WORSE = 0.75  # as a share of a guess's recall
 # Labels are few and alike, so evolution may move the usual candidate only a little. A challenger
 # has shown that the labels know better.
 PENALTIES = {RECALIBRATED: 200.0, REBALANCED: 20.0, RELEARNT: 20.0}
@@ -127,17 +128,38 @@ def folds_of(labels: int) -> np.ndarray:
     return np.arange(labels) * FOLDS // labels
 
 
+def _may_relearn(general: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether labels can show that the cues mean something else.
+
+    Any cue that drifts tells a few stays apart. So the states must recur, unless the general
+    model's beliefs are plainly worse than a guess.
+    """
+    labels, counts = truth.argmax(axis=1), truth.sum(axis=0)
+    stays, hits = 1 + np.count_nonzero(np.diff(labels)), (general.argmax(axis=1) == labels) @ truth
+    recall = np.mean(hits[counts > 0] / counts[counts > 0])
+    return bool(stays > 2 * np.count_nonzero(counts) or recall < _PLAINLY_WORSE / len(counts))
+
+
 def best(
     beliefs: Mapping[str, np.ndarray], truth: np.ndarray, tenths: np.ndarray, standing: str
 ) -> tuple[str, dict[str, float]]:
-    """The `standing` candidate, unless another is clearly better; and the error of each."""
+    """The `standing` candidate, unless another is clearly better; and the error of each.
+
+    Challengers come in the order of how much they change, and each must beat the best so far.
+    """
     brier = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
-    gains = {name: _sure_gain(brier[standing] - each, tenths) for name, each in brier.items()}
+    for name in ("general", REBALANCED, RELEARNT):
+        if name not in beliefs or (
+            name == RELEARNT and not _may_relearn(beliefs["general"], truth)
+        ):
+            continue
+        if _sure_gain(brier[standing] - brier[name], tenths) > _MARGIN:
+            standing = name
     errors = {
         name: float((each.argmax(axis=1) != truth.argmax(axis=1)).mean())
         for name, each in beliefs.items()
     }
-    return max(gains, key=gains.__getitem__) if max(gains.values()) > _MARGIN else standing, errors
+    return standing, errors
 
 
 def guarded(

@@ -22,11 +22,12 @@ def evolve(
     spread: np.ndarray,
     generations: int,
     random: np.random.Generator,
+    elite: int = 1,
 ) -> tuple[np.ndarray, tuple[float, ...]]:
     """The change from zero with the least loss, and the best loss in each generation.
 
     `losses` scores a population (candidate, parameter). The first is drawn with this `spread`, and
-    includes zero, so the result is never worse than no change.
+    includes zero, so the best is never worse than no change. The result is the `elite`'s mean.
     """
     from scipy.optimize import differential_evolution
 
@@ -49,7 +50,8 @@ def evolve(
         polish=False,
         tol=0,
     )
-    return found.x, tuple(progress[1:])
+    best = np.argsort(found.population_energies, kind="stable")[:elite]
+    return found.population[best].mean(axis=0), tuple(progress[1:])
 
 
 def evolve_weights(

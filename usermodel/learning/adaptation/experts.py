@@ -1,6 +1,6 @@
 """Observation probabilities as a log-linear pool of experts, each a table of log-likelihoods.
 
-Two experts come from the known contexts, and four from the context at hand. Given them, any
+Two experts come from the known contexts, and five from the context at hand. Given them, any
 weighting is scored in one pass, which is what lets evolution search the weights.
 """
 
@@ -8,14 +8,16 @@ from functools import cache
 
 import numpy as np
 
+from usermodel.learning.adaptation.corrections import corrections
 from usermodel.learning.adaptation.population import FLOOR
 from usermodel.learning.adaptation.tunable_leaves import Candidates, Tuning
 from usermodel.model.schema import Pool
 
-# The general tables; the scores of trees or a classifier; tables counted at the labels; tables
-# counted at every event, by EM; a bias towards the usual shares; and one towards the labels'.
-TABLES, SCORES, LABELLED, SELF_TRAINED, USUAL_SHARES, LABEL_SHARES = range(6)
-EXPERTS = 6
+# The general tables; the scores of trees or a classifier; the labels' corrections to those two;
+# tables counted at the labels; tables counted at every event, by EM; a bias towards the usual
+# shares; and one towards the labels'.
+EXPERTS = 7
+TABLES, SCORES, CORRECTIONS, LABELLED, SELF_TRAINED, USUAL_SHARES, LABEL_SHARES = range(EXPERTS)
 
 _LABELLED_PRIOR, _SELF_TRAINED_PRIOR, _SHARES_PRIOR = 5.0, 20.0, 8.0  # in events
 _SMOOTHNESS = 1 / 12  # the share of a number's bins over which a count is spread
@@ -42,6 +44,10 @@ def own_experts(tuning: Tuning, pool: Pool, clamped: np.ndarray) -> np.ndarray:
     at_labels[tuning.labelled] = clamped[:, :, None] * truth[:, None]
     experts[:, LABELLED, :-1] = _counted(tuning, pool, at_labels, _LABELLED_PRIOR)
     experts[:, LABEL_SHARES, -1] = share_ratios(clamped.T @ truth, usual)
+    general = np.average(experts[0, [TABLES, SCORES]], 0, np.add(pool.general[:2], 1e-9))
+    log_odds = tuning.one_hot[tuning.labelled] @ general + np.log(usual)
+    cues = ~np.isin(tuning.leaves, pool.scores)
+    experts[:, CORRECTIONS, :-1] = corrections(tuning, cues, log_odds, clamped)
 
     weights = np.zeros(EXPERTS)
     weights[[TABLES, SCORES]] = pool.general[:2]

@@ -9,7 +9,9 @@ from usermodel.learning.adaptation.experts import (
     EXPERTS,
     LABEL_SHARES,
     LABELLED,
+    SCORES,
     SELF_TRAINED,
+    TABLES,
     USUAL_SHARES,
     as_candidate,
     at_events,
@@ -25,6 +27,7 @@ from usermodel.model.schema import Pool
 FRAGMENT = 0.4  # the share of a usual recording under which a log is only a part of one
 _GENERATIONS = 12
 _BUNCHED_TO_SPREAD = (0.6, 0.8)  # in coverage
+_UNFINISHED_TO_WHOLE = (0.85, 1.0)  # in usual recordings
 _RARE = 1.0  # labels added to each state's, so that a lone one cannot outweigh the rest
 _PENALTY = 6.0  # in labels, on the square of a step
 _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for weights that sum to 1
@@ -95,9 +98,14 @@ def _coverage(tuning: Tuning, pool: Pool) -> float:
 
 
 def _adapted_weights(tuning: Tuning, pool: Pool) -> np.ndarray:
-    """Labels from a part of a recording may say little of the rest, and have their own weights."""
+    """Labels from a part of a recording may say little of the rest, and have their own weights.
+
+    All were evolved on whole recordings, so an unfinished one goes only halfway from the general.
+    """
     spread = np.interp(_coverage(tuning, pool), _BUNCHED_TO_SPREAD, (0.0, 1.0))
-    return spread * np.array(pool.adapted) + (1 - spread) * np.array(pool.bunched or pool.adapted)
+    own = spread * np.array(pool.adapted) + (1 - spread) * np.array(pool.bunched or pool.adapted)
+    share = np.interp(len(tuning.evidence) / pool.length, _UNFINISHED_TO_WHOLE, (0.5, 1.0))
+    return share * own + (1 - share) * general_weights(pool)
 
 
 def from_every_label(tuning: Tuning, pool: Pool) -> Candidates:
@@ -111,7 +119,7 @@ def from_every_label(tuning: Tuning, pool: Pool) -> Candidates:
 def _rebalanced(adapted: np.ndarray) -> np.ndarray:
     """Weights that take the states' shares from the labels, and not from the known contexts."""
     weights = adapted.copy()
-    weights[LABEL_SHARES] = weights[: LABELLED + 1].sum()
+    weights[LABEL_SHARES] = weights[[TABLES, SCORES, LABELLED]].sum()
     weights[[SELF_TRAINED, USUAL_SHARES]] = 0
     return weights
 
