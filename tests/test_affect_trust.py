@@ -52,9 +52,31 @@ def test_confidence_ignores_denser_known_contexts(general, dropped):
     assert found == pytest.approx(confidence(general, NEW), abs=0.04)
 
 
-def test_rows_far_apart_are_still_one_sequence(general):
-    slow = ONE.assign(time=ONE["time"] * 30)
-    assert general.predict_proba(slow) == pytest.approx(general.predict_proba(ONE))
+def test_rows_far_apart_are_one_sequence_in_which_the_state_moves_on(general):
+    sparse = MANY[MANY["time"] % 120 == 0]
+    moves = np.linalg.matrix_power(general.transitions, 12)
+    network = general.reading(sparse[sparse["context"] == "p50"])
+    assert network["label"].transition == pytest.approx(moves)
+    assert network.session_gap > 120
+    assert confidence(general, sparse) < 1 - error(general, sparse) + 0.03
+
+
+def test_one_known_context_at_a_higher_rate_changes_little(general):
+    quick = denser(KNOWN[KNOWN["context"] < "p2"])
+    mixed = AffectModel().fit(pd.concat([quick, KNOWN[KNOWN["context"] >= "p2"]]))
+    assert mixed.transitions == pytest.approx(general.transitions, abs=0.005)
+
+
+def test_reports_of_one_state_alone_do_not_make_it_common(general):
+    for _, frame in NEW.groupby("context"):
+        reports = frame.assign(label=frame["label"].where(frame["label"] == "tense"))
+        reports["label"] = reports["label"].where(np.arange(250) % 4 == 0)
+        assert error(general.adapt(reports), frame) < error(general, frame) + 0.04
+
+
+def test_a_measure_is_saved(tmp_path):
+    AffectModel(measure={("calm", "tense"): 5}).fit(KNOWN[:750]).save(tmp_path / "model.npz")
+    assert um.load(tmp_path / "model.npz").measure[("calm", "tense")] == 5
 
 
 def test_rows_that_share_a_coarse_time_each_count(general):

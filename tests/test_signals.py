@@ -129,7 +129,12 @@ def labels_of(labels, signals=None):
 
 def test_intervals_and_moments_label_windows():
     assert labels_of([(50, 70, "b"), (0, 30, "a"), (5, 8, "a")]) == "aa--bb-"
-    assert labels_of([(31, "a"), (39, "b"), (60, "c"), (500, "d")]) == "--b-c--"
+    with pytest.warns(LogWarning, match="near 1 of"):
+        assert labels_of([(31, "a"), (39, "b"), (60, "c"), (500, "d")]) == "--b-c--"
+    assert labels_of([(0, "a"), (85, "b")]) == "a-----b"
+    reports = [(time, "a") for time in range(70, 3500, 173)]
+    apart = affect.windows({"x": (np.ones(3600), 1)}, "60s", "10s", reports)
+    assert apart["label"].count() == len(reports)
     assert labels_of(pd.Series(["a"], [45.0])) == "---a---"
     two = {name: {"x": (np.ones(41), 1)} for name in (1, 2)}
     assert labels_of([(0, 15, "a")], two) == "a--a--"

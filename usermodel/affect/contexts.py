@@ -38,6 +38,7 @@ from usermodel.model.variable import Variable
 
 METHODS = ("auto", *published_methods.METHODS, "transfer_best")
 _PLAIN_WEIGHT = 0.5
+_SPARSE = 2.5  # periods between rows, which no jitter gives
 _TELLING = 10  # rows, whose usual gap is then the frame's rate and no pause
 
 
@@ -161,9 +162,21 @@ def network_reading(network: Network, frame: Recordings) -> Network:
         raise LogError(f"{problem}, so there is nothing to go by.")
     if lacking and unused:
         warnings.warn(f"{problem}, and {listing(sorted(unused))} are unused.", LogWarning, 2)
-    if len(frame.log) >= _TELLING and (step := _step(kept, frame)) > kept.session_gap:
+    step = _step(kept, frame) if len(frame.log) >= _TELLING else 0.0
+    if step > kept.session_gap:
         kept = replace(kept, session_gap=LONG_GAP * step)  # or each row would begin a sequence
-    return frame.reading(at_pace_of(kept, frame))
+    return frame.reading(_over_steps(at_pace_of(kept, frame), step))
+
+
+def _over_steps(network: Network, step: float) -> Network:
+    """The network whose label moves between rows as it would over the periods that they span."""
+    past = network[PACE].past if PACE in network else None
+    if not (past and past.sources and step >= _SPARSE * past.within):
+        return network
+    label, periods = network[LABEL], round(step / past.within)
+    moves = np.linalg.matrix_power(np.asarray(label.transition), periods)
+    keep = float(label.keep or 0) ** periods
+    return network.with_variables([replace(label, transition=moves, keep=keep)])
 
 
 def beliefs(network: Network, frame: Recordings, mode: Any) -> np.ndarray:

@@ -88,6 +88,12 @@ def _ranked(
     return states
 
 
+def _slow_step(network: Network, evidence: Evidence, contexts: Sequence[np.ndarray]) -> float:
+    """The time between the rows of the slower contexts, since the quicker can be thinned to it."""
+    gaps = [gap for rows in contexts if (gap := usual_gap(network, evidence[rows])) < np.inf]
+    return float(np.quantile(gaps, 0.75, method="higher")) if gaps else np.inf
+
+
 def read_known(
     frame: Recordings, contexts: Sequence[np.ndarray], absence: Collection[str]
 ) -> Known:
@@ -97,7 +103,8 @@ def read_known(
     live = _joined([encode(network, reader) for reader in readers])
     groups = np.split(np.arange(len(live)), np.cumsum([len(rows) for rows in contexts])[:-1])
 
-    network = replace(network, session_gap=outline.LONG_GAP * usual_gap(network, live))
+    step = _slow_step(network, live, groups)
+    network = replace(network, session_gap=outline.LONG_GAP * step)
     runs = independent_runs(network, live)
     in_order = np.argsort(runs.rows)
     stretches = [
@@ -122,7 +129,7 @@ def read_known(
     cues = outline.cues_of(network)
     repeats = repeats_in(frame, [network[name] for name in cues])
     stay = usual_stay(live.values[LABEL], runs)
-    pace = find_pace(within_contexts, runs, cues, stay, repeats)
+    pace = find_pace(within_contexts, runs, cues, stay, repeats).no_quicker_than(step)
     network = outline.paced(network, *pace).with_variables(map(outline.level_of, ranked.values()))
     network = replace(network, session_gap=network.session_gap * pace.rows)
     times = {outline.TIME: live.times} if pace.seconds else {}

@@ -1,6 +1,7 @@
 """The user's own measure of a good recogniser, as the data that a recipe holds."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain, product
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,13 @@ def check_measure(measure: OwnMeasure) -> None:
                 f"measure has {pair!r}: {cost!r}. Give a cost of 0 or more for a pair of labels, "
                 "the true one first, as in {('calm', 'stress'): 5}."
             )
+
+
+def own_measure(measure: Measure, states: Sequence[str]) -> OwnMeasure:
+    """A recipe's measure, as a user would give it."""
+    if isinstance(measure, str):
+        return measure
+    return dict(zip(product(states, states), chain(*measure), strict=True))
 
 
 def measure_for(measure: OwnMeasure, label: Variable) -> Measure:

@@ -23,7 +23,7 @@ from usermodel.affect.contexts import (
 )
 from usermodel.affect.fit import train
 from usermodel.affect.frame import LABEL, UNNAMED, Recordings
-from usermodel.affect.measure import OwnMeasure, check_measure
+from usermodel.affect.measure import OwnMeasure, check_measure, own_measure
 from usermodel.affect.outline import cues_of, scores_of
 from usermodel.affect.ratings.scale import check_classes
 from usermodel.argument_types import (
@@ -807,6 +807,8 @@ class AffectModel:
         saved = file.read(data)
         model = cls(saved.seed, saved.absence, saved.log)
         model._latest, model._general, model._contexts = saved.latest, saved.general, saved.contexts
+        if pool := saved.general.recipe.pool:
+            model.measure = own_measure(pool.measure, model.states)
         return model
 
     def save(self, path: str | os.PathLike[str], *, without_classifier: bool = False) -> None:

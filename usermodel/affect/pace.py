@@ -21,12 +21,19 @@ _ALIKE = 0.5  # the autocorrelation down to which rows repeat each other
 _SHORT_GAPS = 0.1  # the quantile of the gaps that is a row's time, so that jitter drops no row
 _MOST_TIES = 0.1  # the share of equal times over which they do not time the rows
 _COARSE = 1.5  # periods in a tick of a clock that is too coarse to time them
+_MIXED, _ALMOST = 2.5, 0.95  # a ratio of rates that no jitter gives; and room for jitter
 _TELLING, _REGULAR = 10, 0.8  # distinct numbers, and the share of runs of one length
 
 
 class Pace(NamedTuple):
     seconds: float | None
     rows: int
+
+    def no_quicker_than(self, step: float) -> "Pace":
+        """A period of about this step, if contexts with quicker rows have made it much shorter."""
+        if self.seconds and _MIXED * self.seconds < step < np.inf:
+            return Pace(_ALMOST * step, self.rows)
+        return self
 
 
 def usual_stay(labels: np.ndarray, runs: Timeline) -> float:

@@ -76,7 +76,9 @@ class Rows:
             low, high = np.nanmin(values), np.nanmax(values)
             shares = (values - low) / (high - low or 1)
             floor = self.down + height - 0.15
-            self.ax.plot(places, floor - (height - 0.3) * shares, color="#333333", lw=0.7)
+            gaps = np.pad(np.isnan(values), 1, constant_values=True)
+            dots = {"marker": ".", "ms": 2, "markevery": list(gaps[:-2] & gaps[2:])}  # if alone
+            self.ax.plot(places, floor - (height - 0.3) * shares, c="#333333", lw=0.7, **dots)
             label += f"\n{low:.3g} to {high:.3g}"
         self._label(label, height)
 

@@ -163,7 +163,10 @@ def plot_evolution(adapted: AffectModel | Network, ax: Axes | None = None) -> Ax
     """
     adaptation = adapted.adaptation
     if adaptation is None or not adaptation.progress:
-        raise UserModelError("Nothing was evolved: that takes labels, and a method that evolves.")
+        raise UserModelError(
+            "Nothing was evolved in adapting. This plot is of a model from `adapt`, with labels "
+            "and a method that evolves."
+        )
     ax = axes_for(ax, 5, 3)
     ax.step(range(len(adaptation.progress)), adaptation.progress, where="post", color=BLUE)
     ax.ticklabel_format(axis="y", useOffset=False)

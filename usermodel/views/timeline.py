@@ -59,7 +59,7 @@ def plot_timeline(
     targets
         The variables to draw, as in `usermodel.replay`.
     signals
-        For an affect model, a list of cues, or raw signals as `affect.windows` takes them. By
+        For an affect model, a list of numeric cues, or signals as `affect.windows` takes them. By
         default, four cues that go with the belief.
     ax
         The matplotlib axes to draw on. By default a new figure is made.

@@ -57,6 +57,7 @@ class _SharedKeys(Keys):
     ends: tuple[Finite, Finite] | None = None
     cues: Any  # a network without the cues' tables
     step: _Positive | None = None
+    repeats: Annotated[int, Field(ge=1, le=10**6)] = 1
     rate: _Positive
     jumps: Annotated[float, Field(ge=0, le=1)]
     precision: _Positive
@@ -83,6 +84,7 @@ def describe(saved: Saved) -> dict[str, Any]:
         ends=saved.ends,
         cues=Network(variables, session_gap=shared.timing.session_gap).to_dict(),
         step=shared.timing.step,
+        repeats=shared.timing.repeats,
         rate=shared.chain.rate,
         jumps=shared.chain.jumps,
         precision=shared.precision,
@@ -131,7 +133,8 @@ def _read_shared(keys: _SharedKeys) -> Recogniser:
         for regression in filter(None, (keys.plain, keys.ranked)):
             if not 1 < len(cue.states or ()) == len(regression.effects.get(cue.name, ())):
                 raise NetworkError(f"affect, ratings: {quote(cue.name)} needs an effect a state.")
-    timing, chain = Timing(keys.step, outline.session_gap), Chain(keys.rate, keys.jumps)
+    timing = Timing(keys.step, outline.session_gap, keys.repeats)
+    chain = Chain(keys.rate, keys.jumps)
     levels = np.array(keys.levels)
     return Recogniser(cues, levels, timing, chain, keys.precision, keys.plain, keys.ranked)
 

@@ -93,8 +93,10 @@ class Known:
 
 
 def _usual_timing(outline: Network, frames: Sequence[Recordings]) -> Timing:
-    timed = [each for frame in frames if (each := timing_of(outline, frame)).step]
-    return Timing(*np.median(np.array(timed), axis=0).tolist()) if timed else Timing(None, np.inf)
+    found = [timing_of(outline, frame) for frame in frames]
+    timed = np.array([each[:2] for each in found if each.step])
+    step, gap = np.median(timed, axis=0).tolist() if len(timed) else (None, np.inf)
+    return Timing(step, gap, int(np.median([each.repeats for each in found])))
 
 
 def train(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.affect.frame import Recordings
+from usermodel.affect.pace import repeats_in
 from usermodel.engine import Evidence, independent_runs, median_gap
 from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
@@ -48,15 +49,19 @@ def end_to_end(recordings: Sequence[Recording]) -> Evidence:
 
 
 class Timing(NamedTuple):
-    """The seconds that a row usually lasts, and the silence that ends a sequence."""
+    """The seconds that a row usually lasts, and the silence that ends a sequence.
+
+    Where there is no time, `repeats` tells the rate: each row comes so many times.
+    """
 
     step: float | None
     session_gap: float
+    repeats: int = 1
 
     def pace(self, known: "Timing") -> float:
         """How many of the known contexts' rows one of these lasts."""
         if self.step is None or known.step is None:
-            return 1.0
+            return known.repeats / self.repeats
         ratio = self.step / known.step
         return 1.0 if 1 / _SAME_PACE < ratio < _SAME_PACE else ratio
 
@@ -66,8 +71,9 @@ def timing_of(network: Network, frame: Recordings) -> Timing:
     events = Reader(network, frame.log).skeleton
     runs = independent_runs(network, events)
     gap = median_gap(network, events, runs)
+    repeats = repeats_in(frame, [v for v in network.variables.values() if v.role == "cue"])
     if gap is None or events.times is None:
-        return Timing(None, np.inf)
+        return Timing(None, np.inf, repeats)
     before = runs.before()
     moving = np.mean((events.times > events.times[before])[before >= 0])  # rows may share a time
-    return Timing(gap * float(moving), _LONG_GAP * gap)
+    return Timing(gap * float(moving), _LONG_GAP * gap, repeats)

@@ -29,18 +29,27 @@ class Marks(NamedTuple):
         shared = self.owner.keys() & recording.keys()
         return all(text_of(self.owner[key]) == text_of(recording[key]) for key in shared)
 
-    def put(self, labels: np.ndarray, ends: np.ndarray, length: int) -> None:
-        """An interval labels the windows whose middle it holds; a moment, the next to end."""
+    def put(self, labels: np.ndarray, ends: np.ndarray, windowing: Windowing) -> int:
+        """Label some windows, and return how many moments are too far from any.
+
+        An interval labels the windows whose middle it holds. A moment labels the first window that
+        holds it, or else the nearest, if that is within a window's length or a step.
+        """
+        length = windowing.length
         if self.stops is None:
-            windows = np.searchsorted(ends, self.starts)
-            inside = np.append(ends, np.iinfo(np.int64).max)[windows] - length < self.starts
-            latest = np.append(windows[1:] != windows[:-1], True)
-            labels[windows[inside & latest]] = self.labels[inside & latest]
-        else:
-            middles = ends - length // 2
-            begun = np.searchsorted(self.starts, middles, side="right") - 1
-            inside = (begun >= 0) & (middles < np.maximum.accumulate(self.stops)[begun])
-            labels[inside] = self.labels[begun[inside]]
+            after = np.minimum(np.searchsorted(ends, self.starts), len(ends) - 1)
+            pairs = np.stack([np.maximum(after - 1, 0), after])
+            away = np.maximum(self.starts - ends[pairs], ends[pairs] - length + 1 - self.starts)
+            windows, away = np.choose(away.argmin(axis=0), pairs), np.maximum(away.min(axis=0), 0)
+            near = np.flatnonzero(away <= max(length, windowing.every))
+            for moment in near[np.argsort(-away[near], kind="stable")]:
+                labels[windows[moment]] = self.labels[moment]
+            return len(away) - len(near)
+        middles = ends - length // 2
+        begun = np.searchsorted(self.starts, middles, side="right") - 1
+        inside = (begun >= 0) & (middles < np.maximum.accumulate(self.stops)[begun])
+        labels[inside] = self.labels[begun[inside]]
+        return 0
 
 
 def read_marks(source: Any, windowing: Windowing) -> list[Marks]:
@@ -132,18 +141,24 @@ def labels_of_windows(
                 f"The labels differ by {key}, but the signals name none. Add it to them."
             )
     found, unused = [np.full(len(ends), None, object) for _, ends in recordings], []
+    strays = 0
     for each in marks:
         context, used = text_of(each.owner.get("context")), False
+        placed = 0
         everyone = not context or "" in by_context
         for number in range(len(recordings)) if everyone else by_context.get(context, ()):
             owner, ends = recordings[number]
             if each.covers(owner):
                 own = np.full(len(ends), None, object)
-                each.put(own, ends, windowing.length)
+                placed += len(each.starts) - each.put(own, ends, windowing)
                 given = pd.notna(own)
                 found[number][given] = own[given]
                 used |= bool(given.any())
         unused += [] if used else [each]
+        strays += used * max(len(each.starts) - placed, 0)
+    if strays:
+        problem = f"No window is near {strays:,} of the labels' moments, so those are left out."
+        warnings.warn(f"{problem} Check their times.", LogWarning, stacklevel=3)
     if unused:
         clock, (owner, ends) = windowing.clock, recordings[0]
         whose = listing(dict.fromkeys(each.owner.get("context", "everybody") for each in unused))

@@ -193,8 +193,9 @@ def _stays_live(network: Network, evidence: Evidence, pool: Pool) -> bool:
     """Whether the log is a part of a recording, or shows one state: its own ranks would mislead."""
     (state,) = (each.name for each in network.variables.values() if each.lasting)
     periods = by_period(network, evidence.without([state]))
-    if shows_change(evidence.values.get(state, np.empty(0))):
-        return len(periods.evidence) < FRAGMENT * pool.length
+    if shows_change(labels := evidence.values.get(state, np.empty(0))):
+        has_all = len(np.unique(labels[labels >= 0])) == network[state].size
+        return len(periods.evidence) < (FRAGMENT if has_all else _WHOLE) * pool.length
     if len(periods.evidence) < _WHOLE * pool.length:
         return True
     beliefs = engine.smooth(periods.network, periods.evidence, [state]).targets[state]

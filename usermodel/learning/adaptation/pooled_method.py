@@ -34,6 +34,7 @@ _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for we
 _BIAS_STEP = 0.1  # nats an event, likewise
 _MOST_SCORES = 200_000  # events times states, over which a context is not worth evolving
 _LEANS = np.linspace(0.05, 0.75, 8)  # towards a few labels, as shares of the cues' weight
+_PICKED = 0.05  # the chance of agreeing, under which labels say nothing of the states' shares
 _CONTENT, _LEANING_COST = 0.95, 2.0  # the belief in a label that asks for no more; and in labels
 
 
@@ -71,7 +72,8 @@ def cautious(tuning: Tuning, pool: Pool) -> Candidates:
     """The general tables, leaning to the labels' states only as far as they had missed them.
 
     People may report only their calm moments, so labels that the model already has right say
-    little of the other rows. Those in one tenth of the log count as one.
+    little of the other rows. Those in one tenth of the log count as one. If the model finds their
+    state at most of them, and yet too seldom for times at random to agree so, they were picked.
     """
     experts, weights = general_experts(tuning, pool), general_weights(pool)
     if len(tuning.labelled):
@@ -88,6 +90,11 @@ def cautious(tuning: Tuning, pool: Pool) -> Candidates:
         if (truth == prevailing(unleaned[:, 0], pool)).all():  # cues and labels tell one story
             lean = max(lean, len(_LEANS) // 2)
         weights = leaning[lean]
+        leaned = tuning.smooth(pooled_likelihoods(at_events(tuning, experts), weights[None]))
+        found = unleaned[tuning.labelled, 0, truth].mean() > 0.5
+        chance = np.prod(leaned[:, 0].mean(axis=0) ** witnesses.sum(axis=0))
+        if found and truth.min() == truth.max() and chance < _PICKED:
+            weights = general_weights(pool)
     return as_candidate(tuning, experts, weights)
 
 
