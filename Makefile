@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench browser installed lowest
+.PHONY: demo test bench installed lowest
 
 demo: .venv/base
 	$(BIN)/python examples/demo.py
 
-test: .venv/test browser
+test: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,7 +25,7 @@ lowest: .venv/lowest/ready
 		tests/test_transfer.py::test_one_or_two_labels_and_frames
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
-SPEED := smoothing learning cores tracking evolution scale catalogue shapes interfaces features first_use approximation
+SPEED := smoothing learning cores tracking serving evolution scale catalogue shapes interfaces features first_use approximation
 ON_DATA := real_logs prediction tracing silence affect ratings signals exchange retrieval recommend transfer
 ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench
@@ -33,12 +33,6 @@ bench: .venv/bench
 		case " $(ON_DATA) " in *" $$name "*) data="$(DATA)";; *) data=;; esac; \
 		TQDM_DISABLE=1 $(BIN)/python benchmarks/$$name.py $${data:+"$$data"} || missed="$$missed $$name"; \
 	done; [ -z "$$missed" ] || { echo "Missed a target, or failed:$$missed"; exit 1; }
-
-# The report's tests need Chromium. It is installed where that takes no password; else they skip.
-browser:
-	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
-		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; \
-	fi
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -92,20 +92,6 @@ def test_silence_says_more_of_a_daily_reader_than_of_a_weekly_one(capsys):
     assert quiet["daily"] > 0.5 > quiet["weekly"]
 
 
-def test_the_web_application_remembers_across_a_restart(tmp_path):
-    from fastapi.testclient import TestClient
-
-    make_app = runpy.run_path(ROOT / "examples" / "web_app.py")["make_app"]
-    with TestClient(make_app(tmp_path / "beliefs.db")) as client:
-        answer = client.post("/users/ann/events", json={"action": "help", "dwell": 20}).json()
-        assert answer["help"] == "offer"
-        assert client.post("/users/ann/events", json={"power": "steam"}).status_code == 422
-    with TestClient(make_app(tmp_path / "beliefs.db")) as client:
-        assert client.get("/users/ann").json()["belief"]["goal"] == answer["goal"]
-        client.delete("/users/ann")
-        assert client.get("/users/ann").json() == {}
-
-
 @pytest.mark.parametrize("name", ["log_to_model", "adapting", "by_hand", "image_search"])
 def test_the_notebooks_run_and_show_pictures(name, tmp_path):
     import nbclient

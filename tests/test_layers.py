@@ -9,7 +9,7 @@ from usermodel import engine
 
 ROOT = Path(usermodel.__file__).parent
 LAYERS = "model interop engine events results learning offline tracking"
-LAYERS += " affect transfer recommend retrieval views cli"
+LAYERS += " affect transfer recommend retrieval views server cli"
 
 
 def imported_by(path):

@@ -13,7 +13,6 @@ import yaml
 from oracle import Unrolled, marginal
 from oracle_live import Held, copy_at
 from test_live_copies import close
-from test_store_contract import STORES
 
 import usermodel as um
 from usermodel.tracking import undo
@@ -54,12 +53,12 @@ def answers(*said, start=0, step=20, **shared):
     ]
 
 
-@pytest.fixture(params=STORES)
-def track(request, tmp_path):
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def track(request, make_store):
     made = []
 
     def make(written, events=(), **options):
-        store = STORES[request.param](tmp_path)
+        store = make_store(request.param)
         made.append(um.Tracker(um.Network.from_dict(written), store, **options))
         made[-1].observe_many(("ann", event) for event in events)
         return made[-1]

@@ -3,11 +3,10 @@
 import html
 import os
 import re
-import shutil
 import subprocess
 import sys
 
-import pytest
+from conftest import installed
 from helpers import MOOD, SIGN, network_of
 
 import usermodel as um
@@ -21,7 +20,7 @@ MARKUP = "</script><i id=injected>@SCRIPT@"
 
 
 def shown(page):
-    browser = shutil.which("chromium") or pytest.skip("Chromium is not installed.")
+    browser = installed("Chromium")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     command = [browser, *FLAGS, *as_root, f"--user-data-dir={page.parent / 'profile'}"]
     done = subprocess.run([*command, page.as_uri()], capture_output=True, timeout=120, check=True)

@@ -14,15 +14,15 @@ from usermodel.tracking import event_ids, undo
 
 MENU, NOON = {"action": "menu"}, 1.7e9
 ASSISTANT = um.load("assistant").with_log(id="id")
-STORES = {"memory": lambda folder: None, "sqlite": lambda folder: folder / "beliefs.db"}
+STORES = ["memory", "sqlite", "postgres", "own"]
 
 
 @pytest.fixture(params=STORES)
-def track(request, tmp_path):
+def track(request, make_store):
     made = []
 
     def make(network=ASSISTANT, **options):
-        made.append(um.Tracker(network, STORES[request.param](tmp_path), **options))
+        made.append(um.Tracker(network, make_store(request.param), **options))
         return made[-1]
 
     yield make
@@ -38,9 +38,10 @@ def events_of(tracker, user="ann"):
     return tracker.export(user)["events"]
 
 
+@pytest.mark.parametrize("kind", STORES[1:])
 @pytest.mark.parametrize("seed", range(4))
-def test_any_run_of_calls_leaves_every_store_alike(seed, tmp_path):
-    trackers = [um.Tracker(ASSISTANT, make(tmp_path), history=3) for make in STORES.values()]
+def test_any_run_of_calls_leaves_every_store_alike(seed, kind, make_store):
+    trackers = [um.Tracker(ASSISTANT, store, history=3) for store in (None, make_store(kind))]
     draw, now = random.Random(seed), NOON
 
     def event():
@@ -72,6 +73,7 @@ def test_any_run_of_calls_leaves_every_store_alike(seed, tmp_path):
                 assert tracker.hindsight(user).array("goal", "expertise").sum() == pytest.approx(1)
         assert len(outcomes) == 1
     first, *others = map(everything, trackers)
+    trackers[1].close()
     assert all(json.dumps(first, allow_nan=False) and first == each for each in others)
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from usermodel.results.belief import Belief as Belief
     from usermodel.results.findings import Findings as Findings
     from usermodel.results.scores import Scores as Scores
+    from usermodel.tracking.stores.copying import copy_store as copy_store
     from usermodel.tracking.tracker import Tracker as Tracker
     from usermodel.views.replay_report import report as report
 
@@ -50,6 +51,7 @@ _HOMES = {
     "choose_states": "offline.evaluation.state_count",
     "report": "views.replay_report",
     "suggest_arcs": "learning.structure_search",
+    "copy_store": "tracking.stores.copying",
     "draft": "offline.drafting.draft",
     "evaluate": "offline.evaluation.evaluate",
     "fit": "learning.fit",

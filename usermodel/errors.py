@@ -35,6 +35,10 @@ class StoreError(UserModelError):
     """Held beliefs cannot be opened, read or written, or do not suit the network."""
 
 
+class UnavailableError(StoreError):
+    """The store failed, and not just one user's beliefs. The call may succeed later."""
+
+
 class TooLargeError(UserModelError):
     """The work would pass a stated limit."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from usermodel.cli import affect, fit, logs, models, recommend, replay
+from usermodel.cli import affect, fit, logs, models, recommend, replay, serving
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "From a log to beliefs": [
@@ -14,6 +14,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         fit.evaluate,
         replay.replay,
     ],
+    "Serving": [serving.serve, serving.expire, serving.purge, serving.copy_store],
     "Networks": [models.show, models.convert, fit.suggest, logs.simulate],
     "Adapting to people and contexts": [
         affect.windows,

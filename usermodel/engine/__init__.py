@@ -41,6 +41,7 @@ from usermodel.engine.online.belief_format import (
     apart,
     damaged,
     from_unversioned,
+    tag_of,
     time_of,
     with_times,
 )
@@ -128,6 +129,7 @@ __all__ = [
     "sample_stepwise",
     "smooth",
     "smooth_at",
+    "tag_of",
     "time_of",
     "viterbi",
     "with_derived",

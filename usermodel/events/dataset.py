@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from usermodel.errors import UserModelError, quote
+from usermodel.events.columns.identity import joined
 from usermodel.events.columns.preparation import SideTable, prepared, side_tables
 from usermodel.events.columns.reader import Reader
 from usermodel.events.columns.row_order import Directions, trends_in
@@ -20,8 +21,9 @@ from usermodel.events.files.concatenate import common_schema
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.notation_survey import doubts_of, settled
 from usermodel.events.source import Files, files_of, is_path
-from usermodel.events.user_groups import Group, Spill, spill, spill_piece
+from usermodel.events.user_groups import Group, Spill, homes_of, spill, spill_piece
 from usermodel.model.network import Network
+from usermodel.model.schema import LogKeys
 from usermodel.scratch import scratch_folder
 from usermodel.workers import run_all, worker_count
 
@@ -62,10 +64,12 @@ class Part(NamedTuple):
     rows: Log | Group
     sides: Sequence[SideTable]
     select: Select | None
+    keys: LogKeys
     directions: Directions | None = None  # of the whole log, if these rows are only some of it
 
     def load(self) -> Log:
         log = self.rows if isinstance(self.rows, Log) else self.rows.load()
+        log = joined(log, self.keys)
         if self.directions:
             log = self.directions.marked(log)
         for side in self.sides:
@@ -120,7 +124,9 @@ def open_dataset(
         if room.client is None and needed <= _ALONE * budget:
             log = prepared(network, Log.read(files, reading_for(network)) if files else source)
             network = settled(network, doubts_of(network, log))
-            yield Dataset(network, log.name, (Part(0, log, sides, None),))
+            yield Dataset(
+                network, log.name, (Part(0, joined(log, network.log), sides, None, network.log),)
+            )
             return
         folder = stack.enter_context(scratch_folder(room.scratch))
         groups = int(np.clip(needed / budget, 4, 1024))
@@ -135,7 +141,7 @@ def open_dataset(
             for name in (*each.columns, *each.schema.names[:-1])
         }
         Reader(
-            network, Part(0, Log(pa.table(seen), files), sides, None).load()
+            network, Part(0, Log(pa.table(seen), files), sides, None, network.log).load()
         )  # names what is lacking
         counts = np.sum([each.counts for each in spills], axis=0)
         row = 3 * sum(each.size for each in spills) / max(counts.sum(), 1) + _ROW + 2 * results
@@ -147,7 +153,7 @@ def open_dataset(
         trends = (trend for each in spills for trend in each.trends)
         directions = Directions.of(trends, network.log.order)
         parts = (
-            Part(n, Group(b, paths, schema, files), sides, None, directions)
+            Part(n, Group(b, paths, schema, files), sides, None, network.log, directions)
             for n, b in enumerate(_grouped(counts, most))
         )
         name = files.name if files else "the log"
@@ -165,14 +171,17 @@ def open_dataset(
 def _spill_all(
     network: Network, source: Files | Log, buckets: int, folder: Path, client: Any
 ) -> list[Spill]:
+    homes = homes_of(network, source, client)
     if isinstance(source, Files):
-        work = partial(spill_piece, files=source, network=network, buckets=buckets, folder=folder)
+        work = partial(
+            spill_piece, files=source, network=network, buckets=buckets, folder=folder, homes=homes
+        )
         return [
             each for found in run_all(work, range(len(source.pieces)), client) for each in found
         ]
     stretches = np.split(np.arange(len(source)), range(ROWS, len(source), ROWS))
     return [
-        spill(source[rows], network, buckets, folder / f"chunk-{n}.arrow")
+        spill(source[rows], network, buckets, folder / f"chunk-{n}.arrow", homes)
         for n, rows in enumerate(stretches)
     ]
 

@@ -13,6 +13,7 @@ from usermodel.events.columns.casts import decoded, is_binary, is_list, texts_of
 from usermodel.events.columns.nested import Flattener
 from usermodel.events.files.chunk import Reading
 from usermodel.events.files.concatenate import stacked, widened, without_misfits
+from usermodel.events.messages import TYPE, joining_columns
 from usermodel.events.source import Files, files_of, is_path
 from usermodel.model.names import Names, loosen
 from usermodel.model.network import Network
@@ -26,11 +27,14 @@ _CONTAINERS = dict | list | tuple | np.ndarray
 def reading_for(network: Network) -> Reading:
     keys = network.log
     read = [v for v in network.variables.values() if not v.derive]
-    columns = [v.column or v.name for v in read]
+    columns = [column for v in read for column in (v.column or v.name, *v.fallbacks)]
+    joining = joining_columns(keys)
+    optional = [name for name in (TYPE, *joining.values()) if joining and name not in columns]
+    labels = [v.column or v.name for v in read if v.role in _LABELLED and v.missing is None]
     return Reading(
         keys,
-        (*keys.users, keys.session, keys.time, *filter(None, [keys.id]), *columns),
-        labels=[v.column or v.name for v in read if v.role in _LABELLED and v.missing is None],
+        (*keys.users, keys.session, keys.time, *filter(None, [keys.id]), *columns, *optional),
+        labels=[*labels, *optional],
     )
 
 

@@ -85,7 +85,7 @@ def refusals(
     of_the_past = [each for each in variables if each.calibrate or each.derive in ("gap", "wait")]
     refused = np.empty(0, np.int64)
     while True:
-        tried = np.setdiff1d(np.flatnonzero(theirs), reader.repeats)
+        tried = np.setdiff1d(np.flatnonzero(theirs & ~reader.bare_joins), reader.repeats)
         found = tried[all_impossible(network, evidence[tried], ~np.isin(tried, refused))]
         if np.array_equal(found, refused):
             return refused, reader, evidence

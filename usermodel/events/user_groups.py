@@ -6,24 +6,28 @@ back in the log's order a chunk at a time.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from usermodel.engine import by_label
+from usermodel.events.columns.identity import Homes, joins_in
 from usermodel.events.columns.labels import hash_ids, undictionaried
 from usermodel.events.columns.preparation import is_plain, prepared, unread_keys
 from usermodel.events.columns.row_order import Trend, trends_in
 from usermodel.events.files.column_sets import Contents
 from usermodel.events.files.concatenate import stacked
 from usermodel.events.log import Log, reading_for
+from usermodel.events.messages import joining_columns
 from usermodel.events.notation_survey import Doubts, doubts_of
 from usermodel.events.source import Files
 from usermodel.model.network import Network
 from usermodel.whole_files import whole_file
+from usermodel.workers import run_all
 
 ROW = ":row"  # a column of rows' numbers; no variable can have this name
 
@@ -61,15 +65,38 @@ def read_batches(path: Path, numbers: Iterable[int]) -> pa.Table:
         )
 
 
-def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
+def _pairs_in(log: Log, network: Network) -> set[tuple[str, str]]:
+    return {join[1:] for join in joins_in(prepared(network, log), network.log, in_order=False)}
+
+
+def _pairs_in_piece(number: int, files: Files, network: Network) -> set[tuple[str, str]]:
+    chunks = files.chunks(number, reading_for(network))
+    return set().union(*(_pairs_in(Log(table, files, rows), network) for table, rows, _ in chunks))
+
+
+def homes_of(network: Network, source: Files | Log, client: Any) -> Homes | None:
+    """Which ids must share a bucket, as they join one another. That takes a pass of its own."""
+    if not joining_columns(network.log):
+        return None
+    if isinstance(source, Files):
+        work = partial(_pairs_in_piece, files=source, network=network)
+        pairs = set().union(*run_all(work, range(len(source.pieces)), client))
+    else:
+        pairs = _pairs_in(source, network)
+    return Homes.of(sorted(pairs)) if pairs else None
+
+
+def spill(log: Log, network: Network, buckets: int, path: Path, homes: Homes | None) -> Spill:
     """Write the columns that the network reads, by bucket."""
     columns, log, reading = log.columns, prepared(network, log), reading_for(network)
     unread = [column for each in unread_keys(network, log).values() for column in each]
     wanted = [*filter(reading.wants, log.flat_columns()), *unread]
     wanted = [column for column in wanted if reading.is_named(column) or is_plain(log, column)]
     user = log.find(network.log.users[0])
-    labels = hash_ids(log, user) % np.uint64(buckets) if user else np.zeros(len(log))
-    order, edges = by_label(labels.astype(np.int32), buckets)
+    labels = hash_ids(log, user) if user else np.zeros(len(log), np.uint64)
+    if user and homes:
+        labels = homes.relabelled(log.arrow(user), labels)
+    order, edges = by_label((labels % np.uint64(buckets)).astype(np.int32), buckets)
     vectors = {
         log.find(v.column or v.name) for v in network.variables.values() if v.kind == "vector"
     }
@@ -84,12 +111,12 @@ def spill(log: Log, network: Network, buckets: int, path: Path) -> Spill:
 
 
 def spill_piece(
-    number: int, files: Files, network: Network, buckets: int, folder: Path
+    number: int, files: Files, network: Network, buckets: int, folder: Path, homes: Homes | None
 ) -> list[Spill]:
     spills = []
     for turn, (table, rows, contents) in enumerate(files.chunks(number, reading_for(network))):
         log = Log(table, files._replace(marks=(contents.marks,) * len(files.pieces)), rows)
-        written = spill(log, network, buckets, folder / f"chunk-{number}-{turn}.arrow")
+        written = spill(log, network, buckets, folder / f"chunk-{number}-{turn}.arrow", homes)
         spills.append(written._replace(contents=contents))
     return spills
 

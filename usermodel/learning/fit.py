@@ -35,6 +35,7 @@ from usermodel.learning.corpus import OnDisk, possible
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.latent import outliers
 from usermodel.learning.latent.restarts import best_fit, explores
+from usermodel.learning.live_likelihood import with_live_likelihood
 from usermodel.learning.priors import Priors
 from usermodel.learning.survey import Survey
 from usermodel.learning.terms.preparation import bytes_an_event, has_terms, prepared
@@ -177,7 +178,8 @@ def fit(
             found = _sparing_states(found, learn)
         _report_heaps(found)
         report_changing_parents(found.network, found.sample)
-        return replace(found.network, log=network.log)
+        fitted = with_live_likelihood(found.network, found.sample, threads)
+        return replace(fitted, log=network.log)
 
 
 class _Fit(NamedTuple):

@@ -198,6 +198,7 @@ class Network:
             data["training"] = {
                 key: list(value) if isinstance(value, tuple) else value
                 for key, value in asdict(self.training).items()
+                if value is not None
             } | {"agreement": dict(self.training.agreement)}
         for key, keys in (("recipe", self.recipe), ("adaptation", self.adaptation)):
             if keys and (given := keys.model_dump(mode="json", exclude_defaults=True)):

@@ -90,7 +90,7 @@ class VariableKeys(Keys):
     calibrate: Literal["user"] | None = None
     bias: Any = None
     range: tuple[float, float] | None = None
-    column: Name | None = None
+    column: Name | Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     derive: Literal["hour", "weekday", "gap", "wait", "time"] | dict[str, Any] | None = None
     known: Literal["afterwards"] | None = None
     strength: Annotated[Amount, Field(le=1e15)] | None = None
@@ -174,6 +174,7 @@ class TrainingKeys(Keys):
     unlabelled: NameList = ()
     agreement: dict[Name, Amount] = Field(default_factory=dict)
     collapsed: NameList = ()
+    log_likelihood: Finite | None = None
 
 
 Weight = Annotated[Finite, Field(ge=-1000, le=1000)]

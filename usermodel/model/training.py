@@ -15,7 +15,8 @@ class Training:
     best run. `unlabelled` names the variables that never had a label: their states are clusters,
     not known goals. `agreement` gives, for each, the share of events on which the other restarts
     chose the same cluster as the best one. `collapsed` names the cues that have a state with no
-    spread, because all its values are equal.
+    spread, because all its values are equal. `log_likelihood` is the mean over some of the
+    log's events as a live host would see them, without labels.
     """
 
     events: int
@@ -25,6 +26,7 @@ class Training:
     unlabelled: tuple[str, ...]
     agreement: Mapping[str, float]
     collapsed: tuple[str, ...] = ()
+    log_likelihood: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "agreement", FrozenDict(self.agreement))

@@ -10,6 +10,7 @@ from usermodel.errors import NetworkError, listing, quote, suggest
 from usermodel.model.kinds import INPUT_KINDS, KINDS, value_type_of
 from usermodel.model.kinds.numeric import Numeric
 from usermodel.model.limits import MAX_KEYS, MAX_PARENTS
+from usermodel.model.names import loosen
 from usermodel.model.schema import VariableKeys
 from usermodel.model.value_types import Text
 from usermodel.model.variable import EVIDENCE_ROLES, Variable
@@ -299,3 +300,17 @@ def parents_first(variables: Mapping[str, Variable]) -> tuple[str, ...]:
             f"its parents form a cycle: {' -> '.join(cycle)}. "
             "Remove an arc, or move it to `previous`.",
         )
+
+
+def check_fallbacks(variables: Mapping[str, Variable]) -> None:
+    """A column that has fallbacks is filled from them, so all that read it must mean the same."""
+    for filled in (each for each in variables.values() if each.fallbacks):
+        for other in (each for each in variables.values() if not each.derive):
+            columns = [loosen(each) for each in (other.column or other.name, *other.fallbacks)]
+            own = [loosen(each) for each in (str(filled.column), *filled.fallbacks)]
+            if own[0] in columns and own != columns:
+                refuse(
+                    other.name,
+                    f"it reads {quote(filled.column)}, which {quote(filled.name)} fills from "
+                    f"{listing(filled.fallbacks)}. Give both the same list as their `column`.",
+                )

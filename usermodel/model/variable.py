@@ -31,6 +31,7 @@ class Variable:
     None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
     row of a fitted table. `lineage` tells one fit's clusters from another's. `users` is the most
     that a log behind `vocabulary` had, and its last `provisional` tokens may be one person's.
+    Where `column` is a list, `fallbacks` holds all but its first.
 
     A variable with `effects` has `coefficients` in place of tables, and its `parents` and
     `previous` are the modelled variables in its terms. One with a `mixture` has counts of `pairs`
@@ -60,6 +61,7 @@ class Variable:
     bias: tuple[float, ...] | None = None
     range: tuple[float, float] | None = None
     column: str | None = None
+    fallbacks: tuple[str, ...] = ()
     derive: str | None = None
     known: str | None = None
     strength: float | None = None

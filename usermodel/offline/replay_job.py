@@ -5,14 +5,19 @@ from math import prod
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from usermodel import engine
+from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Evidence, Inferred, Marginal, lifetimes, ranks_given
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.events.columns.encode import encode
+from usermodel.events.columns.identity import before_joins
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
+from usermodel.events.messages import joining_columns
 from usermodel.events.skipped_events import on_counted
+from usermodel.events.values import LogWarning
 from usermodel.model.network import Network, check_network
 from usermodel.offline.predicting import check_predictable, for_every_row, refuse_input
 
@@ -88,12 +93,34 @@ class ReplayJob(NamedTuple):
         return 8 * floats
 
     def run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
-        network, mode, hidden, wanted, on_impossible, threads, predicted, top = self
-        if predicted and not set(network.hindsight) <= set(hidden):
+        network, mode, hidden, _, _, _, predicted, _ = self
+        joins_early = mode != "filter" and joining_columns(network.log)
+        if predicted and (joins_early or not set(network.hindsight) <= set(hidden)):
             # Hindsight must reach no prediction, not even by deciding which events are skipped.
             live = self._replace(mode="filter", hidden=hidden + network.hindsight, wanted=())
             replayed = self._replace(predicted=()).run(log, advance)
             return replayed._replace(predictions=live.run(log).predictions)
+        replayed = self._run(log, advance)
+        if mode == "filter":
+            self._keep_apart(replayed)
+        return replayed
+
+    def _keep_apart(self, replayed: Replayed) -> None:
+        """Answer again the rows at which a visitor had not yet joined a known account."""
+        log, keys = replayed.reader.log, self.network.log
+        if not (people := list(before_joins(log, keys))):
+            return
+        rows, early = map(np.concatenate, zip(*people, strict=True))
+        users = np.repeat(np.arange(len(people)), [len(own) for own, _ in people])
+        with caught_warnings(LogWarning):  # the whole log has warned
+            apart = self._run(
+                log[rows].with_columns({str(log.find(keys.users[0])): pa.array(users)})
+            )
+        for ours, theirs in zip(_results(replayed), _results(apart), strict=True):
+            ours[..., rows[early]] = theirs[..., early]
+
+    def _run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
+        network, mode, hidden, wanted, on_impossible, threads, predicted, top = self
         reader = Reader(network, log, hidden)
 
         def work(counted: Evidence, _: np.ndarray) -> tuple[Inferred, dict[str, Marginal]]:
@@ -114,6 +141,12 @@ class ReplayJob(NamedTuple):
             inferred = _with_skipped(network, evidence, inferred, skipped, mode)
         predictions = for_every_row(network, reader, evidence, predictions, skipped, top)
         return Replayed(network, reader, evidence, inferred, skipped, predictions)
+
+
+def _results(replayed: Replayed) -> list[np.ndarray]:
+    """Every array that has an entry for each row, on its last axis."""
+    marginals = *replayed.inferred.targets.values(), *replayed.predictions.values()
+    return [replayed.inferred.log_likelihood, *(array for each in marginals for array in each)]
 
 
 def _with_skipped(

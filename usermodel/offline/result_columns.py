@@ -9,6 +9,7 @@ from usermodel.engine import Marginal, ranks_given
 from usermodel.errors import UserModelError, quote
 from usermodel.events.columns.labels import is_text
 from usermodel.events.columns.reader import Reader
+from usermodel.events.messages import joining_columns
 from usermodel.events.usual_names import KEYS
 from usermodel.model.network import Network
 from usermodel.offline.replay_job import Replayed, ReplayJob
@@ -33,7 +34,7 @@ def columns_of(job: ReplayJob, replayed: Replayed) -> dict[str, Any]:
             )
         columns |= named
     columns["log_likelihood"] = inferred.log_likelihood
-    if job.on_impossible == "skip" or network.log.id:
+    if job.on_impossible == "skip" or network.log.id or joining_columns(network.log):
         columns["event:skipped"] = skipped
     return columns
 

@@ -327,6 +327,22 @@ class Belief(Mapping[str, dict[str, float]]):
         expected = decision.expected(self._source.joint(self._snapshot, decision.parents).ravel())
         return choose(decision, expected) if budget is None else select(decision, expected, budget)
 
+    def decisions(self) -> dict[str, str]:
+        """The best option of each of the network's decisions.
+
+        Returns
+        -------
+        dict
+            The option's name, by the decision's.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> tracker.observe("ann", {"action": "preview"}).decisions()
+        {'help': 'wait', 'toolbar': 'printer'}
+        """
+        return {name: self.decide(name).option for name in self._source.network.decisions}
+
     @property
     def log_likelihood(self) -> float:
         """ln P(the latest event or fact, given the user's earlier ones)."""

@@ -1,7 +1,7 @@
 """Starting a tracker from a whole log, at the speed of replay."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from time import time as wall_clock
@@ -14,6 +14,7 @@ from usermodel import engine
 from usermodel.engine import Evidence, Impossible, LastBeliefs, by_user
 from usermodel.errors import ImpossibleEventError
 from usermodel.events.columns.encode import encode
+from usermodel.events.columns.identity import OWN_ID, joins_in
 from usermodel.events.columns.labels import as_text, is_text
 from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
@@ -22,14 +23,14 @@ from usermodel.events.rows.fields import Values
 from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning, text_of
 from usermodel.jit import inlined, kernel
-from usermodel.tracking import bulk_copies, event_ids, sessions, surprise, ties, updates
+from usermodel.tracking import bulk_copies, event_ids, identity, sessions, surprise, ties, updates
 from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of
 from usermodel.tracking.stores.records import Parts, Records, Staged
-from usermodel.tracking.user_state import NO_HABIT, UserState
+from usermodel.tracking.user_state import NO_HABIT, NOBODY, UserState
+from usermodel.tracking.versions import Versions
 
-Find = Callable[[Records, str], tuple[EventFilter, UserState]]
 _noted = inlined(surprise.noted)
 
 
@@ -60,8 +61,14 @@ class BulkStart:
         self._standing_alone = evidence.without({*live.of_the_past, *(w.name for w in live.waits)})
         self.order, self.starts = by_user(evidence)
         self.users = self._texts("user", self.order[self.starts[:-1]])
+        self.joins = joins_in(self.reader.log, self.network.log)
+        self.claimed = {*self.users, *(user for _, *both in self.joins for user in both)}
 
     def _texts(self, key: str, events: np.ndarray) -> list[str]:
+        if key == OWN_ID:
+            log = self.reader.log
+            own = key in log.columns
+            return log.arrow(key).take(events).to_pylist() if own else self._texts("user", events)
         if key not in self.reader.key_columns:
             return ["user" if key == "user" else ""] * len(events)
         column = self.reader.log.arrow(self.reader.key_columns[key]).take(events)
@@ -80,20 +87,33 @@ class BulkStart:
             texts += np.array(found, object)[places]
         return [ties.mark_of(*each, text) for each, text in zip(coded, texts, strict=True)]
 
-    def write(self, records: Records, find: Find) -> None:
+    def write(self, records: Records, versions: Versions) -> None:
         """Put each user's beliefs in place.
 
         A known user's events go one at a time. So do the last ones of the others, if the tracker
         would keep their moments.
         """
-        staged, states = Staged(records), list(map(records.get, self.users))
+        staged = Staged(records)
+        for row, old, new in self.joins:
+            identity.join(staged, versions, old, new, float(self.times[row]), self.keeps)
+        accounts = [identity.account_of(staged, user) for user in self.users]
+        # The log alone cannot tell whose these accounts' events are.
+        joined = {new for old, new in zip(self.users, accounts, strict=True) if old != new}
+        for joins in (identity.joins_of(staged, old) for old in {old for _, old, _ in self.joins}):
+            joined.update(account for _, account in joins if len(joins) > 1)
+        states = [
+            None if user not in joined and staged.get(user) in (None, NOBODY) else staged.get(user)
+            for user in accounts
+        ]
         known = np.repeat([state is not None for state in states], np.diff(self.starts))
         known = known.astype(bool)
         batch = event_ids.BatchIds(staged)
         later = self._not_counted(states)
         if not known.all():
             later = np.append(later, self._write_new_users(staged, batch, self.order[~known]))
-        self._write_singly(staged, batch, later, find)
+        if joined:  # so that several ids' events reach their account in order
+            later = later[np.argsort(self.times[later], kind="stable")]
+        self._write_singly(staged, batch, later, versions)
         batch.remember()
         staged.flush()
 
@@ -110,6 +130,7 @@ class BulkStart:
                 if state.ids or state.id_buckets:  # an event with an id is left to that
                     tied[tied] = [not id for id in self._texts("id", events[tied])]
                 counted[tied] = ties.counted_already(state, self._marks(events[tied]))
+            counted &= ~self.reader.bare_joins[events]
             if counted.any() and self.on_overlap == "error":
                 raise self.reader.log.error(
                     events[counted],
@@ -117,7 +138,7 @@ class BulkStart:
                     'so this one may have counted already. Use on_overlap="skip" to pass over '
                     'such events or "keep" to count them, or forget the user first.',
                 )
-            found.append(events[~counted])
+            found.append(events[~(counted | self.reader.bare_joins[events])])
         return np.concatenate(found)
 
     def _write_new_users(
@@ -159,15 +180,16 @@ class BulkStart:
         return last
 
     def _write_singly(
-        self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray, find: Find
+        self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray, versions: Versions
     ) -> None:
-        keys = zip(*(self._texts(key, events) for key in ("user", "session", "id")), strict=True)
+        keys = zip(*(self._texts(key, events) for key in (OWN_ID, "session", "id")), strict=True)
         skipped = []
         for event, values, (user, label, id) in zip(
             events, self._values(events), keys, strict=True
         ):
-            (live, state), digest = find(staged, user), digest_of(id)
             time = float(self.times[event]) if self.timed else None
+            state = staged.get(user := identity.account_of(staged, user, time)) or NOBODY
+            live, digest = versions.live_for(state), digest_of(id)
             if digest and (
                 batch.has(user, digest) or event_ids.has_counted(staged, user, state, digest)
             ):

@@ -70,7 +70,7 @@ class EventFilter(OnlineFilter):
             try:
                 variable = self.network[name]
                 if value is not None:
-                    if variable.past:
+                    if variable.past or variable.known:
                         return False
                     self.coder.code({name: value})
             except UserModelError:

@@ -65,9 +65,10 @@ class BatchIds:
     def add(self, user: str, *digests: bytes) -> None:
         self._digests.setdefault(user, {}).update(dict.fromkeys(digests))
 
-    def remember(self) -> None:
-        for user, digests in self._digests.items():
-            if state := self._records.get(user):
+    def remember(self, *users: str) -> None:
+        """Put the ids of these users, or by default of all, in their records."""
+        for user in users or list(self._digests):
+            if (digests := self._digests.pop(user, None)) and (state := self._records.get(user)):
                 state, parts = replace(state, ids=state.ids + b"".join(digests)), Parts()
                 spill(self._records, user, state, parts)
                 self._records.commit({user: state}, parts)

@@ -4,12 +4,12 @@ from typing import Any
 
 from usermodel.engine import Moment, time_of
 from usermodel.events.rows.encode import raw
-from usermodel.tracking import event_ids, history
+from usermodel.tracking import archive, event_ids, history
 from usermodel.tracking.calibration import described
 from usermodel.tracking.copies import held_copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.personal import read_patch
-from usermodel.tracking.stores.protocol import ASIDE, SESSION
+from usermodel.tracking.stores.protocol import ALIAS, ASIDE, SESSION
 from usermodel.tracking.stores.records import Records
 from usermodel.tracking.user_state import UserState
 
@@ -54,4 +54,6 @@ def held_on(records: Records, live: EventFilter, user: str, state: UserState) ->
         "adapted": read_patch(state.tuned),
         "event_id_digests": [digests[at : at + 8].hex() for at in range(0, len(digests), 8)],
         "surprise": dict(zip(("events", "recent", "usual", "variance"), state.habit, strict=True)),
+        "aliases": sorted(records.parts(user, ALIAS)),
+        "archive": archive.as_text(records, user, state),
     }

@@ -1,6 +1,6 @@
 """The questions that a tracker answers. None changes what it holds."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from threading import RLock
 from typing import Any
@@ -20,12 +20,13 @@ from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.export import held_on
 from usermodel.tracking.fading import Faded
+from usermodel.tracking.identity import account_of
 from usermodel.tracking.ids import label_of, user_of
-from usermodel.tracking.personal import Personal
 from usermodel.tracking.reasons import Reason, reasons
 from usermodel.tracking.stores.protocol import Result
 from usermodel.tracking.stores.records import Database, Records, Staged
 from usermodel.tracking.user_state import NOBODY, UserState
+from usermodel.tracking.versions import Unregistered, Versions
 
 
 class Questions:
@@ -33,7 +34,7 @@ class Questions:
     _database: Database
     _keeps: int
     _live: EventFilter
-    _personal: Personal
+    _versions: Versions
 
     @property
     def network(self) -> Network:
@@ -41,8 +42,20 @@ class Questions:
         return self._live.network
 
     def _read(self, work: Callable[..., Result], *given: Any) -> Result:
-        with self._lock:
-            return self._database.transact((), work, *given)
+        return self._write((), work, *given)
+
+    def _write(self, users: Collection[str], work: Callable[..., Result], *given: Any) -> Result:
+        while True:
+            try:
+                return self._database.transact(users, work, *given)
+            except Unregistered as needed:
+                versions, tags = needed.args
+            versions.register(tags)
+
+    def _ask(self, work: Callable[..., Result], user: Any, *given: Any) -> Result:
+        """`work(records, account, *given)`, for the account that an id stands for."""
+        name = user_of(user)
+        return self._read(lambda records: work(records, account_of(records, name), *given))
 
     def _seconds(self, time: Any) -> float | None:
         if time is None:
@@ -53,7 +66,7 @@ class Questions:
 
     def _find(self, records: Records, user: Any) -> tuple[EventFilter, UserState]:
         state = records.get(user_of(user)) or NOBODY
-        return self._personal.live(state.tuned) if state.tuned else self._live, state
+        return self._versions.live_for(state), state
 
     def _view(
         self, records: Records, user: Any, session: Any = None
@@ -120,7 +133,31 @@ class Questions:
         >>> tracker.network_for("ann") == tracker.network
         True
         """
-        return self._read(self._find, user)[0].network
+        tuned = self._ask(self._find, user)[1].tuned
+        return self._versions.own.live(tuned).network if tuned else self.network
+
+    def account(self, user: Id) -> str:
+        """The account that an id has joined, by `rename`, `identify` or `alias`; or else the id.
+
+        Parameters
+        ----------
+        user
+            Any id.
+
+        Returns
+        -------
+        str
+            The id under which that person's beliefs are held.
+
+        Examples
+        --------
+        >>> tracker = um.Tracker(um.load("assistant"))
+        >>> belief = tracker.observe("visitor", {"action": "preview"})
+        >>> tracker.rename("visitor", "ann")
+        >>> tracker.account("visitor")
+        'ann'
+        """
+        return self._ask(lambda _, account: account, user)
 
     def users(self) -> list[str]:
         """Everyone on whom something is held.
@@ -137,7 +174,7 @@ class Questions:
         >>> tracker.users()
         ['ann']
         """
-        return self._read(lambda _: list(self._database.users()))
+        return list(self._database.users())
 
     def __contains__(self, user: Any) -> bool:
         try:
@@ -175,7 +212,7 @@ class Questions:
         >>> tracker.belief("ann").best()
         'print'
         """
-        return self._read(self._belief, user, session, self._seconds(at))
+        return self._ask(self._belief, user, session, self._seconds(at))
 
     def predict(
         self,
@@ -227,11 +264,11 @@ class Questions:
         2
         """
 
-        def work(records: Records) -> dict[str, float]:
+        def work(records: Records, user: str) -> dict[str, float]:
             live, state = self._find(records, user)
             label = state.session if session is None else label_of(session)
 
-            copies = Copies(records, live, user_of(user), state)
+            copies = Copies(records, live, user, state)
 
             def sources(time: float) -> tuple[bytes, bytes]:
                 if at is not None:
@@ -244,7 +281,7 @@ class Questions:
             asked = variable, steps, self._seconds(at), given, top
             return prediction.predicted(live, state, sources, linked, *asked)
 
-        return self._read(work)
+        return self._ask(work, user)
 
     def surprise(self, user: Id) -> float:
         """How unusual the user's latest events are, in standard errors. Over 4 marks a change.
@@ -265,7 +302,7 @@ class Questions:
         >>> tracker.surprise("ann")
         0.0
         """
-        return surprise.shift(self._read(self._find, user)[1].habit)
+        return surprise.shift(self._ask(self._find, user)[1].habit)
 
     def what_to_ask(
         self, user: Id, about: str | None = None, *, among: Iterable[str] | None = None
@@ -297,8 +334,8 @@ class Questions:
         >>> tracker.what_to_ask("ann", among=["mood", "place"])[0].variable
         'place'
         """
-        (live, state), belief = self._read(
-            lambda records: (self._view(records, user), self._belief(records, user))
+        (live, state), belief = self._ask(
+            lambda records, user: (self._view(records, user), self._belief(records, user)), user
         )
         return prediction.questions(live, state, belief, live.network.goal(about), among)
 
@@ -339,15 +376,18 @@ class Questions:
         >>> tracker.why("ann")[0].shift > 0
         True
         """
-        with self._lock:
-            live, _, moments = self._read(self._history, user)
+
+        def work(records: Records, user: str, state: str | None) -> list[Reason]:
+            live, _, moments = self._history(records, user)
             believed_states(self.network, name := self.network.goal(variable))
-            state = self.belief(user).best(name) if state is None else state
+            state = self._belief(records, user).best(name) if state is None else state
             check_size(state, "a state")
             if (number := live.network[name].names.find(state)) is None:
                 hint = suggest(state, live.network.states(name))
                 raise UserModelError(f"{quote(state)} is not a state of {quote(name)}. {hint}")
             return reasons(live, moments, name, number)
+
+        return self._ask(work, user, state)
 
     def hindsight(self, user: Id, event: int = 0) -> Belief:
         """The belief about a kept event, given all since.
@@ -376,7 +416,7 @@ class Questions:
         >>> tracker.hindsight("ann", -1).best()
         'print'
         """
-        live, state, moments = self._read(self._history, user)
+        live, state, moments = self._ask(self._history, user)
         if not (hasattr(event, "__index__") and -len(moments) <= event < len(moments)):
             raise UserModelError(
                 f"There is no event {quote(event)}: {len(moments)} are kept for this user."

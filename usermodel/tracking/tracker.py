@@ -1,9 +1,9 @@
 """The live tracker that a host application embeds."""
 
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from threading import RLock
+from time import time as wall_clock
 from typing import Any
 
 from usermodel.argument_types import (
@@ -16,23 +16,24 @@ from usermodel.argument_types import (
     Time,
 )
 from usermodel.engine import Migrations, time_of
-from usermodel.errors import LogError, UserModelError, check_choice, check_count
+from usermodel.errors import LogError, UnavailableError, UserModelError, check_choice, check_count
+from usermodel.events.values import is_empty
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
-from usermodel.tracking import event_ids, forks, layouts, merging, updates
+from usermodel.tracking import event_ids, forks, identity, layouts, merging, updates
+from usermodel.tracking.arrivals import Arrival, Outcome, arrivals_of
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
-from usermodel.tracking.personal import Personal
-from usermodel.tracking.questions import Questions
 from usermodel.tracking.stores.memory import Memory
-from usermodel.tracking.stores.packed import Packed
-from usermodel.tracking.stores.protocol import SHARED, Result
+from usermodel.tracking.stores.opening import StoreSource, open_database
+from usermodel.tracking.stores.protocol import SHARED
 from usermodel.tracking.stores.records import Records, Staged
-from usermodel.tracking.stores.sqlite import SQLiteStore
+from usermodel.tracking.upkeep import Upkeep
 from usermodel.tracking.user_state import NOBODY
+from usermodel.tracking.versions import Unregistered, Versions
 
 
-class Tracker(Questions):
+class Tracker(Upkeep):
     """Keeps a belief about each user up to date, at a constant cost an event.
 
     Any thread may call any method. With a store, any of them may raise `StoreError`.
@@ -42,8 +43,8 @@ class Tracker(Questions):
     network
         The network, from `load`, `Network.from_dict` or `fit`.
     store
-        An SQLite file that outlives the process and may be shared with others. Without it, beliefs
-        are in memory.
+        Where beliefs outlive the process, and are shared with others: an SQLite file, a
+        postgresql:// URL, or a store of your own. Without it, they are in memory.
     history
         The events kept for each user, for `why`, `hindsight`, `adapt` and `correct`.
     drop_changed
@@ -68,23 +69,17 @@ class Tracker(Questions):
     def __init__(
         self,
         network: Network,
-        store: str | os.PathLike[str] | None = None,
+        store: StoreSource | None = None,
         *,
         history: int = 0,
         drop_changed: bool = False,
     ) -> None:
         check_network(network).check_fitted()
         check_count("history", history, least=0)
-        if not isinstance(store, str | os.PathLike | None):
-            raise UserModelError(f"store is a file's path, not {type(store).__name__}.")
         self._lock, self._keeps = RLock(), int(history)
         self._fork_guard = forks.Guard(self._lock)
-        with self._lock:
-            if store is None or store == ":memory:":
-                self._database = Memory()
-            else:
-                self._database = Packed(SQLiteStore(store, self._lock))
-        self._in_memory = isinstance(self._database, Memory)
+        self._database = database = open_database(store, self._lock)
+        self._memory = database if isinstance(database, Memory) else None
         self._migrations = Migrations(layouts.Layouts(self._database))
         try:
             self.swap(network, drop_changed=drop_changed)
@@ -109,12 +104,10 @@ class Tracker(Questions):
         with self._lock:
             self._database.close()
 
-    def _write(self, users: Collection[str], work: Callable[..., Result], *given: Any) -> Result:
-        with self._lock:
-            return self._database.transact(users, work, *given)
-
     def swap(self, network: Network, *, drop_changed: bool = False) -> None:
         """Go on with another network, such as a refitted one, which takes the beliefs over.
+
+        Those about a variable that it lacks are kept until `purge`.
 
         Parameters
         ----------
@@ -141,10 +134,11 @@ class Tracker(Questions):
         """
         check_network(network).check_fitted()
         live = EventFilter(network, self._lock, self._migrations)
-        personal = Personal(live)
+        has_users = any(True for _ in self._database.users())
+        self._write([SHARED], layouts.adopt, live, drop_changed, has_users)
+        versions = Versions(live, self._database)
         with self._lock:
-            self._write([SHARED], layouts.adopt, live, drop_changed)
-            self._live, self._personal = live, personal
+            self._live, self._versions = live, versions
 
     def observe(
         self,
@@ -189,12 +183,48 @@ class Tracker(Questions):
         """
         if not (type(user) is str and user.isalnum() and len(user) < 1000):
             user = user_of(user)
-        with self._lock:
-            if self._in_memory:
-                return self._observe(self._database, user, event, time, session, id)
-            return self._database.transact((user,), self._observe, user, event, time, session, id)
+        if self._memory is not None:
+            try:
+                with self._lock:
+                    return self._observe(self._memory, user, event, time, session, id)
+            except Unregistered:
+                pass
+        return self._write((user,), self._observe, user, event, time, session, id)
 
     def _observe(
+        self, records: Records, user: str, event: Event, time: Any, session: Any, id: Any
+    ) -> Belief:
+        if (
+            self._live.reader.reads_messages
+            and (joins := self._live.reader.joins(event)) is not None
+        ):
+            staged = Staged(records)
+            belief = self._take(staged, Arrival(user, event, time, session, id, label_of(joins)))[1]
+            staged.flush()
+            return belief
+        return self._count(records, user, event, time, session, id)[1]
+
+    def _take(
+        self, staged: Staged, arrival: Arrival, batch: event_ids.BatchIds | None = None
+    ) -> tuple[str, Belief, bool]:
+        """As `_count`, after any join. A message that joins is an event only if it has values."""
+        user, event, time, session, id, joins = arrival
+        if joins is None:
+            return self._count(staged, user, event, time, session, id, batch)
+        values, own_time, _, _ = self._live.reader.read(event, may_be_empty=True)
+        if (seconds := self._seconds(own_time if time is None else time)) is not None:
+            updates.check_time(seconds)
+        if joins:
+            if batch:
+                batch.remember(joins)
+            since = wall_clock() if seconds is None else seconds
+            identity.join(staged, self._versions, joins, user, since, self._keeps)
+        if all(map(is_empty, values.values())):
+            user = identity.account_of(staged, user)
+            return user, self._belief(staged, user), False
+        return self._count(staged, user, event, time, session, id, batch)
+
+    def _count(
         self,
         records: Records,
         user: str,
@@ -203,22 +233,25 @@ class Tracker(Questions):
         session: Any,
         id: Any,
         batch: event_ids.BatchIds | None = None,
-    ) -> Belief:
-        state = records.get(user) or NOBODY
-        live = self._personal.live(state.tuned) if state.tuned else self._live
-        values, own_time, own_session, own_id = live.reader.read(event)
+    ) -> tuple[str, Belief, bool]:
+        """The event's account, the belief after it, and whether it counted or was a repeat."""
+        values, own_time, own_session, own_id = self._live.reader.read(event)
         time = own_time if time is None else time
         session = own_session if session is None else session
         id = own_id if id is None else id
         label = "" if session is None else label_of(session)
         digest = b"" if id is None else digest_of(id)
+        if time is not None:
+            time = self._seconds(time)
+        if (state := records.get(user)) is None:
+            state = records.get(user := identity.account_of(records, user, time)) or NOBODY
+        live = self._versions.live_for(state)
         if digest and (
             event_ids.has_counted(records, user, state, digest)
             or (batch and batch.has(user, digest))
         ):
-            return self._belief(records, user, label)
+            return user, self._belief(records, user, label), False
         if time is not None:
-            time = self._seconds(time)
             updates.check_time(time)
         remembered = b"" if batch else digest
         after = updates.observe(
@@ -226,7 +259,9 @@ class Tracker(Questions):
         )
         if batch and digest:
             batch.add(user, digest)
-        return self._answer(records, live, user, after) if live.has_links else Belief(live, after)
+        if live.has_links:
+            return user, self._answer(records, live, user, after), True
+        return user, Belief(live, after), True
 
     def observe_many(self, events: Iterable[Event | tuple[Id, Event]]) -> list[Belief]:
         """Take events in order, and write them together.
@@ -255,40 +290,36 @@ class Tracker(Questions):
         """
         if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
             raise LogError(f"expected a list of events, not {type(events).__name__}.")
-        pairs, refusal = list[tuple[str, Event]](), None
-        for row in list(events):
-            try:
-                pairs.append(self._user_and_event(row))
-            except UserModelError as error:
-                refusal = error
-                break
-        beliefs, earlier = self._write({user for user, _ in pairs}, self._observe_batch, pairs)
-        if refusal := earlier or refusal:
-            raise type(refusal)(
-                f"event {len(beliefs)} (counting from 0; the earlier ones were kept): {refusal}"
-            )
-        return beliefs
+        outcomes = self._receive(arrivals_of(self._live.reader, list(events)), stops=True)
+        if outcomes and isinstance(refusal := outcomes[-1], UserModelError):
+            place = f"event {len(outcomes) - 1} (counting from 0; the earlier ones were kept)"
+            raise type(refusal)(f"{place}: {refusal}")
+        return [outcome[1] for outcome in outcomes]  # type: ignore[index]
 
-    def _user_and_event(self, row: Any) -> tuple[str, Event]:
-        if isinstance(row, Mapping):
-            return user_of(self._live.reader.user_of_row(row)), row
-        if isinstance(row, tuple | list) and len(row) == 2:
-            return user_of(row[0]), row[1]
-        raise LogError("expected a mapping or a (user, event) pair. For a table, use start_from.")
+    def _receive(self, arrivals: list[Arrival | UserModelError], stops: bool) -> list[Outcome]:
+        """What came of each, in one transaction; or if it `stops`, of those up to a refusal."""
 
-    def _observe_batch(
-        self, records: Records, pairs: list[tuple[str, Event]]
-    ) -> tuple[list[Belief], UserModelError | None]:
-        staged, beliefs, refusal = Staged(records), list[Belief](), None
-        batch = event_ids.BatchIds(staged)
-        try:
-            for user, event in pairs:
-                beliefs.append(self._observe(staged, user, event, None, None, None, batch))
-        except UserModelError as error:
-            refusal = error
-        batch.remember()
-        staged.flush()
-        return beliefs, refusal
+        def work(records: Records) -> list[Outcome]:
+            staged, outcomes = Staged(records), list[Outcome]()
+            batch = event_ids.BatchIds(staged)
+            for arrival in arrivals:
+                try:
+                    if isinstance(arrival, UserModelError):
+                        raise arrival
+                    outcomes.append(self._take(staged, arrival, batch))
+                except UnavailableError:
+                    raise
+                except UserModelError as error:
+                    outcomes.append(error)
+                    if stops:
+                        break
+            batch.remember()
+            staged.flush()
+            return outcomes
+
+        valid = [each for each in arrivals if isinstance(each, Arrival)]
+        users = {each.user for each in valid} | {each.joins for each in valid if each.joins}
+        return self._write(users, work)
 
     def suppose(
         self, user: Id, event: Event, *, time: Time | None = None, session: Id | None = None
@@ -338,7 +369,7 @@ class Tracker(Questions):
             after = updates.observe(scratch, live, user, state, *event_as)
             return self._answer(scratch, live, user, after, supposed=scratch)
 
-        return self._read(work, user_of(user))
+        return self._ask(work, user)
 
     def start_from(
         self,
@@ -382,7 +413,7 @@ class Tracker(Questions):
 
         check_choice("on_overlap", on_overlap, ("error", "skip", "keep"))
         start = BulkStart(self._live, log, hide, on_impossible, on_overlap, self._keeps)
-        self._write(start.users, start.write, self._find)
+        self._write(start.claimed, start.write, self._versions)
 
     def tell(
         self, user: Id, facts: Event, *, time: Time | None = None, session: Id | None = None
@@ -420,7 +451,7 @@ class Tracker(Questions):
         return self._write([user := user_of(user)], self._tell, user, facts, time, session)
 
     def _tell(self, records: Records, user: str, facts: Event, time: Any, session: Any) -> Belief:
-        live, state = self._find(records, user)
+        live, state = self._find(records, user := identity.account_of(records, user))
         values, own_time, own_session = live.reader.facts(facts)
         session = own_session if session is None else session
         label = state.session if session is None else label_of(session)
@@ -476,7 +507,7 @@ class Tracker(Questions):
         >>> tracker.adapt("ann", log, method="map").adaptation.method
         'map'
         """
-        personal, user = self._personal, user_of(user)
+        personal, user = self._versions.own, self.account(user)
         moments = self._read(self._history, user)[2] if frame is None else []
         tuned = personal.tune(frame, moments, method, seed)
 
@@ -515,7 +546,8 @@ class Tracker(Questions):
         >>> tracker.correct("ann", "format").best()
         'format'
         """
-        personal, user, facts = self._personal, user_of(user), {self.network.goal(variable): label}
+        personal, facts = self._versions.own, {self.network.goal(variable): label}
+        user = self.account(user)
 
         def with_label(records: Records) -> Staged:
             self._tell(staged := Staged(records), user, facts, None, None)
@@ -534,6 +566,8 @@ class Tracker(Questions):
 
     def rename(self, old: Id, new: Id) -> None:
         """Carry a visitor over to another id, as at login. If that is known too, the two merge.
+
+        From then on the old id stands for the new one, until either is forgotten.
 
         Parameters
         ----------
@@ -558,34 +592,9 @@ class Tracker(Questions):
         old, new = user_of(old), user_of(new)
 
         def work(records: Records) -> None:
-            if old != new and records.get(old):
-                merging.rename(staged := Staged(records), self._live, old, new, self._keeps)
+            if records.get(old) or identity.joins_of(records, old):
+                staged = Staged(records)
+                identity.join(staged, self._versions, old, new, None, self._keeps)
                 staged.flush()
 
         self._write([old, new], work)
-
-    def forget(self, user: Id) -> None:
-        """Erase all that is held on a person, down to the bytes in the store's files.
-
-        Parameters
-        ----------
-        user
-            The person's id.
-
-        Raises
-        ------
-        StoreError
-            If a reader keeps the journal from being emptied. The user is gone; call again later to
-            empty it.
-
-        Examples
-        --------
-        >>> tracker = um.Tracker(um.load("assistant"))
-        >>> belief = tracker.observe("ann", {"action": "preview"})
-        >>> tracker.forget("ann")
-        >>> "ann" in tracker
-        False
-        """
-        erased = [user_of(user)]
-        self._write(erased, lambda records: records.commit({}, {}, erased))
-        self._database.scrub()

@@ -77,8 +77,8 @@ class Rows:
             shares = (values - low) / (high - low or 1)
             floor = self.down + height - 0.15
             gaps = np.pad(np.isnan(values), 1, constant_values=True)
-            dots = {"marker": ".", "ms": 2, "markevery": list(gaps[:-2] & gaps[2:])}  # if alone
-            self.ax.plot(places, floor - (height - 0.3) * shares, c="#333333", lw=0.7, **dots)
+            downs, alone = floor - (height - 0.3) * shares, list(gaps[:-2] & gaps[2:])
+            self.ax.plot(places, downs, ".-", color="#333333", lw=0.7, ms=2, markevery=alone)
             label += f"\n{low:.3g} to {high:.3g}"
         self._label(label, height)
 

@@ -1,6 +1,6 @@
 """Carrying a belief over to another layout, by the meaning of its variables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,6 +22,7 @@ from usermodel.engine.online.belief_format import (
 from usermodel.engine.online.layout import Layout, Meaning, tag_for
 from usermodel.engine.online.stored_pasts import remembers_alike, resized
 from usermodel.errors import StoreError, listing
+from usermodel.model.variable import Variable
 
 # A variable's table if it has one, and its distribution before any event.
 Prior = Callable[[int], tuple[np.ndarray | None, np.ndarray]]
@@ -65,11 +66,33 @@ class Migrations:
         if migration.lost and not self._catalogue.retired(tag):
             raise StoreError(
                 f"The beliefs held about {listing(migration.lost)} do not suit this network. Each "
-                "is gone, has other states, `lasts`, `per` or `bins`, or has clusters from an "
-                "unrelated fit. Use the earlier network, or pass drop_changed=True to keep only "
-                "the other beliefs."
+                "has other states, `lasts`, `per` or `bins`, or has clusters from an unrelated "
+                "fit. Use the earlier network, give the changed variable a new name, or pass "
+                "drop_changed=True to keep only the other beliefs."
             )
         return migration
+
+    def placeholders(self, tag: int, priors: Mapping[str, Sequence[float]]) -> list[Variable]:
+        """Variables that hold a layout's lasting ones, and the keys of their copies, untouched.
+
+        They have no arcs, are never read from an event, and start from the `priors`.
+        """
+        layout, found = self.layout(tag), list[Variable]()
+        structure = layout.plan.structure
+        for number, (family, meaning) in enumerate(
+            zip(structure.families, layout.meanings, strict=True)
+        ):
+            keys: dict[str, Any] = meaning._asdict()
+            keys |= {"states": meaning.states or None, "known": "afterwards"}
+            if family.name in structure.copy_keys:
+                found.append(Variable(family.name, "input", **keys))
+            elif family.looks_back and number in structure.carried:
+                table = np.array(priors.get(family.name) or [1 / family.size] * family.size)
+                table = table.reshape(family.size)
+                found.append(
+                    Variable(family.name, "cue", table=table, per=family.per or None, **keys)
+                )
+        return found
 
     def known_states(self, belief: bytes) -> dict[str, str]:
         """The last observed state of each variable that the belief's event, or its memos, show."""
@@ -129,7 +152,10 @@ def _recoding(old: Meaning, new: Meaning) -> np.ndarray:
 
 
 class Migration:
-    """Moves beliefs from one layout to another. `lost` names the beliefs that cannot come along."""
+    """Moves beliefs from one layout to another. `lost` names those whose meaning has changed.
+
+    A variable that the new layout lacks is left behind.
+    """
 
     def __init__(self, old: Layout, new: Layout) -> None:
         self.old, self.new = old, new
@@ -147,6 +173,7 @@ class Migration:
         self.lost = [
             families[v].name
             for v in lasting
+            if families[v].name in new.numbers
             if v not in self.kept or self.kept[v][0] not in new.plan.structure.carried
         ]
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.events.columns.labels import as_text
+from usermodel.events.columns.identity import joined
+from usermodel.events.columns.labels import as_text, is_text, undictionaried
 from usermodel.events.export_layouts import FINER_IDS, FinerId
 from usermodel.events.log import Log, Table, reading_for
 from usermodel.events.usual_names import KEYS, lookalike_problem, lookalikes, usual
@@ -27,6 +28,7 @@ def prepared(network: Network, source: Table | Log) -> Log:
     """
     reading = reading_for(network)
     log = Log.of(source, reading).with_fields(reading.names)
+    log = log.with_columns(_filled_columns(network, log))
     first, *fallbacks = network.log.users
     for finer in filter(None, map(FINER_IDS.get, network.log.users)):
         log = with_finer_id(log, finer)
@@ -41,9 +43,30 @@ def prepared(network: Network, source: Table | Log) -> Log:
     )
 
 
+def _filled_columns(network: Network, log: Log) -> dict[str, pa.Array]:
+    """Each column that has fallbacks, with their values where it is empty."""
+    filled = {}
+    for variable in (each for each in network.variables.values() if each.fallbacks):
+        first = str(variable.column)
+        if found := list(filter(None, map(log.find, (first, *variable.fallbacks)))):
+            arrays = [undictionaried(log.with_lists(column)) for column in found]
+            if len({each.type for each in arrays}) > 1 or is_text(arrays[0]):
+                arrays = [as_text(log.lists_as_text(column)) for column in found]
+            elif pa.types.is_floating(arrays[0].type):
+                arrays = [pc.if_else(pc.is_nan(each), None, each) for each in arrays]
+            filled[log.find(first) or first] = pc.coalesce(*arrays)
+    return filled
+
+
+def with_accounts(network: Network, source: Table | Log) -> Log:
+    """A prepared log of whole people, in which visitors have joined their accounts."""
+    return joined(prepared(network, source), network.log)
+
+
 def unread_keys(network: Network, log: Log) -> dict[str, list[str]]:
     """For each of user, session and time that the log lacks, the columns that look like it."""
-    read = [v.column or v.name for v in network.variables.values() if not v.derive]
+    given = [v for v in network.variables.values() if not v.derive]
+    read = [column for v in given for column in (v.column or v.name, *v.fallbacks)]
     found = lookalikes(log.columns, network.log, read)
     plain = {key: [c for c in each if is_plain(log, c)] for key, each in found.items()}
     return {key: columns for key, columns in plain.items() if columns}

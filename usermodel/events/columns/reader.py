@@ -11,15 +11,17 @@ import pyarrow as pa
 
 from usermodel.engine import Evidence, by_user
 from usermodel.errors import LogError, listing, quote, suggest
-from usermodel.events.columns.labels import Labels, read_ids, read_users
+from usermodel.events.columns.identity import OWN_ID, of_type
+from usermodel.events.columns.labels import Labels, as_text, read_ids, read_users
 from usermodel.events.columns.parsers import PARSERS
-from usermodel.events.columns.preparation import prepared, unread_keys
+from usermodel.events.columns.preparation import unread_keys, with_accounts
 from usermodel.events.columns.repeats import Repeats
 from usermodel.events.columns.row_order import FILE_RANK, NEWEST_FIRST, tie_ranks
 from usermodel.events.columns.times import calendar, read_times
 from usermodel.events.columns.unread_keys import changes_results
 from usermodel.events.files.chunk import refuse
 from usermodel.events.log import Log, Table, reading_for
+from usermodel.events.messages import joining_columns
 from usermodel.events.usual_names import KEYS, lookalike_problem
 from usermodel.events.values import LogWarning, derived_states
 from usermodel.model.names import words_of
@@ -38,7 +40,7 @@ class Reader:
         hide: Collection[str] = (),
         report: Callable[[LogError], None] = refuse,
     ) -> None:
-        self.log, self.keys, self._report = prepared(network, source), network.log, report
+        self.log, self.keys, self._report = with_accounts(network, source), network.log, report
         self._network, self.unread_keys = network, unread_keys(network, self.log)
         self.key_columns = {key: c for key in (*KEYS, "id") if (c := self._key_column(key))}
         self._named = {self.log.find(name) for name in reading_for(network).names}
@@ -55,8 +57,9 @@ class Reader:
                 f"Its columns are {listing(self.log.columns)}. Rename them, or use `column:`."
             )
         self._matched = {*self._named, *(c for each in self.soft.values() for c in each)}
-        self._matched |= {NEWEST_FIRST, FILE_RANK}
+        self._matched |= {NEWEST_FIRST, FILE_RANK, OWN_ID}
         self._observed = {c: network[name].role for name, c in self.hard.items() if c}
+        self._of_variables = [*self._observed, *(c for each in self.soft.values() for c in each)]
         self.unmatched = [v.name for v in wanted if v.name not in (*self.hard, *self.soft)]
         self.hard = {name: column for name, column in self.hard.items() if name not in hide}
         self.soft = {name: columns for name, columns in self.soft.items() if name not in hide}
@@ -79,10 +82,20 @@ class Reader:
         return other
 
     def counted(self) -> np.ndarray:
-        """Which rows are neither repeats nor refused."""
-        counted = np.ones(len(self.log), bool)
+        """Which rows are neither repeats nor refused, and do more than join."""
+        counted = ~self.bare_joins
         counted[self.repeats] = counted[self._refused] = False
         return counted
+
+    @cached_property
+    def bare_joins(self) -> np.ndarray:
+        """Which rows are an `identify` or an `alias` with no value of any variable: no event."""
+        if not (joining := joining_columns(self.keys)):
+            return np.zeros(len(self.log), bool)
+        bare = of_type(self.log, *joining).copy()
+        for column in self._of_variables if bare.any() else ():
+            bare &= as_text(self.log.lists_as_text(column)).is_null().to_numpy(zero_copy_only=False)
+        return bare
 
     def _lacks(self, what: str) -> None:
         self._report(LogError(f"{self.log.name} has no {what}"))

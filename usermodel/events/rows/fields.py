@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from usermodel.errors import LogError, listing, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.export_layouts import FINER_IDS, FinerId
+from usermodel.events.messages import TYPE, TYPES, joining_columns
 from usermodel.events.notation import number_in
 from usermodel.events.pairs import as_mapping
 from usermodel.events.usual_names import lookalike_problem, lookalikes
@@ -60,17 +61,26 @@ class EventReader:
         # Most events name their variables outright, and need no matching.
         self._direct = {v.name for v in free if self._by_column.get(v.name) == [v]}
         self._direct -= set(self._written)
+        self._fallbacks = {str(v.column): v.fallbacks for v in read if v.fallbacks}
+        self._fallback_keys = Names([c.split(".")[0] for v in read for c in v.fallbacks])
+        self._direct = set() if self._fallbacks else self._direct
+        self._joining = joining_columns(keys)
+        self.reads_messages = bool(self._joining)
         self._form = lru_cache(_FORMS)(self._new_form)
         self._check_keys = lru_cache(_FORMS)(self._refuse_unread_keys)
 
-    def read(self, event: Mapping[str, Any]) -> tuple[Values, Any, Any, Any]:
+    def read(
+        self, event: Mapping[str, Any], may_be_empty: bool = False
+    ) -> tuple[Values, Any, Any, Any]:
         """The event's values, time, session and id. Keys that name none of them are ignored."""
         if type(event) is dict and event and self._direct.issuperset(event):
             return {**self.silent, **event}, None, None, None
         if not (hasattr(event, "items") and hasattr(event, "keys")):
             raise LogError(f"an event is a mapping, not {type(event).__name__}.")
+        if self._fallbacks:
+            event = self._filled(event)
         variables, keys = self._form(*event.keys())
-        found = {} if variables else self._search(event)
+        found = {} if variables else self._search(event, may_be_empty)
         for key, name in variables:
             found[name] = event[key]
         for name in self._written:
@@ -81,6 +91,30 @@ class EventReader:
             return found, event.get(keys[0]), event.get(keys[1]), event.get(keys[2])
         time, session, id = (key and field_of(event, key) for key in self._keys)
         return found, time, session, id
+
+    def _filled(self, event: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The event with the first value of any fallbacks in each column that is empty."""
+        for column, fallbacks in self._fallbacks.items():
+            given = (field_of(event, each) for each in (column, *fallbacks))
+            place, value = next(
+                ((n, v) for n, v in enumerate(given) if not rules.is_empty(v)), (0, 0)
+            )
+            event = {**event, column: value} if place else event
+        return event
+
+    def _type_of(self, event: Any) -> str | None:
+        kind = field_of(event, TYPE) if self.reads_messages and hasattr(event, "items") else None
+        return kind if isinstance(kind, str) and kind in TYPES else None
+
+    def joins(self, event: Any) -> str | None:
+        """For an `identify` or an `alias`, the id that joins its user, or ""; and else None."""
+        if (kind := self._type_of(event)) not in self._joining:
+            return None
+        rules.check_size(old := field_of(event, self._joining[str(kind)]), "an id")
+        return rules.text_of(old)
+
+    def has_id(self, event: Mapping[str, Any]) -> bool:
+        return bool(self._keys[2]) and not rules.is_empty(field_of(event, str(self._keys[2])))
 
     def user_of_row(self, row: Mapping[str, Any]) -> Any:
         """The user that a log's row names. As in a log, a key by another name is refused."""
@@ -101,7 +135,9 @@ class EventReader:
         in_sessions = any(v.needs_sessions for v in variables)
         matter = {"user": True, "session": in_sessions}
         matter["time"] = timed or (in_sessions and network.session_gap < inf)
-        for key, names in lookalikes(given, network.log, self._by_column).items():
+        for key, names in lookalikes(
+            given, network.log, [*self._by_column, *self._fallback_keys.names]
+        ).items():
             own = network.log.users if key == "user" else [getattr(network.log, key)]
             if matter[key] and not any("." in name for name in own):
                 raise LogError(lookalike_problem(key, names[0]))
@@ -123,13 +159,13 @@ class EventReader:
         keys = [_NO_KEY if place is None else given[place] for place in places]
         return _Form(variables * flat, keys * all("." not in (key or "") for key in self._keys))
 
-    def _search(self, event: Mapping[str, Any]) -> Values:
+    def _search(self, event: Mapping[str, Any], may_be_empty: bool) -> Values:
         found: Values = {}
         matched = [self._take(found, str(key), value) for key, value in event.items()]
         found |= {n: event[n] for n in self._renamed if n in event and found.get(n) is None}
         only_time = self.silent or self.network.structure.waits
         silence = only_time and all(map(self._all_keys.candidates, event.keys()))
-        if not (any(matched) or found or silence):
+        if not (any(matched) or found or silence or may_be_empty or self._type_of(event)):
             keys = listing(event.keys()) or "its keys"
             hint = suggest(next(iter(event.keys()), ""), self._by_column)
             raise LogError(f"the event has no known variable among {keys}. {hint}")
@@ -141,6 +177,7 @@ class EventReader:
         values = {name: value for name, value in given.items() if not rules.is_empty(value)}
         for key, value in told.items():
             named = key in self._renamed or self._all_keys.candidates(key)
+            named = named or self._fallback_keys.candidates(key)
             if not (named or self._take({}, str(key), value)):
                 raise LogError(f"{quote(key)} is not a variable. {suggest(key, self._by_column)}")
         if not values:
@@ -160,7 +197,7 @@ class EventReader:
             rules.check_size(key, "a key")
             named = {key: value} if key in self._renamed else {}
             self._take(named, str(key), value)
-            if self._inputs.keys().isdisjoint(named):
+            if self._inputs.keys().isdisjoint(named) and not self._fallback_keys.candidates(key):
                 raise LogError(f"given takes only inputs, but {quote(key)} {self._no_input(key)}")
         found = self.read(given)[0] if given else {}
         return {name: found.get(name) for name in self._inputs}

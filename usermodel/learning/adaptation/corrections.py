@@ -41,7 +41,7 @@ def corrections(
     some = np.arange(0, len(clamped), 1 + len(clamped) // _MOST_LABELS)
     events, ranks = tuning.labelled[some], _standard_ranks(tuning, cues)
     features = (tuning.one_hot[events][:, :-1] @ ranks).toarray()
-    variance = _PRIOR_VARIANCE / max(np.count_nonzero(abs(ranks).sum(axis=0)), 1)
+    variance = _PRIOR_VARIANCE / max(int(np.count_nonzero(abs(ranks).sum(axis=0))), 1)
     counted = clamped[some].T[:, :, None]
     gram = variance * (features @ features.T) * counted * counted.swapaxes(1, 2)
     # In the dual, with the curvature of the softmax bounded by a half, so each step gains.

@@ -128,20 +128,25 @@ def folds_of(labels: int) -> np.ndarray:
     return np.arange(labels) * FOLDS // labels
 
 
-def _may_relearn(general: np.ndarray, truth: np.ndarray) -> bool:
+def _may_relearn(general: np.ndarray, truth: np.ndarray, lead: float) -> bool:
     """Whether labels can show that the cues mean something else.
 
     Any cue that drifts tells a few stays apart. So the states must recur, unless the general
-    model's beliefs are plainly worse than a guess.
+    model's beliefs are plainly worse than a guess. Nor may its recall `lead` a guess's by more.
     """
     labels, counts = truth.argmax(axis=1), truth.sum(axis=0)
     stays, hits = 1 + np.count_nonzero(np.diff(labels)), (general.argmax(axis=1) == labels) @ truth
     recall = np.mean(hits[counts > 0] / counts[counts > 0])
-    return bool(stays > 2 * np.count_nonzero(counts) or recall < _PLAINLY_WORSE / len(counts))
+    recurs, guess = stays > 2 * np.count_nonzero(counts), 1 / len(counts)
+    return bool(recall < (guess + lead if recurs else _PLAINLY_WORSE * guess))
 
 
 def best(
-    beliefs: Mapping[str, np.ndarray], truth: np.ndarray, tenths: np.ndarray, standing: str
+    beliefs: Mapping[str, np.ndarray],
+    truth: np.ndarray,
+    tenths: np.ndarray,
+    standing: str,
+    lead: float = 1.0,
 ) -> tuple[str, dict[str, float]]:
     """The `standing` candidate, unless another is clearly better; and the error of each.
 
@@ -150,7 +155,7 @@ def best(
     brier = {name: ((each - truth) ** 2).sum(axis=1) / 2 for name, each in beliefs.items()}
     for name in ("general", REBALANCED, RELEARNT):
         if name not in beliefs or (
-            name == RELEARNT and not _may_relearn(beliefs["general"], truth)
+            name == RELEARNT and not _may_relearn(beliefs["general"], truth, lead)
         ):
             continue
         if _sure_gain(brier[standing] - brier[name], tenths) > _MARGIN:

@@ -4,7 +4,7 @@ import numpy as np
 
 from usermodel.learning.adaptation import default_method as guard
 from usermodel.learning.adaptation.default_method import REBALANCED, RECALIBRATED, RELEARNT, Chosen
-from usermodel.learning.adaptation.evolution import Evolved, evolve, evolve_weights
+from usermodel.learning.adaptation.evolution import Evolved, evolve
 from usermodel.learning.adaptation.experts import (
     EXPERTS,
     LABEL_SHARES,
@@ -28,6 +28,8 @@ FRAGMENT = 0.4  # the share of a usual recording under which a log is only a par
 _GENERATIONS = 12
 _BUNCHED_TO_SPREAD = (0.6, 0.8)  # in coverage
 _UNFINISHED_TO_WHOLE = (0.85, 1.0)  # in usual recordings
+_TELLING_LEAD = 0.1  # of the general model's recall over a guess's, from which the pool can mend it
+_TEMPERS, _AS_GOOD = 0.5 ** np.arange(6), 0.05  # of what is relearnt; and in nats
 _RARE = 1.0  # labels added to each state's, so that a lone one cannot outweigh the rest
 _PENALTY = 6.0  # in labels, on the square of a step
 _SHARE_STEPS = (0.5, 0.3)  # of the two biases towards shares; the second for weights that sum to 1
@@ -131,6 +133,15 @@ def _rebalanced(adapted: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _tempered(tuning: Tuning, relearnt: Candidates, folds: np.ndarray) -> Candidates:
+    """The last candidate, weighed as lightly as labels allow that the others had not seen."""
+    truth, labels = tuning.labels[tuning.labelled], np.arange(len(folds))
+    tried = [relearnt._replace(weights=relearnt.weights * temper) for temper in _TEMPERS]
+    fits = [-np.log(tuning.at_labels(each)[labels, folds, truth] + 1e-9).mean() for each in tried]
+    lightest = np.flatnonzero(np.array(fits) <= min(fits) + _AS_GOOD)[-1]
+    return tried[lightest].take([guard.FOLDS])
+
+
 def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Generator) -> Chosen:
     """`unadapted` holds the general model's beliefs (event, state) from the cues alone."""
     recipe, count = tuning.network.recipe, len(tuning.labelled)
@@ -158,12 +169,12 @@ def adapt_by_pool(tuning: Tuning, unadapted: np.ndarray, random: np.random.Gener
     relearnt = guard.relearnt(tuning, general, recipe, clamped)
     beliefs[RELEARNT] = tuning.at_labels(relearnt)[np.arange(count), folds]
     beliefs["general"] = unadapted[tuning.labelled]
-    name, errors = guard.best(beliefs, np.eye(tuning.states)[truth], tuning.tenths, RECALIBRATED)
+    one_hot = np.eye(tuning.states)[truth]
+    name, errors = guard.best(beliefs, one_hot, tuning.tenths, RECALIBRATED, _TELLING_LEAD)
     if name == "general":
         return Chosen(name, Evolved(general), errors)
     if name == RELEARNT:
-        start = relearnt.take([guard.FOLDS])
-        return Chosen(name, evolve_weights(tuning, start, guard.PENALTIES[name], random), errors)
+        return Chosen(name, Evolved(_tempered(tuning, relearnt, folds)), errors)
 
     # Labels bunch in time, so their shares are no guide, unless the guard has just found them one.
     worth = np.ones(count)

@@ -29,7 +29,14 @@ from usermodel.model.schema import VariableKeys, read_keys
 from usermodel.model.term_arcs import sources_first, with_arcs, with_inherited_states
 from usermodel.model.terms import NEAR, PREVIOUS, SAME, TWO_STEPS, read_terms
 from usermodel.model.text import keyword
-from usermodel.model.validation import check_arcs, check_keys, check_states, place_of, refuse
+from usermodel.model.validation import (
+    check_arcs,
+    check_fallbacks,
+    check_keys,
+    check_states,
+    place_of,
+    refuse,
+)
 from usermodel.model.value_types import Text
 from usermodel.model.variable import EVIDENCE_ROLES, REPORTED_ROLES, WEEKDAYS, Variable
 
@@ -45,6 +52,7 @@ def read_variables(written: Mapping[str, Any], target: str | None = None) -> dic
     """Checked variables by name: first their structure, then the tables that depend on it."""
     keys = {name: read_keys(VariableKeys, data, place_of(name)) for name, data in written.items()}
     outlines = {name: _outline(name, each) for name, each in keys.items()}
+    check_fallbacks(outlines)
     outlines = with_inherited_states(outlines)  # so that derived numbers are known to be such
     outlines = with_inherited_states(_with_written_levels(outlines, keys))
     outlines |= {k: with_arcs(v, outlines) for k, v in outlines.items() if v.effects or v.mixture}
@@ -117,6 +125,8 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
     for key, ways in (("effects", (PREVIOUS, SAME)), ("mixture", (SAME, NEAR, TWO_STEPS))):
         written = getattr(keys, key)
         fields[key] = () if written is None else read_terms(written, ways, f"{where}, {key}")
+    if isinstance(keys.column, tuple):
+        fields |= {"column": keys.column[0], "fallbacks": keys.column[1:]}
     if keys.dimensions and not keys.centre:
         fields["centre"] = (0.0,) * keys.dimensions
     if isinstance(keys.derive, dict):

@@ -21,7 +21,7 @@ def describe_variable(
 ) -> dict[str, Any]:
     """The keys that differ from their defaults. Tables stay arrays if `arrays` is set."""
     keys: dict[str, Any] = {}
-    implied = {"name", "counts", "past", "coefficients", "pairs"}
+    implied = {"name", "counts", "past", "coefficients", "pairs", "fallbacks"}
     implied |= {"parents", "previous"} if variable.effects else set()
     if variable.past and variable.bins is None:
         implied |= {"states", "kind"} if variable.is_input else {"states"}
@@ -31,6 +31,8 @@ def describe_variable(
             continue
         if key in ("effects", "mixture"):
             keys |= {key: describe_terms(value)} if value else {}
+        elif key == "column":
+            keys[key] = [value, *variable.fallbacks] if variable.fallbacks else value
         elif key == "shares":
             keys[key] = value if arrays else value.tolist()
         elif key == "forest":

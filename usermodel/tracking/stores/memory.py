@@ -1,9 +1,10 @@
 """Users held in memory, as objects."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from threading import RLock
 from typing import Any
 
-from usermodel.tracking.stores.protocol import PARTS, Result
+from usermodel.tracking.stores.protocol import LAYOUT, PARTS, SHARED, Result
 from usermodel.tracking.stores.records import Parts
 from usermodel.tracking.user_state import UserState
 
@@ -11,14 +12,20 @@ from usermodel.tracking.user_state import UserState
 class Memory(dict[str, Any]):
     """States by user. A deleted entry is None until it is swept away, which may be never."""
 
-    def __init__(self) -> None:
+    def __init__(self, lock: "RLock | None" = None) -> None:
+        self._lock = lock or RLock()
         self._parts: dict[tuple[str, str], Any] = {}
 
     def transact(self, users: Collection[str], work: Callable[..., Result], *given: Any) -> Result:
-        return work(self, *given)
+        with self._lock:
+            return work(self, *given)
+
+    def layout(self, tag: int) -> dict[str, Any] | None:
+        return self.part(SHARED, LAYOUT, str(tag))
 
     def users(self) -> Iterator[str]:
-        return (user for user, state in self.items() if state)
+        with self._lock:
+            return iter([user for user, state in self.items() if state])
 
     def part(self, user: str, kind: str, name: str) -> Any:
         return (self._parts.get((user, kind)) or {}).get(name)

@@ -12,9 +12,11 @@ from usermodel.engine import Copy, Moment, Side
 from usermodel.events.rows.encode import Ranked
 from usermodel.tracking.calibration import check_sketches
 from usermodel.tracking.stores.protocol import (
+    ALIAS,
     ASIDE,
     COPY,
     HISTORY,
+    JOINED,
     LAYOUT,
     SESSION,
     SESSION_COPY,
@@ -23,6 +25,7 @@ from usermodel.tracking.stores.protocol import (
 from usermodel.tracking.user_state import NONE_NAMED, Branch, Named, UserState, Waiting
 
 _NUMBERS = struct.Struct("<d?4dQdQQQd?")
+_AS_JSON = LAYOUT, JOINED, ALIAS
 _COUNT = struct.Struct("<I")
 _OF_COPIES = Moment._fields.index("copies")  # where the fields begin that most networks lack
 
@@ -74,7 +77,7 @@ def pack(user: str, kind: str, record: Any) -> bytes:
         return sealed(_pack_moment(record), user)
     if kind in (COPY, SESSION_COPY):
         return sealed(_join_any(*map(str.encode, record), *record.values()), user)
-    return sealed(json.dumps(record).encode() if kind == LAYOUT else record, user)
+    return sealed(json.dumps(record).encode() if kind in _AS_JSON else record, user)
 
 
 def unpack(user: str, kind: str, record: bytes, check_belief: CheckBelief) -> Any:
@@ -92,7 +95,7 @@ def unpack(user: str, kind: str, record: bytes, check_belief: CheckBelief) -> An
         return dict(zip(map(bytes.decode, names), beliefs, strict=True))
     if kind in (SESSION, ASIDE):
         check_belief(body)
-    return json.loads(body) if kind == LAYOUT else body
+    return json.loads(body) if kind in _AS_JSON else body
 
 
 DAMAGE = (ValueError, TypeError, IndexError, AttributeError, RecursionError, struct.error)

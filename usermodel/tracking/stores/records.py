@@ -24,13 +24,21 @@ class Records(Protocol):
         """Erase some users, and then write these states and other records."""
 
 
-class Database(Records, Protocol):
-    """Records that last. Whoever calls any method but `scrub` holds the tracker's lock."""
+class Database(Protocol):
+    """Records that last."""
 
     def transact(self, users: Collection[str], work: Callable[..., Result], *given: Any) -> Result:
-        """`work(records, *given)`, which may write to these users, and writes only once."""
+        """`work(records, *given)` under the tracker's lock. It writes once, and may be run again.
 
-    def users(self) -> Iterator[str]: ...
+        `users` are those whom it is expected to write to. With none, it only reads.
+        """
+
+    def layout(self, tag: int) -> dict[str, Any] | None:
+        """The record of a layout, inside a transaction or outside."""
+
+    def users(self) -> Iterator[str]:
+        """Outside a transaction. Users may be changed or erased between two items."""
+
     def scrub(self) -> None: ...
     def close(self) -> None: ...
 

@@ -18,7 +18,7 @@ from typing import Any
 from usermodel.engine import damaged
 from usermodel.errors import StoreError
 from usermodel.tracking.stores import format_1
-from usermodel.tracking.stores.protocol import STATE, Result, Write
+from usermodel.tracking.stores.protocol import STATE, Result, Transaction, Write
 from usermodel.tracking.stores.sqlite_file import SQLiteFile
 
 FORMAT = 2
@@ -41,7 +41,7 @@ _UPSERT = (
 
 
 class SQLiteStore:
-    """A `BeliefStore`. Processes may share the file, and take turns to write."""
+    """A `Store`, and its own `Transaction`. Processes that share the file take turns to write."""
 
     def __init__(self, path: str | os.PathLike[str], lock: RLock) -> None:
         self._file = file = SQLiteFile(path, lock)
@@ -104,8 +104,8 @@ class SQLiteStore:
         except (TypeError, UnicodeError, struct.error):
             raise damaged() from None
 
-    def transact(self, users: Collection[str], work: Callable[[], Result]) -> Result:
-        return self._file.transact(bool(users), work)
+    def transact(self, users: Collection[str], work: Callable[[Transaction], Result]) -> Result:
+        return self._file.transact(bool(users), lambda: work(self))
 
     def read(self, user: str, kind: str, name: str) -> bytes | None:
         rows = self._file.run(

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from usermodel.errors import StoreError
+from usermodel.errors import StoreError, UnavailableError
 from usermodel.tracking import forks
 from usermodel.tracking.stores.protocol import Result
 
@@ -113,13 +113,13 @@ class SQLiteFile:
                 connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 return work()
         except sqlite3.Error as error:
-            raise StoreError(f"{self.path}: {error}") from None
+            raise UnavailableError(f"{self.path}: {error}") from None
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         try:
             return self._connected().execute(statement, values).fetchall()
         except (sqlite3.Error, UnicodeError, MemoryError) as error:
-            raise StoreError(f"{self.path}: {error}") from None
+            raise UnavailableError(f"{self.path}: {error}") from None
 
     def value(self, statement: str, *values: Any) -> Any:
         rows = self.run(statement, *values)
@@ -164,6 +164,6 @@ class SQLiteFile:
                             return True
                 except (sqlite3.Error, UnicodeError) as error:
                     if "locked" not in str(error):
-                        raise StoreError(f"{self.path}: {error}") from None
+                        raise UnavailableError(f"{self.path}: {error}") from None
             time.sleep(4 * _BRIEFLY)
         return False
