@@ -200,3 +200,13 @@ def test_metrics_show_drift_and_hold_no_id(serve):
     assert found["usermodel_log_likelihood", "recent"] == pytest.approx(at_fitting, abs=0.2)
     client.post("/v1/events", json=[{"user": n, "dwell": 1e5} for n in range(1000)])
     assert samples(client)["usermodel_log_likelihood", "recent"] < at_fitting - 2
+
+
+def test_odd_ids_and_misspelt_arguments_are_refused_and_a_property_is_no_time(serve):
+    client = serve()
+    rows = [EVENT | odd for odd in ({"user": {}}, {"user": False}, {"session": [1]})]
+    assert all("error" in each for each in client.post("/v1/events", json=rows).json())
+    assert client.post("/v1/expire?age=1s").status_code == 422
+    message = {"type": "track", "userId": "ann", "event": "type", "properties": {"time": 12}}
+    client.post("/v1/batch", json={"batch": [message]})
+    assert client.get("/v1/users/ann/export").json()["time"] > 1.7e9

@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 from fastapi import Depends, Path, Query, Request, Response
 from pydantic import AfterValidator
 
+from usermodel.errors import check_choice
 from usermodel.server.bodies import as_json
 from usermodel.server.service import Service
 
@@ -16,6 +17,12 @@ def _unescaped(segment: str) -> str:
 
 
 async def _service(request: Request) -> Service:
+    """Every route asks for it, so this is also where a misspelt argument is refused."""
+    route = request.scope["route"]
+    operation = request.app.openapi()["paths"][route.path][request.method.lower()]
+    known = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"]
+    for name in request.query_params:
+        check_choice("an argument of this route", name, known)
     return request.app.state.service
 
 

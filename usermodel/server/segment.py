@@ -6,6 +6,7 @@ from usermodel.errors import LogError, UserModelError, listing
 from usermodel.events.messages import JOINING, TYPES
 from usermodel.events.rows.fields import EventReader, field_of
 from usermodel.events.values import is_empty
+from usermodel.model.names import loosen
 from usermodel.server.bodies import Refusal, check_batch
 from usermodel.tracking.arrivals import Arrival
 from usermodel.tracking.ids import label_of, user_of
@@ -57,7 +58,9 @@ def _as_row(reader: EventReader, message: dict[str, Any]) -> dict[str, Any]:
     """
     keys = reader.network.log
     own = _mapping(message.get("traits")) | _mapping(message.get("properties"))
-    row = {key: value for key, value in (message | own).items() if key != "type" or key in own}
+    given = {key: value for key, value in message.items() if key != "type"} | own
+    taken = [loosen(key) for key in (keys.time, keys.id) if key]  # those are the message's own
+    row = {key: value for key, value in given.items() if loosen(key) not in taken}
     if is_empty(field_of(row, keys.session)):
         row[keys.session] = field_of(message, "context.sessionId")
     actions = [v for v in reader.network.variables.values() if v.role == "action" and not v.derive]

@@ -144,14 +144,14 @@ async def per(
     service: Served,
     user: User,
     variable: Name,
-    value: Names = None,
+    values: Names = None,
     at: At = None,
     session: Session = None,
 ) -> Response:
     """A variable's copies: all of them, or those of some values."""
 
     def work(_: object) -> dict[str, dict[str, float]]:
-        return service.tracker.belief(user, at=at, session=session).per(variable, value)
+        return service.tracker.belief(user, at=at, session=session).per(variable, values)
 
     # In one transaction, as another server may change the copies between two.
     return await reply(service, lambda: service.tracker._read(work))

@@ -40,10 +40,9 @@ def expire(
 
 
 def _last_seen(records: Records, user: str, state: UserState) -> float:
-    """The time of the latest event or fact; or with none, of the latest id to join."""
-    if state.belief:
-        return max(state.clock, time_of(state.belief))
-    return float(max(records.parts(user, ALIAS).values(), default=-inf))
+    """The time of the latest event or fact, or at which an id joined if that is later."""
+    own = [state.clock, time_of(state.belief)] if state.belief else [-inf]
+    return float(max([*own, *records.parts(user, ALIAS).values()]))
 
 
 def _end_sessions(
