@@ -8,8 +8,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import usermodel as um
+
+# These hold the peers' BLAS to an older kernel. It reads them as it loads, so start again without.
+_HANDICAPS = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
+if _HANDICAPS & os.environ.keys():
+    fair = {name: value for name, value in os.environ.items() if name not in _HANDICAPS}
+    os.execve(sys.executable, sys.orig_argv, fair)
 
 SIZES = [(2, 3, 2, 4), (4, 6, 3, 10), (6, 8, 3, 50)]  # profile, context, mood, goal
 HIDDEN = ("profile", "context", "mood", "goal")
@@ -18,6 +25,7 @@ HIDDEN = ("profile", "context", "mood", "goal")
 def pin_to_one_core():
     """Call before a peer starts its threads."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    threadpool_limits(1)
 
 
 def random_table(random, *shape):
@@ -91,7 +99,9 @@ class Report:
         info = Path("/proc/cpuinfo")
         names = [line for line in info.read_text().splitlines() if "model name" in line]
         processor = names[0].split(":")[1].strip() if names else platform.machine()
-        print(f"{title}\n{processor}, {len(os.sched_getaffinity(0))} core(s) in use")
+        blas = {each["architecture"] for each in threadpool_info() if "architecture" in each}
+        cores = len(os.sched_getaffinity(0))
+        print(f"{title}\n{processor}, {cores} core(s) in use, BLAS kernel {', '.join(blas)}")
         self.missed = 0
 
     def ratio(self, work, detail, ratio, least, aim):

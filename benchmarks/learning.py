@@ -7,7 +7,7 @@ from harness import Report, hmm_network, in_turn, pin_to_one_core
 
 import usermodel as um
 
-USERS, EVENTS, ITERATIONS = 1000, 100, 20
+EVENTS, ITERATIONS = 100, 20
 
 
 def with_hmmlearn(start, symbols):
@@ -36,12 +36,12 @@ def dynamax_smoother(start, symbols):
     return lambda: jax.block_until_ready(smoother(*arrays))
 
 
-def compare(report, states, peer_users):
+def compare(report, states, users, peer_users, targets, over_dynamax):
     log, start = (
-        um.simulate(hmm_network(states), USERS, EVENTS, seed=1),
+        um.simulate(hmm_network(states), users, EVENTS, seed=1),
         hmm_network(states, seed=2),
     )
-    symbols = log["symbol"].astype(int).to_numpy().reshape(USERS, EVENTS)
+    symbols = log["symbol"].astype(int).to_numpy().reshape(users, EVENTS)
 
     def fit(log=log):
         return um.fit(start, log, iterations=ITERATIONS, tolerance=0, restarts=1, threads=1)
@@ -54,17 +54,22 @@ def compare(report, states, peer_users):
 
     seconds = in_turn(fit, lambda: with_hmmlearn(start, symbols[:peer_users]), smooth)
     ours, hmmlearn, dynamax = (
-        seconds * 1e9 / EVENTS / [USERS * ITERATIONS, peer_users * ITERATIONS, USERS]
+        seconds * 1e9 / EVENTS / [users * ITERATIONS, peer_users * ITERATIONS, users]
     )
     detail = f"{ours:,.1f} ns an event and iteration;"
-    report.ratio(f"{states} states", f"{detail} hmmlearn {hmmlearn:,.0f}", hmmlearn / ours, 5, 20)
-    report.ratio(f"{states} states", f"{detail} dynamax {dynamax:,.0f}", dynamax / ours, 2, 5)
+    report.ratio(
+        f"{states} states", f"{detail} hmmlearn {hmmlearn:,.0f}", hmmlearn / ours, *targets
+    )
+    report.ratio(
+        f"{states} states", f"{detail} dynamax {dynamax:,.0f}", dynamax / ours, *over_dynamax
+    )
 
 
 if __name__ == "__main__":
     pin_to_one_core()
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     report = Report(__doc__)
-    for states, peer_users in ((3, 1000), (16, 300), (64, 60)):
-        compare(report, states, peer_users)
+    compare(report, 3, 2000, 1000, (20, 30), (4, 5))
+    compare(report, 16, 300, 300, (20, 25), (4, 5))
+    compare(report, 64, 64, 32, (13, 16), (4, 5))
     report.finish()

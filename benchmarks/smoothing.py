@@ -49,7 +49,7 @@ def peer_smooth(model, codes):
     return found
 
 
-def compare(report, sizes, users, peer_users):
+def compare(report, sizes, users, peer_users, targets):
     network = user_network(sizes)
     log, model = um.simulate(network, users, EVENTS, seed=1), peer_model(network)
     codes = log[["action", "cue"]].astype(int).to_numpy().reshape(users, EVENTS, 2)
@@ -63,13 +63,15 @@ def compare(report, sizes, users, peer_users):
         lambda: um.replay(network, log, "smooth", threads=1), lambda: peer_smooth(model, codes)
     ) / (np.array([users, peer_users]) * EVENTS / 1e6)
     detail = f"{ours:.2f} µs an event; pyAgrum {theirs:,.0f}"
-    report.ratio(f"{np.prod(sizes):,} states, {users:,} users", detail, theirs / ours, 30, 100)
+    report.ratio(f"{np.prod(sizes):,} states, {users:,} users", detail, theirs / ours, *targets)
 
 
 if __name__ == "__main__":
     pin_to_one_core()
     pyagrum.setNumberOfThreads(1)
     report = Report(__doc__)
-    for sizes, users, peer_users in zip(SIZES, (2000, 1000, 100), (40, 16, 1), strict=True):
-        compare(report, sizes, users, peer_users)
+    compare(report, SIZES[0], 2000, 40, (400, 600))
+    compare(report, SIZES[1], 64, 16, (130, 200))
+    compare(report, SIZES[2], 64, 1, (150, 190))
+    compare(report, SIZES[0], 4, 4, (1, 10))
     report.finish()

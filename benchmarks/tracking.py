@@ -70,7 +70,7 @@ def latencies(tracker, events):
     )
 
 
-def in_memory(report, sizes):
+def in_memory(report, sizes, targets):
     network = user_network(sizes)
     events, ours, theirs = events_of(network, 100, 50), um.Tracker(network), ByHand(network)
     np.testing.assert_allclose(feed(ours, events).array(*HIDDEN), feed(theirs, events), atol=1e-12)
@@ -81,10 +81,22 @@ def in_memory(report, sizes):
         f"{np.prod(sizes):,} states",
         f"{mine:.1f} µs an event; NumPy {peer:.1f}",
         peer / mine,
-        1.5,
-        3,
+        *targets,
     )
     print(f"    {latencies(ours, events)}")
+
+
+def in_batches(report, events):
+    network = user_network(SIZES[0])
+    pairs, many, single = events_of(network, 2000, events), um.Tracker(network), um.Tracker(network)
+    rows = [event | {"user": user} for user, event in pairs]
+    assert many.observe_many(rows)[-1] == feed(single, pairs)
+    ours, loop = in_turn(
+        lambda: many.observe_many(rows), lambda: [single.observe(*p) for p in pairs]
+    )
+    detail = f"{ours / len(rows) * 1e6:.2f} µs an event; a loop {loop / len(rows) * 1e6:.2f}"
+    targets = (3, 4) if events > 1 else (1, 3)
+    report.ratio(f"observe_many, {events} a user", detail, loop / ours, *targets)
 
 
 def stored(report, folder):
@@ -159,8 +171,10 @@ def a_million_users(folder):
 if __name__ == "__main__":
     pin_to_one_core()
     report = Report(__doc__)
-    for sizes in SIZES:
-        in_memory(report, sizes)
+    for sizes, targets in zip(SIZES, [(2.5, 3.5), (2.5, 3.5), (1.8, 2.5)], strict=True):
+        in_memory(report, sizes, targets)
+    for events in (10, 1):
+        in_batches(report, events)
     with tempfile.TemporaryDirectory() as folder:
         stored(report, Path(folder))
         practised(report, Path(folder))

@@ -8,6 +8,7 @@ from pathlib import Path
 import postgres_cluster
 import pytest
 
+os.environ["USERMODEL_STAND_IN"] = "0"  # so that no result depends on what is compiled yet
 PROGRAMS = {"PostgreSQL": postgres_cluster.programs, "Chromium": lambda: shutil.which("chromium")}
 DictStore = runpy.run_path(Path(__file__).parents[1] / "examples" / "own_store.py")["DictStore"]
 

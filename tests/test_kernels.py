@@ -22,6 +22,7 @@ from usermodel.engine.compiler.graph import Graph, Pick, stored, view
 from usermodel.engine.compiler.lowering import Program, needed
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PRODUCT
+from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.memory import call
 from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.runtime import workspace
@@ -34,8 +35,8 @@ SEMIRINGS = [SUM_PRODUCT, LOG_SUM_EXP, MAX_SUM]
 
 
 @numba.njit
-def interpret(interpreter, program, run):
-    call(interpreter, program, run)
+def interpret(address, program, run):
+    call(address, program, run)
 
 
 def guarded(values, made):
@@ -72,7 +73,7 @@ def both_ways(graph, lanes, active=None, codes=None, **spaces):
             ages=2,
         )
         if compiled:
-            interpret(workspace.interpreter(), program.address, run.address)
+            interpret(interpreter.address(), program.address, run.address)
         else:
             reference.evaluate(operations, run.address)
         assert_guards_stand(made)

@@ -1,14 +1,16 @@
 """The one set of numba options that every kernel is compiled with."""
 
+import os
 import sys
 from collections.abc import Callable
-from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 
+from usermodel import stand_ins
 from usermodel.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,6 +44,11 @@ class _Notice(event.Listener):
 
 
 event.register("numba:compile", _Notice())
+if hasattr(os, "register_at_fork"):  # or a child could wait for ever for another thread's compiling
+    _release = global_compiler_lock.release
+    os.register_at_fork(
+        before=global_compiler_lock.acquire, after_in_parent=_release, after_in_child=_release
+    )
 
 
 def kernel(function: Function, nogil: bool = True) -> Function:
@@ -49,50 +56,79 @@ def kernel(function: Function, nogil: bool = True) -> Function:
     options = {**_OPTIONS, "nogil": nogil}
     compiled = numba.njit(**options)(function)
     compiled._cache = KernelCache(function, options)
+    if not INTERPRETED:
+        compile_for = compiled._compile_for_args  # numba calls what this returns
+
+        def compile_or_stand_in(*given: Any) -> Any:
+            if stand_ins.allowed() and not compiled._cache.holds(tuple(map(numba.typeof, given))):
+                return stand_ins.instead_of(compiled)
+            return compile_for(*given)
+
+        compiled._compile_for_args = compile_or_stand_in
     return cast(Function, compiled)
 
 
-def shared(signature: str) -> Callable[[Callable[..., Any]], Callable[[], int]]:
-    """Compile a large function on its own, for several kernels to call by its address.
-
-    Called by name, it would be compiled again into each. The result gives the address.
-    """
-
-    def declare(function: Callable[..., Any]) -> Callable[[], int]:
-        made, lock = list[Any](), Lock()
-
-        def address() -> int:
-            if INTERPRETED:
-                return 0
-            with lock:
-                if not made:
-                    made.append(_compile_callback(function, signature))
-            return int(made[0].address)
-
-        return address
-
-    return declare
-
-
-def _compile_callback(function: Callable[..., Any], signature: str) -> Any:
-    """What `numba.cfunc` does, with our cache put in place before it compiles."""
-    options = {"error_model": _OPTIONS["error_model"]}
-    callback: Any = CFunc(function, sigutils.normalize_signature(signature), {}, dict(options))
-    callback._cache = KernelCache(function, options)
-    callback.compile()
-    return callback
-
-
 def brief_kernel(function: Function) -> Function:
-    """Compile a kernel so short that handing the interpreter lock over would cost more."""
+    """A `kernel` so short that handing the interpreter lock over would cost more than it does."""
     return kernel(function, nogil=False)
 
 
-def without_dispatch(function: Function, *examples: Any) -> Function:
-    """A kernel for arguments of these types alone, which saves choosing it at every call."""
-    if INTERPRETED:
-        return function
-    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+class BriefKernel:
+    """A kernel so short that choosing its types, or handing the interpreter lock over, would show.
+
+    `in_python` makes its arguments of bytes what the function expects when it runs as Python.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        types: tuple[Any, ...],
+        in_python: Callable[[bytes], Any],
+    ) -> None:
+        self._kernel: Any = brief_kernel(function)
+        self._types, self._in_python = types, in_python
+
+    def is_ready(self) -> bool:
+        """Whether `compiled` would return at once."""
+        return not INTERPRETED and bool(
+            self._kernel.overloads or self._kernel._cache.holds(self._types)
+        )
+
+    def compiled(self) -> Callable[..., Any]:
+        return self.stand_in if INTERPRETED else self._kernel.compile(self._types)
+
+    def stand_in(self, *given: Any) -> Any:
+        function = self._kernel if INTERPRETED else stand_ins.instead_of(self._kernel)
+        return function(*(self._in_python(each) if type(each) is bytes else each for each in given))
+
+
+class Shared:
+    """A large function, compiled on its own for several kernels to call by its address.
+
+    Called by name, it would be compiled again into each.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: str) -> None:
+        self._function, self._signature = function, sigutils.normalize_signature(signature)
+        self._options = {"error_model": _OPTIONS["error_model"]}
+        self._cache, self._made = KernelCache(function, self._options), list[Any]()
+
+    def is_ready(self) -> bool:
+        arguments, result = self._signature
+        return not INTERPRETED and bool(self._made or self._cache.holds(result(*arguments)))
+
+    def address(self) -> int:
+        """What `numba.cfunc` does, with our cache put in place before it compiles."""
+        if INTERPRETED:
+            return 0
+        if not self._made:
+            with global_compiler_lock:
+                if not self._made:
+                    callback: Any = CFunc(self._function, self._signature, {}, dict(self._options))
+                    callback._cache = self._cache
+                    callback.compile()
+                    self._made.append(callback)
+        return int(self._made[0].address)
 
 
 def part(function: Function) -> Function:

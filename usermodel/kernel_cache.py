@@ -5,6 +5,7 @@ file, named after all that it was built from and headed by a checksum. There is 
 processes that compile at the same time cannot mix up their entries.
 """
 
+import os
 import pickle
 import sys
 import time
@@ -17,6 +18,7 @@ import numba
 from numba.core import serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
 from numba.misc.appdirs import AppDirs
 
 from usermodel.errors import UserModelError
@@ -44,11 +46,29 @@ class _Entry(NamedTuple):
         return sha256(self.name.encode() + payload).digest()
 
 
+def folders_of(package: Path) -> list[Path]:
+    """Where entries may be. All are read, and the first that allows it is written."""
+    installation = Path("usermodel", digest([package])[:16])
+    if numba.config.CACHE_DIR:
+        return [numba.config.CACHE_DIR / installation]
+    users_own = AppDirs(appname="numba", appauthor=False).user_cache_dir
+    return [package / "__pycache__" / "kernels", users_own / installation]
+
+
 class KernelCache(NullCache):
     """The cache of one function. No failure to read or write it reaches the caller."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         self._function, self._options = function, options
+        self._names: dict[Any, str] = {}
+
+    def holds(self, signature: Any) -> bool:
+        """Whether there is an entry, without loading it."""
+        if signature not in self._names:
+            self._names[signature] = self._entry(signature, cpu_target.target_context).name
+        return any(
+            os.access(folder / self._names[signature], os.R_OK) for folder in self._folders()
+        )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -94,12 +114,7 @@ class KernelCache(NullCache):
         return Path(sys.modules[self._function.__module__.partition(".")[0]].__path__[0])
 
     def _folders(self) -> list[Path]:
-        """Where entries may be. All are read, and the first that allows it is written."""
-        installation = Path("usermodel", digest([self._package])[:16])
-        if numba.config.CACHE_DIR:
-            return [numba.config.CACHE_DIR / installation]
-        users_own = AppDirs(appname="numba", appauthor=False).user_cache_dir
-        return [self._package / "__pycache__" / "kernels", users_own / installation]
+        return folders_of(self._package)
 
     def _remove_outdated(self, folder: Path, new: _Entry) -> None:
         """Remove numba's own entries, those that `new` outdates, and any that nobody reads."""

@@ -14,7 +14,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         fit.evaluate,
         replay.replay,
     ],
-    "Serving": [serving.serve, serving.expire, serving.purge, serving.copy_store],
+    "Serving": [serving.serve, serving.expire, serving.purge, serving.copy_store, serving.warm],
     "Networks": [models.show, models.convert, fit.suggest, logs.simulate],
     "Adapting to people and contexts": [
         affect.windows,

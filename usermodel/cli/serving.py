@@ -55,6 +55,15 @@ def copy_store(
     print(f"Copied {um.copy_store(source, target, overwrite=overwrite):,} users.", file=sys.stderr)
 
 
+def warm() -> None:
+    """Compile the kernels now, as when building an image, so that no later process waits."""
+    from usermodel.warming import warm
+
+    if (folder := warm()) is None:
+        raise um.UserModelError("No folder for the kernels can be written. Set NUMBA_CACHE_DIR.")
+    print(f"The kernels are in {folder}.", file=sys.stderr)
+
+
 def _tracker(network: str, store: str) -> "um.Tracker":
     from usermodel.tracking.stores.copying import check_exists
 

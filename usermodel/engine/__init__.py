@@ -51,6 +51,7 @@ from usermodel.engine.online.fixed_lag import as_left, as_paused, smooth_at
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Copy, Moment, Side
 from usermodel.engine.online.paused_copies import ask_copies
+from usermodel.engine.online.stream import Foreign
 from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_number
 from usermodel.engine.runtime.copies import by_branch, is_averaged
 from usermodel.engine.sampling import sample
@@ -77,6 +78,7 @@ __all__ = [
     "Evidence",
     "Examples",
     "ExpectedCounts",
+    "Foreign",
     "Impossible",
     "Inferred",
     "Judged",

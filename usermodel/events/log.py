@@ -71,6 +71,7 @@ class Log:
         ]:
             self.frame = nw.from_native(self.frame.to_native().reset_index(levels))
         self._own = {str(name): name for name in self.frame.columns}
+        self._series: dict[str, Any] = {}
         self._added: dict[str, pa.Array] = {}
         self._arrays: dict[str, pa.Array | None] = {}  # as converted
         self.columns, self._names = list(self._own), Names(list(self._own))
@@ -101,6 +102,7 @@ class Log:
         """Some of the rows. Errors still give their places in the whole log."""
         part = copy(self)
         part.frame, part.rows = self.frame[rows], rows if self.rows is None else self.rows[rows]
+        part._series = {}
         part._index = None if self._index is None else self._index[rows]
         part._arrays = {k: each.take(rows) for k, each in self._arrays.items() if each is not None}
         part._added = {name: column.take(rows) for name, column in self._added.items()}
@@ -147,11 +149,11 @@ class Log:
 
     def given(self, column: str) -> Any:
         """A column as the frame holds it."""
-        return (
-            self._added[column]
-            if column in self._added
-            else self.frame.get_column(self._own[column])
-        )
+        if column in self._added:
+            return self._added[column]
+        if column not in self._series:
+            self._series[column] = self.frame.get_column(self._own[column])
+        return self._series[column]
 
     def _cells(self, column: str) -> list[Any]:
         given = self.given(column)

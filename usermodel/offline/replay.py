@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import pyarrow as pa
 
+from usermodel import stand_ins
 from usermodel.argument_types import (
     DaskClient,
     DataFrame,
@@ -27,6 +28,8 @@ from usermodel.whole_files import check_destination
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FEW_ROWS = 200
 
 
 @overload
@@ -233,5 +236,7 @@ def _answer(
     advance: Callable[[float], None] | None = None,
 ) -> tuple[dict[str, Any], Any]:
     """One group's columns, and what `look` makes of it."""
-    replayed = job.run(log, advance)
-    return columns_of(job, replayed), look and look(replayed)
+    is_plain = not any(each.conditional for each in job.network.structure.families)
+    with stand_ins.wanted(len(log) <= _FEW_ROWS and is_plain):
+        replayed = job.run(log, advance)
+        return columns_of(job, replayed), look and look(replayed)

@@ -116,7 +116,13 @@ class Belief(Mapping[str, dict[str, float]]):
         >>> belief.to_dict() == belief
         True
         """
-        return dict(self)
+        source, snapshot = self._source, self._snapshot
+        return {
+            name: dict(
+                zip(source.network.states(name), source.marginal(snapshot, name), strict=True)
+            )
+            for name in source.network.reported
+        }
 
     def array(self, *names: str) -> np.ndarray:
         """The joint probabilities, with an axis for each variable in the order of its states.
@@ -341,7 +347,13 @@ class Belief(Mapping[str, dict[str, float]]):
         >>> tracker.observe("ann", {"action": "preview"}).decisions()
         {'help': 'wait', 'toolbar': 'printer'}
         """
-        return {name: self.decide(name).option for name in self._source.network.decisions}
+        source = self._source
+        return {
+            name: each.options[
+                each.expected(source.joint(self._snapshot, each.parents).ravel()).argmax()
+            ]
+            for name, each in source.network.decisions.items()
+        }
 
     @property
     def log_likelihood(self) -> float:

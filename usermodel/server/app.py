@@ -1,6 +1,7 @@
 """The application: its routes about the server as a whole, and its life."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -104,6 +105,7 @@ def make_app(settings: Settings) -> Gate:
         hung_up = asyncio.Event()
         with suppress(AttributeError, RuntimeError, ValueError):  # no signals here
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
+        gc.freeze()  # or each full collection would hold requests up to search the libraries
         keeping_up = asyncio.create_task(service.keep_up(hung_up))
         yield
         keeping_up.cancel()

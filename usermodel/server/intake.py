@@ -1,15 +1,18 @@
 """The two routes that take events, apart from HTTP."""
 
 import re
+from functools import partial
 from time import monotonic
 from typing import Any
 
 from usermodel.errors import ImpossibleEventError, LogError, StoreError, UserModelError
+from usermodel.events.rows.fields import EventReader
 from usermodel.server import segment
 from usermodel.server.bodies import as_json, check_batch
 from usermodel.server.metrics import Beliefs
 from usermodel.server.service import Service, answer, logger
-from usermodel.tracking.arrivals import Arrival, arrivals_of
+from usermodel.tracking.arrivals import Arrival, Read, arrivals_of
+from usermodel.tracking.ids import user_of
 
 Arrivals = list[Arrival | UserModelError]
 # An event's beliefs and log-likelihood if it counted, None if it was passed over, or its refusal.
@@ -30,6 +33,16 @@ def _refusal(error: UserModelError, may_read: bool) -> dict[str, Any]:
     return {"error": _HINT.sub("", str(error))}
 
 
+def _arrivals(key: str, reader: EventReader, rows: list[Any]) -> Arrivals:
+    arrivals = arrivals_of(reader, (row if type(row) is dict else {} for row in rows))
+    for place, (row, arrival) in enumerate(zip(rows, arrivals, strict=True)):
+        if type(row) is not dict:
+            arrivals[place] = LogError("an event is a JSON object.")
+        elif key and isinstance(arrival, Arrival) and not reader.has_id(row):
+            arrivals[place] = arrival._replace(id=f"{place} {key}")
+    return arrivals
+
+
 class Intake:
     """Each route gives a status and a body."""
 
@@ -37,10 +50,13 @@ class Intake:
         self._service, self._logged = service, -_QUIET
 
     def _take(
-        self, arrivals: Arrivals, may_read: bool, answers: bool
+        self, rows: list[Any], read: Read, plain: bool, may_read: bool, answers: bool
     ) -> tuple[list[Any], list[_Fate]]:
-        results, fates = list[Any](), list[_Fate]()
-        for outcome in self._service.tracker._receive(arrivals, stops=False):
+        results, fates, tracker = list[Any](), list[_Fate](), self._service.tracker
+        usual, others = tracker._receive(rows, read, stops=False, plain=plain)
+        key = tracker.network.log.users[0]
+        for number, found in enumerate(usual):
+            outcome = others.get(number) or (user_of(rows[number][key]), found, True)
             if isinstance(outcome, UserModelError):
                 results.append(_refusal(outcome, may_read))
                 fates.append(outcome)
@@ -67,7 +83,7 @@ class Intake:
         check_batch(rows)
 
         def work() -> tuple[int, bytes, list[_Fate]]:
-            results, fates = self._take(self._arrivals(rows, key), may_read, may_read)
+            results, fates = self._take(rows, partial(_arrivals, key), not key, may_read, may_read)
             if rows is body:
                 return 200, as_json(results), fates
             refused = 409 if isinstance(fates[0], StoreError) else 422
@@ -77,23 +93,12 @@ class Intake:
         self._note(fates)
         return status, text
 
-    def _arrivals(self, rows: list[Any], key: str) -> Arrivals:
-        reader = self._service.tracker._live.reader
-        arrivals = arrivals_of(reader, (row if type(row) is dict else {} for row in rows))
-        for place, (row, arrival) in enumerate(zip(rows, arrivals, strict=True)):
-            if type(row) is not dict:
-                arrivals[place] = LogError("an event is a JSON object.")
-            elif key and isinstance(arrival, Arrival) and not reader.has_id(row):
-                arrivals[place] = arrival._replace(id=f"{place} {key}")
-        return arrivals
-
     async def batch(self, body: Any, may_read: bool, brief: bool) -> tuple[int, bytes]:
         """Segment's clients send a batch again after a 5xx, and drop it after any other answer."""
         messages = segment.messages_of(body)
 
         def work() -> tuple[list[Any], list[_Fate]]:
-            reader = self._service.tracker._live.reader
-            return self._take([segment.arrival_of(reader, m) for m in messages], may_read, False)
+            return self._take(messages, segment.arrivals_of, False, may_read, False)
 
         results, fates = await self._service.run(work, brief=brief)
         self._note(fates)

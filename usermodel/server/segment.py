@@ -33,7 +33,11 @@ def _first(message: dict[str, Any], *paths: str) -> Any:
     return next((v for path in paths if not is_empty(v := field_of(message, path))), None)
 
 
-def arrival_of(reader: EventReader, message: Any) -> Arrival | UserModelError:
+def arrivals_of(reader: EventReader, messages: list[Any]) -> list[Arrival | UserModelError]:
+    return [_arrival_of(reader, message) for message in messages]
+
+
+def _arrival_of(reader: EventReader, message: Any) -> Arrival | UserModelError:
     try:
         if not isinstance(message, dict) or (kind := message.get("type")) not in TYPES:
             raise LogError(f'a message is an object whose "type" is one of {listing(TYPES)}.')

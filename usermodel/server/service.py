@@ -34,7 +34,7 @@ class Service:
         self._threads, self._busy = ThreadPoolExecutor(_THREADS), 0
         self._is_local = not is_url(settings.store)
         self._reloading = asyncio.Lock()
-        answer("", Tracker(self.tracker.network).belief("anyone"))  # which compiles the kernels
+        answer("", Tracker(self.tracker.network).belief("anyone"))  # which loads the kernels
 
     async def run(self, work: Callable[..., Result], *given: Any, brief: bool = False) -> Result:
         """Work that is `brief`, and waits for no other machine, is not worth a thread."""

@@ -1,6 +1,6 @@
 """The events of a batch as they come in, and what comes of each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from usermodel.argument_types import Event
@@ -25,6 +25,9 @@ class Arrival(NamedTuple):
     session: Any = None
     id: Any = None
     joins: str | None = None
+
+
+Read: TypeAlias = Callable[[EventReader, list[Any]], list[Arrival | UserModelError]]
 
 
 def arrivals_of(reader: EventReader, rows: Iterable[Any]) -> list[Arrival | UserModelError]:

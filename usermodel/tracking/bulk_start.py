@@ -22,7 +22,6 @@ from usermodel.events.log import Table
 from usermodel.events.rows.fields import Values
 from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning, text_of
-from usermodel.jit import inlined, kernel
 from usermodel.tracking import bulk_copies, event_ids, identity, sessions, surprise, ties, updates
 from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
@@ -30,8 +29,6 @@ from usermodel.tracking.ids import digest_of
 from usermodel.tracking.stores.records import Parts, Records, Staged
 from usermodel.tracking.user_state import NO_HABIT, NOBODY, UserState
 from usermodel.tracking.versions import Versions
-
-_noted = inlined(surprise.noted)
 
 
 class BulkStart:
@@ -242,6 +239,7 @@ class BulkStart:
         counts = np.add.reduceat(tied.astype(np.int64), starts[:-1])
         marks = b"".join(self._marks(events[tied])) if self.timed else b""
         ends = pairwise((4 * np.append(0, np.cumsum(counts))).tolist())
+        habits = np.tile(NO_HABIT, (len(users), 1))
         states = list(
             map(
                 UserState,
@@ -250,7 +248,9 @@ class BulkStart:
                 labels,
                 times[lasts].tolist(),
                 [not self.timed] * len(users),
-                zip(*_habits(starts, log_likelihoods).T.tolist(), strict=True),
+                zip(
+                    *surprise.habits_after(habits, starts, log_likelihoods).T.tolist(), strict=True
+                ),
                 counts.tolist(),
                 (marks[low : min(high, low + ties.MOST_BYTES)] for low, high in ends),
                 times[starts[:-1]].tolist(),
@@ -298,14 +298,3 @@ class BulkStart:
             calibrator.of_numbers({name: each[low:high] for name, each in numbers.items()})
             for low, high in (pairwise(starts.tolist()) if numbers else ())
         ]
-
-
-@kernel
-def _habits(starts: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
-    habits = np.empty((len(starts) - 1, len(NO_HABIT)))
-    for user in range(len(habits)):
-        habit = NO_HABIT
-        for event in range(starts[user], starts[user + 1]):
-            habit = _noted(habit, -log_likelihoods[event])
-        habits[user] = habit
-    return habits

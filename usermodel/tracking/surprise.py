@@ -2,6 +2,9 @@
 
 from math import copysign, log, sqrt
 
+import numpy as np
+
+from usermodel.jit import inlined, kernel
 from usermodel.tracking.user_state import Habit
 
 _RECENT, _USUAL = 0.2, 0.01  # the weight of the latest event in each running mean
@@ -31,3 +34,18 @@ def shift(habit: Habit) -> float:
     if events < _ENOUGH or variance < 1e-18:
         return 0.0
     return (recent - usual) / sqrt(variance * _RECENT / (2 - _RECENT))
+
+
+_noted = inlined(noted)
+
+
+@kernel
+def habits_after(habits: np.ndarray, starts: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
+    """Each user's habit after their events, which lie end to end from the `starts`."""
+    found = np.empty_like(habits)
+    for user in range(len(habits)):
+        habit = habits[user, 0], habits[user, 1], habits[user, 2], habits[user, 3]
+        for event in range(starts[user], starts[user + 1]):
+            habit = _noted(habit, -log_likelihoods[event])
+        found[user] = habit
+    return found

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import compress, repeat
+from operator import is_
 from threading import RLock
 from time import time as wall_clock
 from typing import Any
@@ -20,8 +22,8 @@ from usermodel.errors import LogError, UnavailableError, UserModelError, check_c
 from usermodel.events.values import is_empty
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
-from usermodel.tracking import event_ids, forks, identity, layouts, merging, updates
-from usermodel.tracking.arrivals import Arrival, Outcome, arrivals_of
+from usermodel.tracking import event_ids, forks, identity, layouts, merging, updates, usual
+from usermodel.tracking.arrivals import Arrival, Outcome, Read, arrivals_of
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
 from usermodel.tracking.stores.memory import Memory
@@ -30,6 +32,7 @@ from usermodel.tracking.stores.protocol import SHARED
 from usermodel.tracking.stores.records import Records, Staged
 from usermodel.tracking.upkeep import Upkeep
 from usermodel.tracking.user_state import NOBODY
+from usermodel.tracking.usual_batch import UsualBatch
 from usermodel.tracking.versions import Unregistered, Versions
 
 
@@ -139,6 +142,7 @@ class Tracker(Upkeep):
         versions = Versions(live, self._database)
         with self._lock:
             self._live, self._versions = live, versions
+            self._usual = usual.Usual(live) if usual.suits(live, self._keeps) else None
 
     def observe(
         self,
@@ -183,10 +187,10 @@ class Tracker(Upkeep):
         """
         if not (type(user) is str and user.isalnum() and len(user) < 1000):
             user = user_of(user)
-        if self._memory is not None:
+        if (memory := self._memory) is not None:
             try:
                 with self._lock:
-                    return self._observe(self._memory, user, event, time, session, id)
+                    return self._observe(memory, user, event, time, session, id)
             except Unregistered:
                 pass
         return self._write((user,), self._observe, user, event, time, session, id)
@@ -194,6 +198,20 @@ class Tracker(Upkeep):
     def _observe(
         self, records: Records, user: str, event: Event, time: Any, session: Any, id: Any
     ) -> Belief:
+        if (
+            (shortcut := self._usual)
+            and id is None
+            and type(event) is dict
+            and (time is None or type(time) is float)
+            and (state := records.get(user))
+            and (
+                new := shortcut.observe(
+                    state, event, time, "" if session is None else label_of(session)
+                )
+            )
+        ):
+            records[user] = new
+            return Belief(shortcut.live, new)
         if (
             self._live.reader.reads_messages
             and (joins := self._live.reader.joins(event)) is not None
@@ -290,36 +308,54 @@ class Tracker(Upkeep):
         """
         if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
             raise LogError(f"expected a list of events, not {type(events).__name__}.")
-        outcomes = self._receive(arrivals_of(self._live.reader, list(events)), stops=True)
-        if outcomes and isinstance(refusal := outcomes[-1], UserModelError):
-            place = f"event {len(outcomes) - 1} (counting from 0; the earlier ones were kept)"
-            raise type(refusal)(f"{place}: {refusal}")
-        return [outcome[1] for outcome in outcomes]  # type: ignore[index]
+        beliefs, others = self._receive(list(events), arrivals_of, stops=True)
+        for number, outcome in others.items():
+            if isinstance(outcome, UserModelError):
+                place = f"event {number} (counting from 0; the earlier ones were kept)"
+                raise type(outcome)(f"{place}: {outcome}")
+            beliefs[number] = outcome[1]
+        return beliefs
 
-    def _receive(self, arrivals: list[Arrival | UserModelError], stops: bool) -> list[Outcome]:
-        """What came of each, in one transaction; or if it `stops`, of those up to a refusal."""
+    def _receive(
+        self, rows: list[Any], read: Read, stops: bool, plain: bool = True
+    ) -> tuple[list[Any], dict[int, Outcome]]:
+        """Take rows in one transaction; or if it `stops`, those before the first refusal.
 
-        def work(records: Records) -> list[Outcome]:
-            staged, outcomes = Staged(records), list[Outcome]()
-            batch = event_ids.BatchIds(staged)
-            for arrival in arrivals:
+        It gives a belief for each usual row, and what came of each other. Unless the rows are
+        `plain`, only `read` can make sense of them.
+        """
+        shortcut, reader = self._usual, self._live.reader
+        batch = UsualBatch.of(shortcut.live, rows) if plain and shortcut else None
+        arrivals = {} if batch else dict(enumerate(read(reader, rows)))
+
+        def work(records: Records, count: int) -> tuple[list[Any], dict[int, Outcome]]:
+            staged, outcomes = Staged(records), dict[int, Outcome]()
+            ids, beliefs = event_ids.BatchIds(staged), list[Belief | None]([None]) * count
+            quick = batch is not None and batch.live is self._live and count == len(rows)
+            if batch and quick:
+                beliefs = batch.take(staged, ids)
+            for number in compress(range(count), map(is_, beliefs, repeat(None))):
                 try:
+                    arrival = arrivals.get(number) or read(reader, [rows[number]])[0]
                     if isinstance(arrival, UserModelError):
                         raise arrival
-                    outcomes.append(self._take(staged, arrival, batch))
+                    outcomes[number] = self._take(staged, arrival, ids)
                 except UnavailableError:
                     raise
                 except UserModelError as error:
-                    outcomes.append(error)
+                    if stops and quick:  # later rows have counted, so start again
+                        beliefs, outcomes = work(records, number)
+                        return beliefs, outcomes | {number: error}
+                    outcomes[number] = error
                     if stops:
                         break
-            batch.remember()
+            ids.remember()
             staged.flush()
-            return outcomes
+            return beliefs, outcomes
 
-        valid = [each for each in arrivals if isinstance(each, Arrival)]
+        valid = [each for each in arrivals.values() if isinstance(each, Arrival)]
         users = {each.user for each in valid} | {each.joins for each in valid if each.joins}
-        return self._write(users, work)
+        return self._write(batch.names if batch else users, work, len(rows))
 
     def suppose(
         self, user: Id, event: Event, *, time: Time | None = None, session: Id | None = None

@@ -64,6 +64,37 @@ class UserState:
     named: Named = NONE_NAMED
     waiting: Waiting | None = None  # if a fact or a late event has moved the belief on from it
 
+    def after(
+        self,
+        belief: bytes,
+        clock: float,
+        stamped: bool,
+        habit: Habit,
+        tied: int,
+        marks: bytes,
+        first: float,
+    ) -> "UserState":
+        """The state after usual events in its session, the `first` of them at that time."""
+        return UserState(
+            belief,
+            None,
+            self.session,
+            clock,
+            stamped,
+            habit,
+            tied,
+            marks,
+            self.began if self.began < first else first,
+            self.ids,
+            self.id_buckets,
+            self.turn,
+            0,
+            self.oldest_pause,
+            False,
+            self.told,
+            self.sketches,
+        )
+
     @property
     def events(self) -> int:
         """How many events have counted."""

@@ -1,15 +1,16 @@
 """Choosing a contraction's kernel, and the loops that it runs, from the operands' strides."""
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import isqrt, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from usermodel.engine.kernels.instructions import DOT, REDUCE, TILE, ZIP
-from usermodel.engine.kernels.tiles import DOT_SHAPES, TILE_SHAPES
-from usermodel.engine.kernels.vector import WIDTH
+from usermodel.engine.kernels.tiles import DOT_SHAPES, NARROW_DOTS, NARROW_TILES, TILE_SHAPES
+from usermodel.engine.kernels.vector import WIDE, WIDTH
 
+_SHORT_TABLE = 128  # turns, which stay near the core beside the numbers
 _LONGEST_TABLE = 4096
 
 
@@ -30,6 +31,7 @@ class Form(NamedTuple):
     stretch: Loop
     tables: dict[str, np.ndarray]
     shape: int | None = None
+    wide: bool = False
 
 
 def merged(loops: Iterable[Loop]) -> list[Loop]:
@@ -52,6 +54,11 @@ def offsets(loops: Sequence[Loop], start: np.ndarray | None = None) -> np.ndarra
     return table
 
 
+def is_wide(run: int) -> bool:
+    """Whether a stretch fills the processor's own vectors, if those are the wider."""
+    return WIDTH < WIDE <= run
+
+
 def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
     """The fastest kernel that fits. Only plain sums have tiles and dot products."""
     kept = merged(sorted((loop for loop in loops if loop.out), key=lambda loop: -loop.out))
@@ -61,7 +68,9 @@ def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
         tiled = _tile(kept, summed) if plain and summed and inner.x != inner.y else None
         if swapped := inner.x < inner.y:
             kept, summed = _swap(kept), _swap(summed)
-        return tiled or Form(ZIP, swapped, kept[-1], _flat(kept[:-1], summed))
+        return tiled or Form(
+            ZIP, swapped, kept[-1], _flat(kept[:-1], summed), None, is_wide(inner.size)
+        )
     for loop in summed if plain else ():
         if loop.size >= WIDTH and loop.x == 1 and (loop.y == 1 or y_is_one):
             return _dot(kept, [other for other in summed if other is not loop], loop)
@@ -75,10 +84,22 @@ def choose_form(loops: Sequence[Loop], plain: bool, y_is_one: bool) -> Form:
 
 
 def _flat(kept: Sequence[Loop], summed: Sequence[Loop]) -> dict[str, np.ndarray]:
-    cut = 0
-    while cut < len(kept) - 1 and _volume(kept[cut:]) > _LONGEST_TABLE:
-        cut += 1
-    return {"batch": offsets(kept[:cut]), "row": offsets(kept[cut:]), "term": offsets(summed)}
+    outer, rows = _cut(kept, max(_SHORT_TABLE, isqrt(_volume(kept))))
+    return {"batch": offsets(outer), "row": offsets(rows), "term": offsets(summed)}
+
+
+def _cut(loops: Sequence[Loop], most: int) -> tuple[list[Loop], list[Loop]]:
+    """Outer loops, and inner ones of about `most` turns at most. A long loop is split in two."""
+    outer, inner = list(loops), list[Loop]()
+    while outer and _volume(inner) * outer[-1].size <= most:
+        inner.insert(0, outer.pop())
+    if outer:
+        size, *strides = outer.pop()
+        part = next(n for n in range(most // _volume(inner), 0, -1) if size % n == 0)
+        part = size if part * _volume(inner) < WIDE else part
+        outer.append(Loop(size // part, *(part * each for each in strides)))
+        inner.insert(0, Loop(part, *strides))
+    return outer, inner
 
 
 def _volume(loops: Iterable[Loop]) -> int:
@@ -101,9 +122,17 @@ def _tile(kept: list[Loop], summed: list[Loop]) -> Form | None:
     batch, rows, (*columns, inner) = _sides(kept)
     if not rows:
         return None
-    starts = np.minimum(np.arange(0, inner.size, WIDTH), inner.size - WIDTH)
+    wide = is_wide(inner.size)
+    width, shapes = (WIDE, TILE_SHAPES) if wide else (WIDTH, TILE_SHAPES[:NARROW_TILES])
+    if inner.size > _LONGEST_TABLE:
+        outer, (inner,) = _cut([inner], _LONGEST_TABLE)
+        columns += outer
+    outer, columns = _cut(columns, max(_LONGEST_TABLE // inner.size, 1))
+    above, rows = _cut(rows, _LONGEST_TABLE)
+    starts = np.minimum(np.arange(0, inner.size, width), inner.size - width)
     vectors = offsets(columns, starts[:, None] * np.array([0, 8, 8]))
-    return Form(TILE, swapped, inner, *_tiled(batch, offsets(rows), vectors, summed, TILE_SHAPES))
+    tiled = _tiled([*batch, *above, *outer], offsets(rows), vectors, summed, shapes)
+    return Form(TILE, swapped, inner, *tiled, wide)
 
 
 def _tiled(
@@ -117,7 +146,7 @@ def _tiled(
 
     def cost(shape: tuple[int, int]) -> float:
         tiles = -(-len(rows) // shape[0]) * -(-len(columns) // shape[1])
-        return tiles * (shape[0] * shape[1] + 2)
+        return tiles * (shape[0] * shape[1] + sum(shape) / 3)
 
     shape = min(shapes, key=cost)
     rows, columns = (
@@ -133,5 +162,8 @@ def _dot(kept: list[Loop], summed: list[Loop], inner: Loop) -> Form:
     if swapped := _volume(rows) <= 2 < _volume(columns) and inner.y == 1:
         kept, summed = _swap(kept), _swap(summed)
     batch, rows, columns = _sides(kept)
-    tiled = _tiled(batch, offsets(rows), offsets(columns), summed, DOT_SHAPES)
-    return Form(DOT, swapped, inner, *tiled)
+    wide = is_wide(inner.size // 2) and inner.y == 1
+    above, rows = _cut(rows, _LONGEST_TABLE)
+    shapes = DOT_SHAPES if wide else DOT_SHAPES[:NARROW_DOTS]
+    tiled = _tiled([*batch, *above], offsets(rows), offsets(columns), summed, shapes)
+    return Form(DOT, swapped, inner, *tiled, wide)

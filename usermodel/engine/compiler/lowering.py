@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from usermodel.engine.compiler.graph import ALIASES, Tensor, owner_of
-from usermodel.engine.compiler.loops import Loop, choose_form, merged, offsets
+from usermodel.engine.compiler.loops import Loop, choose_form, is_wide, merged, offsets
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import CONSTANTS, INSTRUCTION, SUM_PRODUCT, WORK
 from usermodel.engine.kernels.memory import PYTHON_PROGRAMS, address_of
+from usermodel.engine.kernels.vector import WIDE, WIDTH
 from usermodel.engine.reference import evaluate
-from usermodel.jit import INTERPRETED
 from usermodel.model.elimination import Axis, in_memory_order, volume
 
 _EFFECTS = ("scatter", "guard", "choose")
@@ -48,8 +48,7 @@ class Program:
         self.instructions = np.array([tuple(r.get(n, 0) for n in names) for r in rows], INSTRUCTION)
         self.address = address_of(self.instructions)
         del self._buffers, self._pointers
-        if INTERPRETED:
-            self._twin = PYTHON_PROGRAMS[self.address] = partial(evaluate, operations)
+        self._twin = PYTHON_PROGRAMS[self.address] = partial(evaluate, operations)
 
     def _allocate(self, operations: Sequence[Tensor]) -> None:
         last_use = {owner_of(source)[0]: each for each in operations for source in each.inputs}
@@ -60,7 +59,9 @@ class Program:
             return (self._size(tensor) + 10) & -8  # whole cache lines, and a vector's overrun
 
         for tensor in operations:
-            if tensor.space == WORK and tensor.op not in _EFFECTS:
+            if taken := self._overwritten(tensor, last_use):
+                self._buffers[tensor] = self._buffers[taken]
+            elif tensor.space == WORK and tensor.op not in _EFFECTS:
                 if not spare[room(tensor)]:
                     spare[room(tensor)].append(self.work)
                     self.work += room(tensor)
@@ -68,9 +69,23 @@ class Program:
             if pointers and self._may_point(tensor):
                 self._pointers[tensor] = pointers.pop()
             for source in dict.fromkeys(owner_of(source)[0] for source in tensor.inputs):
-                if last_use[source] is tensor and source in self._buffers:
+                if last_use[source] is tensor and source in self._buffers and source is not taken:
                     spare[room(source)].append(self._buffers[source])
                     pointers += [self._pointers[source]] if source in self._pointers else []
+
+    def _overwritten(self, out: Tensor, last_use: dict[Tensor, Tensor]) -> Tensor | None:
+        """A factor that a product can take the place of, which keeps it near the core.
+
+        Vectors must not overlap, so the lanes are a whole number of them.
+        """
+        if out.op != "contract" or out.space != WORK or self.lanes % WIDE or not out.lanes:
+            return None
+        for x, y in (out.inputs, out.inputs[::-1]):
+            is_spent = x in self._buffers and x not in self._pointers and last_use[x] is out
+            alike = x.lanes and x.strides == out.strides and y.axes <= x.axes  # type: ignore[operator]
+            if is_spent and alike and owner_of(y)[0] is not x:
+                return x
+        return None
 
     def _may_point(self, tensor: Tensor) -> bool:
         """Whether it is a copy of numbers that may already lie as its buffer would have them."""
@@ -122,6 +137,7 @@ class Program:
         x, y = (y, x) if form.swapped else (x, y)
         steps = {
             "run": form.stretch.size,
+            "wide": form.wide,
             "x_step": 8 * form.stretch.x,
             "y_step": 8 * form.stretch.y,
         }
@@ -134,10 +150,15 @@ class Program:
         return fields | self._at(out=out, **operands)
 
     def _add(self, out: Tensor) -> dict[str, Any]:
-        return self._whole(code.ADD, out)
+        return self._whole(code.ADD, out) | self._in_whole_vectors(out)
 
     def _map(self, out: Tensor) -> dict[str, Any]:
-        return self._whole(code.MAP, out)
+        return self._whole(code.MAP, out) | self._in_whole_vectors(out)
+
+    def _in_whole_vectors(self, out: Tensor) -> dict[str, Any]:
+        """A buffer is padded only to narrow vectors."""
+        padded = -(-self._size(out) // WIDTH) * WIDTH
+        return {"wide": is_wide(padded) and padded % WIDE == 0}
 
     def _load(self, out: Tensor) -> dict[str, Any]:
         return self._whole(code.LOAD, out) | {"run": volume(out.axes)}

@@ -8,6 +8,7 @@ from usermodel.model.structure import Structure
 
 _CHEAP = 500  # numbers touched an event, below which one program for all events is the faster
 _SLACK = 3
+MOST_GENERAL = 2**22  # numbers touched an event, past which no program for all events is made
 
 
 class ObservationPattern(IntEnum):
@@ -18,9 +19,12 @@ class ObservationPattern(IntEnum):
 
 
 def choose_patterns(
-    structure: Structure, shares: Mapping[int, float]
+    structure: Structure, shares: Mapping[int, float], allowance: float = 0.0
 ) -> tuple[ObservationPattern, ...]:
-    """Each variable's pattern, given the share of events at which it is observed."""
+    """Each variable's pattern, given the share of events at which it is observed.
+
+    `allowance` is what planning a program for each pattern would cost, in numbers an event.
+    """
     patterns = [ObservationPattern.NEVER] * len(structure.families)
     for variable, share in shares.items():
         if share > 0:
@@ -38,7 +42,9 @@ def choose_patterns(
         return sum(map(volume, structure.factors(variables)))
 
     # An axis is worth having while it costs little more than the events that lack it would.
-    budget = max(_CHEAP, _SLACK * cost(hidden)) if free else 0
+    budget = max(_CHEAP, _SLACK * cost(hidden), min(allowance, MOST_GENERAL)) if free else 0
+    if not free or cost(hidden.union(free)) <= budget:
+        return tuple(patterns)
     for variable in sorted(free, key=lambda v: (shares[v], structure.families[v].size)):
         if cost(hidden | {variable}) * shares[variable] <= budget:
             hidden.add(variable)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.engine.compiler.observation_pattern import ObservationPattern
-from usermodel.engine.kernels.event_key import MEMO, PINNED
+from usermodel.engine.kernels.event_key import HELD, MEMO, PINNED
 from usermodel.model.elimination import (
     FIRST_COPY,
     NOW,
@@ -60,6 +60,7 @@ class Allocator:
         return slab
 
 
+_FEW_PACES = 2
 KEPT_OR_REDRAWN = Axis(2, -1)
 WAIT_COLUMN = 1  # of the output, for a log-likelihood that belongs to the user's next event
 
@@ -70,7 +71,8 @@ class Plan:
 
     The events of a `live` plan can force variables to hold their values or to start afresh. The
     caller supplies a likelihood, at most 1, over the joint states of the variables `supplied`.
-    Unless it `resumes`, no event goes back to a paused session or copy.
+    Unless it `resumes`, no event goes back to a paused session or copy. The `general`
+    variables are axes even at events that show them, so that one program serves every pattern.
     """
 
     structure: Structure
@@ -81,6 +83,7 @@ class Plan:
     biased: frozenset[int] = frozenset()
     supplied: tuple[int, ...] = ()
     resumes: bool = True
+    general: frozenset[int] = frozenset()
 
     def __hash__(self) -> int:
         return self._hash
@@ -97,6 +100,7 @@ class Plan:
                 self.biased,
                 self.supplied,
                 self.resumes,
+                self.general,
             )
         )
 
@@ -122,6 +126,26 @@ class Plan:
     @cached_property
     def drifting(self) -> list[int]:
         return [v for v, f in enumerate(self.structure.families) if f.drifts and self.resumes]
+
+    @cached_property
+    def blended(self) -> frozenset[int]:
+        """The variables whose stepping or holding is evidence, and does not choose the program.
+
+        If many step on different things, there would be a program for each subset of them.
+        """
+        unsure = {
+            variable: family.steps_on
+            for variable, family in enumerate(self.structure.families)
+            if family.steps_on and family.looks_back != NOW
+            if all(self.patterns[each] != ObservationPattern.ALWAYS for each in family.steps_on)
+        }
+        return frozenset(unsure if len(set(unsure.values())) > _FEW_PACES else ())
+
+    @cached_property
+    def key_mask(self) -> np.ndarray:
+        """The bits of an event's key that choose its program."""
+        words = [~HELD if variable in self.blended else -1 for variable in self.ruled]
+        return np.array([-1, *words]).astype(np.uint16)
 
     @property
     def defers(self) -> bool:
@@ -236,6 +260,8 @@ class Plan:
         for variable, family in enumerate(families):
             if family.forgets:
                 slabs["forgetting", variable] = allocator.take([KEPT_OR_REDRAWN])
+        for variable in sorted(self.blended):
+            slabs["stepping", variable] = allocator.take([KEPT_OR_REDRAWN])
         for variable, age in product(self.drifting, self.structure.ages[1:]):
             slabs["drift", (variable, age)] = allocator.take([KEPT_OR_REDRAWN])
         return slabs

@@ -24,6 +24,8 @@ class Posterior:
         graph, seeds, futures = self.graph, {}, list[Tensor]()
         self.counted = graph.close() if looks_ahead else graph.one(lanes=True)
         self.joints: list[Tensor] = []  # posteriors over carried variables, and sums of them
+        self._unmultiplied: dict[Tensor, tuple[Updated, Tensor]] = {}
+        self._factors: dict[Tensor, tuple[Tensor, Tensor]] = {}  # a message, and blocks' shares
         for group in forward.groups:
             if group.projected and looks_ahead:
                 own = [self._future_alone(cluster) for cluster in group.closed]
@@ -37,6 +39,8 @@ class Posterior:
                 future = cluster.share or self.counted
                 if looks_ahead and cluster.held:
                     future = self._future(cluster)
+                if cluster.held and future is not self.counted and graph.mode == SUM_PRODUCT:
+                    self._unmultiplied[graph.multiply(cluster.belief, future)] = cluster, future
                 if not group.projected:
                     seeds[cluster.joint] = graph.multiply(future, cluster.scale)
                 if cluster.held:
@@ -53,7 +57,8 @@ class Posterior:
         graph, belief, blocks = self.graph, cluster.belief, cluster.scale.axes
         future = graph.receive(USER, held.belief, belief.axes)
         if cluster.share:
-            future = graph.multiply(future, graph.close(cluster.share))
+            factors = future, graph.close(cluster.share)
+            self._factors[future := graph.multiply(*factors)] = factors
         ages = [age for age in self._resumed if self.step.pauses(held, age)]
         if not ages:
             return future
@@ -90,9 +95,22 @@ class Posterior:
             return None
         joint = min(holding, key=lambda each: volume(each.axes))
         while extra := [axis for axis in joint.axes if axis not in axes]:
-            joint = self.graph.total(joint, set(joint.axes) - {max(extra)}, SUM_PRODUCT)
-            self.joints.append(joint)
+            self.joints.append(joint := self._summed(joint, extra))
         return joint
+
+    def _summed(self, joint: Tensor, extra: list[Axis]) -> Tensor:
+        """A posterior without one of these axes. A belief's own is summed as it is multiplied."""
+        graph, kept = self.graph, set(joint.axes) - {max(extra)}
+        if joint not in self._unmultiplied:
+            return graph.total(joint, kept, SUM_PRODUCT)
+        cluster, future = self._unmultiplied[joint]
+        if not (changing := [axis for axis in extra if axis not in cluster.scale.axes]):
+            return graph.multiply(cluster.belief, future, kept)
+        kept = set(joint.axes) - {max(changing)}
+        if future is cluster.share:
+            return graph.multiply(graph.total(cluster.belief, kept), future)
+        message, *shares = self._factors.get(future, [future])
+        return reduce(graph.multiply, shares, graph.multiply(cluster.belief, message, kept))
 
     def of(self, factor: Tensor, whole: bool = True) -> Tensor:
         """The posterior over a factor's axes; summed over the lanes if they share the factor."""

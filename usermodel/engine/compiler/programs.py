@@ -1,17 +1,20 @@
-"""The programs that a task needs for events with one key. Each is planned once and kept."""
+"""The programs that a task needs for events with one key. They are planned once, and kept."""
 
-from functools import lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from usermodel.engine.compiler.forward import Forward
-from usermodel.engine.compiler.graph import Tensor, stored
-from usermodel.engine.compiler.lowering import Program, needed
+from usermodel.engine.compiler.graph import Graph, Tensor, stored
+from usermodel.engine.compiler.lowering import Program
 from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.compiler.posterior import Posterior
 from usermodel.engine.compiler.prediction import predict
+from usermodel.engine.compiler.regrouping import regrouped
 from usermodel.engine.compiler.step import Step
 from usermodel.engine.compiler.viterbi import backtrack
-from usermodel.engine.kernels.instructions import OUTPUT
+from usermodel.engine.kernels.instructions import OUTPUT, RECORD
 from usermodel.model.elimination import volume
 
 # "predict" filters, but reports beliefs from before each event; "predict_only" only reports those.
@@ -19,6 +22,7 @@ from usermodel.model.elimination import volume
 Task = Literal[
     "filter", "predict", "predict_only", "smooth", "smooth_step", "expected_counts", "viterbi"
 ]
+MOST_OPERATIONS = 20_000  # in the programs that one holder keeps, at about 3 KB each
 ONE_WAY = ("filter", "predict", "predict_only")
 
 
@@ -39,9 +43,10 @@ class StepGraph:
     """A step's operations in each direction, with the measures that scheduling goes by."""
 
     def __init__(self, spec: ProgramSpec, key: bytes) -> None:
-        self.directions = [needed(_heard(spec, _forward(spec, key)))]
+        graph = Graph(spec.plan.structure, spec.mode)
+        self.directions = [regrouped(graph, _heard(spec, _forward(spec, key)))]
         if spec.task not in ONE_WAY:
-            self.directions.append(needed(_heard(spec, _backward(spec, key))))
+            self.directions.append(regrouped(graph, _heard(spec, _backward(spec, key))))
         if spec.task == "smooth_step":
             self.directions = [self.directions[0] + self.directions[1]]
         step = Step(spec.plan, key, spec.mode)
@@ -58,13 +63,42 @@ class StepGraph:
         self.work = sum(volume({a for x in each.inputs for a in x.axes}) for each in operations)
         self._programs: dict[int, list[Program]] = {}
 
+    @cached_property
+    def padding(self) -> np.ndarray:
+        """How many of the record's numbers belong to no tensor, and then their places."""
+        unused = np.ones(self.record_size, bool)
+        for tensor in self.directions[0]:
+            if tensor.space == RECORD:
+                unused[tensor.offset :][: volume(tensor.axes)] = False
+        return np.append(unused.sum(), np.flatnonzero(unused))
+
     def programs(self, lanes: int) -> list[Program]:
         if lanes not in self._programs:
             self._programs.setdefault(lanes, [Program(each, lanes) for each in self.directions])
         return self._programs[lanes]
 
 
-step_graph = lru_cache(maxsize=2048)(StepGraph)
+class _Kept:
+    """Step graphs, of which the least lately used go once they have too many operations in all."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[tuple[ProgramSpec, bytes], StepGraph] = {}
+        self._unswept = 0
+
+    def __call__(self, spec: ProgramSpec, key: bytes) -> StepGraph:
+        if (found := self._graphs.pop((spec, key), None)) is None:
+            found = StepGraph(spec, key)
+            self._unswept += found.operations
+        self._graphs[spec, key] = found
+        if self._unswept > MOST_OPERATIONS // 4:
+            self._unswept = held = 0
+            for known, graph in reversed(self._graphs.copy().items()):
+                if (held := held + graph.operations) > MOST_OPERATIONS and graph is not found:
+                    self._graphs.pop(known, None)
+        return found
+
+
+step_graph = _Kept()
 
 
 def _heard(spec: ProgramSpec, effects: list[Tensor]) -> list[Tensor]:

@@ -75,7 +75,7 @@ class Step:
     def hidden(self, variable: int, age: int = NOW) -> bool:
         pattern = self.plan.patterns[variable]
         unseen = self.blank and age == NOW and not self.structure.families[variable].input
-        if pattern == ObservationPattern.SWITCHES and not unseen:
+        if pattern == ObservationPattern.SWITCHES and not (unseen or variable in self.plan.general):
             return bool(self.bits[variable] & HIDDEN_NOW << age)
         return pattern != ObservationPattern.ALWAYS or unseen
 
@@ -249,7 +249,11 @@ class Step:
             ends = self.old(variable, self._looks_back(variable)), self.structure.axis(variable)
             transition = self._identity(*ends)
         else:
-            transition = self._table(variable, "transition", whole=not family.forgets)
+            whole = not (family.forgets or variable in self.plan.blended)
+            transition = self._table(variable, "transition", whole)
+        if variable in self.plan.blended and not ends:
+            old, new = self.old(variable, family.looks_back), self.structure.axis(variable)
+            transition = self._if_stepped(variable, transition, self._identity(old, new))
         if not family.forgets:
             self.factors.append(transition)
             return
@@ -262,6 +266,14 @@ class Step:
             )
         mixture = Mixture(kept, redrawn, transition, self._table(variable, "table", False), ends)
         self.factors.append(mixture.multiplied_out(graph) if transition.lanes else mixture)
+
+    def _if_stepped(self, variable: int, then: Tensor, otherwise: Tensor) -> Tensor:
+        """One factor at the events where a blended variable steps, and another where it holds."""
+        graph = self.graph
+        both = graph.fetch(stored(EVIDENCE, *self.plan.evidence["stepping", variable]))
+        both = graph.apply(code.EXP, both) if graph.mode == SUM_PRODUCT else both
+        steps, holds = (view(both, {}, shift=branch) for branch in range(2))
+        return graph.add(graph.multiply(steps, then), graph.multiply(holds, otherwise))
 
     def draw_leaf(self, leaf: int) -> None:
         """Add the distribution of an open leaf that has no evidence."""
@@ -292,7 +304,7 @@ class Step:
         """Add all the event's evidence."""
         plan, graph = self.plan, self.graph
         for variable in sorted(v for v in self.structure.inner if self.hidden(v)):
-            if plan.patterns[variable] == ObservationPattern.SOMETIMES:
+            if plan.patterns[variable] == ObservationPattern.SOMETIMES or variable in plan.general:
                 self.factors.append(self.one_hot(self.structure.axis(variable), NOW, variable))
             if variable in plan.soft:
                 self.factors.append(self._likelihood(self._soft(variable)))
@@ -304,8 +316,10 @@ class Step:
                 self.factors.append(self.handles[axes])
         for variable in sorted(plan.biased):
             if not self.bits.get(variable, 0) & event_key.HELD:
-                bias = stored(TABLES, *plan.tables[variable, "bias"])
-                self.factors.append(graph.fetch(self._observed(bias)))
+                bias = graph.fetch(self._observed(stored(TABLES, *plan.tables[variable, "bias"])))
+                if variable in plan.blended:
+                    bias = self._if_stepped(variable, bias, graph.one())
+                self.factors.append(bias)
         for leaf in plan.looked_up:
             rows = self._slab(TABLES, plan.tables[leaf, "lookup"])
             (own, stride), *parents = rows.strides.items()

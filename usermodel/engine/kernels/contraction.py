@@ -8,12 +8,13 @@ from usermodel.engine.kernels.memory import floats, longs
 from usermodel.engine.kernels.vector import (
     Vector,
     larger,
-    load,
+    load_like,
     multiply_add,
     smaller,
-    spread,
+    spread_like,
     store,
     unpack,
+    width_of,
 )
 from usermodel.jit import constant, inlined, part
 
@@ -26,109 +27,120 @@ def moved(table: int, index: int, x: int, y: int, out: int) -> tuple[int, int, i
 
 
 @inlined
-def fetch(start: int, step: int, at: int) -> Vector:
-    return load(start + at) if step else spread(floats(start)[0])
+def fetch(like: Vector, start: int, step: int, at: int) -> Vector:
+    return load_like(like, start + at) if step else spread_like(like, floats(start)[0])
 
 
 @inlined
-def _product(a: Vector, b: Vector, plain: int) -> Vector:
-    return smaller(a * b if plain else a + b, spread(HUGE))
+def _product(like: Vector, x: int, y: int, y_step: int, at: int, plain: int) -> Vector:
+    a, b = load_like(like, x + at), fetch(like, y, y_step, at)
+    return smaller(a * b if plain else a + b, spread_like(like, HUGE))
 
 
 @inlined
-def _added(a: Vector, b: Vector, total: Vector, plain: int) -> Vector:
+def _added(total: Vector, x: int, y: int, y_step: int, at: int, plain: int) -> Vector:
+    a, b = load_like(total, x + at), fetch(total, y, y_step, at)
     return multiply_add(a, b, total) if plain else larger(a + b, total)
 
 
 @inlined
-def _products(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
-    last, row_table = 8 * op.run - 32, op.row
+def _products(
+    op: Instruction, x: int, y: int, out: int, like: Vector, step: int, plain: int
+) -> None:
+    size, row_table, rows = 8 * width_of(like), op.row, op.rows
+    last = 8 * op.run - size
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
-        for row in range(op.rows):
+        for row in range(0 if last else rows):
+            xr, yr, into = moved(row_table, row, xb, yb, ob)
+            store(into, _product(like, xr, yr, step, 0, plain))
+        for row in range(rows if last else 0):
             xr, yr, into = moved(row_table, row, xb, yb, ob)
             at = 0
             while at < last:
-                store(into + at, _product(load(xr + at), fetch(yr, y_step, at), plain))
-                at += 32
-            store(into + last, _product(load(xr + last), fetch(yr, y_step, last), plain))
+                store(into + at, _product(like, xr, yr, step, at, plain))
+                at += size
+            store(into + last, _product(like, xr, yr, step, last, plain))
 
 
 @inlined
-def _sums(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
-    """Sums of products, or else the best of sums."""
-    last, row_table, terms, term_count = 8 * op.run - 32, op.row, op.term, op.terms
+def _sums(op: Instruction, x: int, y: int, out: int, like: Vector, step: int, plain: int) -> None:
+    """Sums of products, or else the best of sums: two vectors, or two rows of one, side by side."""
+    size, row_table, terms, term_count = 8 * width_of(like), op.row, op.term, op.terms
+    last, rows = 8 * op.run - size, op.rows
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
-        for row in range(op.rows):
+        for row in range(0, rows, 1 if last else 2):
             xr, yr, into = moved(row_table, row, xb, yb, ob)
+            xs, ys, other = moved(row_table, row if last else min(row + 1, rows - 1), xb, yb, ob)
             at = 0
-            while at < last + 32:
-                near, far = min(at, last), min(at + 32, last)
-                first = second = spread(0.0 if plain else -np.inf)
+            while at < last + size:
+                near, far = min(at, last), min(at + size, last)
+                first = second = spread_like(like, 0.0 if plain else -np.inf)
                 for term in range(term_count):
-                    xt, yt, _ = moved(terms, term, xr, yr, 0)
-                    first = _added(load(xt + near), fetch(yt, y_step, near), first, plain)
-                    second = _added(load(xt + far), fetch(yt, y_step, far), second, plain)
+                    xt, yt, _ = moved(terms, term, 0, 0, 0)
+                    first = _added(first, xr + xt, yr + yt, step, near, plain)
+                    second = _added(second, xs + xt, ys + yt, step, far, plain)
                 store(into + near, first)
-                store(into + far, second)
-                at += 64
+                store(other + far, second)
+                at += 2 * size
 
 
 @inlined
-def _along(op: Instruction, x: int, y: int, out: int, y_step: int, plain: int) -> None:
+def _along(op: Instruction, x: int, y: int, out: int, like: Vector, step: int, plain: int) -> None:
     if op.terms == 1:
-        _products(op, x, y, out, y_step, plain)
+        _products(op, x, y, out, like, step, plain)
     else:
-        _sums(op, x, y, out, y_step, plain)
+        _sums(op, x, y, out, like, step, plain)
 
 
 @inlined
-def _term(op: Instruction, x: int, y: int, term: int, at: int) -> Vector:
+def _term(like: Vector, op: Instruction, x: int, y: int, term: int, at: int) -> Vector:
     xt, yt, _ = moved(op.term, term, x, y, 0)
-    a, b = fetch(xt, op.x_step, at), fetch(yt, op.y_step, at)
+    a, b = fetch(like, xt, op.x_step, at), fetch(like, yt, op.y_step, at)
     return a * b if op.mode == SUM_PRODUCT else a + b
 
 
 @inlined
-def _any_sum(op: Instruction, x: int, y: int, at: int) -> Vector:
-    result = _term(op, x, y, 0, at)
+def _any_sum(like: Vector, op: Instruction, x: int, y: int, at: int) -> Vector:
+    result = _term(like, op, x, y, 0, at)
     for term in range(1, op.terms):
-        found = _term(op, x, y, term, at)
+        found = _term(like, op, x, y, term, at)
         result = result + found if op.mode == SUM_PRODUCT else larger(found, result)
     if op.mode != LOG_SUM_EXP or op.terms == 1:
-        return smaller(result, spread(HUGE))
-    best, total = larger(result, spread(LOWEST)), spread(0.0)
+        return smaller(result, spread_like(like, HUGE))
+    best, total = larger(result, spread_like(like, LOWEST)), spread_like(like, 0.0)
     for term in range(op.terms):
-        total = total + exp(_term(op, x, y, term, at) - best)
+        total = total + exp(_term(like, op, x, y, term, at) - best)
     return best + log(total)
 
 
 @part
-def zip_along(op: Instruction, x: int, y: int, out: int) -> None:
+def zip_along(op: Instruction, x: int, y: int, out: int, like: Vector) -> None:
     """Vectors along a stretch of `out`, whose ragged end overlaps the vector before it.
 
     A stretch of one, where nothing contiguous is four long, goes a number at a time.
     """
     if op.x_step and (op.mode != LOG_SUM_EXP or op.terms == 1):
         if op.mode == SUM_PRODUCT and op.y_step:
-            _along(op, x, y, out, constant(8), constant(1))
+            _along(op, x, y, out, like, constant(8), constant(1))
         elif op.mode == SUM_PRODUCT:
-            _along(op, x, y, out, constant(0), constant(1))
+            _along(op, x, y, out, like, constant(0), constant(1))
         elif op.y_step:
-            _along(op, x, y, out, constant(8), constant(0))
+            _along(op, x, y, out, like, constant(8), constant(0))
         else:
-            _along(op, x, y, out, constant(0), constant(0))
+            _along(op, x, y, out, like, constant(0), constant(0))
         return
+    size = 8 * width_of(like)
     for batch in range(op.batches):
         xb, yb, ob = moved(op.batch, batch, x, y, out)
         for row in range(op.rows):
             xr, yr, into = moved(op.row, row, xb, yb, ob)
-            result = spread(0.0)
-            for vector in range((op.run + 3) >> 2):
-                at = max(0, min(32 * vector, 8 * op.run - 32))
-                if op.x_step or not vector:  # or else it is one number, repeated
-                    result = _any_sum(op, xr, yr, at)
+            result = like
+            for start in range(0, 8 * op.run, size):
+                at = max(0, min(start, 8 * op.run - size))
+                if op.x_step or not start:  # or else it is one number, repeated
+                    result = _any_sum(like, op, xr, yr, at)
                 if op.run == 1:
                     floats(into)[0] = unpack(result)[0]
                 else:

@@ -18,22 +18,25 @@ from usermodel.engine.kernels.vector import (
     if_less,
     larger,
     load,
+    load_like,
     smaller,
-    spread,
+    spread_like,
     store,
+    width_of,
 )
 from usermodel.jit import inlined, part
 
 
 @part
-def add(op: Instruction, x: int, y: int, out: int) -> None:
-    for at in range(0, 8 * op.run, 32):
-        a, b = load(x + at), load(y + at)
+def add(op: Instruction, x: int, y: int, out: int, like: Vector) -> None:
+    for at in range(0, 8 * op.run, 8 * width_of(like)):
+        a, b = load_like(like, x + at), load_like(like, y + at)
         if op.mode == SUM_PRODUCT:
             result = a + b
         elif op.mode == LOG_SUM_EXP:
             top = larger(a, b)
-            result = top + log(spread(1.0) + exp(smaller(a, b) - larger(top, spread(LOWEST))))
+            rest = exp(smaller(a, b) - larger(top, spread_like(like, LOWEST)))
+            result = top + log(spread_like(like, 1.0) + rest)
         else:
             result = larger(a, b)
         store(out + at, result)
@@ -42,22 +45,23 @@ def add(op: Instruction, x: int, y: int, out: int) -> None:
 @inlined
 def _mapped(function: int, x: Vector) -> Vector:
     """RECIPROCAL and NEGATE keep an impossible state impossible."""
+    zero, lowest = spread_like(x, 0.0), spread_like(x, LOWEST)
     if function == LOG:
         return log(x)
     if function == EXP:
-        return exp(smaller(x, spread(700.0)))
+        return exp(smaller(x, spread_like(x, 700.0)))
     if function == POSITIVE_EXP:  # never rounds a possible state to 0, so that GUARD sees it
-        return if_less(x, spread(LOWEST), spread(0.0), exp(larger(x, spread(-700.0))))
+        return if_less(x, lowest, zero, exp(larger(x, spread_like(x, -700.0))))
     if function == RECIPROCAL:
-        return if_less(x, spread(1 / HUGE), spread(0.0), spread(1.0) / x)
-    return if_less(x, spread(LOWEST), spread(-np.inf), spread(0.0) - x)
+        return if_less(x, spread_like(x, 1 / HUGE), zero, spread_like(x, 1.0) / x)
+    return if_less(x, lowest, spread_like(x, -np.inf), zero - x)
 
 
 @part
-def apply(op: Instruction, x: int, out: int) -> None:
+def apply(op: Instruction, x: int, out: int, like: Vector) -> None:
     function = op.mode
-    for at in range(0, 8 * op.run, 32):
-        store(out + at, _mapped(function, load(x + at)))
+    for at in range(0, 8 * op.run, 8 * width_of(like)):
+        store(out + at, _mapped(function, load_like(like, x + at)))
 
 
 @inlined

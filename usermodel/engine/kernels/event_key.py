@@ -42,10 +42,11 @@ _LEAST_DRIFT = -230.0  # as a log, so that a paused belief never rules out a use
 # variables that it steps on. `forgetting` is where log w and log (1 - w) go in the evidence, and
 # `drift` is where the like pair for each age after the user's goes. `clock` is the code column that
 # counts a drifting variable's steps, and `pins` the first of those that are to copies as PINNED is
-# to the session. Each is -1 if there is none.
+# to the session. `stepping` is like `forgetting`, with a w of 1 to step and 0 to hold. Each is
+# -1 if there is none. `mask` has the bits of its word that choose the program: none, if it is idle.
 _FIELDS = (
     "variable switches carried link memo forced lifelong has_transition steps step_count "
-    "forgetting drift clock pins"
+    "forgetting stepping drift clock pins mask"
 )
 _RATES = ("per_step", "per_second", "drift_per_step")
 RULE = np.dtype(
@@ -135,6 +136,9 @@ def write_key(
     _words(key)[0], digest = follows, _stirred(0, follows)
     for number in range(count):
         rule = _rule_at(rules + number * _RULE_BYTES)
+        if not rule.mask:
+            _words(key)[number + 1] = 0
+            continue
         bits = _forced(rule, rows) or HELD * _held(rule, rows[0])
         for age in range((ages + 1 if rule.carried else 1) * rule.switches):
             if rows[age] and ints(rows[age])[rule.variable] < 0:
@@ -145,7 +149,7 @@ def write_key(
             steps = _clock(rule, rows[LAST_OF_USER]) + (bits & HELD == 0)
             ints(rows[0])[rule.clock] = steps & MOST_STEPS
         _words(key)[number + 1] = bits
-        digest = _stirred(digest, bits)
+        digest = _stirred(digest, bits & rule.mask)
     return digest
 
 
@@ -168,6 +172,9 @@ def write_forgetting(
         if rule.forgetting >= 0:
             log_w = _log_kept(rule, _words(key)[number + 1], gaps[rule.link])
             _write_pair(log_w, -np.inf, evidence + 8 * rule.forgetting)
+        if rule.stepping >= 0:
+            holds, pair = _words(key)[number + 1] & HELD, floats(evidence + 8 * rule.stepping)
+            pair[0], pair[1] = (-np.inf, 0.0) if holds else (0.0, -np.inf)
         for later in range((ages - 1) * (rule.drift >= 0)):
             if _words(key)[0] >> 2 * later & 3 == RESUMES:
                 age = LAST_OF_SESSION + later

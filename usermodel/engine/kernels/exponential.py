@@ -11,7 +11,7 @@ from usermodel.engine.kernels.vector import (
     low_bits_as_exponent,
     multiply_add,
     split_float,
-    spread,
+    spread_like,
 )
 from usermodel.jit import inlined
 
@@ -27,33 +27,39 @@ _ATANH_SERIES = tuple(2 / power for power in range(1, 20, 2))
 def _series(coefficients: tuple, x: Vector) -> Vector:
     """A polynomial, with its even and odd powers summed side by side."""
     last, square = len(coefficients) - 1, x * x
-    even, odd = spread(coefficients[last - 1]), spread(coefficients[last])
+    even, odd = spread_like(x, coefficients[last - 1]), spread_like(x, coefficients[last])
     for pair in range(1, len(coefficients) // 2):
-        even = multiply_add(even, square, spread(coefficients[last - 1 - 2 * pair]))
-        odd = multiply_add(odd, square, spread(coefficients[last - 2 * pair]))
+        even = multiply_add(even, square, spread_like(x, coefficients[last - 1 - 2 * pair]))
+        odd = multiply_add(odd, square, spread_like(x, coefficients[last - 2 * pair]))
     return multiply_add(odd, x, even)
 
 
 @inlined
 def exp(x: Vector) -> Vector:
     """For x below 709; results too small for a normal float are 0."""
-    bounded = larger(x, spread(-708.0))
-    biased = multiply_add(bounded, spread(1 / math.log(2)), spread(_ROUNDER))
-    twos = biased - spread(_ROUNDER)
-    rest = multiply_add(twos, spread(-_LN2_LOW), multiply_add(twos, spread(-_LN2_HIGH), bounded))
+    bounded = larger(x, spread_like(x, -708.0))
+    biased = multiply_add(bounded, spread_like(x, 1 / math.log(2)), spread_like(x, _ROUNDER))
+    twos = biased - spread_like(x, _ROUNDER)
+    rest = multiply_add(
+        twos, spread_like(x, -_LN2_LOW), multiply_add(twos, spread_like(x, -_LN2_HIGH), bounded)
+    )
     total = _series(_EXP_SERIES, rest)
-    return if_less(x, spread(-708.0), spread(0.0), total * low_bits_as_exponent(biased))
+    return if_less(
+        x, spread_like(x, -708.0), spread_like(x, 0.0), total * low_bits_as_exponent(biased)
+    )
 
 
 @inlined
 def log(x: Vector) -> Vector:
     """For finite x; minus infinity for what is too small for a normal float."""
     biased, mantissa = split_float(x)
-    twos = biased - spread(2.0**52 + 1023)
-    twos = if_less(mantissa, spread(math.sqrt(2)), twos, twos + spread(1.0))
-    mantissa = if_less(mantissa, spread(math.sqrt(2)), mantissa, mantissa * spread(0.5))
-    ratio = (mantissa - spread(1.0)) / (mantissa + spread(1.0))
+    twos = biased - spread_like(x, 2.0**52 + 1023)
+    twos = if_less(mantissa, spread_like(x, math.sqrt(2)), twos, twos + spread_like(x, 1.0))
+    mantissa = if_less(
+        mantissa, spread_like(x, math.sqrt(2)), mantissa, mantissa * spread_like(x, 0.5)
+    )
+    ratio = (mantissa - spread_like(x, 1.0)) / (mantissa + spread_like(x, 1.0))
     total = _series(_ATANH_SERIES, ratio * ratio)
-    small = multiply_add(twos, spread(_LN2_LOW), total * ratio)
-    result = multiply_add(twos, spread(_LN2_HIGH), small)
-    return if_less(x, spread(2.0**-1022), spread(-np.inf), result)
+    small = multiply_add(twos, spread_like(x, _LN2_LOW), total * ratio)
+    result = multiply_add(twos, spread_like(x, _LN2_HIGH), small)
+    return if_less(x, spread_like(x, 2.0**-1022), spread_like(x, -np.inf), result)

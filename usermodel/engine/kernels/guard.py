@@ -9,20 +9,28 @@ from typing import Any
 
 from usermodel.engine.kernels.instructions import TINY, Instruction, Run
 from usermodel.engine.kernels.memory import floats, ints, longs, octets
-from usermodel.engine.kernels.vector import if_less, load, smaller, spread, unpack
+from usermodel.engine.kernels.vector import (
+    WIDE,
+    if_less,
+    load_like,
+    smaller,
+    spread_like,
+    unpack,
+    wide,
+)
 from usermodel.jit import part
 
 
 @part
 def _least(start: int, count: int, step: int, above: float) -> float:
     """The least of `count` numbers, `step` apart, that are above `above`; at most 1."""
-    first = second = one = spread(1.0)
-    bound, whole = spread(above), count & -8 if step == 1 else 0
-    for at in range(start, start + 8 * whole, 64):
-        a, b = load(at), load(at + 32)
+    first = second = one = spread_like(wide(), 1.0)
+    bound, whole = spread_like(one, above), count & -2 * WIDE if step == 1 else 0
+    for at in range(start, start + 8 * whole, 16 * WIDE):
+        a, b = load_like(one, at), load_like(one, at + 8 * WIDE)
         first = smaller(if_less(bound, a, a, one), first)
         second = smaller(if_less(bound, b, b, one), second)
-    least = min(unpack(smaller(first, second)))
+    least = min(unpack(smaller(first, second))) if whole else 1.0
     for position in range(whole, count):
         number = floats(start)[position * step]
         if above < number < least:

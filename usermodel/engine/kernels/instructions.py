@@ -51,10 +51,11 @@ def _record(longs: str, floats: str) -> np.dtype:
 
 # A contraction has four loops: `batch`, `row`, `column` and `term`. Each is the address of a table
 # of (x, y, out) byte offsets, with its length in the plural. Within them runs a contiguous stretch
-# of `run` numbers, along which x and y move by `x_step` and `y_step` bytes.
+# of `run` numbers, along which x and y move by `x_step` and `y_step` bytes. If it is `wide`, so
+# are its vectors.
 INSTRUCTION = _record(
     "op mode x_space x y_space y out_space out batch batches row rows column columns term terms "
-    "run x_step y_step pointer",
+    "run x_step y_step pointer wide",
     "value",
 )
 

@@ -16,10 +16,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from usermodel.jit import INTERPRETED, inlined
+from usermodel.stand_ins import PYTHON_FORMS
 
 _LINE = 64
 
-# Under NUMBA_DISABLE_JIT, what runs in place of each program, by the program's address.
+# Where kernels run as Python, what runs in place of each program, by the program's address.
 PYTHON_PROGRAMS: "WeakValueDictionary[int, Callable[[int], None]]" = WeakValueDictionary()
 
 
@@ -44,6 +45,7 @@ def viewer(target: Any) -> Any:
 
         return result(types.int64), build
 
+    PYTHON_FORMS[view] = _python_viewer(target)
     return view
 
 
@@ -70,6 +72,7 @@ def _call_python(interpreter: int, program: int, run: int) -> None:
 
 
 call: Any = _call_python if INTERPRETED else _call
+PYTHON_FORMS[call] = _call_python
 
 
 def address_of(array: np.ndarray) -> int:

@@ -22,8 +22,8 @@ def reduce_along(op: Instruction, x: int, y: int, out: int) -> None:
             for term in range(op.terms):
                 xt, yt, _ = moved(op.term, term, xr, yr, 0)
                 for at in range(0, last, 32):
-                    bests = larger(load(xt + at) + fetch(yt, step, at), bests)
-                bests = larger(load(xt + last) + fetch(yt, step, last), bests)
+                    bests = larger(load(xt + at) + fetch(bests, yt, step, at), bests)
+                bests = larger(load(xt + last) + fetch(bests, yt, step, last), bests)
             a, b, c, d = unpack(bests)
             floats(into)[0] = best = max(max(a, b), max(c, d))
             if op.mode != LOG_SUM_EXP or best < LOWEST:
@@ -33,7 +33,9 @@ def reduce_along(op: Instruction, x: int, y: int, out: int) -> None:
                 xt, yt, _ = moved(op.term, term, xr, yr, 0)
                 for at in range(0, last + 32, 32):
                     near = min(at, last)
-                    a, b, c, d = unpack(exp(load(xt + near) + fetch(yt, step, near) - spread(best)))
+                    a, b, c, d = unpack(
+                        exp(load(xt + near) + fetch(bests, yt, step, near) - spread(best))
+                    )
                     seen = at - near  # bytes of it that the vector before has counted
                     total += (a * (seen < 8) + b * (seen < 16)) + (c * (seen < 24) + d)
             floats(into)[0] = best + unpack(log(spread(total)))[0]

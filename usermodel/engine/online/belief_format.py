@@ -104,6 +104,8 @@ class BeliefFormat:
             [v for v, pattern in enumerate(plan.patterns) if pattern >= least]
             for least in (ObservationPattern.SWITCHES, ObservationPattern.ALWAYS)
         )
+        # Whether every belief has the same record, whatever its event showed.
+        self.is_uniform = plan.structure.carried.isdisjoint(self._switching)
 
     def sources(self, user: bytes, session: bytes, time: float, idle: float) -> tuple[bytes, bytes]:
         """The beliefs that an event follows, given the last ones of its user and of its session."""
@@ -139,6 +141,11 @@ class BeliefFormat:
         if len(self.bare(belief)) < len(belief):
             return belief
         return belief + np.full(self.past_bytes // 8, np.nan).tobytes()
+
+    @cached_property
+    def most_bytes(self) -> int:
+        """Of a belief without its past, whatever was observed."""
+        return self.record_start + 8 * self._record_for(*self._indexes)[1]
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A network made ready for single events: it runs moments, and reads their beliefs."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from struct import Struct, pack
@@ -22,6 +22,7 @@ from usermodel.engine.impossible import impossible_problem
 from usermodel.engine.kernels.advance import CODES
 from usermodel.engine.kernels.effects import Inputs
 from usermodel.engine.online import pooling, stored_pasts
+from usermodel.engine.online.belief_factors import JointReader
 from usermodel.engine.online.belief_format import (
     BeliefFormat,
     active_at,
@@ -123,6 +124,16 @@ class OnlineFilter:
             self.form, network, replace(plan, patterns=patterns, biased=network.biased)
         )
         self._likelihoods = EventLikelihoods(self._usual.parameters)
+        self.step = self._usual.step  # from `usual_codes`; it raises `Foreign` for another layout
+        # Whether the usual event needs only its own values, and its user's last belief.
+        self.is_plain = not (
+            self._widens or self._pasts or self._likelihoods.always or self.keeps_moments
+        ) and not (self._key_codes or self._leaves_with_inputs or keys or structure.waits)
+        self._joints = lru_cache(_STREAMS)(self._new_joint_reader)
+
+    def _new_joint_reader(self, names: tuple[str, ...]) -> JointReader:
+        self.network.shape(names)
+        return JointReader(self.form, [self.network.numbers[name] for name in names])
 
     def _new_stream(
         self, layout: Layout, soft: frozenset[int], targets: Targets, task: Task
@@ -177,6 +188,27 @@ class OnlineFilter:
             )
         except Foreign:
             return b""
+
+    def is_usual(self, names: Iterable[str]) -> bool:
+        """Whether values of these variables leave an event the usual kind."""
+        return self._rare.isdisjoint(names)
+
+    def usual_codes(self, codes: "array[int]") -> bytes:
+        return codes.tobytes() + self._spare_codes
+
+    def steps(
+        self,
+        codes: np.ndarray,
+        numbers: Mapping[int, np.ndarray],
+        times: np.ndarray,
+        follows: np.ndarray,
+        beliefs: Sequence[bytes],
+    ) -> tuple[list[bytes], np.ndarray]:
+        """As `Stream.steps`, from usual events' codes (event, variable) and numbers by variable."""
+        whole = np.full((len(codes), self.form.plan.code_size), ABSENT, np.int32)
+        whole[:, : codes.shape[1]] = codes
+        evidence = self._likelihoods.rows(whole, numbers)
+        return self._usual.steps(whole, evidence, times, follows, beliefs)
 
     def run(self, moment: Moment, widest: bool = False) -> bytes:
         """The belief after any moment. It is an error if that is impossible."""
@@ -477,6 +509,8 @@ class OnlineFilter:
             found = self.form.output(belief)[slab.span]
             if not np.isnan(found[0]):
                 return np.minimum(found, 1.0)
+        if belief and (held := self._joints(names).of(belief)) is not None:
+            return held
         joint = np.zeros(self.network.shape(names))
         numbers, codes = [self.network.numbers[name] for name in names], self.observed(belief)
         unseen = tuple(number for number in numbers if codes[number] < 0)

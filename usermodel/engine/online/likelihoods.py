@@ -51,6 +51,7 @@ class EventLikelihoods:
             key = leaf.kind, leaf.span.start, leaf.weight, leaf.prepared.shape[1:]
             alike.setdefault(key, {})[leaf.number] = leaf
         sizes = [family.size for family in plan.structure.families]
+        self._parameters = parameters
         self._row = np.zeros(plan.evidence_size)
         self._bundles = [_Bundle(leaves, sizes, self._row) for leaves in alike.values()]
         self._soft = {number: self._row[plan.evidence["soft", number].span] for number in plan.soft}
@@ -85,6 +86,19 @@ class EventLikelihoods:
                 with np.errstate(divide="ignore"):
                     np.log(others[number], out=part)
         return self._row.tobytes()
+
+    def rows(self, codes: np.ndarray, numbers: Mapping[int, np.ndarray]) -> np.ndarray:
+        """`row` for many events, of which only these leaves' numbers are not states."""
+        rows = np.zeros((len(codes), len(self._row) * bool(numbers)))
+        for leaf in (each for each in self._parameters.leaves if each.number in numbers):
+            leaf.kind.add_log_likelihood(
+                numbers[leaf.number],
+                leaf.slots(self._parameters.plan, codes),
+                leaf.prepared,
+                leaf.weight,
+                rows[:, leaf.span],
+            )
+        return rows
 
     def relative(self, row: bytes) -> bytes:
         """A row whose leaves' best states have 0, so that a far outlier drowns no other term."""

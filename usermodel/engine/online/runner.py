@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from usermodel.engine.compiler.lowering import Program
-from usermodel.engine.compiler.programs import ProgramSpec, step_graph
+from usermodel.engine.compiler.programs import MOST_OPERATIONS, ProgramSpec, StepGraph, step_graph
 from usermodel.engine.kernels.advance import STREAM
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.online.belief_format import BeliefFormat
@@ -50,20 +49,29 @@ class Runner:
         self._state["bounds"] = address_of(form.bounds)
         self._state[["beliefs", "lengths", "rows", "gaps"]] = tuple(map(address_of, self._scratch))
         self.address = address_of(self._state)
-        self._planned: dict[int, tuple[Program, list[int]]] = {}
+        self._planned: dict[int, tuple[StepGraph, list[int]]] = {}
+        self._held = self.plans = 0  # operations in those; and keys that were ever planned
         self._buffer, self.belief = np.empty(0), memoryview(b"")
+
+    @property
+    def digest(self) -> int:
+        """The hash of the key that the kernel last met."""
+        return int(self._state["digest"][0])
 
     def plan(self) -> None:
         """Plan the key that the kernel last failed to find.
 
         The kernel finds no program until the last line, so an interrupt leaves no stale address.
         """
-        self._state["program_count"] = 0
-        found, start = step_graph(self.spec, self._key.tobytes()), self.form.record_start
+        self._state["program_count"], key = 0, self._key & self.spec.plan.key_mask
+        found, start = step_graph(self.spec, key.tobytes()), self.form.record_start
+        if (held := self._held + found.operations) > MOST_OPERATIONS:
+            self._planned, held = {}, found.operations
+        self._held, self.plans = held, self.plans + 1
         program = found.programs(1)[0]
         sizes = (found.record_size, *found.source_sizes)
         lengths = [0 if size is None else start + 8 * size for size in sizes]
-        self._planned[int(self._state["digest"][0])] = program, lengths
+        self._planned[self.digest] = found, [program.address, *lengths, address_of(found.padding)]
         self.workspace.room("work", program.work)
         if lengths[0] > self._buffer.nbytes:
             self._buffer = aligned_floats(lengths[0] // 8)
@@ -72,6 +80,6 @@ class Runner:
         if self.spec.plan.targets == self.form.plan.targets:
             self.output = self._buffer[self.form.output_start // 8 :][: self.spec.plan.output_size]
             self.workspace.set(output=self.output)
-        rows = [(digest, each.address, *sizes) for digest, (each, sizes) in self._planned.items()]
+        rows = [(digest, *row) for digest, (_, row) in self._planned.items()]
         self._table = np.array(sorted(rows), np.int64)
         self._state[["programs", "program_count"]] = address_of(self._table), len(rows)

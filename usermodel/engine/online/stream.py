@@ -1,21 +1,35 @@
 """One event at a time, with the programs that a whole log would use."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from struct import pack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from usermodel import stand_ins
+from usermodel.engine.compiler.observation_pattern import MOST_GENERAL, ObservationPattern
 from usermodel.engine.compiler.plan import Plan
 from usermodel.engine.compiler.programs import ProgramSpec, Task
-from usermodel.engine.kernels.advance import DOUBTFUL, FOREIGN, MALFORMED, USERS, advance
+from usermodel.engine.kernels.advance import (
+    DOUBTFUL,
+    FOREIGN,
+    MALFORMED,
+    USERS,
+    advance,
+    advance_many,
+)
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, SPACES, SUM_PRODUCT, USER_MESSAGE
+from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.memory import address_of, aligned_floats
 from usermodel.engine.online.belief_format import BeliefFormat, damaged, tag_of
 from usermodel.engine.online.runner import Runner
-from usermodel.jit import without_dispatch
+from usermodel.model.elimination import volume
 from usermodel.model.network import Network
+
+_FEW_KEYS, _WORTH_PLANNING, _MOST_RARE = 16, 100, 10_000  # keys; events of one; and keys counted
 
 
 class Foreign(Exception):
@@ -66,12 +80,56 @@ class Stream:
         resumed = self.plan.structure.paused_ages if task == "smooth_step" else ()
         self._spec = ProgramSpec(self.plan, task, SUM_PRODUCT, resumed)
         self._plain = Runner(self._spec, network, form)
-        self._advance = without_dispatch(advance, 0, b"", b"", 0.0, b"", b"", b"")
+        self._advance: Callable[..., int] = self._advance_until_compiled
+        self._runners, self._rare = [self._plain], Counter[int]()
         self.parameters = self._plain.parameters
+
+    def _advance_until_compiled(self, *given: Any) -> int:
+        if not (advance.is_ready() and interpreter.is_ready()) and stand_ins.affordable():
+            return int(advance.stand_in(*given))
+        self._compile()
+        return self._advance(*given)
+
+    def _compile(self) -> None:
+        for runner in self._runners:
+            runner.workspace.compile()
+        self._advance = advance.compiled()
+
+    def _runner(self, spec: ProgramSpec) -> Runner:
+        self._runners.append(runner := Runner(spec, self.network, self.form))
+        if self._advance != self._advance_until_compiled:
+            runner.workspace.compile()
+        return runner
 
     @cached_property
     def _logs(self) -> Runner:
-        return Runner(self._spec._replace(mode=LOG_SUM_EXP), self.network, self.form)
+        return self._runner(self._spec._replace(mode=LOG_SUM_EXP))
+
+    @cached_property
+    def _general(self) -> Runner | None:
+        """One program for every pattern of missing values within an event, unless it is huge."""
+        plan, structure = self.plan, self.plan.structure
+        hidden = {v for v in structure.inner if plan.patterns[v] != ObservationPattern.ALWAYS}
+        general = frozenset(
+            variable
+            for variable in hidden - structure.carried
+            if plan.patterns[variable] == ObservationPattern.SWITCHES
+            if not structure.families[variable].input
+        )
+        if not general or sum(map(volume, structure.factors(hidden))) > MOST_GENERAL:
+            return None
+        return self._runner(self._spec._replace(plan=replace(plan, general=general)))
+
+    def _for_new_key(self, runner: Runner) -> Runner:
+        """Plan the key that a runner has just met; but of many, only those that keep coming."""
+        if runner is self._plain and runner.plans >= _FEW_KEYS and self._general:
+            if len(self._rare) > _MOST_RARE:
+                self._rare.clear()
+            self._rare[runner.digest] += 1
+            if self._rare[runner.digest] < _WORTH_PLANNING:
+                return self._general
+        runner.plan()
+        return runner
 
     def step(
         self,
@@ -91,9 +149,44 @@ class Stream:
                 runner, Input(codes, evidence, time, user, session, past, copies)
             )
         belief = runner.belief[:length].tobytes()
-        if belief and runner is not self._plain:
+        if runner is not self._plain and belief and runner.spec.mode == LOG_SUM_EXP:
             belief = self.form.plain_if_safe(belief)
         return belief + past if past and belief else belief
+
+    def steps(
+        self,
+        codes: np.ndarray,
+        evidence: np.ndarray,
+        times: np.ndarray,
+        follows: np.ndarray,
+        beliefs: Sequence[bytes],
+    ) -> tuple[list[bytes], np.ndarray]:
+        """Many events, with no copies and no past: their beliefs, and their log-likelihoods.
+
+        Each `follows` one of these beliefs by its number; or numbered on from those, an earlier
+        event; or with -1 nothing. An event that needs more than a plain step leaves no belief, nor
+        do those that follow it.
+        """
+        form, runner, known = self.form, self._plain, len(beliefs)
+        width, sizes = form.most_bytes, np.zeros(known + len(codes), np.int64)
+        rows = np.empty(len(sizes), f"V{width}")
+        sizes[:known] = list(map(len, beliefs))
+        if (sizes[:known] != width).any():
+            sizes[sizes > width] = 0
+            beliefs = [each[:width].ljust(width, b"\0") for each in beliefs]
+        rows[:known] = np.frombuffer(b"".join(beliefs), rows.dtype)
+        words, done = rows.view(float).reshape(len(rows), -1), 0
+        gap = self.network.session_gap if form.apart or form.layered else np.inf
+        self._compile()
+        while done < len(codes):
+            given = codes, evidence, times, follows, words, sizes, gap, form.apart
+            done = advance_many(runner.address, *given, done)
+            if done < len(codes) and self._for_new_key(runner) is not runner:
+                done += 1
+        found = rows[known:].tolist()
+        for event in np.flatnonzero(sizes[known:] != width).tolist():
+            found[event] = found[event][: max(sizes[known + event], 0)]
+        return found, words[known:, form.output_start // 8].copy()
 
     def ask(self, given: Input) -> np.ndarray:
         """The event's output: its log-likelihood, then the targets."""
@@ -114,7 +207,7 @@ class Stream:
                     raise Foreign  # the kernel stopped at one source, before it saw the next
                 again, runner, given = True, self._logs, given.converted(self.form.in_logs)
             else:
-                runner.plan()
+                runner = self._for_new_key(runner)
 
     def smooth_step(
         self, given: Input, later: Sequence[np.ndarray | None]

@@ -84,7 +84,10 @@ class Block:
         changes = np.flatnonzero(np.append(True, digests[1:] != digests[:-1]))
         _, examples, numbers = np.unique(digests[changes], return_index=True, return_inverse=True)
         step_graphs = [
-            step_graph(spec._replace(muted=bool(muted[event])), self.keys[event].tobytes())
+            step_graph(
+                spec._replace(muted=bool(muted[event])),
+                (self.keys[event] & spec.plan.key_mask).tobytes(),
+            )
             for event in changes[examples]
         ]
         numbers = np.repeat(numbers, np.diff(changes, append=len(digests)))
@@ -125,7 +128,11 @@ class Block:
         if supplied is not None:
             take_rows(supplied, self.rows, evidence)
         self.coded.weigh(parameters, evidence)
-        if plan.drifting or any(family.forgets for family in plan.structure.families):
+        if (
+            plan.drifting
+            or plan.blended
+            or any(family.forgets for family in plan.structure.families)
+        ):
             keyed = self.codes, self.links, self.gaps, self.keys
             event_key.write_all_forgetting(parameters.rules, *keyed, evidence)
         output, doubtful = workspace.rows("output", count, width), np.zeros(count, np.bool_)

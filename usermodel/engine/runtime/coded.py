@@ -67,11 +67,7 @@ class Coded:
         return self._read[number][1], self.codes, values
 
     def slots(self, leaf: Leaf) -> np.ndarray:
-        """For each event, the joint state of the leaf's parents that are always observed."""
-        slots = np.zeros(len(self.codes), np.int64)
-        for parent in leaf.indexes:
-            slots = slots * self.plan.structure.families[parent].size + self.codes[:, parent]
-        return slots
+        return leaf.slots(self.plan, self.codes)
 
     def weigh(self, parameters: Parameters, rows: np.ndarray) -> None:
         """Write the log-likelihoods of leaves and of soft evidence into rows of zeros."""

@@ -59,6 +59,13 @@ class Leaf(NamedTuple):
     prepared: np.ndarray
     weight: float
 
+    def slots(self, plan: Plan, codes: np.ndarray) -> np.ndarray:
+        """For each event's codes, the joint state of the parents that are always observed."""
+        slots = np.zeros(len(codes), np.int64)
+        for parent in self.indexes:
+            slots = slots * plan.structure.families[parent].size + codes[:, parent]
+        return slots
+
 
 class Parameters:
     """Tables in plain numbers or in logs, the rules for keys, and the leaves of other kinds."""
@@ -77,7 +84,9 @@ class Parameters:
         self.conditionals = [Conditional.of(plan, network.variables, v) for v in plan.conditional]
         self.network = network
         self._steps = [np.array(plan.structure.families[v].steps_on, np.int64) for v in plan.ruled]
-        self._rules = np.array(list(map(self._rule, plan.ruled, self._steps)), RULE)
+        self._rules = np.array(
+            list(map(self._rule, plan.ruled, self._steps, plan.key_mask[1:])), RULE
+        )
         self.rules = address_of(self._rules)
 
     def _fill(self, number: int, part: str, plain: bool) -> None:
@@ -127,13 +136,17 @@ class Parameters:
             variable.name, number, kind, span, indexes, order, table, kind.prepare(table), weight
         )
 
-    def _rule(self, number: int, steps: np.ndarray) -> tuple[float, ...]:
+    def _rule(self, number: int, steps: np.ndarray, mask: int) -> tuple[float, ...]:
         plan, variable = self.plan, self.variables[number]
         structure, forgetting = plan.structure, plan.evidence.get(("forgetting", number))
         drift = plan.evidence.get(("drift", (number, SESSION)))
+        stepping, pattern = plan.evidence.get(("stepping", number)), plan.patterns[number]
+        varies = number in plan.memos if pattern > ObservationPattern.NEVER else False
+        varies |= pattern == ObservationPattern.SWITCHES or number in plan.clocks
+        is_idle = not (varies or plan.live or len(steps))
         return (
             number,
-            plan.patterns[number] == ObservationPattern.SWITCHES,
+            pattern == ObservationPattern.SWITCHES and number not in plan.general,
             number in structure.carried,
             structure.families[number].looks_back,
             plan.memos.get(number, -1),
@@ -143,9 +156,11 @@ class Parameters:
             address_of(steps),
             len(steps),
             forgetting.offset if forgetting else -1,
+            stepping.offset if stepping else -1,
             drift.offset if drift else -1,
             plan.clocks.get(number, -1),
             plan.pins.get((number, FIRST_COPY), -1),
+            0 if is_idle else int(mask),
             *Rates.of(variable),
             self._drifts[number].per_step if drift else 0.0,
         )

@@ -1,11 +1,11 @@
 """Running one task over a whole log: users in blocks, and blocks spread over threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, reduce
-from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
+from weakref import finalize
 
 import numpy as np
 
@@ -20,16 +20,19 @@ from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PROD
 from usermodel.engine.runtime import copies, windows
 from usermodel.engine.runtime.block import Block, OrderedLog
 from usermodel.engine.runtime.parameters import Parameters
+from usermodel.engine.runtime.schedule import lanes_for
 from usermodel.engine.runtime.windows import Seam
-from usermodel.engine.runtime.workspace import Workspace
+from usermodel.engine.runtime.workspace import Workspace, borrow, give_back
 from usermodel.engine.timeline import linked_runs
 from usermodel.model.elimination import SESSION
 from usermodel.model.network import Network
 from usermodel.threads import spread, thread_count
 
 _BLOCKS = 16  # fixed, so that sums and results do not depend on the number of threads
-_LEAST_WORK = 16_000_000  # multiplications in a block, to outweigh the Python around it
+_LEAST_WORK = 64_000_000  # multiplications in a block, to outweigh the Python around it
 _MOST_EVENTS, _MOST_FLOATS = 2**16, 2**22
+_ENOUGH_LANES = 32  # more would leave too few blocks for the threads
+_SEVERAL, _PLANNING = 3, 100_000  # variables partly observed; and numbers a variable, to plan it
 _MOSTLY = 0.9  # the share of events that a lag is taken to be known at
 _NARROW = 2000  # multiplications an event, below which lanes must be many
 
@@ -64,6 +67,19 @@ class BlockResult(NamedTuple):
         return self.block.rows[events]
 
 
+def _planning(network: Network, evidence: Evidence, shares: Mapping[int, float]) -> float:
+    """What a program for each pattern of missing values would cost an event, in numbers touched."""
+    structure, variables = network.structure, list(network.variables.values())
+    partly = [v for v in structure.inner if 0 < shares.get(v, 0) < 1]
+    partly = [v for v in partly if variables[v].name in evidence.values]
+    if len(partly) < _SEVERAL:
+        return 0.0
+    seen = np.packbits([evidence.present(variables[v]) for v in partly], axis=0)
+    patterns = len(np.unique(np.ascontiguousarray(seen.T).view(f"V{len(seen)}")))
+    keys = patterns if structure.carried.isdisjoint(partly) else patterns**2
+    return _PLANNING * len(structure.inner) * min(keys / len(evidence), 1.0)
+
+
 def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Plan:
     """The plan that suits how often each variable is observed in this evidence."""
     shares, numbers = dict[int, float](), network.numbers
@@ -82,7 +98,7 @@ def plan_for(network: Network, evidence: Evidence, targets: Targets = ()) -> Pla
         for thinned in (numbers[each] for each in past.thins if each in evidence.values):
             shares[thinned] = min(shares[thinned], _MOSTLY)
     soft = [name for name, rows in evidence.soft.items() if not np.isnan(rows[:, 0]).all()]
-    patterns = choose_patterns(network.structure, shares)
+    patterns = choose_patterns(network.structure, shares, _planning(network, evidence, shares))
     wanted = tuple(tuple(numbers[name] for name in network.named(each)) for each in targets)
     return Plan(
         network.structure,
@@ -124,9 +140,11 @@ class Passes:
         self._width = 1 + plan.evidence_size if task == "expected_counts" else plan.output_size
         usual = step_graph(self._spec, usual_key(plan))
         self._starts, self._work = timeline.starts, max(usual.work + 10 * usual.operations, 1)
+        self._lanes = min(lanes_for(usual), _ENOUGH_LANES)
         self._divide(windows.MARGIN * (not self.overlapping and windows.may_forget(plan, network)))
         self._packed: tuple[Network, Parameters] | None = None
-        self._workspaces: SimpleQueue[Workspace] = SimpleQueue()
+        self._workspaces: list[Workspace] = []
+        finalize(self, give_back, self._workspaces)
 
     def _divide(self, margin: int) -> None:
         runs = windows.cut(
@@ -153,7 +171,7 @@ class Passes:
             start = ends[cuts[-1] - 1] if cuts[-1] else 0
             users = max(1, int(np.searchsorted(ends, start + events, side="right")) - cuts[-1])
             whole = users >= 8 or (users > 1 and len(order) >= 32)
-            cuts.append(cuts[-1] + users + whole * (-users % 8))
+            cuts.append(cuts[-1] + users + whole * (-users % self._lanes))
         return np.split(order, cuts[1:-1]) if total else []
 
     def visit(
@@ -201,9 +219,9 @@ class Passes:
             if again:
                 self._blocks[number] = block
             try:
-                workspace = self._workspaces.get_nowait()
-            except Empty:
-                workspace = Workspace()
+                workspace = self._workspaces.pop()
+            except IndexError:
+                workspace = borrow()
             output, counts, tape, doubtful = block.sweep(workspace, first, self._width, supplied)
             redo, seams = doubtful[block.starts[:-1]], block.seams(workspace, doubtful)
             if redo.any():
@@ -215,7 +233,7 @@ class Passes:
                 output, counts, tape, doubtful = block.sweep(workspace, logs, self._width, supplied)
                 seams += block.seams(workspace, doubtful)
                 results.append(consume(BlockResult(block, logs, output, counts, tape, ~redo[redo])))
-            self._workspaces.put(workspace)
+            self._workspaces.append(workspace)
             return results, seams
 
         while True:

@@ -5,11 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from usermodel import stand_ins
 from usermodel.engine.compiler.programs import ONE_WAY, ProgramSpec, StepGraph
 from usermodel.engine.kernels import batching, placement
 from usermodel.engine.kernels.instructions import LAST_OF_SESSION, LAST_OF_USER
+from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.sweep import BACKWARD, FORWARD, FORWARD_AGAIN, SPREAD_DOUBT, sweep
 from usermodel.engine.runtime.workspace import Workspace
+from usermodel.jit import INTERPRETED
 
 _MOST_LANES = 128
 _CACHED = 4096  # floats in the largest tensor, over all lanes, that stay near the core
@@ -17,6 +20,11 @@ _WIDEST = 16384  # floats in one lane's tensor, past which its own axes fill the
 _MOVES = 40  # gathered numbers an operation, past which crossing into lanes costs too much
 _LEAST_FILL = 2.5
 _TAPE = 2**25  # floats that a cohort's records may take, before it is cut down
+
+
+def lanes_for(usual: StepGraph) -> int:
+    """The most lanes that are worth having."""
+    return min(max(_CACHED // usual.largest // 8, 1) * 8, _MOST_LANES)
 
 
 class Schedule:
@@ -67,7 +75,7 @@ class Schedule:
         largest, users = max(each.largest for each in step_graphs), len(self.lengths)
         if largest > _WIDEST or usual.moved > _MOVES * usual.operations or users < _LEAST_FILL:
             return 1
-        most = min(max(_CACHED // usual.largest // 8, 1) * 8, _MOST_LANES)
+        most = lanes_for(usual)
         lanes = -(-users // (8 * -(-users // most))) * 8  # the fewest that keep the cohorts few
         held = lanes * self.lengths[0] * usual.record_size * (self.spec.task not in ONE_WAY)
         return lanes if held <= _TAPE else 1
@@ -118,9 +126,12 @@ class Schedule:
         workspace.room("messages", self.messages // 8)
         workspace.set(lanes=self.lanes, message_bytes=self.slot, links=self.links, ages=self._ages)
         workspace.set(record_places=self.record_places, message_places=self.message_places)
-        sweep(
-            workspace.address, self._starts, self.batches, self.addresses, self.aligned, self.legs
-        )
+        if stand_ins.allowed() and not (INTERPRETED or interpreter.is_ready()):
+            run = stand_ins.instead_of(sweep)
+        else:
+            run = sweep
+            workspace.compile()
+        run(workspace.address, self._starts, self.batches, self.addresses, self.aligned, self.legs)
         return tape
 
     def left(self, workspace: Workspace, events: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:

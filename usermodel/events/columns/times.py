@@ -101,7 +101,10 @@ def _as_compact(numbers: np.ndarray, most: float) -> pa.Array | None:
     """The numbers as text, if they are mostly dates such as 20240301. The rest are then faults."""
     sample = numbers[:: max(len(numbers) // 1000, 1)]
     sample = sample[~np.isnan(sample)]
-    if most < DAY_NUMBERS[0] or 2 * _are_compact(sample).sum() < max(len(sample), 1):
+    leads = sample // 10.0 ** np.floor(np.log10(np.maximum(sample, 10)) - 1)  # two digits
+    if most < DAY_NUMBERS[0] or not np.isin(leads, (19, 20, 21)).any():
+        return None
+    if 2 * _are_compact(sample).sum() < max(len(sample), 1):
         return None
     return _digits(numbers)
 

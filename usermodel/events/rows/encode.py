@@ -73,6 +73,16 @@ class EventCoder:
                 raise LogError(f"the value {quote(name)} of {quote(key)} is not valid Unicode.")
         return names
 
+    def code_numbers(
+        self, name: str, numbers: np.ndarray, odd: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """`code` for a column, with `odd` for any to be checked; and what codes do not hold."""
+        _, variable, _, absent, low, high = self._shortcuts[name]
+        usual, bins = (low < numbers) & (numbers < high), variable.bins
+        codes = 0 if bins is None else np.searchsorted(bins, numbers, side="right")
+        codes = np.where(usual, codes, np.where(np.isnan(numbers), absent, odd))
+        return codes, np.where(usual, numbers, np.nan) if bins is None else None
+
     def code(self, values: Values) -> tuple["array[int]", dict[int, Any]]:
         codes, others = self._blank[:], {}
         for name, value in values.items():

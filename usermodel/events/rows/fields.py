@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -68,6 +68,21 @@ class EventReader:
         self.reads_messages = bool(self._joining)
         self._form = lru_cache(_FORMS)(self._new_form)
         self._check_keys = lru_cache(_FORMS)(self._refuse_unread_keys)
+
+    def is_direct(self, event: dict[str, Any]) -> bool:
+        """Whether its keys are all variables' names, so that it is its own values."""
+        return bool(event) and self._direct.issuperset(event)
+
+    def columns_of(self, keys: Iterable[Any]) -> tuple[list[tuple[Any, str]], list[Any]] | None:
+        """For events with some of these keys: each variable's, and the time's, session's and id's.
+
+        It is None unless each value lies under one key of its own, and is read as it is.
+        """
+        variables, own = self._form(*keys)
+        is_flat = (
+            variables and own and not (self._fallbacks or self._written or self.reads_messages)
+        )
+        return (variables, own) if is_flat else None
 
     def read(
         self, event: Mapping[str, Any], may_be_empty: bool = False
