@@ -25,7 +25,7 @@ lowest: .venv/lowest/ready
 		tests/test_transfer.py::test_one_or_two_labels_and_frames
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
-SPEED := smoothing learning cores tracking serving evolution scale catalogue shapes interfaces features first_use approximation
+SPEED := smoothing learning cores tracking patterns serving evolution scale catalogue shapes interfaces features first_use approximation
 ON_DATA := real_logs prediction tracing silence affect ratings signals exchange retrieval recommend transfer
 ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench

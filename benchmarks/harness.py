@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import usermodel as um
 
+os.environ["USERMODEL_STAND_IN"] = "0"  # so that a cold cache is filled before anything is timed
+
 # These hold the peers' BLAS to an older kernel. It reads them as it loads, so start again without.
 _HANDICAPS = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
 if _HANDICAPS & os.environ.keys():

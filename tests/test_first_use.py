@@ -1,5 +1,7 @@
 """What a newcomer meets: the wait for kernels, and features whose extra is not installed."""
 
+import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -28,6 +30,60 @@ def test_a_terminal_is_told_once_that_kernels_compile(terminal, monkeypatch, cap
         function.__module__ = "usermodel.new_kernel"
         assert jit.numba.njit(function)(1) == function(1)
     assert capsys.readouterr().err.count("compiling") == terminal
+
+
+NEWCOMER = """
+import json
+import usermodel as um
+from usermodel import stand_ins
+from usermodel.engine.kernels.interpreter import interpreter
+
+stand_ins._compile_elsewhere = lambda: None
+network, event = um.load("assistant"), {"action": "menu", "dwell": 3, "query": "print"}
+tracker = um.Tracker(network)
+found = [tracker.observe("ann", event)["goal"]["print"] for _ in range(3)]
+for mode in ("filter", "smooth"):
+    found += um.replay(network, "examples/editor_log.csv", mode)["goal:print"].tolist()
+print(json.dumps([found, interpreter.is_ready()]))
+"""
+
+
+def run_python(code, **settings):
+    root = Path(__file__).parent.parent
+    words, environment = [sys.executable, "-c", code], os.environ | settings
+    return subprocess.check_output(words, text=True, cwd=root, env=environment, timeout=120)
+
+
+def test_first_answers_need_no_kernel_and_equal_the_compiled_ones(tmp_path):
+    cold = run_python(NEWCOMER, NUMBA_CACHE_DIR=str(tmp_path), USERMODEL_STAND_IN="1")
+    (found, ready), (expected, compiled) = map(json.loads, (cold, run_python(NEWCOMER)))
+    assert compiled and not ready and not list(tmp_path.rglob("*.nbc"))
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_child_that_is_forked_while_a_thread_compiles_can_compile():
+    code = """
+import os, signal, threading, time
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+import usermodel.jit
+
+held = threading.Event()
+
+def compiling():
+    with global_compiler_lock:
+        held.set()
+        time.sleep(0.5)
+
+threading.Thread(target=compiling).start()
+held.wait()
+if not os.fork():
+    signal.alarm(30)
+    os._exit(numba.njit(lambda x: x + 1)(6))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert run_python(code) == "7\n"
 
 
 def test_help_loads_no_heavy_library():

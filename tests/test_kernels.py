@@ -18,12 +18,15 @@ from scipy.special import logsumexp
 
 import usermodel as um
 from usermodel.engine import reference
+from usermodel.engine.compiler import loops, lowering
 from usermodel.engine.compiler.graph import Graph, Pick, stored, view
 from usermodel.engine.compiler.lowering import Program, needed
 from usermodel.engine.kernels import instructions as code
+from usermodel.engine.kernels import tiles
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, SUM_PRODUCT
 from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.kernels.memory import call
+from usermodel.engine.kernels.vector import WIDE, WIDTH
 from usermodel.engine.online.belief_format import BeliefFormat
 from usermodel.engine.runtime import workspace
 from usermodel.engine.runtime.workspace import Workspace
@@ -37,6 +40,14 @@ SEMIRINGS = [SUM_PRODUCT, LOG_SUM_EXP, MAX_SUM]
 @numba.njit
 def interpret(address, program, run):
     call(address, program, run)
+
+
+@pytest.fixture(params=sorted({WIDTH, WIDE}))
+def width(request, monkeypatch):
+    """Plan as on a processor with vectors of this width."""
+    for module in (loops, lowering):
+        monkeypatch.setattr(module, "WIDE", request.param)
+    return request.param
 
 
 def guarded(values, made):
@@ -114,7 +125,7 @@ def random_contraction(seed):
 
 
 @pytest.mark.parametrize("seed", range(240))
-def test_a_contraction(seed):
+def test_a_contraction(seed, width):
     graph, (x, y, out), lanes, y_has_lanes = random_contraction(seed)
     random = np.random.default_rng(seed)
     first, second = (
@@ -135,16 +146,24 @@ def test_a_contraction(seed):
     np.testing.assert_allclose(found["user_message"], expected, rtol=1e-12, atol=1e-13)
 
 
-def test_those_contractions_reach_every_kernel():
+def test_those_contractions_reach_every_kernel(width):
     used = set()
     for seed in range(240):
         graph, _, lanes, _ = random_contraction(seed)
         used |= set(Program(needed(graph.effects), lanes).instructions[["op", "mode"]].tolist())
-    tiles = [(code.TILE, shape) for shape in range(4)] + [(code.DOT, shape) for shape in range(2)]
+    counts = {code.TILE: tiles.NARROW_TILES, code.DOT: tiles.NARROW_DOTS}
+    if width > WIDTH:
+        counts = {code.TILE: len(tiles.TILE_SHAPES), code.DOT: len(tiles.DOT_SHAPES)}
+    tiled = [(op, shape) for op, count in counts.items() for shape in range(count)]
     others = [(code.ZIP, each) for each in SEMIRINGS] + [
         (code.REDUCE, each) for each in SEMIRINGS[1:]
     ]
-    assert used >= {*tiles, *others}
+    assert used >= {*tiled, *others}
+
+
+def test_memory_that_cannot_be_had_is_named():
+    with pytest.raises(um.TooLargeError, match="no room for 8,388,608.0 GiB"):
+        Workspace().room("work", 2**50)
 
 
 def mapped(function, values):

@@ -1,6 +1,8 @@
 """A batch's usual events in one call of a kernel. A user with any other is left out whole."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import compress, count, repeat
 from operator import attrgetter, itemgetter
 from time import time as wall_clock
@@ -22,6 +24,18 @@ from usermodel.tracking.user_state import NOBODY, UserState
 
 _FEWEST = 24  # events, below which arrays cost more than they save
 _LARGEST = 2**13  # bytes of a belief, above which its step is all the cost
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Thousands of new objects, none in a cycle, would set off searches of the whole heap."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class _Bare:
@@ -87,6 +101,7 @@ class UsualBatch(NamedTuple):
         order, starts = by_label(owners, len(numbers))
         return cls(live, users, list(numbers), order, starts, batch, seconds, labels, digests)
 
+    @_uncollected()
     def take(self, staged: Staged, ids: event_ids.BatchIds) -> list[Belief | None]:
         """Count the events of the users who have only usual ones, and give each a belief."""
         live, order, starts, now = self.live, self.order, self.starts, wall_clock()

@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from usermodel.errors import TooLargeError
 from usermodel.jit import INTERPRETED, inlined
 from usermodel.stand_ins import PYTHON_FORMS
 
@@ -87,6 +88,12 @@ def start_of(array: np.ndarray) -> Any:
 
 def aligned_floats(count: int) -> np.ndarray:
     """Zeros that start on a cache line, with a line to spare for vector tails."""
-    whole = np.zeros(count + _LINE // 4)
+    try:
+        whole = np.zeros(count + _LINE // 4)
+    except MemoryError:
+        raise TooLargeError(
+            f"there is no room for {count / 2**27:,.1f} GiB of beliefs. Use fewer coupled states "
+            "or shorter users, or set `approximate`."
+        ) from None
     skip = -address_of(whole) % _LINE // 8
     return whole[skip : skip + count]

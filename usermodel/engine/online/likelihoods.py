@@ -1,14 +1,16 @@
 """The row of log-likelihoods for one event's numbers, texts and soft evidence."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from usermodel import stand_ins
 from usermodel.engine.conditionals.effects import without_term
 from usermodel.engine.conditionals.inputs import event_bags
+from usermodel.engine.kernels.interpreter import interpreter
 from usermodel.engine.runtime.parameters import Leaf, Parameters
 
 
@@ -22,12 +24,19 @@ class _Bundle:
         self.prepared = np.concatenate(tables) if others else first.prepared
         self.slots = np.array(list(accumulate(map(len, tables[:-1]), initial=0)))
         self.part = row[first.span]
+        self._weigh: Callable[..., None] = self._weigh_until_compiled
         self.out = np.zeros((len(leaves), len(self.part))) if others else self.part[None]
         self.indexed = [
             (turn, int(self.slots[turn]), [(parent, sizes[parent]) for parent in leaf.indexes])
             for turn, leaf in enumerate(leaves.values())
             if leaf.indexes
         ]
+
+    def _weigh_until_compiled(self, *given: Any) -> None:
+        if ready := interpreter.is_ready():
+            self._weigh = self.kind.add_log_likelihood
+        with stand_ins.wanted(not ready):
+            self.kind.add_log_likelihood(*given)
 
     def add(self, codes: "array[int]", others: Mapping[int, Any]) -> None:
         for turn, first, parents in self.indexed:
@@ -36,7 +45,7 @@ class _Bundle:
                 slot = slot * size + codes[parent]
             self.slots[turn] = first + slot
         values = self.kind.value_type.bundled(list(map(others.get, self.numbers)))
-        self.kind.add_log_likelihood(values, self.slots, self.prepared, self.weight, self.out)
+        self._weigh(values, self.slots, self.prepared, self.weight, self.out)
         if len(self.numbers) > 1:
             self.part += np.add.reduce(self.out)
             self.out.fill(0.0)

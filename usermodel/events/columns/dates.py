@@ -1,6 +1,6 @@
 """Times written as text, in the forms that people and their tools write.
 
-Each is split into a date, a time of day and a zone. Each distinct date is read once.
+Each is split into a date, a time of day and a zone. Each distinct hour is read once.
 """
 
 import re
@@ -10,8 +10,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from usermodel.events.columns.labels import as_floats
+from usermodel.events.columns.text_bytes import bytes_of, with_bytes
 
 ORDERS = ("day-first", "month-first", "year-first")
 _PARTS = (
@@ -25,6 +27,7 @@ _NUMERIC = re.compile(
     r"(\d{1,4})\s*[-/.]\s*(\d{1,2})\s*[-/.]\s*(\d{1,4})\.?|(\d{4})(\d\d)(\d\d)", re.ASCII
 )
 _SHORT_ISO = re.compile(r"\d\d-\d\d-\d\d")
+_CLOCK = len(" 09:41:07.")
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -63,10 +66,35 @@ def _day(text: str, order: str) -> float:
     return moment.toordinal() - _EPOCH if named and not others else np.nan
 
 
+def _whole_hours(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The texts with zeros for plain minutes and seconds, as in "9:41:07", and the seconds lost."""
+    (data, starts), colons = bytes_of(texts), pc.find_substring(texts, ":").fill_null(-1).to_numpy()
+    data = np.concatenate([data, np.zeros(_CLOCK, np.uint8)])
+    at = starts[:-1] + np.maximum(colons - 3, 0)
+    near = sliding_window_view(data, _CLOCK)[at].T.copy()  # from three bytes before the colon
+    digits, room = near - np.uint8(ord("0")), starts[1:] - at
+    is_digit, is_colon = digits < 10, near == ord(":")
+    apart = (near[:2] == ord(" ")) | (near[:2] == ord("T"))
+    plain = (colons >= 3) & (room >= 6) & is_digit[2] & (apart[1] | (apart[0] & is_digit[1]))
+    plain &= (digits[4] < 6) & is_digit[5]
+    has_seconds = (room >= 9) & is_colon[6] & (digits[7] < 6) & is_digit[8]
+    goes_on = is_digit[6::3] | is_colon[6::3]
+    plain &= np.where(has_seconds, (room == 9) | ~goes_on[1], (room == 6) | ~goes_on[0])
+    lost = np.zeros(len(texts))
+    for place, seconds in ((4, 600.0), (5, 60.0), (7, 10.0), (8, 1.0)):
+        rows = plain if place < 6 else plain & has_seconds
+        lost += seconds * (digits[place] * rows)
+        data[np.where(rows, at + place, -1)] = ord("0")
+    return with_bytes(texts, data), lost
+
+
 class WrittenTimes:
     """`readings` holds, for each order of day and month, the local seconds; NaN where it fails."""
 
     def __init__(self, texts: pa.Array) -> None:
+        hours, lost = _whole_hours(texts)
+        coded = hours.dictionary_encode(null_encoding="encode")
+        texts, self._rows = coded.dictionary, coded.indices.to_numpy()
         texts = pc.replace_substring_regex(texts, r"^(\d{8}T?\d\d)(\d\d)$", r"\1\200")
         compact = r"^(\d{8})T?(\d\d)(\d\d)(\d\d)"
         parts = pc.extract_regex(pc.replace_substring_regex(texts, compact, r"\1 \2:\3:\4"), _PARTS)
@@ -89,10 +117,10 @@ class WrittenTimes:
         hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
         clock = 3600 * hour + 60 * self._number("minute") + self._number("second")
         distinct, numbers = dates.dictionary.to_pylist(), dates.indices.to_numpy()
-        self.readings = {
-            order: 86400.0 * np.array([_day(t, order) for t in distinct])[numbers] + clock
-            for order in ORDERS
-        }
+        self.readings = {}
+        for order in ORDERS:
+            days = np.array([_day(text, order) for text in distinct])[numbers]
+            self.readings[order] = (86400.0 * days + clock)[self._rows] + lost
 
     def _number(self, part: str) -> np.ndarray:
         coded = self._parts[part].dictionary_encode()
@@ -114,9 +142,8 @@ class WrittenTimes:
         """The seconds ahead of UTC that each time states; NaN where it states none."""
         ahead = 3600 * self._number("zone_hour") + 60 * self._number("zone_minute")
         behind = pc.equal(self._parts["sign"], "-").to_numpy(zero_copy_only=False)
-        return np.where(
-            self._has("utc") | self._has("sign"), np.where(behind, -ahead, ahead), np.nan
-        )
+        stated = self._has("utc") | self._has("sign")
+        return np.where(stated, np.where(behind, -ahead, ahead), np.nan)[self._rows]
 
     def zones(self) -> dict[str | None, np.ndarray]:
         """The rows of each zone's name: "" for none, and None for names that are not known."""
@@ -127,4 +154,4 @@ class WrittenTimes:
             except (KeyError, ValueError, OSError):
                 zone = None
             found[zone] = found.get(zone, False) | (coded.indices.to_numpy() == number)
-        return found
+        return {zone: hours[self._rows] for zone, hours in found.items()}

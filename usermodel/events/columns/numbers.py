@@ -9,6 +9,7 @@ from usermodel.events import notation
 from usermodel.events.columns.casts import to_text
 from usermodel.events.columns.decimal_marks import SAMPLE, bare, fits, marks_shown
 from usermodel.events.columns.labels import as_floats, is_text, matches, undictionaried
+from usermodel.events.columns.text_bytes import swapped
 from usermodel.events.log import Log
 
 _CONTINENTAL = {",", ";"}  # decimal commas between semicolons, and no decimal point anywhere
@@ -23,9 +24,7 @@ def _fitting_marks(numbers: pa.Array) -> set[str]:
 def _cast(texts: pa.Array, mark: str) -> np.ndarray | None:
     """The floats, if every text is a plain number with this decimal mark."""
     if mark == ",":
-        if pc.any(pc.match_substring(texts, ".")).as_py():
-            return None
-        texts = pc.replace_substring(texts, ",", ".")
+        texts = swapped(texts, ",", ".")  # and a point, which is now a comma, is no number
     try:
         as_floats(texts[:SAMPLE])  # failing on a whole column is slow
         return as_floats(texts)

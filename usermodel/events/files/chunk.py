@@ -96,7 +96,7 @@ def without_empty_rows(table: pa.Table, first: int) -> Chunk:
     for column in table.columns:
         blank = column.is_null()
         if table.num_columns > 1 and pa.types.is_string(column.type):
-            blank = pc.or_kleene(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+            blank = pc.or_kleene(blank, pc.or_(pc.utf8_is_space(column), pc.equal(column, "")))
         empty &= blank.to_numpy()
         if not empty.any():
             return Chunk(table, rows)

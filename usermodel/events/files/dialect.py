@@ -1,13 +1,16 @@
 """A delimited file's delimiter, and the stray quotes that would swallow its rows."""
 
+import os
 import re
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError
+from usermodel.events.columns.text_bytes import bytes_of
 from usermodel.events.files.chunk import Reading
 from usermodel.scratch import scratch_folder
 
@@ -26,7 +29,7 @@ def delimiter_of(sample: str, reading: Reading) -> str:
     cells = [re.findall(r'[^,;|\t"]+', line) for line in lines[:TITLE_ROWS]]
     marks = [(sum(map(reading.wants, row)), min(len(row), 3)) for row in cells]
     table = re.sub(r'"[^"]*"|"', "x", "\n".join(lines[marks.index(max(marks)) :]))
-    with scratch_folder() as folder, duckdb.connect() as connection:
+    with scratch_folder() as folder, _database(os.getpid()).cursor() as connection:
         (path := Path(folder) / "sample.csv").write_text(table, encoding="utf-8")
         try:
             return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
@@ -34,8 +37,18 @@ def delimiter_of(sample: str, reading: Reading) -> str:
             raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
 
 
+@cache
+def _database(process: int) -> Any:
+    """Opening one takes longer than reading a small log. A forked `process` opens its own."""
+    import duckdb
+
+    return duckdb.connect(config={"threads": 1})
+
+
 def _without_notes(sample: str) -> str:
     """The sample without its quoted cells of several lines, the last of which may be cut off."""
+    if '"' not in sample:
+        return sample
     cell = r'(?:(?<=[,;|\t])"(?:[^"]++|"")*+\Z|(?<![^,;|\t\n])"(?:[^"]++|"")*+"(?![^,;|\t\n]))'
     return re.sub(cell, lambda found: "x" if "\n" in found[0] else found[0], sample)
 
@@ -43,8 +56,7 @@ def _without_notes(sample: str) -> str:
 def may_hold_rows(batch: pa.RecordBatch, delimiter: str) -> bool:
     """Whether some cell has a line end and a row's worth of delimiters."""
     for column in batch.columns:
-        text = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-        if b"\n" in text or b"\r" in text:
+        if bytes_of(column)[0].min(initial=255) <= ord("\r"):
             broken = column.filter(pc.match_substring_regex(column, "[\r\n]"))
             if (pc.max(pc.count_substring(broken, delimiter)).as_py() or 0) >= len(
                 batch.schema

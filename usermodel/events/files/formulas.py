@@ -5,6 +5,8 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from usermodel.events.columns.text_bytes import may_start_with
+
 # Apostrophes that are already there are guarded too, so that reading undoes writing exactly.
 _RISKY = r"'*[\s\x00-\x1f]*[=+\-@＝＋－＠]|'*[\t\r]"  # noqa: RUF001
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -19,7 +21,7 @@ def guarded(texts: pa.Array) -> pa.Array:
 
 
 def unguarded(texts: pa.Array) -> pa.Array:
-    if not pc.any(pc.starts_with(texts, "'")).as_py():
+    if not may_start_with(texts, "'"):
         return texts
     return pc.replace_substring_regex(texts, f"^'({_RISKY})", r"\1", max_replacements=1)
 

@@ -8,6 +8,7 @@ import lzma
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from usermodel.model.schema import LogKeys
@@ -79,7 +80,10 @@ def open_as_utf8(path: Path, encoding: str) -> pa.NativeFile:
     """The text as valid UTF-8, for Arrow, which would refuse a whole file for one bad byte."""
     decoder = codecs.getincrementaldecoder(encoding)(_MARKING)
 
-    def recoded(block: pa.Buffer) -> bytes:
+    def recoded(block: pa.Buffer) -> bytes | pa.Buffer:
+        is_ascii = np.frombuffer(block, np.uint8).max(initial=0) < 128
+        if is_ascii and encoding == "utf_8" and not decoder.getstate()[0]:
+            return block
         return decoder.decode(block.to_pybytes(), final=not len(block)).encode()
 
     return pa.TransformInputStream(pa.PythonFile(open_bytes(path), "r"), recoded)
