@@ -162,7 +162,7 @@ def test_those_contractions_reach_every_kernel(width):
 
 
 def test_memory_that_cannot_be_had_is_named():
-    with pytest.raises(um.TooLargeError, match="no room for 8,388,608.0 GiB"):
+    with pytest.raises(um.TooLargeError, match=r"no room for 8,388,608\.0 GiB"):
         Workspace().room("work", 2**50)
 
 
