@@ -1,5 +1,6 @@
 """What the benchmarks share: their networks, timing in turn, and the table of results."""
 
+import gc
 import os
 import platform
 import subprocess
@@ -74,6 +75,7 @@ def hmm_network(states, symbols=30, seed=0):
 
 def in_turn(*calls, rounds=5):
     """The median seconds of each call, timed in turn so that all meet the same conditions."""
+    gc.freeze()  # a search of the loaded libraries would fall on whichever call came next
     times = np.empty((rounds, len(calls)))
     for turn in np.ndindex(times.shape):
         start = time.perf_counter()

@@ -3,7 +3,6 @@
 import gzip
 import resource
 import tempfile
-import time
 from importlib.resources import files
 from pathlib import Path
 
@@ -39,9 +38,7 @@ def events_of(log, names):
 
 def once(call):
     """The seconds of a first call, which does the planning."""
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+    return in_turn(call, rounds=1)[0]
 
 
 def observe_all(network, events):

@@ -69,7 +69,8 @@ def load(port, bodies, connections=CONNECTIONS):
     while selector.get_map():
         for (connection, _, _, state), _ in selector.select():
             state[1] += connection.recv(1 << 20)
-            if state[1].endswith((b"}", b"]")):
+            top, _, body = state[1].partition(b"\r\n\r\n")
+            if body and b"content-length: %d\r\n" % len(body) in top + b"\r\n":
                 assert state[1].startswith(b"HTTP/1.1 200") and b"error" not in state[1]
                 seconds.append(time.perf_counter() - state[0])
                 send(connection, state)
