@@ -1,8 +1,9 @@
-"""Rating errors, speed beside myfm, latent context on STAR, and the bandit's regret.
+"""Lists beside implicit, rating errors beside myfm, latent context, and the bandit's regret.
 
 Usage: python benchmarks/recommend.py DATA [PART ...], with parts from PARTS.
 """
 
+import resource
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 from harness import Report, in_turn
 from joblib import Parallel, delayed
+from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import usermodel as um
 from usermodel.recommend import METHODS, Bandit, Recommender, latent_contexts
@@ -89,6 +92,67 @@ def speed(folder, report):
     report.ratio("top of 100,000 items", f"{top * 1e3:.1f} ms, under 10", 0.01 / top, 1, 1)
 
 
+def by_implicit(known):
+    """Weighted ALS, from the frame to every user's list."""
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    (rows, users), (columns, items) = pd.factorize(known["user"]), pd.factorize(known["item"])
+    table = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)))
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(64, regularization=10, alpha=5, random_state=0)
+        model.fit(table, show_progress=False)
+        found = model.recommend(np.arange(len(users)), table, N=10)[0]
+    ranks = np.tile(np.arange(1, 11), len(users))
+    return pd.DataFrame({"user": users.repeat(10), "rank": ranks, "item": items[found.ravel()]})
+
+
+def ndcg(found, test):
+    found, discounts = found.astype({"user": int, "item": int}), 1 / np.log2(np.arange(10) + 2)
+    hits, wanted = found.merge(test), test[test["user"].isin(found["user"])].groupby("user").size()
+    gains = pd.Series(discounts[hits["rank"] - 1]).groupby(hits["user"]).sum()
+    return (
+        gains.reindex(wanted.index, fill_value=0) / discounts.cumsum()[wanted.clip(1, 10) - 1]
+    ).mean()
+
+
+def lists(folder, report):
+    plays = pd.read_csv(folder / "ratings" / "lastfm.csv.gz")
+    known, test = (plays[plays["test"] == held].drop(columns="test") for held in (0, 1))
+    for name, table in (
+        ("Last.fm, with plays", known),
+        ("Last.fm", uses := known[["user", "item"]]),
+    ):
+        found = ndcg(Recommender().fit(table).top_for_all(), test)
+        report.ratio(name, f"NDCG at 10 {found:.4f}, over 0.176", found / 0.176, 1, 1.136)
+    fast, slow = in_turn(lambda: Recommender().fit(uses).top_for_all(), lambda: by_implicit(uses))
+    detail = f"{fast:.2f} s; implicit {slow:.2f} s at {ndcg(by_implicit(uses), test):.4f}"
+    report.ratio("fitting and all lists", detail, slow / fast, 1, 2)
+
+
+def many_uses(count, items=100_000):
+    """Each user has 50 uses, most of them among the items of one of 200 tastes."""
+    random, users = np.random.default_rng(0), np.arange(count) // 50
+    tastes = np.where(random.random(count) < 0.7, users % 200, random.integers(200, size=count))
+    ranks = (items // 200 * random.random(count) ** 3).astype(int)
+    return pd.DataFrame({"user": users, "item": 200 * ranks + tastes})
+
+
+def large(_, report):
+    """This part comes first, for its peak of memory."""
+    Recommender().fit(many_uses(10_000, 1000))
+    seconds = []
+    for count in (10**6, 10**7):
+        uses, start = many_uses(count), time.perf_counter()
+        model = Recommender().fit(uses)
+        seconds.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    report.ratio("10 million uses", f"{peak:.1f} GB, under 4", 4 / peak, 1, 1)
+    detail = "{1:.0f} s; one million {0:.1f} s".format(*seconds)
+    report.ratio("its time", detail, 10 * seconds[0] / seconds[1], 0.7, 1)
+    one, some = in_turn(lambda: model.top(7), lambda: model.top_for_all(range(1000)), rounds=3)
+    print(f"    a list {one * 1e3:.1f} ms; 1,000 lists {some:.2f} s")
+
+
 def latent(folder, report):
     log = pd.read_csv(
         folder / "logs" / "star.csv.gz", usecols=["user", "session", "time", "action"]
@@ -135,7 +199,7 @@ def bandit(_, report):
     )
 
 
-PARTS = {part.__name__: part for part in (errors, speed, latent, bandit, table)}
+PARTS = {part.__name__: part for part in (large, lists, errors, speed, latent, bandit, table)}
 
 if __name__ == "__main__":
     report = Report("Recommendation.")

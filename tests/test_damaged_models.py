@@ -21,7 +21,7 @@ from random_networks import random_network
 import usermodel as um
 from usermodel.affect import AffectModel
 from usermodel.model.file.npz_file import read_npz, write_npz
-from usermodel.recommend import Recommender
+from usermodel.recommend import Bandit, PreferenceTransfer, Recommender
 from usermodel.recommend.gibbs_fit import forms, sample
 from usermodel.recommend.ratings import Ratings
 from usermodel.retrieval import Collection
@@ -221,9 +221,31 @@ def use_recommender(model):
     )
 
 
+def test_bandits_and_preferences(tmp_path):
+    (bandit := Bandit(["a", 2])).update("a", 0.5)
+    settings, path = RATINGS[:9].astype({"place": str}), tmp_path / "model.npz"
+    for model, use in (
+        (bandit, lambda m: attempt(lambda: m.update(m.choose(), 1) or m.draw().probability)),
+        (
+            PreferenceTransfer().fit(settings, settings),
+            lambda m: attempt(lambda: len(m.predict(settings))),
+        ),
+    ):
+        model.save(path)
+        each_damaged([(read_npz(path),)], path, use)
+
+
 def test_recommenders(tmp_path):
     path, originals = tmp_path / "recommender.npz", []
-    methods = ("auto", "tensor", "fm", "split_joint", "postfilter_filter", "neighbours")
+    methods = (
+        "auto",
+        "tensor",
+        "fm",
+        "split_joint",
+        "postfilter_filter",
+        "prefilter_exact",
+        "neighbours",
+    )
     for model in [*map(recommender, methods), recommender("auto", uses=True)]:
         model.save(path)
         originals.append((read_npz(path),))

@@ -42,6 +42,7 @@ stand_ins._compile_elsewhere = lambda: None
 network, event = um.load("assistant"), {"action": "menu", "dwell": 3, "query": "print"}
 tracker = um.Tracker(network)
 found = [tracker.observe("ann", event)["goal"]["print"] for _ in range(3)]
+found += [each["goal"]["print"] for each in tracker.observe_many([("bob", event)] * 30)]
 for mode in ("filter", "smooth"):
     found += um.replay(network, "examples/editor_log.csv", mode)["goal:print"].tolist()
 print(json.dumps([found, interpreter.is_ready()]))

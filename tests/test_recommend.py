@@ -45,7 +45,9 @@ def test_each_method_uses_context_ranks_adapts_and_is_saved(method, tmp_path):
     new = fitted.adapt(TEST[:20].assign(user="ann", item=[*range(19), "new"], place="boat"))
     new.save(tmp_path / "model.npz")
     situation = {"companion": "kids", "place": "desk"}
-    items, scores = zip(*um.load(tmp_path / "model.npz").top(3, situation, seen=True), strict=True)
+    items, scores = zip(
+        *um.load(tmp_path / "model.npz").top(3, situation, seen=True, by="rating"), strict=True
+    )
     asked = pd.DataFrame({"user": 3, "item": items, **situation})
     np.testing.assert_allclose(scores, new.predict(asked), atol=1e-4)
     assert list(scores) == sorted(scores, reverse=True)
@@ -98,7 +100,8 @@ def test_a_new_context_is_learnt(model):
 
 
 def test_implicit_feedback():
-    uses = KNOWN[(KNOWN["item"] % 2 == 0) == (KNOWN["companion"] == "kids")].drop(columns="rating")
+    suits = (KNOWN["item"] % 2 == 0) == (KNOWN["companion"] == "kids")
+    uses = KNOWN[suits | (KNOWN.index % 10 == 0)].drop(columns="rating")
     top = Recommender().fit(uses).top(3, {"companion": "kids"}, seen=True)
     assert all(int(item) % 2 == 0 for item, _ in top)
     assert recommend.evaluate(uses).context_helps
@@ -113,7 +116,7 @@ def test_files_and_frames_agree(model, tmp_path):
 def test_groups(model):
     first, second = (dict(model.top(user, n=30, seen=True)) for user in (11, 12))
     for strategy, combine in {"average": np.mean, "least_misery": min}.items():
-        best = model.top_for_group([11, 12], n=1, strategy=strategy, seen=True)[0]
+        best = model.top_for_group([11, 12], n=1, strategy=strategy, seen=True, by="rating")[0]
         assert best.score == pytest.approx(max(combine([first[i], second[i]]) for i in first))
     assert model.top_for_group({11: 1, 12: 0}, strategy="voting", seen=True)[0].item == next(
         iter(first)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import usermodel as um
 from usermodel import recommend
-from usermodel.recommend import Bandit, PreferenceTransfer, Recommender, file
+from usermodel.recommend import Bandit, PreferenceTransfer, Recommender, fitted
 from usermodel.recommend.factors import Effect, Factors
 from usermodel.recommend.pre_post_filters import Prefilter, Splitting, plain
 from usermodel.recommend.ratings import Ratings
@@ -90,13 +90,14 @@ def test_folding_in_is_the_normal_posterior():
     np.testing.assert_allclose(found, [3 + 3 * 2 / 3, 3.5 + 1.2 * 0.2 / 1.2, 3 - 3 * 2 / 3])
 
 
-def test_loading_fits_an_adapted_method_once(tmp_path, monkeypatch):
-    adapted = Recommender("neighbours").fit(KNOWN).adapt(KNOWN[:5].assign(user="ann"))
+@pytest.mark.parametrize("method", recommend.METHODS)
+def test_loading_fits_nothing(method, tmp_path, monkeypatch):
+    adapted = Recommender(method).fit(KNOWN).adapt(KNOWN[:5].assign(user="ann"))
     adapted.save(tmp_path / "model.npz")
-    fits, trained = [], file.trained
-    monkeypatch.setattr(file, "trained", lambda *given: fits.append(1) or trained(*given))
+    monkeypatch.setattr(fitted.Fitted, "model_of", None)
+    monkeypatch.setattr(fitted, "fit_ranker", None)
     loaded = um.load(tmp_path / "model.npz")
-    assert len(fits) == 1
+    assert loaded.top(3) == adapted.top(3)
     np.testing.assert_array_equal(loaded.predict(KNOWN), adapted.predict(KNOWN))
 
 
@@ -106,7 +107,7 @@ def test_a_filtered_model_holds_only_its_own_users_and_items():
     codes = np.column_stack([own.codes * 20, np.zeros(60, np.int32)])
     others = np.column_stack([np.arange(100), np.arange(100), np.full(100, -1)]).astype(np.int32)
     every = Ratings(codes, own.values).joined(Ratings(others, np.full(100, 5.0)))
-    found = Prefilter("exact", every, [100, 100, 1], 0).predict(codes)
+    found = Prefilter.fitted("exact", every, [100, 100, 1], 0).predict(codes)
     np.testing.assert_allclose(found, plain(own, [5, 5], 0).predict(own.codes))
 
 
@@ -114,7 +115,7 @@ def test_splits_are_the_best_t_tests():
     random, sizes = np.random.default_rng(0), [30, 5, 2, 6]
     codes = random.integers([0, 0, 0, -1], sizes, size=(900, 4)).astype(np.int32)
     values = random.normal(size=900) + (codes[:, 0] < 10) * codes[:, 2]
-    found = Splitting("user", Ratings(codes, values), sizes, 0).splits[0]
+    found = Splitting.conditions(Ratings(codes, values), 0, sizes)
     for user in range(30):
         own, rated, tests = codes[codes[:, 0] == user], values[codes[:, 0] == user], {(0, 0): 0.05}
         for context, value in [(2, 0), *((3, each) for each in range(6))]:

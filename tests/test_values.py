@@ -6,6 +6,7 @@ from dataclasses import is_dataclass
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import BaseModel
 
@@ -68,3 +69,10 @@ def test_load_checks_the_kind():
 
 def test_the_type_of_a_method_lists_them_all():
     assert set(get_args(AdaptationMethod)) == {"auto", *METHODS}
+
+
+def test_zero_has_no_sign():
+    flag = {"role": "cue", "states": ["0", "other"], "otherwise": "other", "table": [0.5, 0.5]}
+    network = um.Network.from_dict({"variables": {"flag": flag}})
+    assert um.Tracker(network).observe("ann", {"flag": -0.0}).best("flag") == "0"
+    assert um.replay(network, pd.DataFrame({"flag": [-0.0]}), targets="flag")["flag:0"][0] == 1

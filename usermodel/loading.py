@@ -20,6 +20,8 @@ Model = TypeVar("Model")
 _OTHER_MODELS = {  # by their key in a file; imported only when one is met
     "affect": "usermodel.affect:AffectModel",
     "recommender": "usermodel.recommend:Recommender",
+    "bandit": "usermodel.recommend:Bandit",
+    "preference_transfer": "usermodel.recommend:PreferenceTransfer",
     "collection": "usermodel.retrieval:Collection",
 }
 
@@ -50,7 +52,7 @@ def load(source: FilePath, kind: type = object) -> object:
     Returns
     -------
     Network
-        Or the affect model, recommender or collection that saved the file.
+        Or the other kind of model that saved the file, such as a recommender.
 
     Raises
     ------

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import usermodel as um
 from usermodel.kernel_cache import folders_of
+from usermodel.recommend import Recommender
 from usermodel.stand_ins import SETTING
 
 
@@ -63,3 +64,6 @@ def _jobs() -> Iterator[None]:
         tracker = um.Tracker(fitted)
         tracker.observe_many(answers.drop(columns="time")[:3].to_dict("records"))
         tracker.predict(answers["user"][0], target, top=2)
+    uses = answers[["user", "skill"]].rename(columns={"skill": "item"})
+    for table in (uses, uses.assign(rating=answers["correct"])):
+        Recommender().fit(table).top_for_all()

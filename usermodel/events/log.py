@@ -119,6 +119,19 @@ class Log:
         wider._names = Names(wider.columns)
         return wider
 
+    def renamed(self, new_names: Mapping[str, str]) -> "Log":
+        """The log with some columns under other names, in place of any that had those."""
+
+        def moved(columns: Mapping[str, Any]) -> dict[str, Any]:
+            kept = (name for name in columns if name in new_names or name not in new_names.values())
+            return {new_names.get(name, name): columns[name] for name in kept}
+
+        other = copy(self)
+        other._own, other._added, other._series = moved(self._own), moved(self._added), {}
+        other._arrays, other.columns = moved(self._arrays), list({**other._own, **other._added})
+        other._names = Names(other.columns)
+        return other
+
     def with_fields(self, paths: Iterable[str] | None = None) -> "Log":
         """The log with the nested fields that these dotted paths may lead to; by default, all."""
         flattener = Flattener(Reading(LogKeys(), names := tuple(paths or ())))

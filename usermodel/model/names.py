@@ -15,8 +15,9 @@ FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
 
 @lru_cache(1024)
 def loosen(name: str) -> str:
-    """A name without its case, its outer spaces, its Unicode form and a trailing `.0`."""
-    return normalize("NFKC", name).strip().casefold().removesuffix(".0")
+    """A name without its case, its outer spaces, its Unicode form, a last `.0` or zero's sign."""
+    loose = normalize("NFKC", name).strip().casefold().removesuffix(".0")
+    return "0" if loose == "-0" else loose
 
 
 def words_of(name: str) -> list[str]:

@@ -1,13 +1,16 @@
 """Thompson sampling that notices when the context has changed."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import betainc, betaincinv, xlogy
 
 from usermodel.errors import UserModelError, check_count, quote, suggest
+from usermodel.model.file.expect import expect, expect_array, expect_list
+from usermodel.recommend.saved import Saved, plain_values, read_values
 
 _WINDOW = 500  # of an option's latest rewards, in which a change is sought
 _EXPLORE = (
@@ -21,7 +24,31 @@ def _fit(total: np.ndarray, count: np.ndarray) -> np.ndarray:
     return xlogy(total, total / count) + xlogy(count - total, 1 - total / count)
 
 
-class Bandit:
+def _chances_of_best(tallies: np.ndarray) -> np.ndarray:
+    """Each stretch of the highest draw's distribution is shared by the options' rates there."""
+    distinct, kinds, counts = np.unique(tallies, axis=0, return_inverse=True, return_counts=True)
+    alphas, betas = distinct.T[..., None]
+    lowest, highest = betaincinv(alphas, betas, [1e-9, 1 - 1e-9]).max(axis=0)
+    grid = np.linspace(lowest, highest, 64)
+    for _ in range(2):  # crowd the points where that distribution rises
+        below = np.exp(counts @ np.log(np.maximum(betainc(alphas, betas, grid), 1e-300)))
+        grid = np.union1d(grid, np.interp(np.linspace(0, 1, 128), below, grid))
+    logs = np.log(np.maximum(betainc(alphas, betas, grid), 1e-300))
+    rates = np.maximum(np.diff(logs), 1e-300)
+    chances = (rates / (counts @ rates) @ np.maximum(np.diff(np.exp(counts @ logs)), 0))[
+        kinds.ravel()
+    ]
+    return chances / chances.sum()
+
+
+class Choice(NamedTuple):
+    """An `option` that was drawn, and the `probability` that it would be."""
+
+    option: Hashable
+    probability: float
+
+
+class Bandit(Saved):
     """Chooses among options by Thompson sampling, and notices when their rewards change.
 
     Parameters
@@ -50,6 +77,9 @@ class Bandit:
     >>> bandit = Bandit(["tips", "search"])
     >>> bandit.update(bandit.choose(), reward=1)
     """
+
+    _KEY = "bandit"
+    _FIELDS = ("options", "threshold", "changes", "step", "random", "tallies", "recent")
 
     def __init__(
         self, options: Iterable[Hashable], threshold: float | None = 9.0, seed: int = 0
@@ -82,6 +112,40 @@ class Bandit:
         if self.threshold is not None and self._random.random() < _EXPLORE:
             return self.options[self._random.integers(len(self.options))]
         return self.options[np.argmax(self._random.beta(*self._tallies.T))]
+
+    def probabilities(self) -> dict[Hashable, float]:
+        """The chance that `choose` now gives each option, to about four decimals.
+
+        Returns
+        -------
+        dict[Hashable, float]
+            By option. Logged with the rewards, they let another policy be judged later.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import Bandit
+        >>> round(Bandit(["tips", "search"]).probabilities()["tips"], 4)
+        0.5
+        """
+        explore = 0.0 if self.threshold is None else _EXPLORE
+        chances = (1 - explore) * _chances_of_best(self._tallies) + explore / len(self.options)
+        return dict(zip(self.options, chances.tolist(), strict=True))
+
+    def draw(self) -> Choice:
+        """As `choose`, with the probability of that choice.
+
+        Returns
+        -------
+        Choice
+            The `option`, and its `probability`.
+
+        Examples
+        --------
+        >>> from usermodel.recommend import Bandit
+        >>> round(Bandit(["tips", "search"]).draw().probability, 4)
+        0.5
+        """
+        return Choice(option := self.choose(), self.probabilities()[option])
 
     def update(self, option: Hashable, reward: float) -> None:
         """Learn from the reward that an option got.
@@ -131,3 +195,45 @@ class Bandit:
                 recent.popleft()
             total = sum(reward for _, reward in recent)
             self._tallies[number] = 1 + total, 1 + len(recent) - total
+
+    def _describe(self) -> list[Any]:
+        threshold = None if self.threshold is None else float(self.threshold)
+        state, recent = (
+            self._random.bit_generator.state,
+            [np.reshape(each, (-1, 2)) for each in self._recent],
+        )
+        words = [*state["state"].values(), state["has_uint32"], state["uinteger"]]
+        options, changes = plain_values(self.options, "An option"), list(self.changes)
+        return [options, threshold, changes, self._step, words, self._tallies.copy(), recent]
+
+    @classmethod
+    def _read(cls, keys: Mapping[str, Any]) -> Self:
+        options, threshold, step = (
+            read_values(keys["options"], "its options"),
+            keys["threshold"],
+            keys["step"],
+        )
+        expect(options and isinstance(threshold, int | float | None), "its settings")
+        expect(isinstance(step, int) and 0 <= step < 2**53, "its settings")
+        bandit, count = cls(options, threshold), len(options)
+        bandit.changes, bandit._step = expect_list(keys["changes"], "its changes", int), step
+        tallies = expect_array(keys["tallies"], "its rewards", np.float64, (count, 2), 0.99, 2**53)
+        bandit._tallies = tallies.copy()
+        for recent, written in zip(
+            bandit._recent, expect_list(keys["recent"], "its rewards", length=count), strict=True
+        ):
+            rows = expect_array(
+                written, "its rewards", np.float64, (None, 2), 0, np.array([step, 1])
+            )
+            recent.extend((int(when), reward) for when, reward in rows.tolist())
+        words = expect_list(keys["random"], "its random state", int, 4)
+        expect(
+            all(0 <= w < 2**bits for w, bits in zip(words, (128, 128, 1, 32), strict=True)),
+            "its random state",
+        )
+        state = {
+            "state": dict(zip(("state", "inc"), words, strict=False)),
+            "bit_generator": "PCG64",
+        }
+        bandit._random.bit_generator.state = state | {"has_uint32": words[2], "uinteger": words[3]}
+        return bandit

@@ -47,3 +47,10 @@ def places_of(known: np.ndarray, codes: np.ndarray, columns: Sequence[int]) -> n
     """Each row's place among sorted keys, or -1."""
     keys, there = keys_of(codes, columns)
     return np.where(there, places_in(known, keys), -1)
+
+
+def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every place in these ranges, after the number of the range that it is in."""
+    counts = ends - starts
+    numbers = np.repeat(np.arange(len(counts)), counts)
+    return numbers, np.arange(len(numbers)) + (ends - np.cumsum(counts))[numbers]

@@ -1,6 +1,6 @@
 """Scoring a recommender on held-out ratings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -12,11 +12,13 @@ from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.events.columns.times import read_times
 from usermodel.events.log import Log
 from usermodel.model.schema import LogKeys
+from usermodel.recommend.attributes import emptied, of_items
 from usermodel.recommend.crosses import levels_of
+from usermodel.recommend.fitted import read_ratings
+from usermodel.recommend.headers import open_to_fit
 from usermodel.recommend.methods import Method
-from usermodel.recommend.ratings import ITEM, USER, are_uses, open_ratings, values_of
+from usermodel.recommend.ratings import ITEM, USER, Feedback
 from usermodel.recommend.recommender import Recommender
-from usermodel.recommend.vocabulary import Vocabulary
 
 Split = Literal["row", "pair", "time"]
 _MOST_LISTS = 1000
@@ -67,6 +69,7 @@ def evaluate(
     split: Split = "row",
     *,
     context: Iterable[str] | None = None,
+    columns: Mapping[str, str] | None = None,
     holdout: float = 0.2,
     n: int = 10,
     seed: int = 0,
@@ -74,8 +77,8 @@ def evaluate(
     """Score a method on held-out ratings, and tell whether context helps it.
 
     Lists are scored for up to 1,000 users' situations. An item is liked if its held-out rating is
-    at least the mean. Lists leave out what the user has rated, unless most held-out rows repeat a
-    known pair. For implicit feedback, errors are on uses and on random items.
+    at least the mean, or is a count. Lists leave out what the user has rated, unless most held-out
+    rows repeat a known pair. For implicit feedback, errors are on uses and on random items.
 
     Parameters
     ----------
@@ -86,8 +89,8 @@ def evaluate(
     split
         Whether to hold out by "row", by user-item "pair", or the latest by "time", which needs the
         column `timestamp`.
-    context
-        The context columns, as in `Recommender`.
+    context, columns
+        The context columns, and any unusual headers, as in `Recommender`.
     holdout
         The share to hold out, between 0 and 1.
     n
@@ -114,19 +117,28 @@ def evaluate(
     """
     check_choice("split", split, get_args(Split))
     check_count("n", n)
-    model, log = Recommender(method, context=context, seed=seed), open_ratings(ratings)
-    vocabulary = Vocabulary.for_log(log, model.context)
-    values, codes, names = values_of(log), vocabulary.encode(log), vocabulary.names
+    model = Recommender(method, context=context, columns=columns, seed=seed)
+    log, model.columns = open_to_fit(ratings, model.columns, model.context or ())[0], {}
+    whole = read_ratings(log, {}, method, model.context, seed)
+    vocabulary, (codes, values), names = whole.vocabulary, whole.ratings, whole.vocabulary.names
+    fixed = [vocabulary.columns[each.column] for each in whole.attributes]
     held = _held_out(log, codes, split, float(np.clip(holdout, 0, 1)), seed)
     if held.all() or not held.any() or not 0 < holdout < 1:
         raise UserModelError("That holds out every rating or none. Change `holdout` or `split`.")
     known, test = log[np.flatnonzero(~held)], log[np.flatnonzero(held)]
-    blind = Recommender("no_context" if method == "auto" else method, context=[], seed=seed)
-    models, random = (model.fit(known), blind.fit(known)), np.random.default_rng(seed)
-    errors, users = np.array([m.predict(test) - values[held] for m in models]), codes[held, USER]
-    if are_uses(values):
-        others = random.choice(names["item"], len(test))
-        unused = test.with_columns({str(log.find("item")): pa.array(others)})
+    blind = Recommender(method, context=fixed, seed=seed)
+    contexts = [str(log.find(name)) for name in vocabulary.columns[2:] if name not in fixed]
+    hidden = known.renamed({name: f"(column {number})" for number, name in enumerate(contexts)})
+    models, random = (model.fit(known), blind.fit(hidden)), np.random.default_rng(seed)
+    truth = values[held] > 0 if whole.implicit else values[held]
+    errors, users = np.array([m.predict(test) - truth for m in models]), codes[held, USER]
+    if whole.implicit:
+        others = {"item": pa.array(random.choice(names["item"], len(test)))}
+        others |= {
+            str(log.find(vocabulary.columns[each.column])): pa.nulls(len(test), pa.string())
+            for each in of_items(whole.attributes)
+        }
+        unused = test.with_columns(others)
         errors, users = np.hstack([errors, [m.predict(unused) for m in models]]), np.tile(users, 2)
     gains = errors[1] ** 2 - errors[0] ** 2
     spread = gains - gains.mean()  # summed by user, it vanishes where the users are few
@@ -135,7 +147,8 @@ def evaluate(
     pairs = levels_of(codes, (USER, ITEM))[1]
     again = np.isin(pairs, pairs[~held])
     seen = bool(again[held].mean() > 0.5)
-    good = values >= min(values[~held].mean(), values[~held].max())  # a mean can round upwards
+    good = Feedback.of(values[~held], whole.implicit).liked(values)
+    codes = emptied(of_items(whole.attributes), codes)
     liked: dict[tuple[int, ...], set[str]] = {}
     for user, item, *situation in codes[held & good & (seen | ~again)].tolist():
         liked.setdefault((user, *situation), set()).add(names["item"][item])

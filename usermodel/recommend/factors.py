@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from usermodel.recommend.crosses import keys_of, levels_of, places_of
+from usermodel.recommend.attributes import Attribute
+from usermodel.recommend.crosses import keys_of, levels_of, places_of, ranges
 from usermodel.recommend.ratings import ITEM, USER, Ratings
 
 _BATCH = 2**14
@@ -39,18 +40,23 @@ class Effect(NamedTuple):
             doubts=np.insert(self.doubts, places, self.variance),
         )
 
-    def add_to(self, scores: np.ndarray, situations: np.ndarray, chances: np.ndarray) -> None:
-        """Add each item's mean effect over the situations."""
-        if ITEM not in self.columns:
-            scores += self.at(situations) @ chances
-            return
-        firsts, there = keys_of(
-            np.where(np.arange(len(situations.T)) == ITEM, 0, situations), self.columns
-        )
-        distinct, numbers = np.unique(firsts[there], return_inverse=True)
-        for first, chance in zip(distinct, np.bincount(numbers, chances[there]), strict=True):
-            some = slice(*np.searchsorted(self.keys, [first, first + len(scores)]))
-            scores[self.keys[some] - first] += chance * self.values[some]
+    def add_to(
+        self, scores: np.ndarray, situations: np.ndarray, described: Sequence[Attribute]
+    ) -> None:
+        """Add to (situation, item). `described` are the items' attributes."""
+        if attribute := next((each for each in described if each.column in self.columns), None):
+            values, places = np.unique(attribute.values[:-1], return_inverse=True)
+            codes = np.repeat(situations, len(values), axis=0)
+            codes[:, attribute.column] = np.tile(values, len(situations))
+            scores += self.at(codes).reshape(len(situations), -1)[:, places]
+        elif ITEM not in self.columns:
+            scores += self.at(situations)[:, None]
+        else:
+            at_first = np.where(np.arange(situations.shape[1]) == ITEM, 0, situations)
+            firsts, there = keys_of(at_first, self.columns)
+            starts, ends = np.searchsorted(self.keys, [firsts, firsts + scores.shape[1]])
+            rows, places = ranges(starts, np.where(there, np.maximum(ends, starts), starts))
+            scores[rows, self.keys[places] - firsts[rows]] += self.values[places]
 
 
 class Factors(NamedTuple):
@@ -89,12 +95,11 @@ class Factors(NamedTuple):
             found[start : start + _BATCH] += np.einsum("rf,rf->r", facing, items) + rest
         return found
 
-    def every_item(self, situations: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    def every_item(self, situations: np.ndarray, described: Sequence[Attribute]) -> np.ndarray:
         facing, rest = self._facing(situations, ITEM)
-        products = self.vectors[ITEM][:-1] @ (chances @ facing).astype(np.float32)
-        scores = products + np.float64(self.mean + chances @ rest)
+        scores = facing.astype(np.float32) @ self.vectors[ITEM][:-1].T + (self.mean + rest)[:, None]
         for effect in self.effects:
-            effect.add_to(scores, situations, chances)
+            effect.add_to(scores, situations, described)
         return scores
 
     def with_rows(self, new: Ratings, sizes: Sequence[int]) -> "Factors":
@@ -107,6 +112,8 @@ class Factors(NamedTuple):
             for each, size in zip(self.vectors, sizes, strict=False)
         ]
         model, rows = self._replace(vectors=padded), np.arange(len(new.values))
+        if not len(rows):
+            return model
         effects, designs, touched = [each.with_levels(new.codes) for each in self.effects], [], []
         for effect in effects:
             places = places_of(effect.keys, new.codes, effect.columns)

@@ -1,79 +1,75 @@
 """A recommender as plain data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from usermodel.model.file.expect import expect, expect_array, expect_list, expect_number
-from usermodel.model.schema import FORMAT
-from usermodel.recommend.factors import Effect, Factors
-from usermodel.recommend.methods import METHODS, trained
-from usermodel.recommend.ratings import (
-    FIRST_CONTEXT,
-    ITEM,
-    MAX_RATING,
-    RESERVED,
-    Ratings,
-    are_uses,
-    with_unused,
-)
+from usermodel.model.file.expect import expect, expect_array, expect_list
+from usermodel.model.file.save import check_format
+from usermodel.recommend.attributes import Attribute
+from usermodel.recommend.factors import Factors
+from usermodel.recommend.fitted import Fitted, General
+from usermodel.recommend.headers import ROLES
+from usermodel.recommend.lists.ranker import MOST_STEP, POWERS, Blend, Ranker
+from usermodel.recommend.lists.tastes import Tastes, places_of
+from usermodel.recommend.method_files import read_model, read_rows
+from usermodel.recommend.methods import METHODS, kind_of
+from usermodel.recommend.ratings import FIRST_CONTEXT, IDS, ITEM, USER
+from usermodel.recommend.scoring import Scorer
 from usermodel.recommend.vocabulary import Vocabulary
 
-# Far past anything that `fit` gives, and short of overflow. Factors are in standard deviations.
-_MAX_EFFECT, _MAX_FACTOR = 1e6 * MAX_RATING, 1e6
+FORMAT = 2
+# What format 1 lacks. It also has no model but `Factors`, so any other is fitted again.
+_LATER: dict[str, Any] = {"attributes": [], "described": [], "ranker": None, "headers": {}}
+_MAX_WEIGHT = 1e6
 
 
-class Fitted(NamedTuple):
-    """What `fit` left. With `implicit` feedback, `ratings` are the uses.
-
-    After loading, `model` is None for a method that is fitted again.
-    """
-
-    method: str
-    seed: int
-    implicit: bool
-    vocabulary: Vocabulary
-    ratings: Ratings
-    model: Any
-
-    def examples(self, ratings: Ratings, items: int) -> Ratings:
-        random = np.random.default_rng(self.seed)
-        return with_unused(ratings, items, random) if self.implicit else ratings
-
-    def model_of(self, ratings: Ratings, vocabulary: Vocabulary) -> Any:
-        sizes = vocabulary.sizes
-        return trained(self.method, self.examples(ratings, sizes[ITEM]), sizes, self.seed)
+def describe(scorer: Scorer, headers: Mapping[str, str]) -> dict[str, Any]:
+    """`Factors` are as `fit` left them. Any other model knows the added ratings too."""
+    fitted = scorer.general.fitted
+    keys = fitted._asdict() | {"added": scorer.added, "described": scorer.attributes}
+    keys |= {"vocabulary": fitted.vocabulary.sizes, "grown": list(scorer.vocabulary.names.items())}
+    keys["model"] = fitted.model if isinstance(fitted.model, Factors) else scorer.model
+    return {"format": FORMAT, "recommender": keys | {"headers": dict(headers)}}
 
 
-def describe(fitted: Fitted, vocabulary: Vocabulary, added: Ratings) -> dict[str, Any]:
-    """Only `Factors` are stored. Another method is fitted again from its ratings and seed."""
-    keys = fitted._asdict() | {"added": added}
-    keys["vocabulary"] = fitted.vocabulary.sizes
-    keys["grown"] = list(vocabulary.names.items())
-    keys["model"] = fitted.model if isinstance(fitted.model, Factors) else None
-    return {"format": FORMAT, "recommender": keys}
-
-
-def read(data: Mapping[str, Any]) -> tuple[Fitted, Vocabulary, Ratings]:
-    """What was fitted, and the vocabulary and ratings that `adapt` added.
-
-    Every code is checked against its vocabulary, since the sampler's kernel indexes by them.
-    """
+def read(data: Mapping[str, Any]) -> tuple[Scorer, dict[str, str]]:
+    """Every code is checked against its vocabulary, since kernels index by them."""
+    check_format(data, FORMAT)
     keys: Any = data.get("recommender")
-    expect(
-        isinstance(keys, Mapping) and keys.keys() >= {*Fitted._fields, "added", "grown"}, "its keys"
-    )
-    method, seed, implicit = keys["method"], keys["seed"], keys["implicit"]
+    expect(isinstance(keys, Mapping), "its keys")
+    keys = {**_LATER, **keys} if data.get("format") == 1 else keys
+    expect(keys.keys() >= {*Fitted._fields, *_LATER, "added", "grown"}, "its keys")
+    method, seed, implicit, headers = (keys[k] for k in ("method", "seed", "implicit", "headers"))
     expect(isinstance(method, str) and method in METHODS, "its method")
     expect(isinstance(seed, int) and seed >= 0 and isinstance(implicit, bool), "its settings")
+    expect(isinstance(headers, Mapping) and headers.keys() <= set(ROLES), "its settings")
+    expect(
+        len(set(expect_list([*headers.values()], "its settings", str))) == len(headers),
+        "its settings",
+    )
     old, grown = _read_vocabularies(keys["grown"], keys["vocabulary"])
-    ratings = _read_ratings(keys["ratings"], old.sizes, "its ratings")
-    expect(len(ratings.values) and implicit == are_uses(ratings.values), "its ratings")
-    added = _read_ratings(keys["added"], grown.sizes, "its added ratings")
-    expect(len(added.values) or grown.sizes == old.sizes, "its added ratings")
-    model = None if keys["model"] is None else _read_factors(keys["model"], old.sizes)
-    return Fitted(method, seed, implicit, old, ratings, model), grown, added
+    ratings = read_rows(keys["ratings"], old.sizes, "its ratings")
+    expect(len(ratings.values) and not (implicit and ratings.values.min() < 0), "its ratings")
+    added = read_rows(keys["added"], grown.sizes, "its added ratings")
+    first = _read_attributes(keys["attributes"], old.sizes)
+    latest = _read_attributes(keys["described"], grown.sizes)
+    expect([each[:2] for each in first] == [each[:2] for each in latest], "its attributes")
+    ranker = None if keys["ranker"] is None else _read_ranker(keys["ranker"], old.sizes)
+    is_general = kind_of(method) is Factors
+    model = keys["model"]
+    expect(model is not None or (implicit if ranker else not is_general), "its model")
+    expect(ranker is None or method == "auto", "its ranker")
+    model = (
+        None if model is None else read_model(method, model, (old if is_general else grown).sizes)
+    )
+    fitted = Fitted(
+        method, seed, implicit, old, ratings, model if is_general else None, first, ranker
+    )
+    return Scorer(General(fitted), grown, added, latest, None if is_general else model), dict(
+        headers
+    )
 
 
 def _read_vocabularies(columns: Any, sizes: Any) -> tuple[Vocabulary, Vocabulary]:
@@ -86,51 +82,52 @@ def _read_vocabularies(columns: Any, sizes: Any) -> tuple[Vocabulary, Vocabulary
         names = expect_list(names, part, str)
         expect(0 <= size <= len(names) == len(set(names)), part)
         first[column], later[column] = names[:size], names[size:]
-    expect(tuple(first)[:FIRST_CONTEXT] == RESERVED[:FIRST_CONTEXT], part)
+    expect(tuple(first)[:FIRST_CONTEXT] == IDS, part)
     old = Vocabulary(list(first)).extended(first)
     return old, old.extended(later)
 
 
-def _read_ratings(written: Any, sizes: Sequence[int], part: str) -> Ratings:
-    codes, values = expect_list(written, part, length=2)
-    codes = expect_array(codes, part, np.int32, (None, len(sizes)))
-    values = expect_array(values, part, np.float64, (len(codes),), -MAX_RATING, MAX_RATING)
-    expect((ratings := Ratings(codes, values)).within(sizes), part)
-    return ratings
+def _read_attributes(written: Any, sizes: Sequence[int]) -> list[Attribute]:
+    part, found = "its attributes", dict[int, Attribute]()
+    for each in expect_list(written, part):
+        column, owner, values = expect_list(each, part, length=3)
+        expect(type(column) is int and FIRST_CONTEXT <= column < len(sizes), part)
+        expect(type(owner) is int and owner in (USER, ITEM) and column not in found, part)
+        values = expect_array(values, part, np.int32, (sizes[owner] + 1,), -1, sizes[column] - 1)
+        expect(values[-1] == -1, part)
+        found[column] = Attribute(column, owner, values)
+    return list(found.values())
 
 
-def _read_factors(written: Any, sizes: Sequence[int]) -> Factors:
-    part = "its factors"
-    factors = Factors(*expect_list(written, part, length=len(Factors._fields)))
-    vectors = expect_list(factors.vectors, part, np.ndarray)
-    expect(len(vectors) in (FIRST_CONTEXT, len(sizes)) and isinstance(factors.tensor, bool), part)
-    expect(vectors[0].ndim == 2 and (width := vectors[0].shape[1]), part)
-    scale = expect_number(factors.scale, part, 1e-300, MAX_RATING)
-    return Factors(
-        mean=expect_number(factors.mean, part, -_MAX_EFFECT, _MAX_EFFECT),
-        noise=expect_number(factors.noise, part, 0, _MAX_EFFECT**2),
-        effects=[_read_effect(each, len(sizes)) for each in expect_list(factors.effects, part)],
-        vectors=[
-            expect_array(each, part, np.float32, (size + 1, width), -_MAX_FACTOR, _MAX_FACTOR)
-            for each, size in zip(vectors, sizes, strict=False)
-        ],
-        tensor=factors.tensor,
-        scale=scale,
-        spread=expect_number(factors.spread, part, 0, scale * _MAX_FACTOR**2),
+def _read_ranker(written: Any, sizes: Sequence[int]) -> Ranker:
+    part, items = "its ranker", sizes[ITEM]
+    tastes, *blends, odds = expect_list(written, part, length=len(Ranker._fields))
+    tastes = Tastes(*expect_list(tastes, part, length=len(Tastes._fields)))
+
+    def weights(array: Any, *shape: int | None) -> np.ndarray:
+        return expect_array(array, part, np.float32, shape, -_MAX_WEIGHT, _MAX_WEIGHT)
+
+    head = expect_array(tastes.head, part, np.int32, (None,), 0, items - 1)
+    neighbours = expect_array(tastes.neighbours, part, np.int32, (items, None), 0, items - 1)
+    sources, shape = (
+        weights(tastes.sources, items, None),
+        (POWERS + len(sizes) - FIRST_CONTEXT + 1,),
     )
-
-
-def _read_effect(written: Any, column_count: int) -> Effect:
-    part = "its effects"
-    effect = Effect(*expect_list(written, part, length=len(Effect._fields)))
-    columns = expect_list(effect.columns, part, int)
-    expect(0 < len(columns) == len(set(columns) & set(range(column_count))), part)
-    keys = expect_array(effect.keys, part, np.int64, (None,))
-    expect((keys[1:] > keys[:-1]).all(), part)
-    return Effect(
-        columns=list(map(int, columns)),
-        keys=keys,
-        values=expect_array(effect.values, part, np.float64, keys.shape, -_MAX_EFFECT, _MAX_EFFECT),
-        doubts=expect_array(effect.doubts, part, np.float64, keys.shape, 0, _MAX_EFFECT**2),
-        variance=expect_number(effect.variance, part, 0, _MAX_EFFECT**2),
+    tastes = Tastes(
+        head,
+        places_of(head, items),
+        weights(tastes.ease, len(head), len(head)),
+        sources,
+        weights(tastes.targets, *sources.shape),
+        neighbours,
+        weights(tastes.nearness, *neighbours.shape),
     )
+    warm, cold = (
+        Blend(
+            expect_array(
+                expect_list(each, part, length=1)[0], part, np.float64, shape, -MOST_STEP, MOST_STEP
+            )
+        )
+        for each in blends
+    )
+    return Ranker(tastes, warm, cold, expect_array(odds, part, np.float64, (2, 2), -60, 60))

@@ -1,6 +1,6 @@
 """Fitting `Factors` by Gibbs sampling, which also learns every variance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +24,19 @@ class Form(NamedTuple):
     tensor: bool = False
 
 
-def forms(columns: int) -> dict[str, Form]:
-    contexts, plain = range(FIRST_CONTEXT, columns), [(USER,), (ITEM,)]
+def forms(columns: int, owners: Mapping[int, int | None] = {}) -> dict[str, Form]:
+    """`owners` gives the id that each attribute belongs to, or None if it is of no use."""
+    contexts = [column for column in range(FIRST_CONTEXT, columns) if column not in owners]
+    plain, described = [(USER,), (ITEM,)], list[tuple[int, ...]]()
+    for column, owner in ((c, owner) for c, owner in owners.items() if owner is not None):
+        described += [(column,), (USER + ITEM - owner, column), *((column, c) for c in contexts)]
+        described += [(column, other) for other in owners if (owner, owners[other]) == (ITEM, USER)]
     alone, users, items, pairs = (
         [(*ids, context) for context in contexts] for ids in ((), (USER,), (ITEM,), (USER, ITEM))
     )
     whole = [(USER, *contexts), (ITEM, *contexts)] * (len(contexts) > 1)
     return {
-        "auto": Form([*plain, (USER, ITEM), *alone, *users, *items, *pairs, *whole]),
+        "auto": Form([*plain, (USER, ITEM), *alone, *users, *items, *pairs, *whole, *described]),
         "no_context": Form([*plain, (USER, ITEM)]),
         "biased_mf": Form(plain),
         "camf_c": Form(plain + alone),

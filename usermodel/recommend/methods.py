@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from usermodel.recommend.attributes import Attribute
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.gibbs_fit import forms, sample
+from usermodel.recommend.neighbours import Neighbours
 from usermodel.recommend.pre_post_filters import Postfilter, Prefilter, Splitting
 from usermodel.recommend.ratings import ITEM, Ratings
 
@@ -42,23 +44,25 @@ Method = Literal[
 
 
 def trained(method: str, ratings: Ratings, sizes: Sequence[int], seed: int) -> Any:
+    """Any method but "auto", which alone takes attributes."""
     if method in _NEIGHBOURS:
-        from usermodel.recommend.neighbours import Neighbours
-
-        return Neighbours(_NEIGHBOURS[method], ratings, sizes, seed)
+        return Neighbours.fitted(_NEIGHBOURS[method], ratings, sizes, seed)
     if method in _OTHERS:
         kind, way = _OTHERS[method]
-        return kind(way, ratings, sizes, seed)
+        return kind.fitted(way, ratings, sizes, seed)
     return sample(forms(len(sizes))[method], ratings, sizes, seed)
 
 
-def every_item(model: Any, situations: np.ndarray, chances: np.ndarray, items: int) -> np.ndarray:
-    """Each item's score, averaged over the situations."""
+def kind_of(method: str) -> type:
+    return Neighbours if method in _NEIGHBOURS else _OTHERS.get(method, [Factors])[0]
+
+
+def every_item(
+    model: Any, situations: np.ndarray, items: int, described: Sequence[Attribute]
+) -> np.ndarray:
+    """Predicted ratings (situation, item)."""
     if isinstance(model, Factors):
-        return model.every_item(situations, chances)
-    scores = np.zeros(items)
-    for situation, chance in zip(situations, chances, strict=True):
-        codes = np.tile(situation, (items, 1))
-        codes[:, ITEM] = np.arange(items)
-        scores += chance * model.predict(codes)
-    return scores
+        return model.every_item(situations, described)
+    codes = np.repeat(situations, items, axis=0)
+    codes[:, ITEM] = np.tile(np.arange(items), len(situations))
+    return model.predict(codes).reshape(-1, items)

@@ -1,7 +1,7 @@
 """A person's preferences in a context that they have never been in, from others who have."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, get_args, overload
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self, get_args, overload
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from usermodel.events.columns.numbers import numbers_if_any, read_numbers
 from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.learning.adaptation.evolution import evolve
-from usermodel.recommend.ratings import ROW_NUMBERS
+from usermodel.model.file.expect import expect, expect_array, expect_list
+from usermodel.recommend.headers import ROW_NUMBERS
+from usermodel.recommend.saved import Saved, plain_values, read_values
 
 Strategy = Literal["as_before", "majority", "shift", "similar", "evolved"]
 STRATEGIES = get_args(Strategy)
@@ -49,7 +51,7 @@ def _column(cells: np.ndarray) -> pa.Array:
     return pa.array(list(map(text_of, cells)) if infer_dtype(cells).startswith("mixed") else cells)
 
 
-class PreferenceTransfer:
+class PreferenceTransfer(Saved):
     """Foretells a person's settings in a new context, from people who have been in both.
 
     Parameters
@@ -79,6 +81,9 @@ class PreferenceTransfer:
     >>> PreferenceTransfer().fit(desktop, phone).chosen
     {'font': 'shift'}
     """
+
+    _KEY = "preference_transfer"
+    _FIELDS = ("method", "seed", "chosen", "values", "before", "after", "steps")
 
     def __init__(self, method: Literal["ensemble"] | Strategy = "ensemble", seed: int = 0) -> None:
         check_choice("method", method, ("ensemble", *STRATEGIES))
@@ -221,8 +226,7 @@ class PreferenceTransfer:
         >>> transfer.predict(pd.DataFrame({"font": [20]}))["font"].tolist()
         [24.0]
         """
-        if not self.chosen:
-            raise UserModelError("It is not fitted yet. Call fit first.")
+        self._check_fitted()
         log = Log.of(before)
         if lacking := [name for name in self._before if name not in log.columns]:
             raise UserModelError(f"The settings {listing(lacking)} are missing.")
@@ -233,3 +237,47 @@ class PreferenceTransfer:
         parts = [self._foretold(frame[n : n + step]) for n in range(0, len(frame) or 1, step)]
         found = {name: np.concatenate([part[name] for part in parts]) for name in self.chosen}
         return log.answer({name: _column(each) for name, each in found.items()})
+
+    def _check_fitted(self) -> None:
+        if not self.chosen:
+            raise UserModelError("It is not fitted yet. Call fit first.")
+
+    def _describe(self) -> list[Any]:
+        """Settings are listed in pairs with their names, which could be any text."""
+        self._check_fitted()
+        values = {name: plain_values(each, "A setting") for name, each in self._values.items()}
+        parts = self.chosen, values, self._before, self._after, self._steps
+        return [self.method, int(self.seed), *(list(part.items()) for part in parts)]
+
+    @classmethod
+    def _read(cls, keys: Mapping[str, Any]) -> Self:
+        part, transfer = "its settings", cls(keys["method"], keys["seed"])
+        pairs = (
+            [expect_list(pair, part, length=2) for pair in expect_list(keys[k], part)]
+            for k in cls._FIELDS[2:]
+        )
+        named = [{expect_list(pair[:1], part, str)[0]: pair[1] for pair in each} for each in pairs]
+        transfer.chosen, values, before, after, steps = named
+        expect(before and after and transfer.chosen.keys() == after.keys() == steps.keys(), part)
+        expect(
+            all(isinstance(way, str) and way in STRATEGIES for way in transfer.chosen.values()),
+            part,
+        )
+        transfer._values = {
+            n: np.array(read_values(each, part), object) for n, each in values.items()
+        }
+        people = len(expect_array(next(iter(before.values())), part, np.float64, (None, None)))
+        expect(people and all(values.values()), part)
+        transfer._before, transfer._after = (
+            {
+                name: expect_array(
+                    each, part, np.float64, (people, len(values.get(name, [0]))), -1e150, 1e150
+                )
+                for name, each in side.items()
+            }
+            for side in (before, after)
+        )
+        transfer._steps = {
+            n: expect_array(s, part, np.float64, (len(before),), -99, 99) for n, s in steps.items()
+        }
+        return transfer

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import reduce
 from itertools import product
 from math import prod
 from numbers import Real
@@ -13,15 +14,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from usermodel.errors import LogError, UserModelError, quote, suggest
-from usermodel.events.columns.labels import as_text, read_labels
+from usermodel.events.columns.labels import as_text, read_labels, undictionaried
 from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.model.names import Names, loosen
-from usermodel.recommend.ratings import FIRST_CONTEXT, RESERVED, ROW_NUMBERS, USER
+from usermodel.recommend.headers import others_of, refuse_likely_ratings
+from usermodel.recommend.ratings import FIRST_CONTEXT, IDS
 from usermodel.results.belief import Belief
 
 _MOST_SITUATIONS = 4096
-_LIKE_RATING = ("ratings", "stars", "score")
 _LEAST_CELLS = 100  # that show that a column's values do not repeat
 _WHOLE, _DATE = re.compile(r"-?\d+\.0"), re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -29,7 +30,7 @@ _WHOLE, _DATE = re.compile(r"-?\d+\.0"), re.compile(r"\d{4}-\d\d-\d\d")
 def _key(place: int, text: str) -> str:
     """What the ways to write one value have in common. An id keeps its case."""
     if place < FIRST_CONTEXT:
-        return text[:-2] if _WHOLE.fullmatch(text) else text
+        return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text) else text
     if _DATE.match(text):
         with suppress(ValueError):
             return str(datetime.fromisoformat(text))
@@ -63,21 +64,19 @@ class Vocabulary:
         return list(map(len, self.names.values()))
 
     @classmethod
-    def for_log(cls, log: Log, context: Sequence[str] | None) -> "Vocabulary":
+    def for_log(cls, log: Log, context: Sequence[str] | None, *sides: Log) -> "Vocabulary":
         """Of a table to fit, with the contexts that are named, or else all its other columns."""
-        taken = {*map(log.find, RESERVED)}
-        others = [c for c in log.columns if c not in taken and not c.startswith(ROW_NUMBERS)]
+        others = others_of(log, context or ())
         for name in context or ():
             if log.find(name) not in others:
                 raise LogError(f"{quote(name)} is no context. {suggest(name, others)}")
-        if context is not None:
+        if context is None:
+            refuse_likely_ratings(log)
+        else:
             others = list({log.find(name): name for name in context}.values())
-        elif not log.find("rating") and (near := [c for c in others if loosen(c) in _LIKE_RATING]):
-            raise LogError(
-                f"{log.name}: {quote(near[0])} could be the rating or a context. "
-                'Rename it "rating", or name the contexts in `context`.'
-            )
-        return cls([*RESERVED[:2], *others]).grown(log)
+        known = set(map(loosen, others))
+        others += [name for side in sides for name in others_of(side) if loosen(name) not in known]
+        return reduce(cls.grown, (log, *sides), cls([*IDS, *others]))
 
     def code(self, place: int, value: Any) -> int:
         if _is_many(value):
@@ -109,15 +108,18 @@ class Vocabulary:
         for place, name in enumerate(self.columns):
             if not (column := log.find(name)):
                 continue
-            texts = as_text(log.arrow(column))
-            if place < FIRST_CONTEXT and texts.null_count:
-                empty = texts.is_null().to_numpy(zero_copy_only=False)
+            coded = undictionaried(log.arrow(column)).dictionary_encode(null_encoding="encode")
+            texts = as_text(coded.dictionary)
+            empty = texts.is_null().to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
+            if place < FIRST_CONTEXT and empty.any():
                 raise log.error(empty, f"the {name} is empty. Name it, or remove the row.")
-            distinct, filled = pc.unique(texts).drop_null(), len(texts) - texts.null_count
+            distinct, filled = pc.unique(texts).drop_null(), len(empty) - empty.sum()
             unique = filled >= _LEAST_CELLS and len(distinct) > 0.9 * filled
             if place >= FIRST_CONTEXT and unique and not self.names[name]:
                 continue
-            found = [text for text in distinct.to_pylist() if self._find(place, text) < 0]
+            found = distinct.to_pylist()
+            if self.names[name]:
+                found = [text for text in found if self._find(place, text) < 0]
             if place >= FIRST_CONTEXT:
                 found = list({_key(place, text): text for text in found}.values())
             new[name] = found
@@ -132,8 +134,8 @@ class Vocabulary:
                 codes[:, place] = np.array([*found, -1])[numbers]
         return codes
 
-    def situations(self, user: Any, context: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Codes with no item for each situation that a context could be, and their chances."""
+    def situations(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Codes with no user or item for each situation that a context allows, and its chance."""
         if context is not None and not hasattr(context, "keys"):
             raise UserModelError(f"A context maps names to values, unlike {quote(context)}.")
         context = {} if context is None else context
@@ -151,7 +153,6 @@ class Vocabulary:
         if not 0 < chances.sum() < np.inf:
             raise UserModelError("A context's chances must be finite, and not all 0.")
         codes = np.full((len(chances), len(self.columns)), -1, np.int32)
-        codes[:, USER] = self.code(USER, user)
         options = [[self.code(p, v) for v in c] for p, c in zip(names.values(), given, strict=True)]
         codes[:, list(names.values())] = list(product(*options))
         return codes[chances > 0], chances[chances > 0] / chances.sum()

@@ -23,6 +23,7 @@ from usermodel.tracking.surprise import habits_after
 from usermodel.tracking.user_state import NOBODY, UserState
 
 _FEWEST = 24  # events, below which arrays cost more than they save
+_MOST_STANDING_IN = 2000  # events that Python takes sooner than the kernels compile
 _LARGEST = 2**13  # bytes of a belief, above which its step is all the cost
 
 
@@ -79,6 +80,8 @@ class UsualBatch(NamedTuple):
     def of(cls, live: EventFilter, rows: list[Any]) -> "UsualBatch | None":
         """None unless all the rows name a user in one plain way."""
         if len(rows) < _FEWEST or live.form.most_bytes > _LARGEST:
+            return None
+        if len(rows) <= _MOST_STANDING_IN and live.stands_in:
             return None
         try:
             given, events, keys = _users_and_events(live, rows)

@@ -196,6 +196,10 @@ class OnlineFilter:
     def usual_codes(self, codes: "array[int]") -> bytes:
         return codes.tobytes() + self._spare_codes
 
+    @property
+    def stands_in(self) -> bool:
+        return self._usual.stands_in
+
     def steps(
         self,
         codes: np.ndarray,

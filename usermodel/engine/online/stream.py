@@ -84,8 +84,18 @@ class Stream:
         self._runners, self._rare = [self._plain], Counter[int]()
         self.parameters = self._plain.parameters
 
+    @property
+    def stands_in(self) -> bool:
+        """Whether steps run as Python, for want of kernels."""
+        is_new = self._advance == self._advance_until_compiled
+        return (
+            is_new
+            and not (advance.is_ready() and interpreter.is_ready())
+            and stand_ins.affordable()
+        )
+
     def _advance_until_compiled(self, *given: Any) -> int:
-        if not (advance.is_ready() and interpreter.is_ready()) and stand_ins.affordable():
+        if self.stands_in:
             return int(advance.stand_in(*given))
         self._compile()
         return self._advance(*given)

@@ -182,7 +182,8 @@ class EventReader:
         silence = only_time and all(map(self._all_keys.candidates, event.keys()))
         if not (any(matched) or found or silence or may_be_empty or self._type_of(event)):
             keys = listing(event.keys()) or "its keys"
-            hint = suggest(next(iter(event.keys()), ""), self._by_column)
+            strays = (key for key in event.keys() if not self._all_keys.candidates(key))  # noqa: SIM118
+            hint = suggest(next(strays, ""), self._by_column)
             raise LogError(f"the event has no known variable among {keys}. {hint}")
         return found
 

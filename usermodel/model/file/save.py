@@ -14,11 +14,11 @@ from usermodel.whole_files import whole_file
 SUFFIXES = (".yaml", ".yml", ".npz")
 
 
-def check_format(data: Any) -> None:
+def check_format(data: Any, newest: int = FORMAT) -> None:
     written = str(data.get("format", "")) if isinstance(data, Mapping) else ""
-    if written.isdecimal() and float(written) > FORMAT:
+    if written.isdecimal() and float(written) > newest:
         raise NetworkError(
-            f"the model has format {written[:20]}, but this release reads up to format {FORMAT}. "
+            f"the model has format {written[:20]}, but this release reads up to format {newest}. "
             "Upgrade usermodel to open it."
         )
 

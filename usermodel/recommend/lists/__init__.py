@@ -1,0 +1,1 @@
+"""Ranking items by what people will use and like."""

@@ -1,0 +1,182 @@
+"""A recommender's answers, in codes: what `fit` learnt, with what `adapt` has added."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from usermodel.recommend.attributes import Attribute, emptied, filled, of_items
+from usermodel.recommend.crosses import keys_of
+from usermodel.recommend.factors import Factors
+from usermodel.recommend.fitted import General
+from usermodel.recommend.lists.kernels import best_of
+from usermodel.recommend.lists.ranker import Ranker, block_of
+from usermodel.recommend.lists.usage import Histories
+from usermodel.recommend.methods import every_item
+from usermodel.recommend.ratings import ITEM, USER, Ratings
+from usermodel.recommend.vocabulary import Vocabulary
+from usermodel.threads import spread, thread_count
+
+
+class Request(NamedTuple):
+    """What lists are asked for: in `situations` with `chances`, of the items that are `allowed`."""
+
+    situations: np.ndarray
+    chances: np.ndarray
+    allowed: np.ndarray | None
+    seen: bool
+    by_rating: bool
+
+
+class Scorer:
+    """A `model` is given if one that knows the added ratings has been fitted before."""
+
+    def __init__(
+        self,
+        general: General,
+        vocabulary: Vocabulary,
+        added: Ratings,
+        attributes: Sequence[Attribute],
+        model: Any = None,
+    ) -> None:
+        self.general, self.vocabulary, self.added = general, vocabulary, added
+        self.attributes, self._described = attributes, of_items(attributes)
+        fitted, sizes = general.fitted, vocabulary.sizes
+        self._items, self._ranker = sizes[ITEM], fitted.ranker
+        self.model, self._usage = model or fitted.model, general.usage
+        is_changed = len(added.values) or sizes != fitted.vocabulary.sizes
+        if is_changed or attributes is not fitted.attributes:
+            weights = general.feedback.weights(added.values)
+            self._usage = general.usage.with_rows(added.codes, weights, sizes, attributes)
+        if is_changed and isinstance(fitted.model, Factors):
+            self.model = fitted.model.with_rows(fitted.examples(added, self._items), sizes)
+        elif not (model or self._ranker) and (is_changed or fitted.model is None):
+            self.model = fitted.model_of(fitted.ratings.joined(added), sizes)
+        values = np.append([] if fitted.implicit else added.values, general.range)
+        self.range = values.min(), values.max()
+
+    def predict(self, codes: np.ndarray) -> np.ndarray:
+        codes = filled(self.attributes, codes)
+        if self.model is not None:
+            return np.clip(self.model.predict(self.general.fitted.visible(codes)), *self.range)
+        situations = np.where(
+            np.arange(codes.shape[1]) == ITEM, -1, emptied(self._described, codes)
+        )
+        keys = keys_of(situations, range(codes.shape[1]))[0]
+        _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
+        found, size, order = np.empty(len(codes)), block_of(self._items), np.argsort(owners)
+        for start in range(0, len(firsts), size):
+            shares = self._matrices(situations[firsts[start : start + size]], False)[0]
+            rows = order[slice(*np.searchsorted(owners, [start, start + size], sorter=order))]
+            own, items = owners[rows] - start, codes[rows, ITEM]
+            is_seen = self.seen_by(situations[firsts[start : start + size], USER])[own, items]
+            usual = np.median(shares, axis=1)[own] if items.min() < 0 else 0
+            found[rows] = self.shown(
+                np.where(items < 0, usual, shares[own, items]), is_seen * (items >= 0)
+            )
+        return found
+
+    def shown(self, values: np.ndarray, is_seen: np.ndarray) -> np.ndarray:
+        """Scores as users see them, from ratings, or from shares where there are no ratings."""
+        if self.model is None and self._ranker:
+            return self._ranker.chance(values, is_seen > 0, self._items)
+        return np.clip(values, *self.range)
+
+    def _shares(
+        self, ranker: Ranker, situations: np.ndarray, histories: Histories, ratings: Any
+    ) -> np.ndarray:
+        shares = ranker.scores(self._usage, situations, histories, self.general.liking(ratings))
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def _matrices(self, situations: np.ndarray, by_rating: bool) -> list[np.ndarray]:
+        """(situation, item): what to rank by, and then what is `shown`, if that is another."""
+        ratings, situations = None, filled(self.attributes, situations)
+        if self.model is not None:
+            visible = self.general.fitted.visible(situations)
+            ratings = every_item(
+                self.model, visible, self._items, self._described * (visible is situations)
+            )
+            if by_rating or not self._ranker:
+                return [ratings]
+        assert self._ranker
+        shares = self._shares(self._ranker, situations, self._usage.histories(situations), ratings)
+        return [shares] if ratings is None else [shares, ratings]
+
+    def averaged(self, users: np.ndarray, request: Request) -> list[np.ndarray]:
+        """As `_matrices`, by user, over the request's situations."""
+        totals: list[Any] = [0, 0]
+        size = max(block_of(self._items) // len(users), 1)
+        for start in range(0, len(request.chances), size):
+            chances = request.chances[start : start + size]
+            situations = np.tile(request.situations[start : start + size], (len(users), 1))
+            situations[:, USER] = np.repeat(users, len(chances))
+            found = self._matrices(emptied(self._described, situations), request.by_rating)
+            if len(request.chances) == 1:
+                return found
+            by_user = (chances @ each.reshape(len(users), len(chances), -1) for each in found)
+            totals = [total + each for total, each in zip(totals, by_user, strict=False)]
+        return totals
+
+    def by_member(self, users: np.ndarray, request: Request) -> tuple[np.ndarray, np.ndarray]:
+        """(user, item): what to rank by, on a scale to average, and the scores to show."""
+        found = self.averaged(users, request)
+        are_shares = self.model is None or len(found) > 1
+        order = np.log(found[0].astype(float) + 1e-300) if are_shares else found[0]
+        return order, self.shown(found[-1], self.seen_by(users))
+
+    def allowed(self, situations: np.ndarray, candidates: np.ndarray | None) -> np.ndarray | None:
+        """The candidates that have the attributes of items that some situation names."""
+        for column, _, values in self._described:
+            if (named := situations[:, column]).max() >= 0:
+                meets = np.isin(values[:-1], named[named >= 0])
+                candidates = meets if candidates is None else candidates & meets
+        return candidates
+
+    def seen_by(self, users: np.ndarray) -> np.ndarray:
+        """(user, item): 1 if it was used or rated, -1 if it was shunned, and else 0."""
+        situations = np.full((len(users), len(self.vocabulary.columns)), -1, np.int32)
+        situations[:, USER] = users
+        is_seen = np.zeros((len(users), self._items), np.int8)
+        histories = self._usage.histories(situations)
+        is_seen[histories.cells] = np.where(histories.weights > 0, 1, -1)
+        return is_seen
+
+    def lists(
+        self, users: np.ndarray, request: Request, n: int
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        """In blocks: the place of a user, and a rank from 0, an item and its score."""
+        size = block_of(self._items)
+
+        def work(start: int) -> tuple[np.ndarray, ...]:
+            order, *ratings = self.averaged(some := users[start : start + size], request)
+            is_seen = self.seen_by(some)
+            if not request.seen:
+                np.copyto(order, -np.inf, where=is_seen != 0)
+            if request.allowed is not None:
+                order[:, ~request.allowed] = -np.inf
+            items, scores = best_of(order, n)
+            rows, ranks = np.nonzero(scores > -np.inf)
+            items = items[rows, ranks]
+            return (
+                start + rows,
+                ranks,
+                items,
+                self.shown([order, *ratings][-1][rows, items], is_seen[rows, items]),
+            )
+
+        return spread(work, range(0, len(users), size), thread_count(None))
+
+    def likeness(self, item: int) -> np.ndarray | None:
+        """Each item's share for someone who has used only this one, less half of its popularity."""
+        if not self._ranker:
+            return None
+        nobody, weight = (
+            np.full((1, len(self.vocabulary.columns)), -1, np.int32),
+            np.ones(1, np.float32),
+        )
+        history = Histories(np.arange(2), np.array([item], np.int32), weight, 0 * weight)
+        shares = (
+            self._ranker.scores(self._usage, nobody, history, None)[0] / self._usage.shares**0.5
+        )
+        return shares / shares.sum()
