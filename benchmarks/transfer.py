@@ -1,8 +1,10 @@
-"""Every transfer method on Office-Caltech and on USPS and MNIST, and an adaptive SVM's speed.
+"""Every transfer method on images and on new people's sensors, and an adaptive SVM's speed.
 
 python benchmarks/transfer.py DATA [SPLITS]
+python benchmarks/transfer.py DATA people     for the affect sets alone
 """
 
+import re
 import sys
 import warnings
 from itertools import permutations
@@ -12,10 +14,12 @@ import numpy as np
 import pandas as pd
 from harness import Report, in_turn
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
+from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
 from usermodel import transfer as t
@@ -32,6 +36,18 @@ METHODS = [
     *(t.BoostedPool(), t.DynamicSelection(), t.Specialists(groups=GROUPS)),
     *(t.SampleSelecting(), t.StackedEnsemble()),
 ]
+SENSORS = {  # a pattern for the cues of each
+    "e4": ["^(eda|phasic|scr)", "^temp", "^(hr|bvp|beats|ibi|sdnn|rmssd)", "^a(cc|x|y|z)_"],
+    "swell": [
+        "^(hr|rmssd|skin)",
+        "^(mouse|left|wheel|key|error|app)",
+        "^(face|head|gaze|brow|lid)",
+        "^(body|lean)",
+    ],
+    "watch": ["_[0126]$|corr_[12]", "_[3457]$|corr_(43|53|54)", "corr_[345][012]"],
+}
+DEVELOPED_ON = (0, 1)  # the fifths of the people on whom choices of method were scored
+LABELS, ROWS_A_PERSON = 25, 100
 
 
 def office(folder, count):
@@ -89,6 +105,59 @@ def table(folder, office_splits, digit_splits, every):
     )
 
 
+def halves(size):
+    """Rows to label in the even twentieths with the odd ones to score, and then the reverse."""
+    random, sides = np.random.default_rng(size), np.arange(size) * 20 // size % 2
+    for side in (0, 1):
+        scored = sides != side
+        if size >= 150:
+            scored &= np.roll(scored, 2) & np.roll(scored, -2)
+        yield random.choice(np.flatnonzero(sides == side), LABELS, replace=False), scored
+
+
+def in_fifth(folder, name, number, methods):
+    """Each method's accuracy, before and after adapting, for every fifth person."""
+    warnings.simplefilter("ignore")
+    data = pd.read_csv(folder / f"{name}.csv.gz")
+    cues = data.drop(columns=["context", "time", "label", "rating"], errors="ignore")
+    groups = [np.flatnonzero([bool(re.search(p, c)) for c in cues]).tolist() for p in SENSORS[name]]
+    y, who = data["label"].to_numpy(), data["context"].to_numpy()
+    held = sorted(set(who))[number::5]
+    others = data[~data["context"].isin(held)].sample(frac=1, random_state=0)
+    known = others.groupby("context").head(ROWS_A_PERSON).index
+    gappy = StandardScaler().fit(cues.loc[known]).transform(cues)
+    filled, found = np.nan_to_num(gappy), []
+    plain = LogisticRegression(max_iter=1000).fit(filled[known], y[known])
+    for method in map(clone, methods):
+        X = gappy if get_tags(method).input_tags.allow_nan else filled
+        if "groups" in method.get_params():
+            method.set_params(groups=groups)
+        method.fit(X[known], y[known], context=who[known])
+        for person in held:
+            rows = np.flatnonzero(who == person)
+            for few, scored in halves(len(rows)):
+                few, test = rows[few], rows[scored]
+                adapted = method.adapt(X[few], y[few], unlabelled=X[rows])
+                found.append(
+                    {"set": name, "fifth": number, "method": type(method).__name__}
+                    | {"logistic": plain.score(filled[test], y[test])}
+                    | {"before": method.score(X[test], y[test])}
+                    | {"after": adapted.score(X[test], y[test])}
+                )
+    return pd.DataFrame(found)
+
+
+def people(folder):
+    """The other people are the known contexts, and the sensors are the groups of cues."""
+    tasks = [(folder, name, number, METHODS) for name in SENSORS for number in range(5)]
+    found = pd.concat(Parallel(-1)(delayed(in_fifth)(*task) for task in tasks))
+    for developed, rows in found.groupby(found["fifth"].isin(DEVELOPED_ON)):
+        means = rows.groupby(["method", "set"], sort=False)[["before", "after"]].mean()
+        print("People on whom methods were developed:" if developed else "The other people:")
+        print(means.unstack(sort=False).round(3).to_string())
+        print("No adaptation:", rows.groupby("set")["logistic"].mean().round(3).to_dict())
+
+
 def speed(folder, report):
     """From USPS, and a copy of it moved by a pixel, to MNIST with 100 labels."""
     data = np.load(folder / "usps_mnist.npz")
@@ -116,6 +185,9 @@ def alarm(seed, shift):
 
 
 if __name__ == "__main__":
+    if sys.argv[2:] == ["people"]:
+        people(Path(sys.argv[1], "affect"))
+        raise SystemExit
     folder, count = Path(sys.argv[1], "transfer"), int(sys.argv[2]) if sys.argv[2:] else 5
     report = Report("Transfer: accuracy on the target's other rows.")
     speed(folder, report)
@@ -130,4 +202,5 @@ if __name__ == "__main__":
             rate = np.mean(Parallel(-1)(delayed(alarm)(seed, shift) for seed in range(200)))
             print(f"False alarms at alpha 0.05, with cues moved by {shift}: {rate:.3f}")
         print(f"After PCA, {count} splits:\n{table(folder, count, count, every=True).round(3)}")
+        people(Path(sys.argv[1], "affect"))
     report.finish()

@@ -253,10 +253,11 @@ class AdaptiveSVC(_KernelSVM):
             start = Vote(start.members, weights / weights.sum())
         change = _Expansion(self.kernel, self.gamma_, few.X, np.empty(0), np.empty(0))
         gram, bounds = change.products(few.X) + 1, np.full(few.size, float(self.C))  # 1: the bias
-        found = zip(signs_of(few.y, few.classes), start(few.X).T, strict=True)
-        duals = np.transpose(
-            [y * solve_dual(gram * np.outer(y, y), 1 - y * scores, bounds) for y, scores in found]
-        )
+        signs = signs_of(few.y, few.classes)
+        # A class without labels has nothing to hold it up, so it is asked for no margin.
+        lacking = (signs > 0).any(axis=1, keepdims=True) - signs * start(few.X).T
+        found = zip(signs, lacking, strict=True)
+        duals = np.transpose([y * solve_dual(gram * np.outer(y, y), m, bounds) for y, m in found])
         return Vote([start, change._replace(duals=duals, bias=duals.sum(axis=0))], [1, 1])
 
 

@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils import get_tags
 
 from usermodel.transfer.base import Probabilistic
+from usermodel.transfer.corrections import Completed
 from usermodel.transfer.measures import importance_weights
 from usermodel.transfer.members import Model, Rows, best_of, train, usual_classifier
 from usermodel.transfer.spaces import Space, likeness
@@ -60,7 +61,7 @@ class TunedModel(Probabilistic):
         }
         ways["neighbours"] = partial(_Neighbours.of, Space.of(rows))
         self.chosen_, model = best_of(ways, few)
-        return model
+        return Completed.of(model, self.general_, few)
 
 
 def pooled(estimator: Any, known: Rows, weights: np.ndarray, few: Rows) -> Model:
@@ -282,4 +283,5 @@ class CascadedTraining(Probabilistic):
         space, count = Space.of(rows), min(self.clusters, len(np.unique(rows, axis=0)))
         centres = KMeans(count, random_state=self.seed).fit(space(rows)).cluster_centers_
         stage = _OnClusters(space, centres)
-        return stage._replace(model=train(self._classifier(), few.with_cues(stage.cues(few.X))))
+        own = stage._replace(model=train(self._classifier(), few.with_cues(stage.cues(few.X))))
+        return Completed.of(own, self.general_, few)

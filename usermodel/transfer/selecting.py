@@ -5,41 +5,51 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import NearestNeighbors
 
 from usermodel.errors import check_choice, check_count
 from usermodel.transfer.base import Probabilistic
+from usermodel.transfer.corrections import Completed, Rebiased
 from usermodel.transfer.measures import importance_weights
 from usermodel.transfer.members import Model, Rows, Vote, best_of, fit_of, shares, train
 from usermodel.transfer.retraining import WithEstimator, pooled
 from usermodel.transfer.spaces import Space
 from usermodel.transfer.weighing import Groups, members_of
 
+_KNOWN_LABELS = 6  # a specialist's skill in the known contexts counts as this many new labels
+
 
 def _per_context(estimator: Any, known: Rows) -> Vote:
-    members = [train(estimator, context) for context in known.by_context()]
-    return Vote(members, np.ones(len(members)))
+    """A model of all the known contexts, with half of the vote, and then one of each."""
+    contexts = known.by_context()
+    members = [train(estimator, each) for each in contexts if len(contexts) > 1]
+    return Vote([train(estimator, known), *members], [len(contexts)] + [1] * len(members))
 
 
 class _Local(NamedTuple):
-    members: Sequence[Model]
+    pool: Vote
     space: Space | None  # None compares rows by the members' outputs
     neighbours: Any = None
     right: Any = None  # (member, labelled row)
 
     def views(self, X: Any) -> tuple[np.ndarray, Any]:
-        chances = np.array([member(X) for member in self.members])
+        chances = np.array([member(X) for member in self.pool.members])
         return chances, np.hstack(list(chances)) if self.space is None else self.space(X)
 
     def __call__(self, X: Any) -> np.ndarray:
         chances, places = self.views(X)
         near = self.neighbours.kneighbors(places, return_distance=False)
-        return chances[self.right[:, near].mean(axis=2).argmax(axis=0), np.arange(len(near))]
+        merits = self.right[:, near].sum(axis=2) + np.log(self.pool.weights)[:, None]
+        return np.einsum("mr,mrc->rc", softmax(merits, axis=0), chances)
 
 
 class DynamicSelection(Probabilistic):
-    """For each row, the known context's model that is best on the nearest new labels.
+    """For each row, the known contexts' models that are best on the nearest new labels.
+
+    A model of all the contexts together competes too. The choice is soft, as a few labels seldom
+    single one model out: each label that a model gets right multiplies its say by up to e.
 
     Parameters
     ----------
@@ -74,7 +84,7 @@ class DynamicSelection(Probabilistic):
         return _per_context(self.estimator, known)
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
-        local = _Local(self.general_.members, Space.of(rows) if self.by == "cues" else None)
+        local = _Local(self.general_, Space.of(rows) if self.by == "cues" else None)
         chances, places = local.views(few.X)
         neighbours = NearestNeighbors(n_neighbors=min(self.neighbours, few.size)).fit(places)
         return local._replace(neighbours=neighbours, right=chances[:, np.arange(few.size), few.y])
@@ -86,10 +96,9 @@ class _Cascade(NamedTuple):
 
     @classmethod
     def of(cls, members: Sequence[Model], rows: Rows) -> "_Cascade":
-        """A member's skill at a class is its F1 score, on the rows that it can judge."""
-        chances, truth = np.array([each(rows.X) for each in members]), np.eye(rows.classes)[rows.y]
-        there = chances.any(axis=2, keepdims=True)
-        said = np.eye(rows.classes)[chances.argmax(axis=2)] * there
+        """A member's skill at a class is its expected F1 score, on the rows that it can judge."""
+        said, truth = np.array([each(rows.X) for each in members]), np.eye(rows.classes)[rows.y]
+        there = said.any(axis=2, keepdims=True)
         return cls(
             members, 2 * (said * truth).sum(axis=1) / ((said + truth * there).sum(axis=1) + 1)
         )
@@ -107,7 +116,9 @@ class _Cascade(NamedTuple):
 class Specialists(Probabilistic):
     """Each class has as its specialist the best of the `groups` of cues that a row does not lack.
 
-    The specialist of the hardest class is asked first. NaN is a missing cue.
+    All the groups together are a candidate too. The specialist of the hardest class is asked first.
+    The new labels set each member's bias for each class, and revise its skill.
+    NaN is a missing cue.
 
     Parameters
     ----------
@@ -130,16 +141,17 @@ class Specialists(Probabilistic):
     def __init__(self, estimator: BaseEstimator | None = None, groups: Groups = None) -> None:
         self.estimator, self.groups = estimator, groups
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = self.groups is None  # one cue decides each row
-        return tags
-
     def _general(self, known: Rows) -> Model:
-        return _Cascade.of(members_of(self.estimator, self.groups, known), known)
+        members = members_of(self.estimator, self.groups, known)
+        if len(members) > 1:
+            every = sorted({cue for member in members for cue in member.columns or ()})
+            members.insert(0, train(self.estimator, known, columns=every))
+        return _Cascade.of(members, known)
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
-        return _Cascade.of(self.general_.members, few)
+        new = _Cascade.of([Rebiased.of(each, few) for each in self.general_.members], few)
+        trust = few.size / (few.size + _KNOWN_LABELS)
+        return new._replace(skill=trust * new.skill + (1 - trust) * self.general_.skill)
 
 
 class SampleSelecting(WithEstimator):
@@ -181,14 +193,14 @@ class SampleSelecting(WithEstimator):
             for name, chosen in choices.items()
         }
         self.chosen_, model = best_of(ways, few)
-        return model
+        return Completed.of(model, self.general_, few) if self.chosen_ == "none" else model
 
 
 class StackedEnsemble(Probabilistic):
     """The best of a list of ways that grows by one for every `step` labels.
 
-    In order: the known contexts' vote; the best of them; that together with a model of the new
-    labels; that model alone.
+    In order: the vote of a model for each known context and one for them all; the best of those;
+    that together with a model of the new labels; that model alone.
 
     Parameters
     ----------
@@ -230,7 +242,7 @@ class StackedEnsemble(Probabilistic):
             "vote": lambda some: self.general_,
             "best context": best,
             "best context and own": lambda some: Vote([best(some), ways["own"](some)], [1, 1]),
-            "own": partial(train, self.estimator),
+            "own": lambda some: Completed.of(train(self.estimator, some), self.general_, some),
         }
         self.members_ = list(ways)[: 1 + (few.size - 1) // self.step]
         self.chosen_, model = best_of({name: ways[name] for name in self.members_}, few)

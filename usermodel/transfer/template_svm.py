@@ -68,6 +68,8 @@ class ProjectiveSVC(_TemplateSVM):
         self.pull, self.C = pull, C
 
     def _moved(self, old: np.ndarray, bias: float, X: np.ndarray, sign: np.ndarray) -> Any:
+        if sign.max() < 0:  # with no row of the class, nothing would give its template a length
+            return old, bias
         along = old / max(np.linalg.norm(old), 1e-300)
         rows, signs = np.vstack([sign[:, None] * X, along]), np.append(sign, 0)
         moves = (rows + self.pull * np.outer(rows @ along, along)) / (1 + self.pull)

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.special import softmax
 from scipy.stats import entropy
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from usermodel.errors import UserModelError, check_choice, check_count
 from usermodel.transfer.base import Probabilistic
 from usermodel.transfer.classifiers import TakingWeights
+from usermodel.transfer.corrections import Completed, Rebiased, likeliest_weights, logs_of
 from usermodel.transfer.members import Member, Model, Rows, Vote, shares, train
 
 Groups = Sequence[Sequence[int | str]] | None
+_POOLS_SAY, _STEP = 16.0, 0.3  # in log-odds: of a unanimous pool, and of one round of boosting
 
 
 def members_of(estimator: Any, groups: Groups, rows: Rows) -> list[Member]:
@@ -32,9 +35,25 @@ def members_of(estimator: Any, groups: Groups, rows: Rows) -> list[Member]:
     return [train(estimator, rows, columns=[positions[cue] for cue in group]) for group in groups]
 
 
+class _Evidence(NamedTuple):
+    """The known classes' log-shares, plus a weighted sum of how far each member moves them."""
+
+    members: Sequence[Model]
+    prior: np.ndarray
+    weights: np.ndarray
+
+    def terms(self, X: Any) -> np.ndarray:
+        chances = np.array([member(X) for member in self.members])
+        return (logs_of(chances) - self.prior) * chances.any(axis=2, keepdims=True)
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return softmax(self.prior + np.tensordot(self.weights, self.terms(X), 1), axis=1)
+
+
 class WeightedEnsemble(Probabilistic):
     """A member for each of the `groups` of cues, trained once, and weighed for each context.
 
+    It sums the members' log-probabilities by weight, and the new labels also set each class's bias.
     NaN is a missing cue. A member that lacks one sits the row out.
 
     Parameters
@@ -78,21 +97,28 @@ class WeightedEnsemble(Probabilistic):
     def _general(self, known: Rows) -> Model:
         check_choice("weighting", self.weighting, ("accuracy", "entropy", "factors"))
         members = members_of(self.estimator, self.groups, known)
-        return Vote(members, np.ones(len(members)))
+        even = np.full(len(members), 1 / len(members))
+        pool = _Evidence(members, logs_of(np.bincount(known.y) / known.size), even)
+        # The weights' sum is 1 if the members repeat each other, and their number if independent.
+        mean = pool.terms(known.X).mean(axis=0, keepdims=True)
+        total = likeliest_weights(pool.prior, mean, known.y, np.ones(1))
+        return pool._replace(weights=even * np.clip(total, 1, len(members)))
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
-        X = rows if self.weighting == "entropy" else few.X
-        chances = shares(np.array([each(X) for each in self.general_.members]))
-        even = 1 / few.classes
+        pool = self.general_
         if self.weighting == "entropy":
+            chances = shares(np.array([each(rows) for each in pool.members]))
             weights = np.log(few.classes) - entropy(chances, axis=2).mean(axis=1)
         elif self.weighting == "accuracy":
-            weights = (chances.argmax(axis=2) == few.y).mean(axis=1) - even
+            chances = np.array([each(few.X) for each in pool.members])
+            there, lead = chances.any(axis=2), (chances.argmax(axis=2) == few.y) - 1 / few.classes
+            weights = (lead * there).sum(axis=1) / (there.sum(axis=1) + 1)
         else:
-            wanted = np.eye(few.classes)[few.y].ravel() - even
-            weights = nnls(chances.reshape(len(chances), -1).T - even, wanted)[0]
+            weights = likeliest_weights(pool.prior, pool.terms(few.X), few.y, pool.weights, least=0)
         self.weights_ = shares(np.maximum(weights, 0))
-        return Vote(self.general_.members, self.weights_)
+        if self.weighting != "factors":
+            weights = self.weights_ * pool.weights.sum()
+        return Rebiased.of(pool._replace(weights=weights), few)
 
 
 class DiversityEnsemble(Probabilistic):
@@ -142,7 +168,8 @@ class DiversityEnsemble(Probabilistic):
         wrong = (against & ~seen).sum(axis=0) > 0.9 * (~seen).sum(axis=0)
         wrong &= np.bincount(few.y, ~wrong)[few.y] > 1  # no class is emptied
         self.removed_ = np.flatnonzero(wrong)
-        return Vote(self._resampled(few.take(~wrong))[0], np.ones(self.members))
+        own = Vote(self._resampled(few.take(~wrong))[0], np.ones(self.members))
+        return Completed.of(own, self.general_, few)
 
 
 class _Ballot(NamedTuple):
@@ -153,15 +180,24 @@ class _Ballot(NamedTuple):
         return np.eye(scores.shape[1])[scores.argmax(axis=1)]
 
 
+class _Odds(NamedTuple):
+    vote: Vote
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return softmax(self.vote(X), axis=1)
+
+
 class BoostedPool(Probabilistic):
     """Boosts each known context, pools the weak classifiers, and boosts among them on new labels.
 
-    Nothing is trained in `adapt`.
+    Nothing is trained in `adapt`. It starts from the whole pool's vote, and each round adds a
+    little weight to the member that most lowers the log-loss.
 
     Parameters
     ----------
     estimator
-        The weak classifier; by default, a decision stump.
+        The weak classifier; by default, a tree with a leaf for each class, which picks each split
+        among a random few of the cues.
     rounds
         The most rounds of boosting, in each context and in `adapt`.
     seed
@@ -185,7 +221,10 @@ class BoostedPool(Probabilistic):
 
     def _general(self, known: Rows) -> Model:
         learner = self._classifier()
-        if learner is not None and not has_fit_parameter(learner, "sample_weight"):
+        if learner is None:
+            leaves = max(known.classes, 2)
+            learner = DecisionTreeClassifier(max_leaf_nodes=leaves, max_features="sqrt")
+        elif not has_fit_parameter(learner, "sample_weight"):
             learner = TakingWeights(learner)
         booster = AdaBoostClassifier(learner, n_estimators=self.rounds)
         booster.set_params(random_state=self.seed)
@@ -198,15 +237,13 @@ class BoostedPool(Probabilistic):
         return Vote(members, weights)
 
     def _adapted(self, few: Rows, rows: Any) -> Model:
-        wrong = np.array(
-            [member(few.X).argmax(axis=1) != few.y for member in self.general_.members]
-        )
-        weights, importance = 1e-3 * np.array(self.general_.weights), np.ones(few.size)
+        pool, truth = self.general_, np.eye(few.classes)[few.y]
+        ballots = np.array([member(few.X) for member in pool.members])
+        weights = _POOLS_SAY * shares(np.array(pool.weights))
         for _ in range(self.rounds):
-            errors = wrong @ shares(importance)
-            best, error = errors.argmin(), np.clip(errors.min(), 0.5 / few.size, 1 - 1e-9)
-            if (say := np.log(max(few.classes - 1, 1) * (1 - error) / error)) <= 0:
+            lacking = truth - softmax(np.tensordot(weights, ballots, 1), axis=1)
+            edges = np.tensordot(ballots, lacking, 2)
+            if edges.max() <= np.sqrt(few.size) / 3:  # chance alone gives some member as much
                 break
-            weights[best] += say
-            importance = shares(importance * np.exp(say * wrong[best]))
-        return Vote(self.general_.members, weights)
+            weights[edges.argmax()] += _STEP
+        return _Odds(Vote(pool.members, weights))
