@@ -53,7 +53,7 @@ def test_the_three_models_are_their_formulas():
     table = ((random.random((90, 40)) < 0.2) * random.uniform(0.5, 2, (90, 40))).astype(np.float32)
     tastes, rows = Tastes.fitted(sparse.csr_array(table), 0), sparse.csr_array(table[:9])
     inverse = np.linalg.inv(table.T @ table + 5 * (table > 0).sum(axis=1).mean() * np.eye(40))
-    users, items = (np.maximum(table.sum(axis=axis), 1) ** -0.25 for axis in (1, 0))
+    users, items = (np.maximum(table.sum(axis=axis), 1) ** (-1 / 3) for axis in (1, 0))
     gram = (damped := table * users[:, None] * items).T @ damped
     least, near = np.linalg.eigvalsh(gram)[0] + 1e-3, gram - np.diag(gram.diagonal())
     expected = [

@@ -15,8 +15,8 @@ from usermodel.recommend.lists import kernels
 from usermodel.threads import spread, thread_count
 
 MEMBERS = 3
-_DAMPING = 0.25  # the power of a user's or an item's uses that its weights are divided by
-_NEIGHBOURS, _RANKS = 64, (64, 128)  # the larger rank is for over a million uses
+_DAMPING = 1 / 3  # the power of a user's or an item's uses that its weights are divided by
+_NEIGHBOURS, _RANKS = 96, (80, 128)  # the larger rank is for over a million uses
 _HEAD, _MOST_HEAD = 45, 6000  # items in EASE: this times the cube root of the uses, at most that
 _SPARE, _ROUNDS = 16, 5  # further factors, and iterations, that make the projection accurate
 _RIDGE = 5  # times a user's mean number of items
