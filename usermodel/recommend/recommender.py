@@ -366,7 +366,7 @@ class Recommender:
         else:
             users = list(users) if isinstance(users, Iterator) else users
             codes, ids = self._codes(USER, users, "users"), list(map(text_of, users))
-        parts = list(self._scorer.lists(codes, request, n)) or [(np.zeros(0, int),) * 4]
+        parts = self._scorer.lists(codes, request, n) or [(np.zeros(0, int),) * 4]
         rows, ranks, items, scores = map(np.concatenate, zip(*parts, strict=True))
         found = {"user": pa.array(ids, pa.string()).take(rows), "rank": ranks + 1}
         found |= {"item": pa.array(names["item"]).take(items), "score": scores.astype(float)}

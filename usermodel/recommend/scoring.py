@@ -1,6 +1,7 @@
 """A recommender's answers, in codes: what `fit` learnt, with what `adapt` has added."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from usermodel.recommend.attributes import Attribute, emptied, filled, of_items
 from usermodel.recommend.crosses import keys_of
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.fitted import General
+from usermodel.recommend.lists.cores import one_blas_thread
 from usermodel.recommend.lists.kernels import best_of
 from usermodel.recommend.lists.ranker import Ranker, block_of
 from usermodel.recommend.lists.usage import Histories
@@ -142,9 +144,7 @@ class Scorer:
         is_seen[histories.cells] = np.where(histories.weights > 0, 1, -1)
         return is_seen
 
-    def lists(
-        self, users: np.ndarray, request: Request, n: int
-    ) -> Iterator[tuple[np.ndarray, ...]]:
+    def lists(self, users: np.ndarray, request: Request, n: int) -> list[tuple[np.ndarray, ...]]:
         """In blocks: the place of a user, and a rank from 0, an item and its score."""
         size = block_of(self._items)
 
@@ -165,7 +165,8 @@ class Scorer:
                 self.shown([order, *ratings][-1][rows, items], is_seen[rows, items]),
             )
 
-        return spread(work, range(0, len(users), size), thread_count(None))
+        with one_blas_thread() if len(users) > size else nullcontext():
+            return list(spread(work, range(0, len(users), size), thread_count(None)))
 
     def likeness(self, item: int) -> np.ndarray | None:
         """Each item's share for someone who has used only this one, less half of its popularity."""

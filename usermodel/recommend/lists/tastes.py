@@ -5,7 +5,9 @@ only the most used items. A soft low-rank projection and each item's nearest nei
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -42,10 +44,16 @@ class Tastes(NamedTuple):
         size = min(int(_HEAD * table.nnz ** (1 / 3)) + 1, _MOST_HEAD)
         head = np.sort(np.argsort(-items, stable=True)[:size]).astype(np.int32)
         ridge = _RIDGE * max(table.nnz, 1) / max(int((np.diff(table.indptr) > 0).sum()), 1)
-        ease, damping = _ease(table[:, head], ridge), items**-_DAMPING
+        heads, damping = table[:, head], items**-_DAMPING
         table.data *= np.repeat(users**-_DAMPING, np.diff(table.indptr)) * damping[table.indices]
-        parts = *_projection(table, damping, seed), *_neighbours(table)
-        return cls(head, places_of(head, len(items)), ease, *parts)
+        jobs: tuple[Any, ...] = (
+            partial(_ease, heads, ridge),
+            partial(_projection, table, damping, seed),
+            partial(_neighbours, table),
+        )
+        table.sort_indices()
+        ease, projection, neighbours = spread(call, jobs, thread_count(None))
+        return cls(head, places_of(head, len(items)), ease, *projection, *neighbours)
 
     def scores(
         self, rows: tuple[np.ndarray, ...], weights: Sequence[float], items: int
@@ -95,7 +103,7 @@ def _ease(table: sparse.csr_array, ridge: float) -> np.ndarray:
     factor = lapack.spotrf(gram.T, overwrite_a=True, clean=False)[0]
     half = lapack.spotri(factor, overwrite_c=True)[0].T
     weights = half + half.T
-    weights /= -half.diagonal()
+    weights *= -1 / half.diagonal()
     np.fill_diagonal(weights, 0)
     return weights
 

@@ -9,11 +9,13 @@ from scipy.special import expit
 from usermodel.recommend.attributes import Attribute, emptied, of_items
 from usermodel.recommend.crosses import keys_of, levels_of
 from usermodel.recommend.lists import ranker as places
+from usermodel.recommend.lists.cores import one_blas_thread
 from usermodel.recommend.lists.kernels import best_of
 from usermodel.recommend.lists.ranker import Blend, Ranker, block_of, log_factors, standing, weighed
 from usermodel.recommend.lists.tastes import MEMBERS, Tastes
 from usermodel.recommend.lists.usage import Usage
 from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM, USER, Feedback, Ratings
+from usermodel.threads import spread, thread_count
 
 Liking: TypeAlias = Callable[[np.ndarray], np.ndarray | None]  # of situations, as `Ranker` takes it
 _LISTS, _FEWEST_LISTS, _HELD = 1000, 30, 0.2
@@ -39,7 +41,13 @@ class _Trial:
     ) -> None:
         size = block_of(len(usage.shares))
         blocks = (lists.situations[at : at + size] for at in range(0, len(lists.situations), size))
-        parts = [self._candidates(ranker, usage, block, liking, is_cold) for block in blocks]
+        parts = list(
+            spread(
+                lambda block: self._candidates(ranker, usage, block, liking, is_cold),
+                blocks,
+                thread_count(None),
+            )
+        )
         items, self._unseen, members, logs = (
             np.concatenate(p, -2) for p in zip(*parts, strict=True)
         )
@@ -171,6 +179,7 @@ def _odds(
     return np.array([np.clip(odds[0], 0.2, 10), np.clip(odds[1], -30, 30)])
 
 
+@one_blas_thread()
 def fit_ranker(
     ratings: Ratings,
     feedback: Feedback,
