@@ -134,6 +134,36 @@ def test_an_attribute_is_no_context_that_helps():
     assert not recommend.evaluate(USES.assign(city=USES["user"] % 4)).context_helps
 
 
+@pytest.mark.parametrize("kind", ["price", "variant", "genre"])
+def test_a_column_that_mostly_follows_the_item_does_not_give_it_away(kind):
+    draws, item = np.random.default_rng(0).random(len(USES)), USES["item"]
+    columns = {
+        "price": (10 + item) * np.where(draws < 0.25, 0.8, 1),
+        "variant": 3 * item + (3 * draws).astype(int),
+        "genre": np.where(draws < 0.1, 4, item % 4),
+    }
+    found = recommend.evaluate(USES.assign(extra=columns[kind]))
+    assert not found.context_helps
+    assert found.ndcg == pytest.approx(recommend.evaluate(USES).ndcg, abs=0.04)
+
+
+def test_a_context_that_is_kept_for_long_is_still_one():
+    long = uses_of(20, 100).assign(place=lambda table: (table.index + 50) // 100 % 2)
+    assert repr(Recommender().fit(long)).endswith("context: place")
+
+
+def test_the_chances_of_an_items_attribute_count(described):
+    for likely, other in ((1, 2), (2, 1)):
+        top = described.top(0, {"genre": {likely: 0.999, other: 0.001}}, 5)
+        assert {int(item) % 4 for item, _ in top} == {likely}
+
+
+def test_a_user_who_has_only_shunned_gets_a_newcomers_list(model):
+    shunning = model.adapt(pd.DataFrame({"user": "ann", "item": [2, 6, 10], "rating": 0}))
+    expected = [item for item, _ in model.top("new", n=13) if item not in ("2", "6", "10")]
+    assert [item for item, _ in shunning.top("ann")] == expected[:10]
+
+
 def test_similar_items(model):
     assert all(int(item) % 4 == 1 and item != "5" for item, _ in model.similar(5, 5))
     assert {item for item, _ in model.similar(5, candidates=[5, 8, 9, "unknown"])} == {"8", "9"}
@@ -169,6 +199,10 @@ def test_named_columns_are_remembered(tmp_path):
         (lambda m: Recommender().fit(USES, items=USERS), 'no column "item"'),
         (lambda m: m.top(1, candidates="12"), "list of ids"),
         (lambda m: m.top(1, candidates=["x"]), "No candidate"),
+        (lambda m: Recommender().fit(USES, items=ITEMS).top(1, {"genre": 9}), "No item has"),
+        (lambda m: m.adapt(items=pd.DataFrame({"id": [1, None]})), "item is empty"),
+        (lambda m: Recommender().fit(USES, items=ITEMS.assign(item=0)), 'row 1.*"0" had other'),
+        (lambda m: Recommender().fit(USES, users=USERS[300:]), "table of users has none"),
         (lambda m: m.similar("x"), "no known item"),
         (lambda m: Bandit([("a", 1)]).to_dict(), "text or a number"),
     ],

@@ -8,7 +8,8 @@ import numpy as np
 from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM, USER
 
 _LEAST_CHANGES = 5  # that a free column would show among an id's rows
-_SLIPS = 0.03  # the share of those that an attribute may show
+_SLIPS = {ITEM: 0.25, USER: 0.03}  # the share of those that an attribute may show
+_MANY, _TELLING = 20, 0.75  # values, as of a price; and the share at which those give an item away
 
 
 class Attribute(NamedTuple):
@@ -24,19 +25,31 @@ class Attribute(NamedTuple):
         return len(np.unique(known)) <= 0.9 * len(known)
 
 
+def _changes(groups: np.ndarray, values: np.ndarray) -> float:
+    """How often two rows of a group differ in value, over how often they would by chance."""
+    sizes, tallies = np.bincount(groups), np.bincount(values)
+    pairs, counts = np.unique(groups.astype(np.int64) * len(tallies) + values, return_counts=True)
+    owners = pairs // max(len(tallies), 1)
+    differing = (counts * (sizes[owners] - counts) / sizes[owners]).sum()
+    chance = 1 - ((tallies / max(len(values), 1)) ** 2).sum()
+    expected = chance * (len(groups) - np.count_nonzero(sizes))
+    return differing / expected if expected >= _LEAST_CHANGES else 1.0
+
+
 def owners_in(codes: np.ndarray) -> dict[int, int]:
-    """By column, the id whose rows nearly all agree on it, and would not by chance."""
+    """By column, the id that mostly fixes it."""
     owners: dict[int, int] = {}
     for column in range(FIRST_CONTEXT, codes.shape[1]):
-        known = np.flatnonzero(codes[:, column] >= 0)
-        values = codes[known, column]
-        chance = 1 - ((np.bincount(values) / max(len(values), 1)) ** 2).sum()
-        for owner in (ITEM, USER):
-            order = np.argsort(ids := codes[known, owner], stable=True)
-            again, changes = np.diff(ids[order]) == 0, np.diff(values[order]) != 0
-            expected = chance * again.sum()
-            if expected >= _LEAST_CHANGES and (again & changes).sum() <= _SLIPS * expected:
-                owners.setdefault(column, owner)
+        known = codes[codes[:, column] >= 0]
+        values = known[:, column]
+        changes = {owner: _changes(known[:, owner], values) for owner in _SLIPS}
+        if fixing := [owner for owner in _SLIPS if changes[owner] <= _SLIPS[owner]]:
+            owners[column] = min(fixing, key=changes.__getitem__)
+        elif (
+            values.max(initial=0) >= _MANY
+            and min(changes[ITEM], _changes(values, known[:, ITEM])) <= _TELLING
+        ):
+            owners[column] = ITEM
     return owners
 
 
@@ -47,14 +60,18 @@ def blank_attributes(owners: Mapping[int, int]) -> list[Attribute]:
 def noted(
     attributes: Iterable[Attribute], tables: Sequence[np.ndarray], sizes: Sequence[int]
 ) -> list[Attribute]:
-    """With what these tables of codes show. A later value takes an earlier one's place."""
+    """With each id's most usual value in the last of these tables of codes that has any."""
     found = []
     for column, owner, old in attributes:
         values = np.pad(old, (0, sizes[owner] + 1 - len(old)), constant_values=-1)
         for codes in tables:
-            latest = np.flatnonzero((codes[:, [column, owner]] >= 0).all(axis=1))[::-1]
-            ids, firsts = np.unique(codes[latest, owner], return_index=True)
-            values[ids] = codes[latest[firsts], column]
+            known, width = codes[(codes[:, [column, owner]] >= 0).all(axis=1)], sizes[column] + 1
+            pairs, counts = np.unique(
+                known[:, owner].astype(np.int64) * width + known[:, column], return_counts=True
+            )
+            pairs = pairs[np.argsort(-counts, stable=True)]
+            ids, firsts = np.unique(pairs // width, return_index=True)
+            values[ids] = pairs[firsts] % width
         found.append(Attribute(column, owner, values))
     return found
 

@@ -48,7 +48,7 @@ class Evaluation:
 def _held_out(log: Log, codes: np.ndarray, split: str, share: float, seed: int) -> np.ndarray:
     if split == "time":
         if not (column := log.find("timestamp")):
-            raise LogError(f"{log.name} has no column `timestamp` to split by.")
+            raise LogError(f"{log.name} has no `timestamp` to split by. Name one in `columns`.")
         times = read_times(log, column, LogKeys())
         return times > np.quantile(times, 1 - share)
     units = levels_of(codes, (USER, ITEM))[1] if split == "pair" else np.arange(len(log))
@@ -126,7 +126,7 @@ def evaluate(
     if held.all() or not held.any() or not 0 < holdout < 1:
         raise UserModelError("That holds out every rating or none. Change `holdout` or `split`.")
     known, test = log[np.flatnonzero(~held)], log[np.flatnonzero(held)]
-    blind = Recommender(method, context=fixed, seed=seed)
+    blind = Recommender(method, context=None if fixed else [], seed=seed)
     contexts = [str(log.find(name)) for name in vocabulary.columns[2:] if name not in fixed]
     hidden = known.renamed({name: f"(column {number})" for number, name in enumerate(contexts)})
     models, random = (model.fit(known), blind.fit(hidden)), np.random.default_rng(seed)

@@ -39,7 +39,7 @@ def read(data: Mapping[str, Any]) -> tuple[Scorer, dict[str, str]]:
     check_format(data, FORMAT)
     keys: Any = data.get("recommender")
     expect(isinstance(keys, Mapping), "its keys")
-    keys = {**_LATER, **keys} if data.get("format") == 1 else keys
+    keys = {**_LATER, **keys} if str(data.get("format")) == "1" else keys
     expect(keys.keys() >= {*Fitted._fields, *_LATER, "added", "grown"}, "its keys")
     method, seed, implicit, headers = (keys[k] for k in ("method", "seed", "implicit", "headers"))
     expect(isinstance(method, str) and method in METHODS, "its method")

@@ -1,6 +1,6 @@
 """What `fit` learns, which every adapted recommender shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +96,18 @@ class General:
         self.fitted = fitted
 
 
+def side_codes(sides: dict[int, Log], vocabulary: Vocabulary) -> Iterator[np.ndarray]:
+    """Of each table of attributes, in which an id's rows must agree."""
+    for owner, side in sides.items():
+        codes = vocabulary.encode(side)
+        _, firsts, ids = np.unique(codes[:, owner], return_index=True, return_inverse=True)
+        if (wrong := (codes != codes[firsts[ids]]).any(axis=1)).any():
+            name = vocabulary.names[IDS[owner]][codes[wrong.argmax(), owner]]
+            problem = f"the {IDS[owner]} {quote(name)} had other attributes in an earlier row."
+            raise side.error(wrong, f"{problem} Give it one row, and each tag a column.")
+        yield codes
+
+
 def read_ratings(
     log: Log, sides: dict[int, Log], method: str, context: Sequence[str] | None, seed: int
 ) -> Fitted:
@@ -106,8 +118,13 @@ def read_ratings(
             if stated.setdefault(name, owner) != owner:
                 raise LogError(f"The users and the items both have {quote(name)}. Rename one.")
     vocabulary = Vocabulary.for_log(log, context, *sides.values())
-    tables = [vocabulary.encode(each) for each in (log, *sides.values())]
-    owners = described.owners_in(tables[0])
+    tables = [vocabulary.encode(log), *side_codes(sides, vocabulary)]
+    for (owner, side), codes in zip(sides.items(), tables[1:], strict=True):
+        if not np.isin(codes[:, owner], tables[0][:, owner]).any():
+            raise LogError(
+                f"{side.name} has none of the ids that are in the ratings. Write them alike."
+            )
+    owners = described.owners_in(tables[0]) if context is None else {}
     for column, name in list(enumerate(vocabulary.columns))[len(IDS) :]:
         for owner in (owner for owner, side in sides.items() if side.find(name)):
             owners[column] = owner

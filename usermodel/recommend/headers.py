@@ -1,6 +1,7 @@
 """Which columns of a table hold the user, the item, the rating or count, and the time."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from difflib import get_close_matches
 
 from usermodel.errors import LogError, UserModelError, check_choice, listing, quote, suggest
@@ -118,7 +119,8 @@ def open_sides(
     sides = {}
     for owner, (role, table) in enumerate(zip(ROLES, (users, items), strict=False)):
         if table is not None:
-            log = read_table(table, named)
+            log = copy(read_table(table, named))
+            log.name = log.name if log.files else f"the table of {role}s"
             if not (column := _header(log, role, named, ()) or log.find("id")):
                 raise _lacking(log, role, named)
             others = {c: f"{role} {c}" for c in log.columns if loosen(c) in ROLES}

@@ -15,9 +15,9 @@ from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.model.file.save import save_arrays
 from usermodel.recommend import file, groups, headers
-from usermodel.recommend.attributes import emptied, filled, noted
+from usermodel.recommend.attributes import emptied, filled, noted, of_items
 from usermodel.recommend.crosses import keys_of
-from usermodel.recommend.fitted import General, read_ratings
+from usermodel.recommend.fitted import General, read_ratings, side_codes
 from usermodel.recommend.lists.kernels import best_of
 from usermodel.recommend.methods import METHODS, Method
 from usermodel.recommend.ratings import FIRST_CONTEXT, IDS, ITEM, USER, Ratings, values_of
@@ -46,7 +46,7 @@ class Recommender:
         The model of the ratings, one of `METHODS`.
     context
         The context columns. By default they are all that have no role, but for a saved index.
-        One that is fixed by the item or by the user is taken as an attribute.
+        Of those, one that the item or the user mostly fixes is taken as an attribute.
     columns
         The header of the "user", "item", "rating", "count" or "timestamp", if it is no usual one.
     seed
@@ -187,7 +187,8 @@ class Recommender:
             if implicit and "rating" in log.columns and (wrong := ~np.isin(values, (0, 1))).any():
                 raise log.error(wrong, "the recommender was fitted on uses, so a rating is 0 or 1.")
         vocabulary = reduce(Vocabulary.grown, logs, old.vocabulary)
-        tables, columns = list(map(vocabulary.encode, logs)), range(len(vocabulary.sizes))
+        tables = [] if ratings is None else [vocabulary.encode(log)]
+        tables, columns = [*tables, *side_codes(sides, vocabulary)], range(len(vocabulary.sizes))
         attributes = noted(old.attributes, tables, vocabulary.sizes)
         if ratings is not None:
             new = Ratings(filled(attributes, tables[0]), values)
@@ -230,7 +231,7 @@ class Recommender:
         return self._scorer.predict(self._scorer.vocabulary.encode(self._open(frame)))
 
     def _codes(self, place: int, ids: Any, option: str) -> np.ndarray:
-        if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        if isinstance(ids, str | bytes) or hasattr(ids, "columns") or not isinstance(ids, Iterable):
             raise UserModelError(f"{option} is a list of ids, not {quote(ids)}.")
         return np.array([self._scorer.vocabulary.code(place, each) for each in ids], np.int32)
 
@@ -238,7 +239,8 @@ class Recommender:
         scorer, allowed = self._scorer, None
         check_count("n", n)
         check_choice("by", by, get_args(Order))
-        situations, chances = scorer.vocabulary.situations(context)
+        filters = [each.column for each in of_items(scorer.attributes)]
+        situations, chances = scorer.vocabulary.situations(context, filters)
         if candidates is not None:
             codes = self._codes(ITEM, candidates, "candidates")
             if len(codes) and codes.max() < 0:
@@ -407,7 +409,7 @@ class Recommender:
         if (code := self._scorer.vocabulary.code(ITEM, item)) < 0:
             raise UserModelError(f"{quote(item)} is no known item. Add it with adapt(items=...).")
         if (likeness := self._scorer.likeness(code)) is None:
-            raise UserModelError('Similar items need the method "auto". Fit with that.')
+            raise UserModelError('Similar items need a ranker. Fit again, with the method "auto".')
         return self._best(
             np.where(np.arange(len(likeness)) == code, -np.inf, likeness), likeness, n, allowed
         )
@@ -597,6 +599,11 @@ class Recommender:
         """
         scorer, named = file.read(data)
         fitted, contexts = scorer.general.fitted, scorer.vocabulary.columns[FIRST_CONTEXT:]
-        loaded = cls(cast(Method, fitted.method), context=contexts, columns=named, seed=fitted.seed)
+        loaded = cls(
+            cast(Method, fitted.method),
+            context=None if fitted.attributes else contexts,
+            columns=named,
+            seed=fitted.seed,
+        )
         loaded._fitted = scorer
         return loaded

@@ -105,6 +105,10 @@ class Scorer:
         shares = self._shares(self._ranker, situations, self._usage.histories(situations), ratings)
         return [shares] if ratings is None else [shares, ratings]
 
+    def _ranks(self, matrices: list[np.ndarray]) -> bool:
+        """Whether the first are shares, and not ratings."""
+        return self.model is None or len(matrices) > 1
+
     def averaged(self, users: np.ndarray, request: Request) -> list[np.ndarray]:
         """As `_matrices`, by user, over the request's situations."""
         totals: list[Any] = [0, 0]
@@ -116,6 +120,10 @@ class Scorer:
             found = self._matrices(emptied(self._described, situations), request.by_rating)
             if len(request.chances) == 1:
                 return found
+            for column, _, values in self._described if self._ranks(found) else ():
+                named = situations[:, [column]]
+                found[0] *= (named < 0) | (named == values[:-1])
+                found[0] /= np.maximum(found[0].sum(axis=1, keepdims=True), 1e-30)
             by_user = (chances @ each.reshape(len(users), len(chances), -1) for each in found)
             totals = [total + each for total, each in zip(totals, by_user, strict=False)]
         return totals
@@ -123,8 +131,7 @@ class Scorer:
     def by_member(self, users: np.ndarray, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """(user, item): what to rank by, on a scale to average, and the scores to show."""
         found = self.averaged(users, request)
-        are_shares = self.model is None or len(found) > 1
-        order = np.log(found[0].astype(float) + 1e-300) if are_shares else found[0]
+        order = np.log(found[0].astype(float) + 1e-300) if self._ranks(found) else found[0]
         return order, self.shown(found[-1], self.seen_by(users))
 
     def allowed(self, situations: np.ndarray, candidates: np.ndarray | None) -> np.ndarray | None:

@@ -134,8 +134,13 @@ class Vocabulary:
                 codes[:, place] = np.array([*found, -1])[numbers]
         return codes
 
-    def situations(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Codes with no user or item for each situation that a context allows, and its chance."""
+    def situations(
+        self, context: Any, filters: Collection[int] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Codes with no user or item for each situation that a context allows, and its chance.
+
+        A column among the `filters` must be given a value that is known.
+        """
         if context is not None and not hasattr(context, "keys"):
             raise UserModelError(f"A context maps names to values, unlike {quote(context)}.")
         context = {} if context is None else context
@@ -154,5 +159,10 @@ class Vocabulary:
             raise UserModelError("A context's chances must be finite, and not all 0.")
         codes = np.full((len(chances), len(self.columns)), -1, np.int32)
         options = [[self.code(p, v) for v in c] for p, c in zip(names.values(), given, strict=True)]
+        for (name, place), values, known in zip(names.items(), given, options, strict=True):
+            if place in filters and max(known) < 0 and any(map(text_of, values)):
+                wrong = next(iter(values))
+                hint = suggest(wrong, self.names[self.columns[place]])
+                raise UserModelError(f"No item has the {quote(name)} {quote(wrong)}. {hint}")
         codes[:, list(names.values())] = list(product(*options))
         return codes[chances > 0], chances[chances > 0] / chances.sum()

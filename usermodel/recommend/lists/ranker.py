@@ -96,7 +96,7 @@ class Ranker(NamedTuple):
         found = self.tastes.scores(rows, warm.members.tolist(), len(usage.shares))
         found *= warm.leaning(*standing(self.tastes, usage))
         found[histories.cells] += values
-        is_warm = np.diff(histories.starts)[:, None] > 0
+        is_warm = np.bincount(histories.cells[0], values > 0, len(situations))[:, None] > 0
         powers = np.where(is_warm, warm.powers, self.cold.powers).astype(np.float32)
         factors = log_factors(usage, situations, histories, liking)
         return weighed(warm.floored(found, usage.shares), (powers[:, [n]] * f for n, f in factors))

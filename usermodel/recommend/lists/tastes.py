@@ -59,6 +59,7 @@ class Tastes(NamedTuple):
         self, rows: tuple[np.ndarray, ...], weights: Sequence[float], items: int
     ) -> np.ndarray:
         """(row, item) for sparse rows, with a weight for each model. Later items have 0."""
+        rows = (*rows[:2], np.maximum(rows[2], 0))  # that an item was shunned says little of others
         count, known = len(rows[0]) - 1, len(self.places)
         if weights[1]:
             factors = np.zeros((count, self.sources.shape[1]), np.float32)
