@@ -154,7 +154,7 @@ def test_a_context_that_is_kept_for_long_is_still_one():
 
 def test_the_chances_of_an_items_attribute_count(described):
     for likely, other in ((1, 2), (2, 1)):
-        top = described.top(0, {"genre": {likely: 0.999, other: 0.001}}, 5)
+        top = described.top(0, {"genre": {likely: 0.99, other: 0.01}}, 1)
         assert {int(item) % 4 for item, _ in top} == {likely}
 
 

@@ -22,6 +22,7 @@ _MARKING = "usermodel.mark"
 codecs.register_error(_MARKING, lambda error: (BAD_BYTE, error.end))
 
 _SAMPLE = 2**22  # bytes that the encoding is told from
+_MOST_GROWTH = 4  # bytes of UTF-8 that one byte of a file can become
 _OTHERS = ["utf_16", "cp1252"]
 _BY_CHANCE = 50  # bad bytes, among which one UTF-8 character may be an accident
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -86,4 +87,9 @@ def open_as_utf8(path: Path, encoding: str) -> pa.NativeFile:
             return block
         return decoder.decode(block.to_pybytes(), final=not len(block)).encode()
 
-    return pa.TransformInputStream(pa.PythonFile(open_bytes(path), "r"), recoded)
+    stream = pa.TransformInputStream(pa.PythonFile(open_bytes(path), "r"), recoded)
+    if (size := path.stat().st_size) > _SAMPLE or packing_of(path):
+        return stream
+    # An Arrow thread that lets go of a Python file as the interpreter exits aborts the process.
+    with stream:
+        return pa.BufferReader(stream.read_buffer(_MOST_GROWTH * size + 1))
