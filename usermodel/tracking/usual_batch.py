@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, repeat
 from operator import attrgetter, itemgetter
 from time import time as wall_clock
 from typing import Any, NamedTuple
@@ -131,9 +131,9 @@ class UsualBatch(NamedTuple):
         latest = list(map(beliefs.__getitem__, lasts.tolist()))
         sound &= np.array(list(map(bool, latest)))
 
-        habits = np.array(list(map(attrgetter("habit"), states)))
+        habits = np.fromiter(chain.from_iterable(map(attrgetter("habit"), states)), float)
         log_likelihoods = np.where(sound[owners], log_likelihoods, 0.0)
-        habits = habits_after(habits, starts, log_likelihoods[order])
+        habits = habits_after(habits.reshape(len(states), -1), starts, log_likelihoods[order])
         tied = np.add.reduceat((times == times[lasts][owners])[order], starts[:-1], dtype=np.int64)
         marks = self._marks(states, tied, sound, times[lasts] == clocks)
         tied += np.where(times[lasts] == clocks, list(map(attrgetter("tied"), states)), 0)

@@ -30,9 +30,10 @@ def converted(values: list[Any], convert: Callable[[Any], Any], refused: Any) ->
     """`convert` of each value, worked out once for each that is distinct."""
 
     def tried(value: Any) -> Any:
-        with suppress(UserModelError):
+        try:
             return convert(value)
-        return refused
+        except UserModelError:
+            return refused
 
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str, int} or kinds <= {str, float} or kinds == {bool}:  # as 1 equals 1.0 and True
