@@ -87,3 +87,11 @@ def test_a_sensor_is_not_judged_on_the_rows_that_lack_it():
     X_new[y == 1, :4] = np.nan
     new = t.WeightedEnsemble(groups=HALVES).fit(X, y).adapt(X_new[:40], y[:40])
     assert new.weights_ == pytest.approx([0.5, 0.5], abs=0.03)
+
+
+@pytest.mark.parametrize("method", [t.WeightedEnsemble, t.Specialists])
+def test_cues_that_have_reversed_their_meaning_are_not_followed(method):
+    known, (X, y, _) = people(0, 3, 80, classes=2), people(1, 1, 330, classes=2)
+    fitted = method(groups=HALVES).fit(*known[:2], context=known[2])
+    assert fitted.score(X[30:], 1 - y[30:]) < 0.2
+    assert fitted.adapt(X[:30], 1 - y[:30]).score(X[30:], 1 - y[30:]) > 0.8

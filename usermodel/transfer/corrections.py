@@ -31,11 +31,24 @@ def likeliest_weights(
     return minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=Bounds(least, np.inf)).x
 
 
+def _is_reversed(logs: np.ndarray, y: np.ndarray) -> bool:
+    """Whether rows give their own class less than other rows do, by three standard errors."""
+    if not len(y):
+        return False
+    centred = logs - logs.mean(axis=1, keepdims=True)
+    leads = (centred - centred.mean(axis=0))[np.arange(len(y)), y]
+    return bool(leads.sum() < -3 * np.linalg.norm(leads))
+
+
 class Rebiased(NamedTuple):
-    """A model with a bias added to each class's log-probability. It sits out the same rows."""
+    """A model with a bias added to each class's log-probability. It sits out the same rows.
+
+    Its `power` is 1, unless the labels show that its cues have reversed their meaning.
+    """
 
     model: Model
     bias: np.ndarray
+    power: float = 1.0
 
     @classmethod
     def of(cls, model: Model, few: Rows) -> "Rebiased":
@@ -43,11 +56,17 @@ class Rebiased(NamedTuple):
         there = chances.any(axis=1)
         terms = np.repeat(np.eye(few.classes)[:, None], there.sum(), axis=1)
         usual = np.zeros(few.classes)
-        return cls(model, likeliest_weights(logs_of(chances[there]), terms, few.y[there], usual))
+        logs, y = logs_of(chances[there]), few.y[there]
+        if not _is_reversed(logs, y):
+            return cls(model, likeliest_weights(logs, terms, y, usual))
+        found = likeliest_weights(0 * logs, np.vstack([terms, logs[None]]), y, np.append(usual, 0))
+        return cls(model, found[:-1], float(found[-1]))
 
     def __call__(self, X: Any) -> np.ndarray:
         chances = self.model(X)
-        return softmax(logs_of(chances) + self.bias, axis=1) * chances.any(axis=1, keepdims=True)
+        return softmax(self.power * logs_of(chances) + self.bias, axis=1) * chances.any(
+            axis=1, keepdims=True
+        )
 
 
 class Completed(NamedTuple):
