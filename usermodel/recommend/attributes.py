@@ -90,5 +90,10 @@ def emptied(attributes: Sequence[Attribute], codes: np.ndarray) -> np.ndarray:
     return codes
 
 
+def situations_of(described: Sequence[Attribute], codes: np.ndarray) -> np.ndarray:
+    """Rows without their items, and without those items' attributes."""
+    return np.where(np.arange(codes.shape[1]) == ITEM, -1, emptied(described, codes))
+
+
 def of_items(attributes: Iterable[Attribute]) -> list[Attribute]:
     return [each for each in attributes if each.owner == ITEM]

@@ -35,6 +35,13 @@ def levels_of(codes: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np
     return distinct, levels
 
 
+def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that differ, and each row's place among them."""
+    keys = keys_of(codes, range(codes.shape[1]))[0]
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return codes[firsts], places
+
+
 def places_in(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Each key's place among sorted ones, or -1."""
     if not len(known):

@@ -94,7 +94,12 @@ def open_table(
 ) -> Log:
     """The table, with each role's column under the role's name."""
     log = read_table(source, named)
-    found = headers_of(log, named, contexts)
+    return _by_roles(log, headers_of(log, named, contexts), needs, named)
+
+
+def _by_roles(
+    log: Log, found: Mapping[str, str], needs: Collection[str], named: Mapping[str, str]
+) -> Log:
     for role in needs:
         if role not in found:
             raise _lacking(log, role, named)
@@ -109,7 +114,8 @@ def open_to_fit(
     for name in named.values():
         if not log.find(name):
             raise LogError(f"{log.name} has no column {quote(name)}. {suggest(name, log.columns)}")
-    return open_table(log, ROLES[:2], named, contexts), headers_of(log, named, contexts)
+    found = headers_of(log, named, contexts)
+    return _by_roles(log, found, ROLES[:2], named), found
 
 
 def open_sides(

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from usermodel.recommend.attributes import Attribute, emptied, filled, of_items
-from usermodel.recommend.crosses import keys_of
+from usermodel.recommend.attributes import Attribute, emptied, filled, of_items, situations_of
+from usermodel.recommend.crosses import distinct_rows
 from usermodel.recommend.factors import Factors
 from usermodel.recommend.fitted import General
 from usermodel.recommend.lists.cores import one_blas_thread
 from usermodel.recommend.lists.kernels import best_of
-from usermodel.recommend.lists.ranker import Ranker, block_of
+from usermodel.recommend.lists.ranker import block_of
 from usermodel.recommend.lists.usage import Histories
 from usermodel.recommend.methods import every_item
 from usermodel.recommend.ratings import ITEM, USER, Ratings
@@ -47,7 +47,8 @@ class Scorer:
         self._items, self._ranker = sizes[ITEM], fitted.ranker
         self.model, self._usage = model or fitted.model, general.usage
         is_changed = len(added.values) or sizes != fitted.vocabulary.sizes
-        if is_changed or attributes is not fitted.attributes:
+        pairs = zip(attributes, fitted.attributes, strict=True)
+        if is_changed or any((new.values != old.values).any() for new, old in pairs):
             weights = general.feedback.weights(added.values)
             self._usage = general.usage.with_rows(added.codes, weights, sizes, attributes)
         if is_changed and isinstance(fitted.model, Factors):
@@ -61,17 +62,14 @@ class Scorer:
         codes = filled(self.attributes, codes)
         if self.model is not None:
             return np.clip(self.model.predict(self.general.fitted.visible(codes)), *self.range)
-        situations = np.where(
-            np.arange(codes.shape[1]) == ITEM, -1, emptied(self._described, codes)
-        )
-        keys = keys_of(situations, range(codes.shape[1]))[0]
-        _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
+        situations, owners = distinct_rows(situations_of(self._described, codes))
         found, size, order = np.empty(len(codes)), block_of(self._items), np.argsort(owners)
-        for start in range(0, len(firsts), size):
-            shares = self._matrices(situations[firsts[start : start + size]], False)[0]
+        for start in range(0, len(situations), size):
+            block = situations[start : start + size]
+            shares = self._matrices(block, False)[0]
             rows = order[slice(*np.searchsorted(owners, [start, start + size], sorter=order))]
             own, items = owners[rows] - start, codes[rows, ITEM]
-            is_seen = self.seen_by(situations[firsts[start : start + size], USER])[own, items]
+            is_seen = self.seen_by(block[:, USER])[own, items]
             usual = np.median(shares, axis=1)[own] if items.min() < 0 else 0
             found[rows] = self.shown(
                 np.where(items < 0, usual, shares[own, items]), is_seen * (items >= 0)
@@ -84,13 +82,6 @@ class Scorer:
             return self._ranker.chance(values, is_seen > 0, self._items)
         return np.clip(values, *self.range)
 
-    def _shares(
-        self, ranker: Ranker, situations: np.ndarray, histories: Histories, ratings: Any
-    ) -> np.ndarray:
-        shares = ranker.scores(self._usage, situations, histories, self.general.liking(ratings))
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
-
     def _matrices(self, situations: np.ndarray, by_rating: bool) -> list[np.ndarray]:
         """(situation, item): what to rank by, and then what is `shown`, if that is another."""
         ratings, situations = None, filled(self.attributes, situations)
@@ -102,7 +93,9 @@ class Scorer:
             if by_rating or not self._ranker:
                 return [ratings]
         assert self._ranker
-        shares = self._shares(self._ranker, situations, self._usage.histories(situations), ratings)
+        histories, liking = self._usage.histories(situations), self.general.liking(ratings)
+        shares = self._ranker.scores(self._usage, situations, histories, liking)
+        shares /= shares.sum(axis=1, keepdims=True)
         return [shares] if ratings is None else [shares, ratings]
 
     def _ranks(self, matrices: list[np.ndarray]) -> bool:
@@ -144,10 +137,8 @@ class Scorer:
 
     def seen_by(self, users: np.ndarray) -> np.ndarray:
         """(user, item): 1 if it was used or rated, -1 if it was shunned, and else 0."""
-        situations = np.full((len(users), len(self.vocabulary.columns)), -1, np.int32)
-        situations[:, USER] = users
         is_seen = np.zeros((len(users), self._items), np.int8)
-        histories = self._usage.histories(situations)
+        histories = self._usage.histories(self._usage.without_context(users))
         is_seen[histories.cells] = np.where(histories.weights > 0, 1, -1)
         return is_seen
 
@@ -179,10 +170,7 @@ class Scorer:
         """Each item's share for someone who has used only this one, less half of its popularity."""
         if not self._ranker:
             return None
-        nobody, weight = (
-            np.full((1, len(self.vocabulary.columns)), -1, np.int32),
-            np.ones(1, np.float32),
-        )
+        nobody, weight = self._usage.without_context(np.full(1, -1)), np.ones(1, np.float32)
         history = Histories(np.arange(2), np.array([item], np.int32), weight, 0 * weight)
         shares = (
             self._ranker.scores(self._usage, nobody, history, None)[0] / self._usage.shares**0.5

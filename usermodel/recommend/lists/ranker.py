@@ -21,6 +21,10 @@ def block_of(items: int) -> int:
     return max(CELLS // items, _LEAST_BLOCK)
 
 
+def log_over_even(shares: np.ndarray, items: int) -> np.ndarray:
+    return np.log(np.maximum(shares * float(items), 1e-30))
+
+
 class Blend(NamedTuple):
     """Weights, as the logs of their ratios to the usual ones."""
 
@@ -104,4 +108,4 @@ class Ranker(NamedTuple):
     def chance(self, shares: np.ndarray, is_seen: np.ndarray, items: int) -> np.ndarray:
         """That an item with such a share is used, and is not one of three random ones."""
         slopes, levels = self.odds.T[:, is_seen.astype(int)]
-        return expit(slopes * np.log(np.maximum(shares * float(items), 1e-30)) + levels)
+        return expit(slopes * log_over_even(shares, items) + levels)

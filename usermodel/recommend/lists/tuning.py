@@ -6,12 +6,20 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from usermodel.recommend.attributes import Attribute, emptied, of_items
-from usermodel.recommend.crosses import keys_of, levels_of
+from usermodel.recommend.attributes import Attribute, of_items, situations_of
+from usermodel.recommend.crosses import distinct_rows, keys_of, levels_of
 from usermodel.recommend.lists import ranker as places
 from usermodel.recommend.lists.cores import one_blas_thread
 from usermodel.recommend.lists.kernels import best_of
-from usermodel.recommend.lists.ranker import Blend, Ranker, block_of, log_factors, standing, weighed
+from usermodel.recommend.lists.ranker import (
+    Blend,
+    Ranker,
+    block_of,
+    log_factors,
+    log_over_even,
+    standing,
+    weighed,
+)
 from usermodel.recommend.lists.tastes import MEMBERS, Tastes
 from usermodel.recommend.lists.usage import Usage
 from usermodel.recommend.ratings import FIRST_CONTEXT, ITEM, USER, Feedback, Ratings
@@ -135,18 +143,16 @@ def _held_out(
     rows, held = rows[(random.random(len(keys)) < _HELD)[pairs]], np.zeros(len(liked), bool)
     held[rows] = True
     codes, _, wanted = _as_lists(ratings.codes[rows[liked[rows]]], described)
-    keys = keys_of(codes, range(codes.shape[1]))[0]
-    _, firsts, owners = np.unique(keys, return_index=True, return_inverse=True)
-    order = random.permutation(len(firsts))
+    situations, owners = distinct_rows(codes)
+    order = random.permutation(len(situations))
     owners = np.argsort(order)[owners]
     kept = owners < 2 * _LISTS
-    return held, _Lists(codes[firsts[order[: 2 * _LISTS]]], owners[kept], wanted[kept])
+    return held, _Lists(situations[order[: 2 * _LISTS]], owners[kept], wanted[kept])
 
 
 def _as_lists(codes: np.ndarray, described: Sequence[Attribute]) -> _Lists:
     """A list for each row."""
-    situations = np.where(np.arange(codes.shape[1]) == ITEM, -1, emptied(described, codes))
-    return _Lists(situations, np.arange(len(codes)), codes[:, ITEM])
+    return _Lists(situations_of(described, codes), np.arange(len(codes)), codes[:, ITEM])
 
 
 def _odds(
@@ -168,7 +174,7 @@ def _odds(
     )
     rows, picks = np.append(owners, rows), np.append(wanted, others)
     shares = scores[rows, picks] / scores.sum(axis=1)[rows]
-    design = np.column_stack([np.log(np.maximum(shares * items, 1e-30)), np.ones(len(shares))])
+    design = np.column_stack([log_over_even(shares, items), np.ones(len(shares))])
     is_use, odds = np.arange(len(shares)) < len(owners), np.zeros(2)
     for _ in range(10):
         chances = expit(design @ odds)
@@ -195,9 +201,7 @@ def fit_ranker(
     for attribute in attributes:  # a history mostly says what they would
         warm.steps[places.POWERS + attribute.column - FIRST_CONTEXT] = -2
     if len(lists.situations) < _FEWEST_LISTS:
-        warm.steps[-1] = cold.steps[-1] = (
-            2  # there are too few uses to say more than the ratings do
-        )
+        warm.steps[-1] = cold.steps[-1] = 2  # so few uses say no more than the ratings do
         return Ranker(Tastes.fitted(usage.everyone(), seed), warm, cold, _ODDS)
     known = ratings.take(~held)
     rest = Usage(known.codes, feedback.weights(known.values), sizes, attributes)

@@ -109,9 +109,14 @@ class Usage:
                 table = table + old
             self._by_value[column], self._strengths[column] = table, _strength(table)
 
+    def without_context(self, users: np.ndarray) -> np.ndarray:
+        """A situation for each of these users, in which nothing else is known."""
+        situations = np.full((len(users), len(self.sizes)), -1, np.int32)
+        situations[:, USER] = users
+        return situations
+
     def everyone(self) -> sparse.csr_array:
-        situations = np.full((self.sizes[USER], len(self.sizes)), -1, np.int32)
-        situations[:, USER] = np.arange(len(situations))
+        situations = self.without_context(np.arange(self.sizes[USER]))
         return self.histories(situations).table(self.sizes[ITEM])
 
     def histories(self, situations: np.ndarray) -> Histories:
