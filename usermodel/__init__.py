@@ -13,6 +13,7 @@ from usermodel.errors import (
 )
 
 if TYPE_CHECKING:
+    from usermodel.events.encoders.fetching import fetch_encoders as fetch_encoders
     from usermodel.events.values import LogWarning as LogWarning
     from usermodel.learning.adaptation.adapt import adapt as adapt
     from usermodel.learning.fit import fit as fit
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     )
     from usermodel.offline.evaluation.evaluate import evaluate as evaluate
     from usermodel.offline.evaluation.state_count import choose_states as choose_states
+    from usermodel.offline.labelling import suggest_labels as suggest_labels
     from usermodel.offline.replay import replay as replay
     from usermodel.offline.simulate import simulate as simulate
     from usermodel.results.belief import Belief as Belief
@@ -54,6 +56,8 @@ _HOMES = {
     "copy_store": "tracking.stores.copying",
     "draft": "offline.drafting.draft",
     "evaluate": "offline.evaluation.evaluate",
+    "fetch_encoders": "events.encoders.fetching",
+    "suggest_labels": "offline.labelling",
     "fit": "learning.fit",
     "load": "loading",
     "replay": "offline.replay",

@@ -13,9 +13,10 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         fit.fit,
         fit.evaluate,
         replay.replay,
+        logs.suggest_labels,
     ],
     "Serving": [serving.serve, serving.expire, serving.purge, serving.copy_store, serving.warm],
-    "Networks": [models.show, models.convert, fit.suggest, logs.simulate],
+    "Networks": [models.show, models.convert, models.fetch, fit.suggest, logs.simulate],
     "Adapting to people and contexts": [
         affect.windows,
         affect.affect,

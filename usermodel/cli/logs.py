@@ -1,5 +1,6 @@
 """The commands that look at a log, or make one up."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,13 @@ def init(
     output: Annotated[str | None, Option("--output", "-o", help="A new .yaml file.")] = None,
     goal: Annotated[str | None, Option(help="The column that labels the goal.")] = None,
     predict: Annotated[str | None, Option(help="A column to predict, in place of a goal.")] = None,
+    describe: Annotated[
+        list[str] | None,
+        Option(help='A goal as "name: description", or only its name; repeat it. Or a YAML file.'),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(help="A Hugging Face model or a folder, to read the texts; or none.")
+    ] = None,
     *,
     reading: Given,
 ) -> None:
@@ -29,13 +37,49 @@ def init(
         raise um.UserModelError(f"{output}: a draft is written as .yaml. Change the name.")
     if output and Path(output).expanduser().exists():
         raise um.UserModelError(f"{output} exists, and may hold your edits. Name a new file.")
-    text = um.draft(log, goal, predict=predict, **log_keys(reading))
+    described = _descriptions(describe) if describe else None
+    text = um.draft(
+        log, goal, predict=predict, describe=described, encoder=encoder, **log_keys(reading)
+    )
     if output is None:
         print(text, end="")
         return
     with whole_file(output) as draft:
         draft.write_text(text, encoding="utf-8")
     print(f"Wrote {output}. Next: usermodel fit {output} {log} -o model.npz")
+
+
+def _descriptions(given: list[str]) -> str | dict[str, list[str]]:
+    """A goal that is named again gains an example."""
+    if (
+        len(given) == 1
+        and (Path(given[0]).suffix or Path(given[0]).exists())
+        and ": " not in given[0]
+    ):
+        return given[0]
+    found: dict[str, list[str]] = {}
+    for each in given:
+        name, *text = map(str.strip, re.split("[:=]", each, maxsplit=1))
+        found.setdefault(name, []).extend(filter(None, text))
+    return found
+
+
+@with_groups
+def suggest_labels(
+    network: opt.NetworkName,
+    log: opt.LogPath,
+    output: opt.TableOutput = None,
+    target: Annotated[str | None, Option(help="The variable to label. Default: the goal.")] = None,
+    count: Annotated[int, Option(help="The most events to list.")] = 25,
+    *,
+    reading: Given,
+) -> None:
+    """List the unlabelled events whose labels should teach a fitted network most."""
+    import pyarrow as pa
+
+    check_output(output, network, log)
+    found = um.suggest_labels(network_of(network, reading, log), log, target, count=count)
+    deliver(pa.Table.from_pandas(found, preserve_index=False), output)
 
 
 @with_groups

@@ -16,6 +16,13 @@ def show(network: opt.NetworkName) -> None:
     print(um.load(network))
 
 
+def fetch(network: opt.NetworkName) -> None:
+    """Download the encoders that a network names. A fitted one never does so by itself."""
+    folders = um.fetch_encoders(um.load(network))
+    lines = [f"{name} is in {folder}" for name, folder in folders.items()]
+    print("\n".join(lines) or "The network names no encoder.")
+
+
 def _names(words: str, network: "um.Network") -> list[str]:
     """One --drop is a variable's name, or several names with spaces or commas between them."""
     return [words] if words in network else words.replace(",", " ").split()

@@ -20,7 +20,7 @@ from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import Evidence
 from usermodel.errors import LogError, UserModelError, check_count, quote
 from usermodel.events.columns.encode import encode
-from usermodel.events.columns.labels import hash_ids
+from usermodel.events.columns.labels import hash_ids, read_ids
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import MEMORY, Dataset, Part, Room, open_dataset
 from usermodel.events.files.concatenate import stacked
@@ -39,6 +39,7 @@ from usermodel.learning.live_likelihood import with_live_likelihood
 from usermodel.learning.priors import Priors
 from usermodel.learning.survey import Survey
 from usermodel.learning.terms.preparation import bytes_an_event, has_terms, prepared
+from usermodel.model.descriptions import text_cues
 from usermodel.model.network import Network, check_network
 from usermodel.progress import Progress
 
@@ -67,9 +68,10 @@ def fit(
     """Learn a network's numbers from a labelled, partly labelled or unlabelled log, by EM.
 
     What the network has is the start and the prior. A fitted network learns on from its saved
-    counts. States that have neither labels nor numbers to tell them apart start from clusters, and
-    are split and merged unless `restarts` is 1 or `tolerance` is 0. The wait after a user's last
-    event counts as lasting at least until the end of the log.
+    counts. Described states start from their descriptions, and the first fit downloads an `encoder`
+    that names a model on the hub. States that have no labels, descriptions or numbers to tell them
+    apart start from clusters, and are split and merged unless `restarts` is 1 or `tolerance` is 0.
+    The wait after a user's last event counts as lasting at least until the end of the log.
 
     Parameters
     ----------
@@ -147,6 +149,13 @@ def fit(
         settled = complete(settled, reader, survey)
         censor = Censor(end_of_dataset(dataset, hidden), on_impossible, threads)
 
+        if text_cues(network.variables):
+            from usermodel.learning.described.fitting import (
+                with_meanings,  # SciPy is slow to import
+            )
+
+            settled = with_meanings(settled, reader, forget, censor)
+
         def learn(start: Network) -> _Fit:
             evidence = encode(start, reader, threads)
             priors = Priors(start, evidence, forget)
@@ -179,6 +188,10 @@ def fit(
         _report_heaps(found)
         report_changing_parents(found.network, found.sample)
         fitted = with_live_likelihood(found.network, found.sample, threads)
+        held = (network[name] for cues in text_cues(network.variables).values() for name in cues)
+        fitted = fitted.with_variables(
+            replace(fitted[v.name], fixed=v.fixed, auto=v.auto) for v in held
+        )
         return replace(fitted, log=network.log)
 
 
@@ -228,7 +241,12 @@ def _survey(part: Part, network: Network, hidden: tuple[str, ...]) -> Survey:
 def _some_users(part: Part, network: Network, share: float) -> pa.Table:
     log = part.load()
     if share < 1 and (user := log.find(network.log.users[0])):
-        log = log[np.flatnonzero(hash_ids(log, user, 1) <= share * 2.0**64)]
+        chosen = hash_ids(log, user, 1) <= share * 2.0**64
+        for name in text_cues(network.variables):  # whose few labels are worth more than the rest
+            if column := log.find(network[name].column or name):
+                labelled = np.flatnonzero(~read_ids(log, column)[1])
+                chosen[labelled[: int(share * len(log))]] = True
+        log = log[np.flatnonzero(chosen)]
     log = log[np.arange(min(len(log), 2 * _SAMPLE))]
     return log.table(log.columns).append_column(ROW, pa.array(log.rows))
 

@@ -44,7 +44,7 @@ class Priors:
             values = {**some_derived(network, evidence).values, **values}
         for name, variable in network.variables.items():
             changes: dict[str, Any] = {}
-            variable = _faded(variable, 1 - forget)
+            variable = faded(variable, 1 - forget)
             for part in (part for part in variable.parts if part not in variable.fixed):
                 if not (name in values or KINDS[variable.kind].starts_from_prior):
                     continue
@@ -84,6 +84,16 @@ class Priors:
         """A copy that leaves these variables' tables as it finds them."""
         other = copy(self)
         other.tables = {key: each for key, each in self.tables.items() if key[0] not in names}
+        return other
+
+    def only(self, name: str, parts: Collection[str]) -> "Priors":
+        """A copy that learns nothing but these parts of one variable, such as "forgetting"."""
+        other = copy(self)
+        other.tables = {k: v for k, v in self.tables.items() if k[0] == name and k[1] in parts}
+        other.outcomes = {
+            k: v for k, v in self.outcomes.items() if k == name and "forgetting" in parts
+        }
+        other.effects = {}
         return other
 
     def only_pooled(self) -> "Priors":
@@ -187,13 +197,15 @@ class Priors:
         return network.with_variables(variables.values())
 
 
-def _faded(variable: Variable, share: float) -> Variable:
+def faded(variable: Variable, share: float) -> Variable:
     """The variable with this share of the events that earlier fits counted."""
     counts = {
         part: each * ([1, 1, share, share] if part == "forgetting" else share)
         for part, each in variable.counts.items()
         if part not in variable.fixed
     }
+    if meaning := variable.meaning:
+        variable = replace(variable, meaning=replace(meaning, events=meaning.events * share))
     return replace(
         variable, counts={**variable.counts, **{k: np.asarray(v) for k, v in counts.items()}}
     )

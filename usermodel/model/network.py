@@ -12,6 +12,7 @@ from usermodel.argument_types import DateOrder, DecimalMark, FilePath, RowOrder,
 from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, check_count, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
+from usermodel.model.descriptions import encoder_name, texts_of
 from usermodel.model.duration import write_duration
 from usermodel.model.file.read_variables import read_variables
 from usermodel.model.file.save import check_format, save_data
@@ -26,6 +27,7 @@ from usermodel.model.grouping import (
 from usermodel.model.lineage import lineage_of
 from usermodel.model.schema import (
     FORMAT,
+    NO_ENCODER,
     Adaptation,
     LogKeys,
     NetworkKeys,
@@ -588,6 +590,40 @@ class Network:
             else self
         )
 
+    def with_encoder(self, encoder: FilePath | None) -> "Network":
+        """A copy whose texts are read by the same encoder from another place, or by none.
+
+        Parameters
+        ----------
+        encoder
+            A folder, or a model on the Hugging Face hub. With None, the copy is the light form: it
+            keeps what was learnt of the words, and needs neither the encoder nor its libraries.
+
+        Returns
+        -------
+        Network
+            The copy.
+
+        Raises
+        ------
+        UserModelError
+            If no text has an encoder.
+
+        Examples
+        --------
+        >>> goal = {"role": "goal", "describe": ["print", "share"]}
+        >>> text = {"role": "cue", "kind": "words", "parents": ["goal"], "encoder": "some/model"}
+        >>> network = um.Network.from_dict({"variables": {"goal": goal, "text": text}})
+        >>> network.with_encoder(None)["text"].encoder
+        'none'
+        """
+        if not (names := [name for name, each in self.variables.items() if encoder_name(each)]):
+            raise UserModelError("No text of the network has an `encoder`. Add that key, and fit.")
+        data = self.to_dict(arrays=True)
+        for name in names:
+            data["variables"][name]["encoder"] = NO_ENCODER if encoder is None else encoder
+        return Network.from_dict(data)
+
     def rename(self, name: str, states: Mapping[Any, str]) -> "Network":
         """A copy with new names for some states of a variable, such as clusters that fit found.
 
@@ -628,6 +664,8 @@ class Network:
         keys |= {"states": new, "lineage": lineage_of(self.variables, name)}
         for key in keys.keys() & {"otherwise", "missing"}:
             keys[key] = new[variable.names.candidates(keys[key])[0]]
+        if variable.describe:  # a state that its name described keeps those words
+            keys["describe"] = dict(zip(new, texts_of(variable), strict=True))
         for other in self.variables.values():
             if other.past and other.past.of == name and other.past.counted:
                 found = filter(

@@ -1,6 +1,7 @@
 """The keys of the network file and the types of their values."""
 
 import codecs
+import os
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from usermodel.model.frozen import FrozenDict
 from usermodel.model.limits import MAX_DIMENSIONS, MAX_PARENTS, MAX_STATES
 
 FORMAT = 1
+NO_COLUMN = NO_ENCODER = "none"
 
 
 def _name(value: Any) -> str:
@@ -21,6 +23,10 @@ def _name(value: Any) -> str:
         raise ValueError("a name cannot be empty.")
     str(value).encode()  # half of a surrogate pair is no text, and raises a ValueError
     return str(value)
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _list(value: Any) -> Any:
@@ -67,6 +73,13 @@ class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
+def _says_none(value: Any) -> bool:
+    return str(value).lower() in (NO_COLUMN, "null", "false", "~")
+
+
+_OrNone = BeforeValidator(lambda value: NO_COLUMN if _says_none(value) else value)
+
+
 class VariableKeys(Keys):
     role: Literal["goal", "profile", "context", "affect", "action", "cue", "input"]
     kind: Name = "discrete"
@@ -98,6 +111,9 @@ class VariableKeys(Keys):
         tuple[str, ...],  # the kind names its parameters, so validation checks them
         BeforeValidator(lambda value: _fixed(str(value) if isinstance(value, bool) else value)),
     ] = ()
+    describe: Any = None
+    encoder: Annotated[Name, _OrNone, BeforeValidator(_path_as_text)] | None = None
+    meaning: Any = None
     vocabulary: NameList = ()
     provisional: Annotated[int, Field(ge=0)] = 0
     users: Annotated[int, Field(ge=0)] = 0
@@ -119,14 +135,18 @@ class VariableKeys(Keys):
     spread: tuple[Annotated[Finite, Field(ge=1e-100)], ...] = ()
 
 
-NO_COLUMN = "none"
-
-
-def _says_none(value: Any) -> bool:
-    return str(value).lower() in (NO_COLUMN, "null", "false", "~")
-
-
-_OrNone = BeforeValidator(lambda value: NO_COLUMN if _says_none(value) else value)
+class MeaningKeys(Keys):
+    keywords: NameList = ()
+    keyword_scores: Any = None
+    base: Any = None
+    anchors: Any = None
+    scales: Any = None
+    slopes: Any = None
+    intercepts: Any = None
+    probe: Any = None
+    events: Annotated[Amount, Field(le=1e100)] = 0.0
+    described: str = ""
+    revision: Annotated[str, Field(pattern="^[0-9a-f]{40}$")] | None = None
 
 
 class LogKeys(Keys):

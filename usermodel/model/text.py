@@ -59,3 +59,25 @@ class Texts:
 
     def __getitem__(self, events: Any) -> "Texts":
         return Texts(self.starts[events], self.ends[events], self.numbers)
+
+
+class ScoredTokens(list[int]):
+    """One text's tokens, with the `scores` (state,) of its meaning."""
+
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class ScoredTexts(Texts):
+    """Texts with a meaning. An event's scores are `scores[rows[event]]`; -1 is no text."""
+
+    rows: np.ndarray
+    scores: np.ndarray
+
+    def within(self, vocabulary: int) -> bool:
+        scored = len(self.rows) == len(self) and self.rows.max(initial=-1) < len(self.scores)
+        return bool(scored) and super().within(vocabulary)
+
+    def __getitem__(self, events: Any) -> "ScoredTexts":
+        spans = self.starts[events], self.ends[events]
+        return ScoredTexts(*spans, self.numbers, self.rows[events], self.scores)

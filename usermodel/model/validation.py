@@ -155,6 +155,10 @@ def _check_kind(name: str, keys: VariableKeys) -> None:
     numeric, text = value_type.numeric, isinstance(value_type, Text)
     if keys.vocabulary and not text:
         refuse(name, "`vocabulary` is for `kind: words`.")
+    if keys.kind != "words" or keys.role == "input":
+        _refuse_keys(name, keys, ("encoder", "meaning"), "is for a cue with `kind: words`")
+    if keys.kind != "discrete" or keys.role == "input" or keys.derive or keys.bins:
+        _refuse_keys(name, keys, ["describe"], "is for a goal, or another variable with states")
     if keys.range is not None and not numeric:
         refuse(name, "`range` is for numbers. Add `bins` or a numeric `kind`.")
     if keys.range is not None and not keys.range[0] <= keys.range[1]:

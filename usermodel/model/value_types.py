@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from usermodel.errors import LogError, quote
-from usermodel.model.text import Texts
+from usermodel.model.text import ScoredTexts, ScoredTokens, Texts
 
 if TYPE_CHECKING:
     from usermodel.model.variable import Variable
@@ -198,7 +198,7 @@ class Text(ValueType):
         return not variable.fixed
 
     def present(self, column: Any) -> np.ndarray:
-        return column.ends > column.starts
+        return column.rows >= 0 if isinstance(column, ScoredTexts) else column.ends > column.starts
 
     def check(self, variable: "Variable", column: Any) -> None:
         if not column.within(len(variable.vocabulary)):
@@ -207,10 +207,15 @@ class Text(ValueType):
     def bundled(self, values: list[Any]) -> Any:
         ends = list(accumulate(len(each or ()) for each in values))
         numbers = np.array([number for each in values for number in each or ()], np.int32)
-        return Texts(np.array([0, *ends[:-1]]), np.array(ends), numbers)
+        spans = np.array([0, *ends[:-1]]), np.array(ends)
+        if isinstance(values[0], ScoredTokens):  # which is bundled with no other
+            return ScoredTexts(*spans, numbers, np.zeros(1, np.int32), values[0].scores[None])
+        return Texts(*spans, numbers)
 
     def blank(self, column: Any, events: Any) -> None:
         column.ends[events] = column.starts[events]
+        if isinstance(column, ScoredTexts):
+            column.rows[events] = ABSENT
 
     def as_bags(self, variable: "Variable", column: Any) -> tuple[np.ndarray, ...]:
         lengths = column.ends - column.starts
@@ -225,7 +230,7 @@ class Text(ValueType):
         return dict(vars(column))
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray]) -> Any:
-        return Texts(**arrays)
+        return (ScoredTexts if "scores" in arrays else Texts)(**arrays)
 
 
 class FadingCounts(Text):

@@ -10,8 +10,10 @@ import numpy as np
 
 from usermodel.model.forest import Forest
 from usermodel.model.frozen import FrozenDict
+from usermodel.model.meaning import Meaning
 from usermodel.model.names import Names
 from usermodel.model.past import Past
+from usermodel.model.schema import NO_ENCODER
 from usermodel.model.terms import SUPPORT_EDGES, Coefficients, SparseRows, Term
 from usermodel.model.value_types import CATCH_ALL as CATCH_ALL
 from usermodel.model.value_types import ValueType
@@ -31,7 +33,8 @@ class Variable:
     None. `auto` names the settings that `fit` finds, and `counts` holds the events behind each
     row of a fitted table. `lineage` tells one fit's clusters from another's. `users` is the most
     that a log behind `vocabulary` had, and its last `provisional` tokens may be one person's.
-    Where `column` is a list, `fallbacks` holds all but its first.
+    Where `column` is a list, `fallbacks` holds all but its first. A text's `meaning` is what `fit`
+    made of its parent's descriptions and of its `encoder`.
 
     A variable with `effects` has `coefficients` in place of tables, and its `parents` and
     `previous` are the modelled variables in its terms. One with a `mixture` has counts of `pairs`
@@ -66,6 +69,8 @@ class Variable:
     known: str | None = None
     strength: float | None = None
     fixed: tuple[str, ...] = ()
+    describe: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    encoder: str | None = None
     vocabulary: tuple[str, ...] = ()
     provisional: int = 0
     users: int = 0
@@ -81,9 +86,11 @@ class Variable:
     centre: tuple[float, ...] = ()
     spread: tuple[float, ...] = ()
     forest: Forest | None = None
+    meaning: Meaning | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "counts", FrozenDict(self.counts))
+        object.__setattr__(self, "describe", FrozenDict(self.describe))
         object.__setattr__(self, "pairs", FrozenDict(self.pairs))
         sparse = (array for rows in self.pairs.values() for array in rows)
         tables = (self.table, self.transition, self.shares, *self.counts.values())
@@ -100,6 +107,8 @@ class Variable:
         given = [*(f"previous {name}" for name in self.previous), *self.parents, *self.inputs]
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
         lasts += f", per {self.per}" if self.per else ""
+        size += ", described" * bool(self.describe)
+        size += f", encoded by {self.encoder}" * (self.encoder not in (None, NO_ENCODER))
         derived = f", {self.past}" if self.past else ", a wait" * self.waits
         link = "effects of" if self.effects else "a mixture of" if self.mixture else "given"
         if terms := self.effects or self.mixture:
@@ -211,6 +220,8 @@ class Variable:
         keys = [*self.parts, "keep", "half_life", "weight"]
         keys += ["coefficients"] * bool(self.effects) + ["shares"] * bool(self.mixture)
         found = [key for key in keys if getattr(self, key) is None]
+        encoded = self.meaning and len(self.meaning.probe)
+        found += ["meaning"] * (self.encoder not in (None, NO_ENCODER) and not encoded)
         return found + ["bins"] * isinstance(self.bins, int)
 
     @cached_property

@@ -1,12 +1,14 @@
 """The events of a batch as they come in, and what comes of each."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from usermodel.argument_types import Event
 from usermodel.errors import LogError, UserModelError
 from usermodel.events.rows.fields import EventReader
 from usermodel.results.belief import Belief
+from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import user_of
 
 # The account, the belief after the event, and whether it counted; or why it was refused.
@@ -48,3 +50,14 @@ def arrivals_of(reader: EventReader, rows: Iterable[Any]) -> list[Arrival | User
         except UserModelError as error:
             found.append(error)
     return found
+
+
+def embed_ahead(live: EventFilter, arrivals: list[Arrival | UserModelError]) -> None:
+    """Give the encoders a batch's texts together, before any store is locked for them."""
+    found = []
+    for arrival in arrivals:
+        with suppress(UserModelError):  # which the event meets again in its turn
+            if isinstance(arrival, Arrival):
+                found.append(live.reader.read(arrival.event)[0])
+    for name, encoder in live.coder.encoders.items():
+        encoder.embed([text for each in found if isinstance(text := each.get(name), str)])

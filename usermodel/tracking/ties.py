@@ -41,7 +41,7 @@ def mark_of(codes: Any, others: Mapping[int, Any], label: str) -> bytes:
     """
     mark = crc32(codes, crc32(label.encode(errors="replace")) if label else 0)
     for number, value in others.items():
-        if type(value) is list:
+        if isinstance(value, list):
             value = sum(value)  # of tokens, whose order does not matter
         elif type(value) is np.ndarray:
             value = crc32(value.tobytes())

@@ -23,7 +23,7 @@ from usermodel.events.values import is_empty
 from usermodel.model.network import Network, check_network
 from usermodel.results.belief import Belief
 from usermodel.tracking import event_ids, forks, identity, layouts, merging, updates, usual
-from usermodel.tracking.arrivals import Arrival, Outcome, Read, arrivals_of
+from usermodel.tracking.arrivals import Arrival, Outcome, Read, arrivals_of, embed_ahead
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
 from usermodel.tracking.stores.memory import Memory
@@ -325,6 +325,8 @@ class Tracker(Upkeep):
         `plain`, only `read` can make sense of them.
         """
         shortcut, reader = self._usual, self._live.reader
+        if self._live.coder.encoders:
+            embed_ahead(self._live, read(reader, rows))
         batch = UsualBatch.of(shortcut.live, rows) if plain and shortcut else None
         arrivals = {} if batch else dict(enumerate(read(reader, rows)))
 

@@ -57,7 +57,8 @@ class EventLikelihoods:
     def __init__(self, parameters: Parameters) -> None:
         plan, alike = parameters.plan, dict[object, dict[int, Leaf]]()
         for leaf in parameters.leaves:
-            key = leaf.kind, leaf.span.start, leaf.weight, leaf.prepared.shape[1:]
+            apart = leaf.name if parameters.variables[leaf.number].meaning else None
+            key = leaf.kind, leaf.span.start, leaf.weight, leaf.prepared.shape[1:], apart
             alike.setdefault(key, {})[leaf.number] = leaf
         sizes = [family.size for family in plan.structure.families]
         self._parameters = parameters

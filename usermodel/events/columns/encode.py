@@ -32,6 +32,7 @@ def encode(network: Network, reader: Reader, threads: int | None = None) -> Evid
             return read_key(network[name], reader, bool(network.approximate))
         return reader.skeleton if name is None else code_variable(network[name], reader)
 
+    reader.threads = threads
     threads = thread_count(threads) if len(log) > _WORTH_THREADS else 1
     skeleton, *coded = spread(read, [None, *reader.hard], threads)
     values = dict(zip(reader.hard, coded, strict=True))

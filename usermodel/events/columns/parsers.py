@@ -15,7 +15,8 @@ from usermodel.events.columns.labels import Labels, read_labels
 from usermodel.events.columns.numbers import read_numbers
 from usermodel.events.columns.tokens import Tokens, read_tokens
 from usermodel.events.columns.vectors import read_vectors
-from usermodel.model.text import Texts
+from usermodel.events.encoders.scoring import score_column
+from usermodel.model.text import ScoredTexts, Texts
 from usermodel.model.variable import Variable
 
 if TYPE_CHECKING:
@@ -88,7 +89,10 @@ def _texts(variable: Variable, reader: "Reader") -> Texts:
     vocabulary = pa.array(variable.vocabulary, tokens.words.type)
     numbers = pc.index_in(tokens.words, vocabulary).fill_null(-1).to_numpy()[tokens.numbers]
     starts = np.append(0, np.cumsum(numbers >= 0))[tokens.starts]
-    return Texts(starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0])
+    coded = starts[tokens.texts], starts[tokens.texts + 1], numbers[numbers >= 0]
+    if variable.meaning:
+        return ScoredTexts(*coded, *score_column(variable, tokens, reader.threads))
+    return Texts(*coded)
 
 
 PARSERS = {

@@ -70,6 +70,7 @@ class Reader:
                 f"{self.log.name} has columns only for hidden variables, so nothing is observed."
             )
             warnings.warn(problem, LogWarning, stacklevel=3)
+        self.threads: int | None = None  # that an encoder may use
         self._raw: dict[str, Any] = {}
         self._refused = np.empty(0, np.int64)
 

@@ -24,7 +24,12 @@ class Tokens(NamedTuple):
     texts: np.ndarray  # the text of each row
     starts: np.ndarray
     numbers: np.ndarray
-    words: pa.Array
+    words: pa.Array  # the single words, and then the pairs
+    distinct: pa.Array
+
+    def worded(self) -> np.ndarray:
+        """The text of each row, or -1 where it has no word."""
+        return np.where(np.diff(self.starts)[self.texts] > 0, self.texts, -1)
 
     def counts(self) -> pa.Table:
         """Each `token`, with the `events` that have it."""
@@ -54,7 +59,7 @@ def read_tokens(log: Log, column: str) -> Tokens:
         pairs.indices.to_numpy() + np.int32(count),
         np.full(count + len(pairs.dictionary), -1, np.int32),
     )
-    return Tokens(labels.numbers, starts, numbers, pa.concat_arrays(names))
+    return Tokens(labels.numbers, starts, numbers, pa.concat_arrays(names), texts)
 
 
 def _folded(texts: pa.Array) -> pa.Array:

@@ -11,10 +11,11 @@ from usermodel.engine import SOFT
 from usermodel.errors import LogError, quote, suggest
 from usermodel.events import values as rules
 from usermodel.events.copies import copies_named
+from usermodel.events.encoders.scoring import encoder_of, score_text
 from usermodel.events.notation import number_in
 from usermodel.events.rows.fields import Values
 from usermodel.model.network import Network
-from usermodel.model.text import tokens
+from usermodel.model.text import ScoredTokens, tokens
 from usermodel.model.variable import Variable
 
 _SAFE = 2.0**53  # up to which an integer is its float
@@ -58,6 +59,8 @@ class EventCoder:
         }
         self._keys = {key: network[key] for key in network.structure.copy_keys}
         self._approximate = bool(network.approximate)
+        # An encoder that cannot be had is an error now, and not at some event.
+        self.encoders = {v.name: e for v in network.variables.values() if (e := encoder_of(v))}
 
     def copies_named(self, key: str, value: Any) -> list[str]:
         """The names of the copies that a value of a `per` key names, the main branch's last."""
@@ -162,6 +165,10 @@ def _text(variable: Variable, value: Any) -> tuple[int, Any]:
         return rules.ABSENT, None
     known = variable.word_numbers
     numbers = [known[each] for each in tokens(str(value)) if each in known]
+    if variable.meaning and (scores := score_text(variable, str(value))) is not None:
+        scored = ScoredTokens(numbers)
+        scored.scores = scores
+        return 0, scored
     return (0, numbers) if numbers else (rules.ABSENT, None)
 
 

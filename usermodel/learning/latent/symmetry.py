@@ -19,9 +19,10 @@ _SAMPLE = 50_000  # events on which restarts are compared
 
 
 def hidden_causes(network: Network) -> list[str]:
-    """The variables that others depend on, without those that are given or derived."""
+    """The variables that others depend on, without those that are given, derived or described."""
     needed = {name for v in network.variables.values() for name in (*v.parents, *v.previous)}
     given = {v.name for v in network.variables.values() if v.is_input or v.past}
+    given |= {v.parents[0] for v in network.variables.values() if v.meaning}
     return [name for name in network.variables if name in needed - given]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, quote, suggest
+from usermodel.model.descriptions import check_descriptions, described_fields, encoder_name
 from usermodel.model.file.coefficients import (
     named_levels,
     read_coefficients,
@@ -24,6 +25,7 @@ from usermodel.model.file.nested_tables import (
 )
 from usermodel.model.forest import read_forest
 from usermodel.model.kinds import KINDS, value_type_of
+from usermodel.model.meaning import read_meaning
 from usermodel.model.past import read_past
 from usermodel.model.schema import VariableKeys, read_keys
 from usermodel.model.term_arcs import sources_first, with_arcs, with_inherited_states
@@ -43,7 +45,7 @@ from usermodel.model.variable import EVIDENCE_ROLES, REPORTED_ROLES, WEEKDAYS, V
 _SETTINGS = ("keep", "half_life", "weight")
 _READ_LATER = (
     *("table", "transition", "counts", "bias", "coefficients", "shrinkage", "sd"),
-    *("shares", "pairs", "dimensions", "forest"),
+    *("shares", "pairs", "dimensions", "forest", "describe", "meaning"),
 )
 _MAX_COUNT = 1e100  # so that fitting on from them cannot overflow
 
@@ -57,6 +59,7 @@ def read_variables(written: Mapping[str, Any], target: str | None = None) -> dic
     outlines = with_inherited_states(_with_written_levels(outlines, keys))
     outlines |= {k: with_arcs(v, outlines) for k, v in outlines.items() if v.effects or v.mixture}
     check_arcs(outlines)
+    check_descriptions(outlines)
     outlines |= _tempered(outlines, keys, str(target)) if target in outlines else {}
     return {name: _with_numbers(outlines[name], each, outlines) for name, each in keys.items()}
 
@@ -149,6 +152,8 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
         found = _keywords(keys.table, len(keys.parents), f"{place_of(name)}, table")
         fields["vocabulary"] = tuple(dict.fromkeys(found))
     fields["states"] = _states(keys)
+    if keys.describe is not None:
+        fields |= described_fields(name, keys)
     variable = Variable(name, **fields)
     check_states(variable)
     return variable
@@ -213,6 +218,13 @@ def _with_numbers(
         tables |= read_mixture(variable, keys, outlines, place)
     elif keys.shares is not None:
         tables["shares"] = read_shares(variable, keys.shares, place)
+    if keys.meaning is not None:
+        if len(variable.parents) != 1:
+            refuse(variable.name, "a text with a `meaning` has one parent. Drop the others.")
+        meaning = read_meaning(
+            keys.meaning, outlines[variable.parents[0]].size, f"{place}, meaning"
+        )
+        tables["meaning"] = meaning if encoder_name(variable) else meaning.without_embeddings()
     if keys.bias is not None:
         where = f"{place_of(variable.name)}, bias"
         tables["bias"] = tuple(read_nested(keys.bias, [variable], (), read_number, where).tolist())

@@ -11,6 +11,7 @@ from usermodel.model.duration import write_duration
 from usermodel.model.file.coefficients import describe_coefficients
 from usermodel.model.file.nested_tables import write_nested
 from usermodel.model.kinds import KINDS
+from usermodel.model.meaning import describe_meaning
 from usermodel.model.past import describe_past
 from usermodel.model.terms import describe_terms
 from usermodel.model.variable import Variable
@@ -33,6 +34,10 @@ def describe_variable(
             keys |= {key: describe_terms(value)} if value else {}
         elif key == "column":
             keys[key] = [value, *variable.fallbacks] if variable.fallbacks else value
+        elif key == "describe":
+            keys |= {key: {state: list(each) for state, each in value.items()}} if value else {}
+        elif key == "meaning":
+            keys[key] = describe_meaning(value, arrays)
         elif key == "shares":
             keys[key] = value if arrays else value.tolist()
         elif key == "forest":

@@ -10,7 +10,7 @@ from usermodel.jit import kernel
 from usermodel.model.file.nested_tables import is_list, read_number
 from usermodel.model.kinds.discrete import Proportions
 from usermodel.model.kinds.kind import WRITTEN_STRENGTH, LeafKind, Prior, RowPlace, divide_or
-from usermodel.model.text import keyword
+from usermodel.model.text import ScoredTexts, keyword
 from usermodel.model.value_types import Text
 from usermodel.model.variable import Variable
 
@@ -91,6 +91,9 @@ class Words(Proportions, LeafKind):
         self, values: Any, slots: np.ndarray, prepared: np.ndarray, weight: float, out: np.ndarray
     ) -> None:
         _add_tokens(values.starts, values.ends, values.numbers, slots, prepared, weight, out)
+        if isinstance(values, ScoredTexts):
+            scores = values.scores.reshape(len(values.scores), len(prepared), out.shape[1])
+            _add_scores(values.rows, slots, scores, weight, out)
 
     def statistics(
         self, values: Any, slots: np.ndarray, table: np.ndarray, posterior: np.ndarray
@@ -127,6 +130,17 @@ def _add_tokens(
     for event in range(len(starts)):
         for position in range(starts[event], ends[event]):
             row = logs[slots[event], numbers[position]]
+            for state in range(len(row)):
+                out[event, state] += weight * row[state]
+
+
+@kernel
+def _add_scores(
+    rows: np.ndarray, slots: np.ndarray, scores: np.ndarray, weight: float, out: np.ndarray
+) -> None:
+    for event in range(len(rows)):
+        if rows[event] >= 0:
+            row = scores[rows[event], slots[event]]
             for state in range(len(row)):
                 out[event, state] += weight * row[state]
 

@@ -54,6 +54,7 @@ class ColumnUse(NamedTuple):
     remark: str
     size: int = 0
     steady: bool = False
+    scattered: bool = False  # it is left out only because its values are so many
 
     @property
     def words(self) -> bool:
@@ -128,7 +129,7 @@ class Appraiser:
         if lists:  # which a live event gives as lists, and so not as states
             return ColumnUse(None, "it holds lists")
         if distinct > _MOST_STATES or (distinct > _FEW and distinct > counts.sum() / 2):
-            return ColumnUse(None, f"its {distinct:,} values look like ids")
+            return ColumnUse(None, f"its {distinct:,} values look like ids", scattered=True)
         if mostly_own and counts.sum() >= _TELLING:
             return _IDENTIFIES
         return self._states(values, counts, held, guarded=True)._replace(steady=steady)
@@ -143,6 +144,11 @@ class Appraiser:
                 f"{self.log.name}: {quote(column)} cannot be predicted, as {use.remark}."
             )
         return use
+
+    def in_sentences(self, column: str) -> bool:
+        """Whether most of the column's distinct values are words with spaces between them."""
+        values = as_text(read_labels(self.log, column).distinct)
+        return bool(2 * matches(values, r"\pL\pP*\s+\pP*\pL|\p{Han}{4}").sum() > len(values))
 
     def filled(self, column: str) -> int:
         """How many rows have a value."""

@@ -1,6 +1,7 @@
 """Drafting a commented network from a log's columns."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from usermodel.argument_types import (
     DateOrder,
     DecimalMark,
+    FilePath,
     RowOrder,
     TableSource,
     TimeUnit,
@@ -21,7 +23,8 @@ from usermodel.events.usual_names import usual
 from usermodel.model.network import Network
 from usermodel.model.schema import NO_COLUMN, LogKeys, read_keys
 from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
-from usermodel.offline.drafting.goals import goal_lines
+from usermodel.offline.drafting.described import describing_lines, descriptions_from, with_encoders
+from usermodel.offline.drafting.goals import described_goal_lines, goal_lines
 from usermodel.offline.drafting.key_columns import Guesser
 from usermodel.offline.drafting.predictions import prediction_lines
 from usermodel.offline.drafting.text import as_yaml
@@ -34,6 +37,8 @@ def draft(
     goal: str | None = None,
     *,
     predict: str | None = None,
+    describe: Mapping[str, str | Sequence[str] | None] | Sequence[str] | FilePath | None = None,
+    encoder: FilePath | None = None,
     user: str | Sequence[str] | None = None,
     session: str | None = None,
     time: str | None = None,
@@ -62,6 +67,12 @@ def draft(
         for `fit` to find.
     predict
         A column to predict at each event, such as the action, in place of a goal.
+    describe
+        Each goal with a description or a list of examples; a list of the goals' names; or a YAML
+        file of either. `fit` then needs no labels.
+    encoder
+        The sentence encoder that reads the texts: a model on the Hugging Face hub, or a folder.
+        "none" chooses the light form, on the words alone. Drafting downloads nothing.
     user
         The user's column, or several to fall back on in turn; "none" if the log has none.
     session
@@ -107,7 +118,10 @@ def draft(
     >>> "target: action" in um.draft(log, predict="action")
     True
     """
-    if goal and predict:
+    described = None if describe is None else descriptions_from(describe)
+    if encoder and not described:
+        raise UserModelError("an encoder in a draft goes with descriptions. Describe the goals.")
+    if (goal or described) and predict:
         raise UserModelError("a draft is for a goal or for a column to predict. Name one of them.")
     options = {
         "user": user,
@@ -147,6 +161,8 @@ def draft(
     uses |= dict.fromkeys(echoes, ColumnUse(None, "it repeats the action"))
     if predicted and labels and labels != predicted:
         uses[labels] = ColumnUse(None, "it holds labels, which a live event will not have")
+    if described:
+        uses = with_encoders(uses, os.fspath(encoder) if encoder else None, appraiser)
     cues = [column for column, use in uses.items() if use.keys is not None]
     if not (cues := [predicted, *cues] if predicted else cues):
         raise LogError(
@@ -171,6 +187,10 @@ def draft(
     if predicted:
         acts = predicted == action
         lines += prediction_lines(predicted, appraiser.answer(predicted, acts), acts, uses)
+    elif described:
+        describing = describing_lines(described, labels, appraiser)
+        lasting = not reader.key_columns.keys().isdisjoint(("user", "session"))
+        lines += described_goal_lines(describing, labels, uses, action, lasting)
     else:
         lines += goal_lines(labels, uses, action, appraiser)
     return "\n".join(lines) + "\n"

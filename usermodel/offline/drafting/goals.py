@@ -1,6 +1,6 @@
 """The two forms of a draft for a goal: as the cause of its cues, or as an effect of inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
 from usermodel.offline.drafting.text import Namer, as_yaml, column_lines, key_lines
@@ -8,6 +8,8 @@ from usermodel.offline.drafting.text import Namer, as_yaml, column_lines, key_li
 _CLUSTERS = 4
 _MOST_HELD = 500  # joint states of the steady columns, which a tracker may have to sum over
 _FEW_LABELS, _MANY_LABELS = 200, 2000  # events
+_TARGET = "target: goal  # fit makes its choices for this variable"
+_CHANGING = ("    lasts: session", "    previous: [goal]  # it can change from event to event")
 
 
 def goal_lines(
@@ -33,16 +35,31 @@ def goal_lines(
         variables = _with_inputs(goal, uses)
     else:
         variables = _with_cues(goal, uses, action)
-    return ["target: goal  # fit makes its choices for this variable", "variables:", *variables]
+    return [_TARGET, "variables:", *variables]
 
 
-def _with_cues(goal: list[str], uses: Mapping[str, ColumnUse], action: str | None) -> list[str]:
-    named = Namer("goal")
-    lines = [
-        *goal,
-        "    lasts: session",
-        "    previous: [goal]  # it can change from event to event",
-    ]
+def described_goal_lines(
+    describing: list[str],
+    labels: str | None,
+    uses: Mapping[str, ColumnUse],
+    action: str | None,
+    lasting: bool,
+) -> list[str]:
+    """The same, for a goal with descriptions. It is `lasting` if the log says whose events are."""
+    goal = ["  goal:", "    role: goal"]
+    if labels not in (None, "goal"):
+        goal.append(f"    column: {as_yaml(labels)}  # labels may be missing")
+    kept = ["    lasts: session", "    keep: auto  # fit finds how often it changes"] * lasting
+    return [_TARGET, "variables:", *_with_cues(goal + describing, uses, action, kept)]
+
+
+def _with_cues(
+    goal: list[str],
+    uses: Mapping[str, ColumnUse],
+    action: str | None,
+    memory: Sequence[str] = _CHANGING,
+) -> list[str]:
+    named, lines = Namer("goal"), [*goal, *memory]
     for column, use in _within_budget(dict(uses)).items():
         lines += column_lines(column, named(column), "action" if column == action else "cue", use)
         if use.keys is not None:

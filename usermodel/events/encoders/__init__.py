@@ -1,0 +1,1 @@
+"""Sentence encoders: finding one, running it, and scoring texts by their meaning."""

@@ -1,0 +1,1 @@
+"""Learning what texts say of states that are described in words."""

@@ -1,0 +1,150 @@
+"""The stage of `fit` that learns the texts of described variables, before EM learns the rest."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from usermodel import engine
+from usermodel.caught_warnings import caught_warnings
+from usermodel.engine import Evidence
+from usermodel.errors import LogError, listing, quote
+from usermodel.events.columns.encode import encode
+from usermodel.events.columns.reader import Reader
+from usermodel.events.encoders.encoder import Encoder, opened
+from usermodel.events.encoders.finding import find
+from usermodel.events.skipped_events import on_possible
+from usermodel.events.values import LogWarning
+from usermodel.learning import weights
+from usermodel.learning.censoring import Censor
+from usermodel.learning.described.self_training import Scored, self_trained
+from usermodel.learning.described.texts import TextCue
+from usermodel.learning.described.trust import USUAL_TRUST, USUAL_WEIGHT, trusted
+from usermodel.learning.folds import folds_of
+from usermodel.learning.priors import Priors, faded
+from usermodel.model.descriptions import encoder_name, text_cues
+from usermodel.model.kinds import KINDS
+from usermodel.model.network import Network
+from usermodel.model.variable import Variable
+from usermodel.progress import Progress
+
+MOST_EVENTS = 200_000  # that the texts are learnt from, besides as many labelled ones
+_MOST_SCORES = 16e6  # events times states
+_CAUTIOUS = 0.3  # the `auto` weight of the variable's other cues, until labels say more
+
+
+def with_meanings(network: Network, reader: Reader, forget: float, censor: Censor) -> Network:
+    """The network with its described texts learnt, and marked `fixed` so that EM leaves them."""
+    for name, cues in text_cues(network.variables).items():
+        if cues := [cue for cue in cues if cue in reader.hard]:
+            network = network.with_variables(_learn(network, name, cues, reader, forget, censor))
+    return network
+
+
+def _learn(
+    network: Network, name: str, texts: list[str], reader: Reader, forget: float, censor: Censor
+) -> list[Variable]:
+    threads, variable = censor.threads, network[name]
+    plain = network.with_variables(replace(v, meaning=None) for v in network.variables.values())
+    plain = plain.with_variables([_simply_kept(variable)])
+    with caught_warnings(LogWarning):  # the fit itself will warn
+        whole = encode(plain, reader, threads)
+        priors = Priors(plain, whole, forget)
+        first = KINDS["words"].first_weight
+        start = weights.weighted(
+            priors.start,
+            {v: first if "weight" in network[v].auto else _weight(network[v]) for v in texts},
+        )
+        evidence, events = _sample(start, name, reader, whole, censor)
+    labels = evidence.values.get(name, np.full(len(evidence), -1))
+    _check_start(variable, labels, reader)
+    cues = [
+        TextCue(
+            faded(network[text], 1 - forget),
+            variable,
+            reader.raw(network[text]),
+            whole.values[text],
+            events,
+            _encoder(network[text]),
+            threads,
+        )
+        for text in texts
+    ]
+    if all((cue.rows < 0).all() for cue in cues) and not all(v.variable.meaning for v in cues):
+        raise LogError(f"{reader.log.name} has no words in {listing(texts)} to learn from.")
+    lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
+    run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
+    anchored = [cue.anchored(labels, run) for cue in cues]
+    described = [cue.described_scores(each) for cue, each in zip(cues, anchored, strict=True)]
+    sample = Scored(evidence, {cue.variable.name: cue.rows for cue in cues}, variable.size)
+    with Progress("Learning the texts") as advance:
+        moving, guesses = self_trained(
+            priors, start, name, sample, cues, described, threads, advance
+        )
+    found = trusted(moving, name, sample, cues, guesses, run, threads)
+    weight, trust = found or (USUAL_WEIGHT, USUAL_TRUST)
+    learnt = []
+    for cue, each in zip(cues, anchored, strict=True):
+        own = cue.fitted(each, cue.learn(guesses), trust)
+        if own.weight is None or (found and "weight" in own.auto):
+            own = replace(own, weight=weight)
+        learnt.append(replace(own, fixed=("table",), auto=()))
+    others = [v for v in network.variables.values() if name in v.parents and v.name not in texts]
+    return learnt + [replace(each, weight=_CAUTIOUS) for each in others if each.weight is None]
+
+
+def _simply_kept(variable: Variable) -> Variable:
+    """A state is kept or drawn afresh, as a learnt transition would make stages of some."""
+    if variable.name not in variable.previous or variable.effects or "transition" in variable.fixed:
+        return variable
+    if variable.transition is not None and "transition" not in variable.counts:
+        return variable
+    counts = {key: each for key, each in variable.counts.items() if key != "transition"}
+    auto = (*variable.auto, "keep")
+    return replace(variable, previous=(), transition=None, keep=None, auto=auto, counts=counts)
+
+
+def _weight(variable: Variable) -> float:
+    return float(variable.weight or 0)
+
+
+def _sample(
+    start: Network, name: str, reader: Reader, whole: Evidence, censor: Censor
+) -> tuple[Evidence, np.ndarray]:
+    """The events that count of some users, and labelled ones of the rest; and their rows."""
+
+    def checked(counted: Evidence, rows: np.ndarray) -> tuple[Evidence, np.ndarray]:
+        engine.filter(start, counted, (), censor.threads)
+        counted = censor(start, reader, counted, rows)
+        most = min(MOST_EVENTS, int(_MOST_SCORES / start[name].size))
+        chosen = folds_of(start, counted, 1, weights.ENOUGH, most) == 0
+        chosen &= np.cumsum(chosen) <= 2 * most  # one user may have them all
+        labelled = np.flatnonzero(counted.present(start[name]) & ~chosen)
+        chosen[labelled[:: -(-max(len(labelled), 1) // most)]] = True
+        return counted[np.flatnonzero(chosen)], rows[chosen]
+
+    return on_possible(checked, start, reader, whole, censor.on_impossible)[0]
+
+
+def _check_start(variable: Variable, labels: np.ndarray, reader: Reader) -> None:
+    if not (variable.describe or variable.counts or (labels >= 0).any()):
+        raise LogError(
+            f"{reader.log.name} has no labels of {quote(variable.name)}, so an encoder has nothing "
+            "to start from. Add `describe` to it, or drop the `encoder` to find clusters."
+        )
+
+
+def _encoder(text: Variable) -> Encoder | None:
+    """Only a network that has yet to be fitted with its encoder may download it."""
+    if name := encoder_name(text):
+        revision = text.meaning.revision if text.meaning else None
+        return opened(find(name, revision, download="meaning" in text.unknowns))
+    if text.encoder is None:
+        warnings.warn(
+            f"{quote(text.name)} names no `encoder`, so descriptions are matched by their words "
+            "alone, which is less accurate. Name one, such as Xenova/all-MiniLM-L6-v2, or choose "
+            "this light form with `encoder: none`.",
+            LogWarning,
+            stacklevel=2,
+        )
+    return None

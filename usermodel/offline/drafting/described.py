@@ -1,0 +1,69 @@
+"""A draft whose goals are described in words."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from usermodel.errors import LogError, NetworkError, UserModelError, listing
+from usermodel.events.columns.labels import read_labels
+from usermodel.learning.completion import seen_states
+from usermodel.learning.survey import spellings
+from usermodel.model.descriptions import Descriptions, read_descriptions
+from usermodel.model.file.yaml_file import read_yaml
+from usermodel.model.names import Names
+from usermodel.model.schema import NO_ENCODER
+from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
+from usermodel.offline.drafting.text import as_yaml
+
+_SUGGESTED = "Xenova/all-MiniLM-L6-v2"
+
+
+def descriptions_from(given: Any) -> Descriptions:
+    """From a mapping, a list of names, or a YAML file of either."""
+    if not isinstance(given, str | os.PathLike):
+        return read_descriptions("goal", given)
+    try:
+        return read_descriptions("goal", read_yaml(Path(given).expanduser()))
+    except OSError as error:
+        raise UserModelError(
+            f"{given}: cannot read the descriptions: {error.strerror or error}."
+        ) from None
+    except UserModelError as error:
+        raise NetworkError(f"{given}: {error}") from None
+
+
+def describing_lines(
+    described: Descriptions, labels: str | None, appraiser: Appraiser
+) -> list[str]:
+    """The goal's `describe`, with any other goals that the log's labels name."""
+    lines = [
+        "    describe:  # a description, or a list of examples; with neither, the name is used"
+    ]
+    for state, texts in described.items():
+        words = f" {as_yaml(texts[0] if len(texts) == 1 else texts)}" if texts else ""
+        lines.append(f"      {as_yaml(state)}:{words}")
+    names = Names(list(described))
+    for state in seen_states(spellings(read_labels(appraiser.log, labels))) if labels else ():
+        lines += [f"      {as_yaml(state)}:  # a label in the log"] * (not names.candidates(state))
+    return [*lines, "    # otherwise: other  # a state for text that fits no description"]
+
+
+def with_encoders(
+    uses: Mapping[str, ColumnUse], encoder: str | None, appraiser: Appraiser
+) -> dict[str, ColumnUse]:
+    """Sentences are words even if they are few, and are read by the encoder. Paths are not."""
+    found, texts = dict(uses), [column for column, use in uses.items() if use.words]
+    usable = [column for column, use in uses.items() if use.keys is not None or use.scattered]
+    prose = [column for column in texts if appraiser.in_sentences(column)]
+    prose = prose or [column for column in usable if appraiser.in_sentences(column)] or texts
+    if not prose:
+        raise LogError(
+            f"{appraiser.log.name} has no column of text to compare the descriptions with, among "
+            f"{listing(appraiser.log.columns)}."
+        )
+    for column in texts:
+        found[column] = uses[column]._replace(keys={"kind": "words", "encoder": NO_ENCODER})
+    remark = f"add `encoder: {_SUGGESTED}` to match by meaning, which is more accurate"
+    keys = {"kind": "words"} | ({"encoder": encoder} if encoder else {})
+    return found | dict.fromkeys(prose, ColumnUse(keys, "free text" if encoder else remark))

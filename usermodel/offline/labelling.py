@@ -1,0 +1,129 @@
+"""Choosing the events that are most worth a label."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from usermodel.argument_types import TableSource
+from usermodel.engine import Evidence, Timeline, by_label, lifetimes
+from usermodel.errors import UserModelError, check_count, quote
+from usermodel.events.columns.reader import Reader
+from usermodel.events.columns.tokens import Tokens
+from usermodel.model.network import Network, check_network
+from usermodel.model.variable import EVIDENCE_ROLES
+from usermodel.offline.replay_job import ReplayJob
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from polars import DataFrame
+
+
+def suggest_labels(
+    network: Network,
+    log: TableSource,
+    target: str | None = None,
+    *,
+    count: int = 25,
+    threads: int | None = None,
+) -> "pd.DataFrame | DataFrame":
+    """The unlabelled events whose labels should teach the network most.
+
+    A label settles a stretch of events that seem to share a state, so a stretch is worth the errors
+    that the network expects in it. The states take turns to offer their most doubtful stretches, so
+    that the labels cover them all. The log is read whole, in memory.
+
+    Parameters
+    ----------
+    network
+        A fitted network.
+    log
+        The events: a pandas, Polars or Arrow table; a file, folder or pattern; or "-" for standard
+        input. Its labels count as evidence.
+    target
+        The variable to label. By default it is the network's target, or its goal.
+    count
+        The most events to give.
+    threads
+        The number of threads, by default one a core. Results do not depend on it.
+
+    Returns
+    -------
+    table
+        Those rows of the log, the most useful first, with `event:row` (the position in the log,
+        from 0), `event:guess` and `event:probability`. A pandas frame keeps its index.
+
+    Raises
+    ------
+    NetworkError
+        If the network has not been fitted.
+    LogError
+        If the log cannot be read, or does not suit the network.
+    UserModelError
+        If the target is an input or has no states.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> log = um.simulate(network, users=10, events=20)
+    >>> list(um.suggest_labels(network, log, count=3).columns[-3:])
+    ['event:row', 'event:guess', 'event:probability']
+    """
+    check_count("count", count)
+    name = check_network(network).goal(target)
+    if network[name].derive:
+        raise UserModelError(f"{quote(name)} is derived, so it takes no labels.")
+    job = ReplayJob.of(network, "smooth", None, name)._replace(threads=threads)
+    _, reader, evidence, inferred, skipped, _ = job.run(Reader(network, log).log)
+    guesses, probabilities = inferred.targets[name]
+    guess, sure = guesses[0], probabilities.max(axis=0, initial=0)
+    variable = network[name]
+    stretches = _stretches(lifetimes(network, evidence, variable.lasts, variable.per), guess)
+    worth = np.bincount(stretches, np.where(skipped, 0, 1 - sure))[stretches]
+    telling, texts = _telling(network, reader, evidence)
+    rows = np.flatnonzero(~(evidence.present(variable) | skipped) & (worth > 0))
+    rows = rows[np.lexsort((-telling[rows], -worth[rows], telling[rows] == 0))]
+    for kinds in (stretches, texts):
+        rows = rows[np.sort(np.unique(kinds[rows], return_index=True)[1])]
+    rows = rows[np.lexsort((_turns(guess[rows]), telling[rows] == 0))][:count]
+    chosen = reader.log[rows]
+    columns = {column: chosen.given(column) for column in chosen.frame.columns}
+    return chosen.answer(
+        columns
+        | {
+            "event:row": rows,
+            "event:guess": pa.array(variable.states, pa.large_string()).take(guess[rows]),
+            "event:probability": sure[rows],
+        }
+    )
+
+
+def _stretches(lives: Timeline, guess: np.ndarray) -> np.ndarray:
+    """Each event's number among the runs of one guess, within one life of the variable."""
+    numbers = np.empty(len(guess), np.int64)
+    numbers[lives.rows] = np.cumsum(
+        (lives.steps() == 0) | (np.diff(guess[lives.rows], prepend=-1) != 0)
+    )
+    return numbers
+
+
+def _telling(network: Network, reader: Reader, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """How many values and tokens each event shows; and a number that those of one text share."""
+    telling, texts = np.zeros(len(evidence)), np.arange(len(evidence))
+    for variable in (network[name] for name, column in reader.hard.items() if column):
+        if isinstance(raw := reader.raw(variable), Tokens):
+            telling += np.diff(raw.starts)[raw.texts]
+            texts = np.where(
+                (texts >= 0) & (raw.worded() >= 0), texts.min(initial=0) - 1 - raw.texts, texts
+            )
+        elif variable.role in (*EVIDENCE_ROLES, "input"):
+            telling += evidence.present(variable)
+    return telling, texts
+
+
+def _turns(states: np.ndarray) -> np.ndarray:
+    """How many earlier entries have each one's state."""
+    runs = by_label(states.astype(np.int32), int(states.max(initial=-1)) + 1)
+    turns = np.empty(len(states), np.int64)
+    turns[runs.rows] = runs.steps()
+    return turns
