@@ -14,13 +14,18 @@ import usermodel as um
 # The log, its ready network, the least accuracy and the most log-loss.
 TARGETS = [("star", "dialogue", 0.917, 0.29), ("sgd", "conversation", 0.968, float("inf"))]
 
+
+def dialogue_log(data, name):
+    """The turns that have both a text and a goal."""
+    path = data / "logs" / f"{name}.csv.gz"
+    log = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+    return log.dropna(subset=["text", "goal"])
+
+
 if __name__ == "__main__":
     missed = False
     for name, network, accuracy, log_loss in TARGETS:
-        path = Path(sys.argv[1]) / "logs" / f"{name}.csv.gz"
-        log = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False).dropna(
-            subset=["text", "goal"]
-        )
+        log = dialogue_log(Path(sys.argv[1]), name)
         start = time.perf_counter()
         fitted = um.fit(um.load(network), log[log["user"] % 5 != 0])
         seconds = time.perf_counter() - start

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from polars import DataFrame
 
+_TYPICAL = 4  # so that a guess of 0.8 is worth most
+
 
 def suggest_labels(
     network: Network,
@@ -29,9 +31,10 @@ def suggest_labels(
 ) -> "pd.DataFrame | DataFrame":
     """The unlabelled events whose labels should teach the network most.
 
-    A label settles a stretch of events that seem to share a state, so a stretch is worth the errors
-    that the network expects in it. The states take turns to offer their most doubtful stretches, so
-    that the labels cover them all. The log is read whole, in memory.
+    A label settles a stretch of events that seem to share a state. A stretch is worth most if it is
+    long, and its state is likely but not sure: the most doubtful events are mostly oddities, whose
+    labels teach little. The states take turns, so that the labels cover them all. The log is read
+    whole, in memory.
 
     Parameters
     ----------
@@ -79,7 +82,7 @@ def suggest_labels(
     guess, sure = guesses[0], probabilities.max(axis=0, initial=0)
     variable = network[name]
     stretches = _stretches(lifetimes(network, evidence, variable.lasts, variable.per), guess)
-    worth = np.bincount(stretches, np.where(skipped, 0, 1 - sure))[stretches]
+    worth = np.bincount(stretches, np.where(skipped, 0, sure**_TYPICAL * (1 - sure)))[stretches]
     telling, texts = _telling(network, reader, evidence)
     rows = np.flatnonzero(~(evidence.present(variable) | skipped) & (worth > 0))
     rows = rows[np.lexsort((-telling[rows], -worth[rows], telling[rows] == 0))]

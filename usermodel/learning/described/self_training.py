@@ -18,6 +18,7 @@ from usermodel.model.network import Network
 from usermodel.model.text import ScoredTexts
 
 ROUNDS = 15
+_EVENING = 0.65
 _STEPS = 20  # of EM on how long the variable lasts
 
 
@@ -113,11 +114,11 @@ def _moving(
 
 
 def _evened(network: Network, priors: Priors, name: str) -> Network:
-    """With the root of the shares so far, or the common states would swallow the rare ones."""
+    """With a root of the shares so far, or the common states would swallow the rare ones."""
     variable = network[name]
     if variable.table is None or priors.given[name].table is not None:
         return network
-    roots = np.sqrt(variable.table * variable.counts["table"][..., None] + 5)
+    roots = (variable.table * variable.counts["table"][..., None] + 5) ** _EVENING
     return network.with_variables([replace(variable, table=roots / roots.sum(-1, keepdims=True))])
 
 

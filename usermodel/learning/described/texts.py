@@ -1,7 +1,6 @@
 """One text cue over a sample of a log: its anchors, and what it learns from guessed states."""
 
 from dataclasses import replace
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +9,18 @@ from scipy.sparse import csr_array
 from usermodel.events.columns.tokens import Tokens
 from usermodel.events.encoders.encoder import Encoder, unit
 from usermodel.events.encoders.scoring import is_same, keywords_in
-from usermodel.model.descriptions import catch_all_of, name_in_words, texts_of
-from usermodel.model.keywords import Keywords
+from usermodel.learning.described.wording import Wording
+from usermodel.model.descriptions import catch_all_of
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.kind import Prior
 from usermodel.model.meaning import Meaning, nearness
-from usermodel.model.text import Texts, words_in
+from usermodel.model.text import Texts
 from usermodel.model.variable import Variable
 
 # Scores are on the scale of a token's log-likelihood, as the cue's weight applies to them all.
 _KEYWORD, _KEYWORD_ALONE = 10.0, 13.0  # of a rare keyword, with an encoder and without
 _ANCHOR = 40.0  # of a cosine
 _LINEAR = 1 / 3
-_RARE = 4.0  # the inverse document frequency from which a keyword counts in full
 _SMOOTHING = 0.3  # imagined occurrences, in each state, of a token of the mean frequency
 _EXAMPLE = 0.5  # of a description, is what a labelled text counts in an anchor
 _LONG_RUN = 10  # events
@@ -71,26 +69,22 @@ class TextCue:
         shape = len(used), len(variable.vocabulary)
         self._tokens = csr_array((ones, numbers, np.append(0, np.cumsum(lengths))), shape)
 
-        described = texts_of(parent)
-        self._digest = blake2b(repr(described).encode(), digest_size=8).hexdigest()
-        words = [_words_of(parent, number, each) for number, each in enumerate(described)]
-        self._keywords = Keywords(sorted(set().union(*words)))
+        wording = Wording(parent)
+        self._keywords, self._digest = wording.keywords, wording.digest
         self._matches = keywords_in(self._keywords, tokens)[used]
-        self._keyword_scores = self._weigh_keywords(words)
-
         self._embeddings = np.zeros((len(used), 0), np.float32)
-        self._directions = np.zeros((parent.size, 0))
         if encoder:
             self._embeddings = encoder.embed(tokens.distinct.take(used).to_pylist(), threads)
         self._centre = self._mean(self._embeddings)
         self._precision = self._inverse_covariance()
+        self._directions, near = np.zeros((parent.size, 0)), None
         if encoder:
-            self._directions = self._described(encoder, described, threads)
+            self._directions = wording.directions(encoder, self._centre, threads)
+            near = encoder.embed(self._keywords.words, threads) @ unit(self._directions).T
+        self._keyword_scores = wording.keyword_scores(self._uses @ self._matches, len(worded), near)
+        self._keyword_scores *= _KEYWORD if encoder else _KEYWORD_ALONE
 
-        earlier = variable.meaning
-        usable = earlier and earlier.described == self._digest
-        usable = usable and earlier and (is_same(encoder, earlier) if encoder else True)
-        self._earlier = earlier if usable and earlier.keywords == self._keywords.words else None  # type: ignore[union-attr]
+        self._earlier = variable.meaning if self._goes_on_from(variable.meaning) else None
         before = self._earlier.events if self._earlier else 0.0
         self._share = len(worded) / max(len(worded) + before, 1)  # of this log, in all so far
         self._earlier_scores = (1 - self._share) * self._scores(self._earlier) if before else 0.0
@@ -98,26 +92,11 @@ class TextCue:
     def _mean(self, values: np.ndarray) -> np.ndarray:
         return (self._uses / max(self._uses.sum(), 1)).astype(values.dtype) @ values
 
-    def _weigh_keywords(self, words: list[set[str]]) -> np.ndarray:
-        """A keyword counts by its rarity in the log and in descriptions. Long ones gain nothing."""
-        has = np.array([[word in each for each in words] for word in self._keywords.words], float)
-        has = has.reshape(-1, len(words))
-        rarity = np.log((self._uses.sum() + _LONG_RUN) / (self._uses @ self._matches + 0.5))
-        scores = has * (np.minimum(rarity / _RARE, 1) / has.sum(axis=1) ** 0.25)[:, None]
-        scores /= np.maximum(np.linalg.norm(scores, axis=0), 1)
-        return scores * (_KEYWORD if self.encoder else _KEYWORD_ALONE)
-
-    def _described(
-        self, encoder: Encoder, described: list[tuple[str, ...]], threads: int | None
-    ) -> np.ndarray:
-        """Each description's embedding, less what they all share."""
-        embeddings = encoder.embed([text for each in described for text in each], threads)
-        counts = np.array(list(map(len, described)))
-        found = np.zeros((len(described), len(encoder.probe)))
-        np.add.at(found, np.repeat(np.arange(len(counts)), counts), embeddings)
-        found = unit(found)
-        shared = (found.sum(axis=0) + self._centre) / (np.count_nonzero(counts) + 1)
-        return (found - shared) * (counts > 0)[:, None]
+    def _goes_on_from(self, earlier: Meaning | None) -> bool:
+        """Whether an earlier fit had these descriptions and this encoder."""
+        if not earlier or (self.encoder and not is_same(self.encoder, earlier)):
+            return False
+        return (earlier.described, earlier.keywords) == (self._digest, self._keywords.words)
 
     def _inverse_covariance(self) -> np.ndarray:
         """Of all the texts, as that within states would only confirm the first guesses."""
@@ -228,12 +207,3 @@ class TextCue:
         if "table" in variable.fixed:
             return variable
         return replace(variable, table=learnt.words.table, counts={"table": learnt.words.worth})
-
-
-def _words_of(parent: Variable, number: int, texts: tuple[str, ...]) -> set[str]:
-    """The keywords of a state: those of its description, and of its name."""
-    named = texts and number != catch_all_of(parent)
-    name = name_in_words(parent.levels[number]) if named else ""
-    return {word for text in (name, *texts) for word in words_in(text)} - set(
-        filter(str.isdecimal, name.split()) if name not in texts else ()
-    )

@@ -230,8 +230,12 @@ class Guesser:
         place = users.index(finer.coarse)
         return [*users[:place], finer.name, *users[place:]]
 
+    def _holds_sentences(self, column: str) -> bool:
+        """Whether many of its values have more words than a name does."""
+        return bool(matches(self._values(column), r"^\s*(\S+\s+){4}\S").mean() > 1 / 3)
+
     def _user_by_values(self, columns: list[str]) -> str:
-        possible = [column for column in columns if self._could_be_people(column)]
+        possible = [c for c in columns if self._could_be_people(c) and not self._holds_sentences(c)]
         plain = [column for column in possible if matches(self._values(column), _PERSON).all()]
         if len(plain) == 1 and self._is_full(plain[0]):
             return plain[0]

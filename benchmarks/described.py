@@ -1,0 +1,82 @@
+"""Goals that are described only by their names, with 0, 1 and 5 labelled turns for each.
+
+Usage: python benchmarks/described.py DATA, where DATA/logs has star.csv.gz and sgd.csv.gz.
+It downloads the encoder, of 90 MB.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from real_logs import dialogue_log
+
+import usermodel as um
+
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+# The log, the goal's `keep`, and the least accuracy with no labels.
+TARGETS = [("star", 1.0, 0.82), ("sgd", 0.85, 0.65)]
+DRAWS = 3  # of the labelled turns
+
+
+def network_for(goals, keep, encoder):
+    goal = {"role": "goal", "lasts": "session", "keep": keep, "describe": goals}
+    text = {"role": "cue", "kind": "words", "parents": ["goal"], "encoder": encoder}
+    return um.Network.from_dict({"variables": {"goal": goal, "text": text}})
+
+
+def labelled(log, rows):
+    return log.assign(goal=log["goal"].where(log.index.isin(rows)))
+
+
+def timed(call, *given, **options):
+    start = time.perf_counter()
+    return call(*given, **options), time.perf_counter() - start
+
+
+def curve(name, keep, least):
+    log = dialogue_log(Path(sys.argv[1]), name)
+    train, test = log[log["user"] % 5 != 0], log[log["user"] % 5 == 0]
+    goals, unlabelled = sorted(log["goal"].unique()), labelled(train, [])
+    encoded, light = (network_for(goals, keep, each) for each in (ENCODER, "none"))
+    um.fetch_encoders(encoded)
+    first, seconds = timed(um.fit, encoded, unlabelled)
+    print(f"{name}: {len(train):,} turns fitted in {seconds:.0f} s;", end=" ")
+    print(f"light in {timed(um.fit, light, unlabelled)[1]:.1f} s")
+    for form, network in (("encoder", first), ("light", first.with_encoder(None))):
+        tracker, some = um.Tracker(network), test.drop_duplicates("text")["text"][-1000:]
+        live = np.median([timed(tracker.observe, "ann", {"text": text})[1] for text in some])
+        seconds = timed(um.replay, network, test, hide="goal")[1]
+        print(
+            f"  {form}: a live turn takes {live * 1e3:.2f} ms; {len(test) / seconds:,.0f} turns/s replayed"
+        )
+
+    def scores(rows):
+        fitted = um.fit(encoded, labelled(train, rows))
+        forms = fitted, fitted.with_encoder(None), um.fit(light, labelled(train, rows))
+        return [(s.accuracy, s.log_loss) for s in (um.evaluate(each, test) for each in forms)]
+
+    def show(title, draws):
+        found = np.mean([scores(rows) for rows in draws], axis=0)
+        print(f"  {title}:", " | ".join(f"{accuracy:.3f}, {loss:.2f}" for accuracy, loss in found))
+        return found[:, 0]
+
+    print("  accuracy and log-loss with the encoder | dropped after the fit | never used")
+    shuffled = [train.sample(frac=1, random_state=seed) for seed in range(DRAWS)]
+    found = [show("no labels", [[]])]
+    for count in (1, 5):
+        found.append(
+            show(f"{count} a goal", [s.groupby("goal").head(count).index for s in shuffled])
+        )
+    found.append(show("all labels", [train.index]))
+    count = 3 * len(goals)
+    show(f"{count} at random", [each.index[:count] for each in shuffled])
+    show(f"{count} suggested", [um.suggest_labels(first, unlabelled, count=count).index])
+    met = found[0][0] >= least and all(each[0] >= each[2] for each in found)
+    print(f"  at least {least}, and never worse than with no encoder: {'met' if met else 'MISSED'}")
+    return met
+
+
+if __name__ == "__main__":
+    results = [curve(*each) for each in TARGETS]
+    raise SystemExit(not all(results))
