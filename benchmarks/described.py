@@ -47,9 +47,7 @@ def curve(name, keep, least):
         tracker, some = um.Tracker(network), test.drop_duplicates("text")["text"][-1000:]
         live = np.median([timed(tracker.observe, "ann", {"text": text})[1] for text in some])
         seconds = timed(um.replay, network, test, hide="goal")[1]
-        print(
-            f"  {form}: a live turn takes {live * 1e3:.2f} ms; {len(test) / seconds:,.0f} turns/s replayed"
-        )
+        print(f"  {form}: {live * 1e3:.2f} ms a live turn; {len(test) / seconds:,.0f}/s in replay")
 
     def scores(rows):
         fitted = um.fit(encoded, labelled(train, rows))

@@ -58,6 +58,8 @@ def _learn(
         evidence, events = _sample(start, name, reader, whole, censor)
     labels = evidence.values.get(name, np.full(len(evidence), -1))
     _check_start(variable, labels, reader)
+    lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
+    run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
     cues = [
         TextCue(
             faded(network[text], 1 - forget),
@@ -65,6 +67,7 @@ def _learn(
             reader.raw(network[text]),
             whole.values[text],
             events,
+            run,
             _encoder(network[text]),
             threads,
         )
@@ -72,16 +75,14 @@ def _learn(
     ]
     if all((cue.rows < 0).all() for cue in cues) and not all(v.variable.meaning for v in cues):
         raise LogError(f"{reader.log.name} has no words in {listing(texts)} to learn from.")
-    lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
-    run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
-    anchored = [cue.anchored(labels, run) for cue in cues]
+    anchored = [cue.anchored(labels) for cue in cues]
     described = [cue.described_scores(each) for cue, each in zip(cues, anchored, strict=True)]
     sample = Scored(evidence, {cue.variable.name: cue.rows for cue in cues}, variable.size)
     with Progress("Learning the texts") as advance:
         moving, guesses = self_trained(
             priors, start, name, sample, cues, described, threads, advance
         )
-    found = trusted(moving, name, sample, cues, guesses, run, threads)
+    found = trusted(moving, name, sample, cues, guesses, threads)
     weight, trust = found or (USUAL_WEIGHT, USUAL_TRUST)
     learnt = []
     for cue, each in zip(cues, anchored, strict=True):

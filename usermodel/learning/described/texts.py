@@ -20,9 +20,11 @@ from usermodel.model.variable import Variable
 # Scores are on the scale of a token's log-likelihood, as the cue's weight applies to them all.
 _KEYWORD, _KEYWORD_ALONE = 10.0, 13.0  # of a rare keyword, with an encoder and without
 _ANCHOR = 40.0  # of a cosine
-_LINEAR = 1 / 3
+_LINEAR, _STEADY_LINEAR = 1 / 3, 0.5
 _SMOOTHING = 0.3  # imagined occurrences, in each state, of a token of the mean frequency
-_EXAMPLE = 0.5  # of a description, is what a labelled text counts in an anchor
+_STEADY_SMOOTHING, _STEADY_ANCHOR = 0.7, 0.6
+_ENOUGH_LABELS = 5  # for each state, which halve a steady one's anchor
+_EXAMPLE = 0.5  # of a description, is what a labelled text counts in an anchor, if it is alone
 _LONG_RUN = 10  # events
 _CATCH_ALL = 0.5  # of the usual score of the best description, is the catch-all's score
 
@@ -50,10 +52,18 @@ class TextCue:
         tokens: Tokens,
         coded: Texts,
         events: np.ndarray,
+        run: float,
         encoder: Encoder | None,
         threads: int | None,
     ) -> None:
-        """`tokens` and `coded` are of the whole log, and `events` are the sample's rows of it."""
+        """`tokens` and `coded` are of the whole log, and `events` are the sample's rows of it.
+
+        `run` is the usual count of events in a life of the parent.
+        """
+        self._run = min(run, _LONG_RUN)
+        # Where one state holds for many texts, an anchor's bias adds up over them, and rare tokens
+        # learn a session's guess by heart. So both count for less.
+        self._steady = parent.unchanging and run > 2
         self.variable, self.parent, self.encoder = variable, parent, encoder
         rows = tokens.worded()[events]
         worded = np.flatnonzero(rows >= 0)
@@ -109,22 +119,19 @@ class TextCue:
         variance = max(np.trace(covariance), 0.1) / max(size, 1)
         return np.linalg.inv((1 - shrinkage) * covariance + shrinkage * variance * np.eye(size))
 
-    def anchored(self, labels: np.ndarray, run: float) -> Meaning:
-        """What the descriptions and the labelled texts say, before anything is learnt.
-
-        `run` is the usual length of a goal's life. The longer it is, the less one text tells.
-        """
+    def anchored(self, labels: np.ndarray) -> Meaning:
+        """What the descriptions and the labelled texts say, before anything is learnt."""
         size, anchors = self.parent.size, self._directions.copy()
         known = np.flatnonzero((labels >= 0) & (self.rows >= 0))
         examples = csr_array(
             (np.ones(len(known), "f4"), (labels[known], self.rows[known])), (size, len(self._uses))
         )
-        anchors += (
-            _EXAMPLE / min(run, _LONG_RUN) * (examples @ unit(self._embeddings - self._centre))
-        )
+        anchors += _EXAMPLE / self._run * (examples @ unit(self._embeddings - self._centre))
         anchors = unit(anchors)
         cosines = self._embeddings @ anchors.T.astype("f4")
         scales = _ANCHOR * self._evenness(cosines) * anchors.any(axis=1)
+        if self._steady and self.parent.describe:
+            scales *= _STEADY_ANCHOR / (1 + min(len(known) / size / _ENOUGH_LABELS, 2))
         base, intercepts = np.zeros((2, size))
         if (catch_all := catch_all_of(self.parent)) is not None:
             parts = self._matches @ self._keyword_scores, scales * nearness(cosines)
@@ -164,12 +171,15 @@ class TextCue:
                 frequencies = (
                     self._uses @ self._tokens + 1.0
                 )  # so that rare states lean to no token
-                worth = np.full(len(counts), _SMOOTHING * len(frequencies))
+                worth = np.full(
+                    len(counts),
+                    (_STEADY_SMOOTHING if self._steady else _SMOOTHING) * len(frequencies),
+                )
                 prior = Prior(np.tile(frequencies / frequencies.sum(), (len(counts), 1)), worth)
             words = kind.update(counts, prior.table, prior)
         sizes = by_text.sum(axis=0)[:, None]
         means = (by_text.T.astype("f4") @ self._embeddings - sizes * self._centre) / (sizes + 2)
-        slopes = _LINEAR * means @ self._precision
+        slopes = (_STEADY_LINEAR if self._steady else _LINEAR) * means @ self._precision
         return Learnt(words, slopes, -(slopes * (self._centre + means / 2)).sum(axis=1))
 
     def _scores(self, meaning: Any) -> np.ndarray:

@@ -24,7 +24,6 @@ def trusted(
     sample: Scored,
     cues: Sequence[TextCue],
     guesses: np.ndarray,
-    run: float,
     threads: int | None,
 ) -> tuple[float, Trust] | None:
     """The cues' weight and trust, or None if the labels are too few to say."""
@@ -42,7 +41,7 @@ def trusted(
             continue
         for cue in cues:
             learnt = cue.learn(guesses * ~out[:, None])
-            described = cue.described_scores(cue.anchored(np.where(out, -1, labels), run))
+            described = cue.described_scores(cue.anchored(np.where(out, -1, labels)))
             whole.append((cue.word_scores(learnt), described, cue.linear_scores(learnt)))
         own, texts = sample.part(held)
         parts = [
