@@ -26,7 +26,7 @@ lowest: .venv/lowest/ready
 
 # DATA is the folder of public logs; without it, only the speed benchmarks run. ONLY names some.
 SPEED := smoothing learning cores tracking patterns serving evolution scale catalogue shapes interfaces features first_use approximation
-ON_DATA := real_logs described prediction tracing silence affect ratings signals exchange retrieval recommend transfer
+ON_DATA := real_logs described prediction tracing silence affect ratings signals exchange retrieval recommend transfer surprise
 ONLY ?= $(SPEED) $(if $(DATA),$(ON_DATA))
 bench: .venv/bench
 	@missed=; for name in $(ONLY); do \
