@@ -87,12 +87,11 @@ def _draw_states(
 ) -> None:
     for number, state in enumerate(states):
         stack.band(text(state), beliefs[:, number], COLOURS[number % 6])
-    if (labelled := truth >= 0).any():
-        wrong = labelled & (beliefs.argmax(axis=1) != truth)
+    if (truth >= 0).any():
         stack.heading("true label")
         for number, state in enumerate(states):
             stack.marks(text(state), truth == number, COLOURS[number % 6])
-        stack.marks(f"wrong: {wrong.sum() / labelled.sum():.0%}", wrong, "#333333")
+        stack.errors(beliefs.argmax(axis=1), truth)
 
 
 def _is_cue(signals: Any, frame: Recordings) -> bool:

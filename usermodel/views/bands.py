@@ -47,6 +47,10 @@ class Rows:
         )
         self._label(label, 1)
 
+    def underline(self, at: np.ndarray) -> None:
+        """A dark bar along the foot of the last band, at the chosen events."""
+        self._bars(at, self.down - 0.2, 0.2, "#111111")
+
     def copies(self, title: str, series: Series, colour: str) -> None:
         shown, total = len(series.names), series.total
         self.heading(title + f" (the {shown} most named of {total:,})" * (shown < total))
@@ -60,11 +64,18 @@ class Rows:
 
     def marks(self, label: str, at: np.ndarray, colour: str) -> None:
         """A bar over each chosen event, which stays in sight however brief it is."""
-        chosen = np.maximum.reduceat(at, self.firsts)
-        edges = self.edges.reshape(-1, 3)[chosen]
-        spans = list(zip(edges[:, 0], edges[:, 1] - edges[:, 0], strict=True))
-        self.ax.broken_barh(spans, (self.down + 0.1, 0.5), color=colour, lw=0.5)
+        self._bars(at, self.down + 0.1, 0.5, colour)
         self._label(label, 0.7)
+
+    def _bars(self, at: np.ndarray, top: float, height: float, colour: str) -> None:
+        edges = self.edges.reshape(-1, 3)[np.maximum.reduceat(at, self.firsts)]
+        spans = list(zip(edges[:, 0], edges[:, 1] - edges[:, 0], strict=True))
+        self.ax.broken_barh(spans, (top, height), color=colour, lw=0.5)
+
+    def errors(self, guesses: np.ndarray, truth: np.ndarray) -> None:
+        """A row that marks the labelled events at which the likeliest state is another."""
+        wrong = (truth >= 0) & (guesses != truth)
+        self.marks(f"wrong: {wrong.sum() / (truth >= 0).sum():.0%}", wrong, "#333333")
 
     def line(self, label: str, places: np.ndarray, values: np.ndarray) -> None:
         """Values scaled to the row, whose range is written beside it."""

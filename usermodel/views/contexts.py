@@ -10,8 +10,9 @@ import numpy as np
 
 from usermodel.errors import UserModelError, check_choice
 from usermodel.model.network import Network
+from usermodel.model.variable import Variable
 from usermodel.views.palette import BLUE
-from usermodel.views.style import axes_for, text
+from usermodel.views.style import axes_for, edge_labels, share_scale, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from usermodel.affect.model import AffectModel
 
 _MOST_CUES, _MOST_CONTEXTS, _MOST_CELLS = 10, 5, 12
+_MOST_NAMES = 7  # in a line under one cue
+_BETWEEN = 2.2  # rows
 
 
 def _networks(model: Any, contexts: Iterable[str] | None) -> dict[str, Network]:
@@ -85,22 +88,23 @@ def plot_contexts(
         or sorted(tables, key=lambda name: -_difference(list(tables[name].values())))[:_MOST_CUES]
     )
     heights = [min(max(len(each) for each in tables[name].values()), _MOST_CELLS) for name in shown]
-    ax = axes_for(ax, 3.4 + 1.9 * len(networks), 1 + 0.2 * (sum(heights) + len(shown)))
+    ax = axes_for(ax, 4.4 + 2.6 * len(networks), 1 + 0.2 * (sum(heights) + _BETWEEN * len(shown)))
     top, labels = 0.0, {}
+    highest = max(each.max() for name in shown for each in tables[name].values())
+    scale = share_scale(highest)
     for name, height in zip(shown, heights, strict=True):
-        highest = max(each.max() for each in tables[name].values())
         for left, title in enumerate(networks):
             if title in tables[name]:
                 extent = (left + 0.03, left + 0.97, top + height, top)
-                ax.imshow(
+                image = ax.imshow(
                     tables[name][title][:height],
                     cmap="Blues",
-                    vmin=0,
-                    vmax=highest,
+                    norm=scale,
                     extent=extent,
                     aspect="auto",
                     interpolation="nearest",
                 )
+                _name_columns(ax, networks[title][name], left + 0.03, top + height)
                 ax.text(
                     left + 0.97,
                     top - 0.1,
@@ -113,17 +117,31 @@ def plot_contexts(
             range(height), product(*map(network.states, network[name].parents)), strict=False
         ):
             labels[top + row + 0.5] = f"{text(name, 22)} | {text(', '.join(states), 22)}"
-        top += height + 0.9
+        top += height + _BETWEEN
+    ax.figure.colorbar(image, ax=ax, label="probability", shrink=min(1, 20 / top), aspect=15)
     ax.set_yticks(list(labels), list(labels.values()), size=8)
     ax.set_xticks(np.arange(len(networks)) + 0.5, list(map(text, networks)))
     ax.set(
         xlim=(0, len(networks)),
-        ylim=(top - 0.7, -1),
-        xlabel="each cue's states, left to right; darker is likelier",
+        ylim=(top - 0.9, -1),
+        xlabel="under each cue are its states, or the edges between its bins",
     )
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
     return ax
+
+
+def _name_columns(ax: Axes, cue: Variable, left: float, bottom: float) -> None:
+    """A state's name stands under it, and an edge where two bins meet."""
+    binned = isinstance(cue.bins, tuple)
+    names = edge_labels(cue.bins) if isinstance(cue.bins, tuple) else cue.levels
+    every = -(-len(names) // (_MOST_NAMES * (1 if binned else 2)))
+    staggered = not binned and len(names) > _MOST_NAMES // 2
+    for number in range(0, len(names), every):
+        place = left + 0.94 * (number + (1 if binned else 0.5)) / cue.size
+        label = text(names[number], max(44 * every * (1 + staggered) // cue.size, 8))
+        down = 0.1 + 0.55 * staggered * (number // every % 2)
+        ax.text(place, bottom + down, label, size=6.5, ha="center", va="top")
 
 
 def _difference(tables: list[np.ndarray]) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -15,11 +15,13 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
-from usermodel.views.style import text
+from usermodel.views.style import edge_labels, text
 from usermodel.views.trace import Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_EARLIEST_DATE = 3e8  # seconds, which is in 1979
 
 
 def one_user(network: Network, log: TableSource, user: Any) -> Log:
@@ -43,12 +45,26 @@ def one_user(network: Network, log: TableSource, user: Any) -> Log:
 def label_time(ax: Axes, trace: Trace, starts: np.ndarray, ends: np.ndarray) -> None:
     """Put the times, or else the numbers, of events that lie at these places on the x axis."""
     at = np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], 7)))
-    if trace.times is None:
-        ax.set_xticks(starts[at], at + 1, size=8)
-    else:
+    names, title = list(map(str, at + 1)), "event"
+    if trace.times is not None:
         times, zone = trace.times[trace.users.rows[at]], trace.network.log.timezone
-        ax.set_xticks(starts[at], [_when(each, zone) for each in times], size=8)
-    ax.set(xlim=(0, ends[-1]), xlabel="event" if trace.times is None else "")
+        if is_elapsed(trace):
+            names, title = _elapsed(times), "elapsed time"
+        else:
+            names, title = [_when(each, zone) for each in times], ""
+    ax.set_xticks(starts[at], names, size=8)
+    ax.set(xlim=(0, ends[-1]), xlabel=title)
+
+
+def is_elapsed(trace: Trace) -> bool:
+    """Whether the times count from some start of their own: as dates, they would be about 1970."""
+    return trace.times is not None and bool(abs(trace.times).max(initial=0) < _EARLIEST_DATE)
+
+
+def _elapsed(times: np.ndarray) -> list[str]:
+    if abs(times).max() < 120 or np.ptp(times) < 10:
+        return [f"{each} s" for each in edge_labels(times.tolist())]
+    return ["-" * (each < 0) + str(timedelta(seconds=round(abs(each)))) for each in times.tolist()]
 
 
 def _when(seconds: float, zone: str) -> str:

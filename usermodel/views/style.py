@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from usermodel.extras import need
+from usermodel.model.variable import Variable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +33,32 @@ def text(value: object, limit: int = 28) -> str:
     return shown.replace("$", r"\$")
 
 
+def edge_labels(edges: Sequence[float]) -> list[str]:
+    """With three digits, or as many more as tell the edges apart."""
+    for digits in range(3, 17):
+        labels = [f"{float(f'{edge:.{digits}g}'):.12g}" for edge in edges]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def state_labels(variable: Variable) -> list[str]:
+    """The states' names. A bin whose name does not say its range has that too."""
+    names = list(variable.levels)
+    if not isinstance(variable.bins, tuple) or names[0].startswith("below "):
+        return names
+    edges = edge_labels(variable.bins)
+    ranges = [f"below {edges[0]}", *map(" to ".join, pairwise(edges)), f"from {edges[-1]}"]
+    return [f"{name}: {span}" for name, span in zip(names, ranges, strict=False)] + names[
+        len(ranges) :
+    ]
+
+
+def share_scale(highest: float) -> Any:
+    """From shares to colours, such that small ones still show."""
+    return need("matplotlib.colors", "plots").PowerNorm(0.6, 0, max(highest, 1e-12))
+
+
 def heat_map(
     ax: Axes | None, values: np.ndarray, rows: Sequence[str], columns: Sequence[str], what: str
 ) -> Axes:
@@ -38,7 +66,7 @@ def heat_map(
     height, width = values.shape
     cell = 0.45 if values.size <= 200 and width <= 16 else 0.17
     ax = axes_for(ax, 3.8 + cell * width, 2 + min(cell, 0.3) * height)
-    scale = need("matplotlib.colors", "plots").PowerNorm(0.6, 0, max(values.max(), 1e-12))
+    scale = share_scale(values.max())
     image = ax.imshow(values, cmap="Blues", norm=scale, aspect="auto", interpolation="nearest")
     size = 9 if cell > 0.2 else 7.5
     ax.set_xticks(

@@ -14,7 +14,7 @@ from usermodel.model.variable import Variable
 from usermodel.views.effects import plot_effects
 from usermodel.views.marks import marks_of
 from usermodel.views.palette import BLUE
-from usermodel.views.style import axes_for, heat_map, text
+from usermodel.views.style import axes_for, heat_map, state_labels, text
 from usermodel.views.subjects import Drawable, network_of
 
 if TYPE_CHECKING:
@@ -72,10 +72,12 @@ def plot_table(
         return _plot_input(own, ax)
     given, table = own.given(part), getattr(own, part)
     table = table.reshape(-1, table.shape[-1])
-    combinations = zip(range(_MOST_ROWS), product(*map(network.states, given)), strict=False)
+    combinations = zip(
+        range(_MOST_ROWS), product(*(state_labels(network[name]) for name in given)), strict=False
+    )
     rows = [", ".join(states) for _, states in combinations]
     kind = KINDS[own.kind]
-    names = own.states or own.vocabulary or list(kind.write_row(own, table[0]))
+    names = state_labels(own) or list(kind.write_row(own, table[0]))
     interest = table[: len(rows)].std(axis=0) + 1e-9 * table[0]  # ties go to the likelier
     shown = np.sort(np.argsort(-interest, kind="stable")[:_MOST_COLUMNS])
     values = table[: len(rows), shown]
@@ -87,6 +89,7 @@ def plot_table(
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=kind.table_label)
     else:
         ax = heat_map(ax, values, rows, [names[n] for n in shown], kind.table_label)
+        ax.set_xlabel(text(variable, 60))
     cut = [
         f"{a} of {b:,} {what}"
         for a, b, what in zip(values.shape, table.shape, ("rows", "columns"), strict=True)
@@ -104,7 +107,8 @@ def _plot_input(own: Variable, ax: Axes | None) -> Axes:
     if own.shares is None:
         raise UserModelError(f"{quote(own.name)} is an input with no shares, so it has no table.")
     shown = np.sort(np.argsort(-own.shares, kind="stable")[:_MOST_COLUMNS])
-    ax = heat_map(ax, own.shares[None, shown], [""], [own.levels[n] for n in shown], "share")
+    names = state_labels(own)
+    ax = heat_map(ax, own.shares[None, shown], [""], [names[n] for n in shown], "share")
     note = f" (the commonest {len(shown)} of {len(own.shares):,})" * (len(shown) < len(own.shares))
     ax.set_title(f"{text(own.name)}: shares{note}")
     return ax

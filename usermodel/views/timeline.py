@@ -9,22 +9,25 @@ import numpy as np
 
 from usermodel.affect.model import AffectModel
 from usermodel.argument_types import Id, TableSource
-from usermodel.errors import UserModelError
+from usermodel.errors import UserModelError, check_choice
+from usermodel.events.columns.numbers import read_numbers
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.model.network import Network
-from usermodel.offline.replay_job import Mode, Names, ReplayJob
+from usermodel.offline.evaluation.labels import Truth
+from usermodel.offline.replay_job import Mode, Names, Replayed, ReplayJob
 from usermodel.tracking.reasons import Reason
 from usermodel.views.affect import affect_timeline
 from usermodel.views.bands import Rows
 from usermodel.views.copies import CopyTrace
 from usermodel.views.one_user import label_time, one_user, whose_events
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
-from usermodel.views.style import axes_for, text
+from usermodel.views.style import axes_for, state_labels, text
 from usermodel.views.trace import Trace, places
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_BANDS, _MOST_ACTIONS = 12, 8
+_MOST_BANDS, _MOST_ACTIONS, _MOST_LINES = 12, 8, 4
 
 
 def plot_timeline(
@@ -41,8 +44,9 @@ def plot_timeline(
     """Draw one user's beliefs over time, with their actions, sessions and surprise.
 
     Each state's probability is a band. A variable with `per` has one for each copy, as in
-    `plot_mastery`. Time is real, but long pauses are cut short. For an affect model, one context's
-    true labels and signals are drawn under the belief.
+    `plot_mastery`. Time is real, but long pauses are cut short. Where the log has a target's
+    labels, a bar underlines the true state; `hide` the target to see the belief without them, and
+    its errors. For an affect model, one context's labels and signals are drawn under the belief.
 
     Parameters
     ----------
@@ -59,8 +63,8 @@ def plot_timeline(
     targets
         The variables to draw, as in `usermodel.replay`.
     signals
-        For an affect model, a list of numeric cues, or signals as `affect.windows` takes them. By
-        default, four cues that go with the belief.
+        The numeric variables or columns to draw as lines; by default, up to four numeric cues. An
+        affect model also takes signals as `affect.windows` does.
     ax
         The matplotlib axes to draw on. By default a new figure is made.
 
@@ -85,10 +89,9 @@ def plot_timeline(
         if hide or targets:
             raise UserModelError("An affect model takes no `hide` or `targets`. Drop the columns.")
         return affect_timeline(network, log, user, mode, signals, ax)
-    if signals is not None:
-        raise UserModelError("`signals` is for an affect model, and this is none.")
-    replayed = ReplayJob.of(network, mode, hide, targets).run(one_user(network, log, user))
-    trace = Trace.of(replayed)
+    job = ReplayJob.of(network, mode, hide, targets)
+    replayed = job.run(one_user(network, log, user))
+    trace, lines = Trace.of(replayed), _numbers(replayed, signals)
     rows = trace.users.rows
     times = None if trace.times is None else trace.times[rows]
     starts, ends = places(times, len(rows))
@@ -99,7 +102,7 @@ def plot_timeline(
     sizes = (
         len(series[name].names) if name in series else network[name].size for name in trace.targets
     )
-    bands = sum(min(size, _MOST_BANDS) + 1 for size in sizes)
+    bands = sum(min(size, _MOST_BANDS) + 1.5 for size in sizes) + 1.8 * len(lines) + bool(lines)
     ax = axes_for(
         ax,
         11,
@@ -111,19 +114,12 @@ def plot_timeline(
             title = f"{text(name)}: {text(copies[name].state)}, by {text(network[name].per)}"
             stack.copies(title, series[name], COLOURS[number % 6])
             continue
-        states, probabilities = trace.top(name, rows, _MOST_BANDS)
-        shown = _commonest(states.ravel(), _MOST_BANDS, probabilities.ravel())
-        size = network[name].size
-        cut = (
-            f" (the likeliest {len(shown)} of {size:,})" if len(shown) == _MOST_BANDS < size else ""
-        )
-        stack.heading(text(name) + cut)
-        for state in sorted(shown):
-            stack.band(
-                text(network.states(name)[state]),
-                (probabilities * (states == state)).sum(axis=0),
-                COLOURS[number % 6],
-            )
+        truth = _labels(replayed, name)[rows]
+        _draw_belief(stack, trace, name, truth, name in job.hidden, COLOURS[number % 6])
+    if lines:
+        stack.heading("numbers")
+    for name, values in lines.items():
+        stack.line(text(name), starts, values[rows])
     if trace.action:
         actions = trace.actions[rows]
         stack.heading(text(trace.action))
@@ -143,6 +139,62 @@ def plot_timeline(
     label_time(ax, trace, starts, ends)
     stack.finish(whose_events(trace))
     return ax
+
+
+def _draw_belief(
+    stack: Rows, trace: Trace, name: str, truth: np.ndarray, hidden: bool, colour: str
+) -> None:
+    """A band for each of the likeliest states, and for those that are true."""
+    variable, labelled = trace.network[name], truth >= 0
+    states, probabilities = trace.top(name, trace.users.rows, _MOST_BANDS)
+    true = truth[labelled & (truth < variable.size)]
+    weights = np.append(probabilities, np.full(len(true), 2.0))
+    shown = _commonest(np.append(states, true), _MOST_BANDS, weights)
+    notes = [f"the likeliest {len(shown)} of {variable.size:,}"] * (
+        len(shown) == _MOST_BANDS < variable.size
+    )
+    if labelled.any():
+        notes.append("bars mark the true state" if hidden else "bars mark where it was given")
+    stack.heading(text(name) + f" ({'; '.join(notes)})" * bool(notes))
+    names = state_labels(variable)
+    for state in sorted(shown):
+        stack.band(text(names[state]), (probabilities * (states == state)).sum(axis=0), colour)
+        stack.underline(truth == state)
+    if hidden and labelled.any():
+        stack.errors(states[0], truth)
+
+
+def _labels(replayed: Replayed, name: str) -> np.ndarray:
+    """The state that each row of the log gives, or -1."""
+    network, log = replayed.network, replayed.reader.log
+    if network[name].derive or not log.find(network[name].column or name):
+        return np.full(len(log), -1)
+    return Truth.of(network, log, name, np.inf).values
+
+
+def _numbers(replayed: Replayed, signals: Any) -> dict[str, np.ndarray]:
+    """By the log's row, the values of the named variables or columns, or of the first cues."""
+    network, reader = replayed.network, replayed.reader
+    numeric = {
+        name: usable_numbers(network[name], reader)
+        for name in reader.hard
+        if network[name].value_type.numeric and network[name].derive != "time"
+    }
+    if signals is None:
+        seen = [name for name, values in numeric.items() if not np.isnan(values).all()]
+        seen.sort(key=lambda name: network[name].derive is not None)
+        return {name: numeric[name] for name in seen[:_MOST_LINES]}
+    names = [signals] if isinstance(signals, str) else signals
+    if not isinstance(names, list | tuple):
+        raise UserModelError("`signals` takes names. Raw signals are for an affect model.")
+    for name in names:
+        check_choice("a signal", name, [*numeric, *reader.log.columns])
+    return {
+        name: numeric[name]
+        if name in numeric
+        else read_numbers(reader.log, name, reader.keys.decimal)
+        for name in names
+    }
 
 
 def _commonest(values: np.ndarray, count: int, weights: np.ndarray | None = None) -> list[int]:
