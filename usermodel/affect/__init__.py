@@ -1,11 +1,11 @@
 """Recognisers of affect and arousal that adapt to a new context from a few labels."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from usermodel.affect.join import join
 from usermodel.affect.model import AffectModel
 from usermodel.affect.ratings.model import RatingsModel
+from usermodel.lazy import lazily
 
 if TYPE_CHECKING:
     from usermodel.affect.evaluation import evaluate as evaluate
@@ -25,13 +25,4 @@ _HOMES = {
     "windows": "signals.recorded",
 }
 __all__ = ["AffectModel", "RatingsModel", "join", *_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'usermodel.affect' has no attribute {name!r}")
-    return getattr(import_module(f"usermodel.affect.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__getattr__, __dir__ = lazily(__name__, _HOMES)

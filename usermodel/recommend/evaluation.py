@@ -35,13 +35,14 @@ class Evaluation:
     ndcg: float
     rmse_without_context: float
     context_helps: bool
+    has_context: bool = True
 
     def __repr__(self) -> str:
         verdict = "helps" if self.context_helps else "does not clearly help"
+        context = f" Context {verdict}: without it, RMSE is {self.rmse_without_context:.3f}."
         return (
             f"RMSE {self.rmse:.3f}, MAE {self.mae:.3f}; precision {self.precision:.3f}, recall "
-            f"{self.recall:.3f}, NDCG {self.ndcg:.3f}. Context {verdict}: without it, RMSE is "
-            f"{self.rmse_without_context:.3f}."
+            f"{self.recall:.3f}, NDCG {self.ndcg:.3f}.{context * self.has_context}"
         )
 
 
@@ -161,4 +162,5 @@ def evaluate(
     precision, recall, ndcg = np.mean(lists or [(0, 0, 0)], axis=0).tolist()
     rmse, without = np.sqrt((errors**2).mean(axis=1)).tolist()
     helps = bool(gains.sum() > 2 * doubt)
-    return Evaluation(rmse, float(abs(errors[0]).mean()), precision, recall, ndcg, without, helps)
+    mae = float(abs(errors[0]).mean())
+    return Evaluation(rmse, mae, precision, recall, ndcg, without, helps, bool(contexts))

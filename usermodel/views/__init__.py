@@ -1,7 +1,8 @@
 """Pictures of networks, beliefs and fits. Each plot takes and returns matplotlib axes."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from usermodel.lazy import lazily
 
 if TYPE_CHECKING:
     from usermodel.views.affect import plot_people as plot_people
@@ -41,13 +42,4 @@ _HOMES = {
     "browse": "search_widget",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'usermodel.views' has no attribute {name!r}")
-    return getattr(import_module(f"usermodel.views.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__getattr__, __dir__ = lazily(__name__, _HOMES)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from usermodel.engine import Beliefs, Evidence, Marginals
 from usermodel.learning.described.texts import Learnt, TextCue
@@ -125,13 +126,6 @@ def _evened(network: Network, priors: Priors, name: str) -> Network:
 def _cavity(posterior: np.ndarray, learnt: np.ndarray, own: np.ndarray) -> np.ndarray:
     """The posterior without an event's own learnt scores, as far as other events speak for it."""
     logs = np.log(np.maximum(posterior, 1e-300))
-    context = _normalised(logs - own)
+    context = softmax(logs - own, axis=1)
     informed = np.minimum(abs(context - context.mean(axis=0)).sum(axis=1, keepdims=True), 1)
-    return _normalised(logs - informed * learnt) * (posterior > 0)
-
-
-def _normalised(logs: np.ndarray) -> np.ndarray:
-    logs -= logs.max(axis=1, keepdims=True)
-    np.exp(logs, out=logs)
-    logs /= logs.sum(axis=1, keepdims=True)
-    return logs
+    return softmax(logs - informed * learnt, axis=1) * (posterior > 0)
