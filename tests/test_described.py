@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 import usermodel as um
@@ -180,6 +181,55 @@ def test_a_catch_all_takes_text_that_fits_no_goal(request, with_encoder):
     assert guesses(network, [texts[0] for texts in LATER.values()]) == list(LATER)
 
 
+def test_a_catch_all_takes_no_part_of_a_goal(folder):
+    log = dialogues(60)
+    assert (
+        um.evaluate(um.fit(described(MODEL, otherwise="other"), log, hide="goal"), log).accuracy
+        == 1
+    )
+
+
+def test_one_goal_and_a_catch_all():
+    texts = [*OPENINGS["refund"], *STRAY, *LATER["print"], *LATER["share"]]
+    network = described(describe=["refund"], otherwise="other", lasts="event")
+    fitted = um.fit(network, pd.DataFrame({"text": texts}))
+    assert guesses(fitted, texts) == ["refund"] * 3 + ["other"] * 9
+    with pytest.warns(um.LogWarning, match='"refnd"'):
+        um.fit(network, pd.DataFrame({"text": texts, "goal": "refnd"}))
+
+
+@pytest.mark.parametrize("rows", [1, 10, 100])
+def test_a_small_log_does_not_overrule_the_descriptions(rows):
+    names = [
+        f"{verb} {thing}" for verb in ("cancel", "track") for thing in ("card", "loan", "parcel")
+    ]
+    texts = ["hello, please cancel my card"] + [f"please {name}" for name in names[:2]] * 50
+    network = described(describe=np.array(names), lasts="event")
+    fitted = um.fit(network, pd.DataFrame({"text": texts[:rows]}))
+    assert guesses(fitted, names) == names
+    assert um.replay(fitted, pd.DataFrame({"text": names}))["log_likelihood"].max() <= 0
+
+
+def test_a_draft_finds_the_text_of_tickets_and_queries():
+    def encoded(log, **options):
+        data = yaml.safe_load(um.draft(log, describe=DESCRIBE, encoder=MODEL, **options))
+        assert data.get("log", {}).get("user") != "subject"
+        return [name for name, keys in data["variables"].items() if keys.get("encoder") == MODEL]
+
+    log = dialogues()
+    subjects = log["goal"] + " problem"
+    assert encoded(pd.DataFrame({"subject": subjects, "body": log["text"]})) == ["subject", "body"]
+    countries = np.resize(["United States", "New Zealand", "South Africa"], len(log))
+    log = pd.DataFrame({"user": log["user"], "query": log["goal"], "country": countries})
+    assert encoded(log) == ["query"]
+    assert encoded(log.rename(columns={"query": "q"}), text="q") == ["q"]
+
+
+def test_questions_that_stand_alone_are_each_worth_a_label():
+    log = pd.DataFrame({"text": [text for texts in OPENINGS.values() for text in texts]})
+    assert len(um.suggest_labels(um.fit(described(lasts="event"), log), log)) == len(log)
+
+
 def test_an_encoder_learns_from_labels_alone(folder):
     log = dialogues(6)
     network = um.fit(described(MODEL, describe=None), log)
@@ -340,7 +390,7 @@ def test_a_draft_takes_descriptions(tmp_path):
     assert guesses(um.fit(network, log), ["the toner is low"]) == ["print"]
     assert "lasts" not in um.draft(log[["text"]], describe=DESCRIBE)
     with pytest.raises(um.LogError, match="no column of text"):
-        um.draft(log.assign(text="click"), describe=DESCRIBE)
+        um.draft(log.drop(columns="text").assign(action="click"), describe=DESCRIBE)
 
 
 def test_the_commands_go_from_descriptions_to_events_to_label(tmp_path, monkeypatch):

@@ -27,6 +27,9 @@ def init(
     encoder: Annotated[
         str | None, Option(help="A Hugging Face model or a folder, to read the texts; or none.")
     ] = None,
+    text: Annotated[
+        list[str] | None, Option(help="A column to compare the descriptions with; repeat it.")
+    ] = None,
     *,
     reading: Given,
 ) -> None:
@@ -38,14 +41,20 @@ def init(
     if output and Path(output).expanduser().exists():
         raise um.UserModelError(f"{output} exists, and may hold your edits. Name a new file.")
     described = _descriptions(describe) if describe else None
-    text = um.draft(
-        log, goal, predict=predict, describe=described, encoder=encoder, **log_keys(reading)
+    drafted = um.draft(
+        log,
+        goal,
+        predict=predict,
+        describe=described,
+        encoder=encoder,
+        text=text,
+        **log_keys(reading),
     )
     if output is None:
-        print(text, end="")
+        print(drafted, end="")
         return
     with whole_file(output) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(drafted, encoding="utf-8")
     print(f"Wrote {output}. Next: usermodel fit {output} {log} -o model.npz")
 
 

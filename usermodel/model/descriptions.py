@@ -20,6 +20,8 @@ _JOINT = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 def read_descriptions(name: str, written: Any) -> Descriptions:
     """From a mapping of each state to a text or to several, or from a list of names."""
+    if hasattr(written, "tolist"):  # an array or a column of names
+        written = written.tolist()
     if is_list(written) and all(isinstance(each, str) for each in written):
         written = dict.fromkeys(written)
     if not isinstance(written, Mapping) or not written:
@@ -52,7 +54,9 @@ def described_fields(name: str, keys: VariableKeys) -> dict[str, Any]:
     names, describe = Names(states), {}
     for state, texts in found.items():
         if (number := names.find(state)) is None:
-            refuse(name, f"`describe` names {quote(state)}, not a state. {suggest(state, states)}")
+            mend = "To add a state, fit the network that has no numbers."
+            mend = mend if keys.table is not None else suggest(state, states)
+            refuse(name, f"`describe` names {quote(state)}, not a state. {mend}")
         if states[number] in describe:
             refuse(name, f"`describe` names {quote(states[number])} twice. Remove one.")
         describe[states[number]] = texts

@@ -46,7 +46,7 @@ def suggest_labels(
     target
         The variable to label. By default it is the network's target, or its goal.
     count
-        The most events to give.
+        The most events to give. No two are of one stretch, or have the same text.
     threads
         The number of threads, by default one a core. Results do not depend on it.
 
@@ -77,11 +77,13 @@ def suggest_labels(
     if network[name].derive:
         raise UserModelError(f"{quote(name)} is derived, so it takes no labels.")
     job = ReplayJob.of(network, "smooth", None, name)._replace(threads=threads)
-    _, reader, evidence, inferred, skipped, _ = job.run(Reader(network, log).log)
-    guesses, probabilities = inferred.targets[name]
+    replayed = job.run(Reader(network, log).log)
+    reader, evidence, skipped = replayed.reader, replayed.evidence, replayed.skipped
+    guesses, probabilities = replayed.inferred.targets[name]
     guess, sure = guesses[0], probabilities.max(axis=0, initial=0)
     variable = network[name]
     stretches = _stretches(lifetimes(network, evidence, variable.lasts, variable.per), guess)
+    stretches = stretches if variable.lasting else np.arange(len(guess))
     worth = np.bincount(stretches, np.where(skipped, 0, sure**_TYPICAL * (1 - sure)))[stretches]
     telling, texts = _telling(network, reader, evidence)
     rows = np.flatnonzero(~(evidence.present(variable) | skipped) & (worth > 0))

@@ -34,8 +34,9 @@ def find(name: str, revision: str | None = None, download: bool = False) -> Foun
     except (OSError, ValueError):
         if not download:
             raise EncoderError(
-                f"the encoder {quote(name)} is not on this machine, and a saved network downloads "
-                "nothing unasked. To get it, run `usermodel fetch` on the network's file, or call "
+                f"the encoder {quote(name)} is no folder and is not in the hub's cache, and a "
+                "saved network downloads nothing unasked. To get it, "
+                "run `usermodel fetch` on the network's file, or call "
                 "usermodel.fetch_encoders(network). Or name its folder in network.with_encoder."
             ) from None
     try:

@@ -81,11 +81,11 @@ def score_text(variable: Variable, text: str) -> np.ndarray | None:
 def _completed(
     variable: Variable, scores: np.ndarray, texts: Sequence[str], threads: int | None
 ) -> np.ndarray:
-    """With what the embeddings add. Only their differences count, so they are centred."""
+    """With what the embeddings add. As ratios to the best state's, they raise no likelihood."""
     meaning = variable.meaning
     assert meaning
     scores += meaning.base
     if encoder := encoder_of(variable):
         for places, embeddings in encoder.in_chunks(texts, threads):
             scores[places] += meaning.of_embeddings(embeddings)
-    return scores - scores.mean(axis=1, keepdims=True)
+    return scores - scores.max(axis=1, keepdims=True)

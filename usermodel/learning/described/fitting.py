@@ -22,6 +22,7 @@ from usermodel.learning.described.texts import TextCue
 from usermodel.learning.described.trust import USUAL_TRUST, USUAL_WEIGHT, trusted
 from usermodel.learning.folds import folds_of
 from usermodel.learning.priors import Priors, faded
+from usermodel.learning.survey import spellings
 from usermodel.model.descriptions import encoder_name, text_cues
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
@@ -30,6 +31,7 @@ from usermodel.progress import Progress
 
 MOST_EVENTS = 200_000  # that the texts are learnt from, besides as many labelled ones
 _MOST_SCORES = 16e6  # events times states
+_IMAGINED = 5.0  # events in each described state, before the log's
 _CAUTIOUS = 0.3  # the `auto` weight of the variable's other cues, until labels say more
 
 
@@ -58,6 +60,7 @@ def _learn(
         evidence, events = _sample(start, name, reader, whole, censor)
     labels = evidence.values.get(name, np.full(len(evidence), -1))
     _check_start(variable, labels, reader)
+    _report_strangers(variable, reader)
     lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
     run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
     cues = [
@@ -91,6 +94,7 @@ def _learn(
             own = replace(own, weight=weight)
         learnt.append(replace(own, fixed=("table",), auto=()))
     others = [v for v in network.variables.values() if name in v.parents and v.name not in texts]
+    learnt += [_evenly_started(variable, network)]
     return learnt + [replace(each, weight=_CAUTIOUS) for each in others if each.weight is None]
 
 
@@ -103,6 +107,29 @@ def _simply_kept(variable: Variable) -> Variable:
     counts = {key: each for key, each in variable.counts.items() if key != "transition"}
     auto = (*variable.auto, "keep")
     return replace(variable, previous=(), transition=None, keep=None, auto=auto, counts=counts)
+
+
+def _evenly_started(variable: Variable, network: Network) -> Variable:
+    """Shares that come from a few guesses would overrule the descriptions."""
+    unwritten = variable.table is None and variable.strength is None and variable.describe
+    if not (unwritten and variable.parts and network.copy_keys.isdisjoint(variable.parents)):
+        return variable
+    rows = network.shape(variable.parents)
+    worth = np.full(rows, _IMAGINED * variable.size / np.sqrt(np.prod(rows)))
+    table = np.full((*rows, variable.size), 1 / variable.size)
+    return replace(variable, table=table, counts={"table": worth})
+
+
+def _report_strangers(variable: Variable, reader: Reader) -> None:
+    if variable.describe and variable.otherwise and variable.name in reader.hard:
+        labels = spellings(reader.raw(variable))
+        if new := [each for each in labels if not variable.names.candidates(each)]:
+            warnings.warn(
+                f"The labels {listing(new)} are no states of {quote(variable.name)}, so they count "
+                f"as {quote(variable.otherwise)}. Mend them, or describe them.",
+                LogWarning,
+                stacklevel=2,
+            )
 
 
 def _weight(variable: Variable) -> float:

@@ -19,6 +19,8 @@ from usermodel.model.network import Network
 from usermodel.model.text import ScoredTexts
 
 ROUNDS = 15
+_LONE_ROUNDS = 4  # where texts have only their own guesses to learn from, and soon drift
+_FEW = 15  # events for each state, at which such guesses count half
 _EVENING = 0.65
 _STEPS = 20  # of EM on how long the variable lasts
 
@@ -87,15 +89,18 @@ def self_trained(
     def keep(beliefs: Beliefs) -> None:
         posterior[beliefs.rows] = beliefs.probabilities[0]
 
-    for _ in range(1 if labelled.all() else ROUNDS):
+    for turn in range(1 if labelled.all() else ROUNDS):
         sample.set([one + other for one, other in zip(described, learnt, strict=True)])
         network = _evened(shares.run(network).network, priors, name)
         smoother.visit(network, keep, again=True)
         own = sample.by_event(network, learnt)
-        guesses = _cavity(posterior, own, own + sample.by_event(network, described))
+        guesses, informed = _cavity(posterior, own, own + sample.by_event(network, described))
+        guesses *= informed + (1 - informed) * len(evidence) / (len(evidence) + _FEW * size)
         guesses[labelled] = posterior[labelled]
         learnt = [_learnt_scores(cue, cue.learn(guesses)) for cue in cues]
         advance(1 / ROUNDS)
+        if turn + 1 >= _LONE_ROUNDS and informed.mean() < 0.3:
+            break
     return network, guesses
 
 
@@ -123,9 +128,14 @@ def _evened(network: Network, priors: Priors, name: str) -> Network:
     return network.with_variables([replace(variable, table=roots / roots.sum(-1, keepdims=True))])
 
 
-def _cavity(posterior: np.ndarray, learnt: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """The posterior without an event's own learnt scores, as far as other events speak for it."""
+def _cavity(
+    posterior: np.ndarray, learnt: np.ndarray, own: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The posterior without an event's own learnt scores, as far as other events speak for it.
+
+    How far that is, from 0 to 1, comes second.
+    """
     logs = np.log(np.maximum(posterior, 1e-300))
     context = softmax(logs - own, axis=1)
     informed = np.minimum(abs(context - context.mean(axis=0)).sum(axis=1, keepdims=True), 1)
-    return softmax(logs - informed * learnt, axis=1) * (posterior > 0)
+    return softmax(logs - informed * learnt, axis=1) * (posterior > 0), informed

@@ -26,7 +26,7 @@ _STEADY_SMOOTHING, _STEADY_ANCHOR = 0.7, 0.6
 _ENOUGH_LABELS = 5  # for each state, which halve a steady one's anchor
 _EXAMPLE = 0.5  # of a description, is what a labelled text counts in an anchor, if it is alone
 _LONG_RUN = 10  # events
-_CATCH_ALL = 0.5  # of the usual score of the best description, is the catch-all's score
+_CATCH_ALL = 0.3  # of the usual score of the best description, is the catch-all's score
 
 
 class Trust(NamedTuple):
@@ -136,8 +136,12 @@ class TextCue:
         if (catch_all := catch_all_of(self.parent)) is not None:
             parts = self._matches @ self._keyword_scores, scales * nearness(cosines)
             best = np.add(*parts).argmax(axis=1)[:, None]
+            of_best = [np.take_along_axis(each, best, 1)[:, 0] for each in parts]
+            # A text that stands alone is measured against those that do fit some description.
+            fit = np.add(*of_best) / max(float(self._mean(np.add(*of_best))), 1e-9)
+            counts = 1 + (fit - 1) / self._run**2
             base[catch_all], intercepts[catch_all] = (
-                _CATCH_ALL * self._mean(np.take_along_axis(each, best, 1)[:, 0]) for each in parts
+                _CATCH_ALL * self._mean(each * counts) for each in of_best
             )
         return Meaning(
             self._keywords.words,

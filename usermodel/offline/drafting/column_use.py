@@ -145,11 +145,6 @@ class Appraiser:
             )
         return use
 
-    def in_sentences(self, column: str) -> bool:
-        """Whether most of the column's distinct values are words with spaces between them."""
-        values = as_text(read_labels(self.log, column).distinct)
-        return bool(2 * matches(values, r"\pL\pP*\s+\pP*\pL|\p{Han}{4}").sum() > len(values))
-
     def filled(self, column: str) -> int:
         """How many rows have a value."""
         return int(np.count_nonzero(~read_ids(self.log, column)[1]))

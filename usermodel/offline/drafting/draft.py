@@ -23,7 +23,12 @@ from usermodel.events.usual_names import usual
 from usermodel.model.network import Network
 from usermodel.model.schema import NO_COLUMN, LogKeys, read_keys
 from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
-from usermodel.offline.drafting.described import describing_lines, descriptions_from, with_encoders
+from usermodel.offline.drafting.described import (
+    describing_lines,
+    descriptions_from,
+    named_as_text,
+    with_encoders,
+)
 from usermodel.offline.drafting.goals import described_goal_lines, goal_lines
 from usermodel.offline.drafting.key_columns import Guesser
 from usermodel.offline.drafting.predictions import prediction_lines
@@ -39,6 +44,7 @@ def draft(
     predict: str | None = None,
     describe: Mapping[str, str | Sequence[str] | None] | Sequence[str] | FilePath | None = None,
     encoder: FilePath | None = None,
+    text: str | Sequence[str] | None = None,
     user: str | Sequence[str] | None = None,
     session: str | None = None,
     time: str | None = None,
@@ -73,6 +79,8 @@ def draft(
     encoder
         The sentence encoder that reads the texts: a model on the Hugging Face hub, or a folder.
         "none" chooses the light form, on the words alone. Drafting downloads nothing.
+    text
+        The columns that the descriptions are compared with. By default, those that hold prose.
     user
         The user's column, or several to fall back on in turn; "none" if the log has none.
     session
@@ -119,8 +127,8 @@ def draft(
     True
     """
     described = None if describe is None else descriptions_from(describe)
-    if encoder and not described:
-        raise UserModelError("an encoder in a draft goes with descriptions. Describe the goals.")
+    if (encoder or text) and not described:
+        raise UserModelError("`encoder` and `text` go with descriptions. Describe the goals.")
     if (goal or described) and predict:
         raise UserModelError("a draft is for a goal or for a column to predict. Name one of them.")
     options = {
@@ -144,7 +152,10 @@ def draft(
     guesser = Guesser(log)
     labels = _column(log, goal) if goal else guesser.goal()
     predicted = _column(log, predict) if predict else None
-    keys = guesser.keys(given, predicted or labels)
+    texts = [_column(log, name) for name in ([text] if isinstance(text, str) else text or ())]
+    keys = guesser.keys(
+        given, predicted or labels, texts or (named_as_text(log) if described else ())
+    )
     reader = Reader(Network({}, log=LogKeys.model_validate(keys)), log)
     idle = _needs_session_gap(reader)
     appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf, guesser.layout)
@@ -162,7 +173,7 @@ def draft(
     if predicted and labels and labels != predicted:
         uses[labels] = ColumnUse(None, "it holds labels, which a live event will not have")
     if described:
-        uses = with_encoders(uses, os.fspath(encoder) if encoder else None, appraiser)
+        uses = with_encoders(uses, texts, os.fspath(encoder) if encoder else None, log)
     cues = [column for column, use in uses.items() if use.keys is not None]
     if not (cues := [predicted, *cues] if predicted else cues):
         raise LogError(

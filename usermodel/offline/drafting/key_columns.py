@@ -1,7 +1,7 @@
 """Which of a log's columns are its user, session, time, event id, goal and action."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,7 +97,9 @@ class Guesser:
             found = [c for c in found if words_of(c)[-1] not in ("label", "target")]
         return next(iter(found), None)
 
-    def keys(self, given: dict[str, Any], goal: str | None) -> dict[str, Any]:
+    def keys(
+        self, given: dict[str, Any], goal: str | None, texts: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """The `log:` keys but for the event id: those given, and a guess at the others."""
         keys = dict(given)
         if "session" not in keys:
@@ -107,7 +109,13 @@ class Guesser:
         if self.layout.year_last and "dates" not in keys and (time := self.log.find(keys["time"])):
             keys |= self._dates(time)
         if "user" not in keys:
-            taken = {goal, self.action, *self.ids, *(self.log.find(keys[key]) for key in KEYS[1:])}
+            taken = {
+                goal,
+                *texts,
+                self.action,
+                *self.ids,
+                *(self.log.find(keys[key]) for key in KEYS[1:]),
+            }
             users = self._users([column for column in self.columns if column not in taken])
             keys["user"] = users[0] if len(users) == 1 else users
         return {key: keys[key] for key in LogKeys.model_fields if key in keys}
