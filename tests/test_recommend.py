@@ -137,6 +137,10 @@ def test_evaluation_says_whether_context_helps(split):
         assert 0.2 < found.mae < found.rmse < 0.5
 
 
+def test_evaluation_says_nothing_of_a_context_that_there_is_not():
+    assert "Context" not in repr(recommend.evaluate(ratings()[["user", "item", "rating"]]))
+
+
 def test_ranking_scores():
     ndcg = (1 / np.log2(3)) / (1 + 1 / np.log2(3))
     assert ranking_scores(["a", "b", "c"], {"b", "z"}, 3) == pytest.approx((1 / 3, 1 / 2, ndcg))

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import re
 import sys
@@ -25,6 +26,8 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {_in_options(str(message))}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except UserModelError as error:
