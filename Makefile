@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench installed lowest
+.PHONY: demo test docs bench installed lowest
 
 demo: .venv/base
 	$(BIN)/python examples/demo.py
@@ -11,6 +11,12 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# The manual and the API reference, as a site. A warning, such as for a broken link, is an error.
+docs: .venv/docs
+	rm -rf build/docs
+	$(BIN)/sphinx-build -q --fail-on-warning --jobs auto docs build/docs
+	@echo "Open build/docs/index.html."
 
 # A wheel and the git URL, in a clean environment.
 installed:
@@ -47,7 +53,7 @@ endef
 .venv/base: pyproject.toml | $(BIN)/python
 	$(call install,.)
 
-.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
+.venv/test .venv/docs .venv/bench: .venv/%: pyproject.toml | $(BIN)/python
 	$(call install,.[$*])
 
 .venv/lowest/ready: pyproject.toml tests/lowest.py
