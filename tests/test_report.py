@@ -1,15 +1,21 @@
 """The report, as headless Chromium shows it."""
 
+import base64
+import gzip
 import html
+import json
 import os
 import re
 import subprocess
 import sys
 
+import pandas as pd
+import pytest
 from conftest import installed
 from helpers import MOOD, SIGN, network_of
 
 import usermodel as um
+from usermodel.views import digest, listing
 
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -40,6 +46,7 @@ def test_the_page_sums_up_the_log_and_finds_the_odd_session(tmp_path):
     assert "<b>30</b>users" in page
     assert f"<b>{round(beliefs['log_likelihood'].mean(), 3)}</b>" in page
     assert f'id="surprising"><tr><td>{html.escape(MARKUP)}</td>' in page
+    assert f">{html.escape(MARKUP)}</td>" in page.partition('id="events"')[2]
     assert "<i id" not in page
 
 
@@ -51,3 +58,43 @@ def test_the_command_reports_on_a_log_without_users_or_times(tmp_path):
     subprocess.run([sys.executable, "-m", "usermodel", *command], check=True)
     assert not re.search(r"https?:", page.read_text(encoding="utf-8"))
     assert "the user (3 events)" in shown(page)
+
+
+def talks(users, times=1):
+    """Each user keeps to one topic, the higher their number the more wordily; but user 0 strays."""
+    texts = {"trains": "ticket platform", "food": "table menu"}
+    rows = [
+        {"user": user, "goal": goal, "text": f"{texts[goal]} " * (1 + user) * times}
+        for user in range(users)
+        for goal in [list(texts)[user % 2]] * 6
+    ]
+    rows[4]["text"] = f"table menu {MARKUP}"
+    goal = {"role": "goal", "states": list(texts), "table": [0.5, 0.5], "lasts": "session"}
+    log = pd.DataFrame(rows)
+    text = {"role": "cue", "kind": "words", "parents": ["goal"], "weight": 0.5}
+    return um.fit(network_of(goal=goal, text=text), log[6:]), log
+
+
+def test_a_stray_turn_ranks_above_wordy_ones_and_is_listed_with_its_label(tmp_path):
+    network, log = talks(12)
+    log.to_csv(tmp_path / "log.csv", index=False)
+    page = tmp_path / "report.html"
+    found = um.report(network, tmp_path / "log.csv", page, hide="goal", surprise=True)
+    page = shown(page)
+    assert 'id="surprising"><tr><td>0</td>' in page
+    (odd,) = re.findall(r'<tr class="odd">(.*?)</tr>', page)
+    event, text, label, belief, surprise = re.findall(r"<td[^>]*>(.*?)</td>", odd)
+    assert (event, text, label) == ("event 5", html.escape(log["text"][4]), "trains")
+    assert belief == f"trains {100 * found['goal:trains'][4]:.0f}%"
+    assert float(surprise) == pytest.approx(found["event:surprise"][4], abs=0.05)
+
+
+def test_the_listed_values_are_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(digest, "MOST_LETTERS", 5000)
+    um.report(*talks(40, times=30), tmp_path / "report.html")
+    packed = re.search(r'octet-stream">(.*?)<', (tmp_path / "report.html").read_text("utf-8"))[1]
+    data = json.loads(gzip.decompress(base64.b64decode(packed)))
+    held = [text for line in data["timelines"] for each in line["values"] or () for text in each]
+    assert 2500 < sum(map(len, held)) <= 5000
+    assert max(map(len, held)) == listing.LONGEST
+    assert [len(each["listed"]["values"][0]) for each in data["surprising"]] == [6] * 20

@@ -47,9 +47,10 @@ def stream_of(written, seed):
 
 def outcome(call, *given, **options):
     try:
-        return call(*given, **options)
+        found = call(*given, **options)
     except um.LogError as error:
         return str(error).rpartition("were kept): ")[2]
+    return [(each, each.surprise) for each in (found if isinstance(found, list) else [found])]
 
 
 def assert_same_users(found, expected):

@@ -57,6 +57,9 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     network, then = um.load(tmp_path / "busy.npz"), json.loads((tmp_path / "busy.json").read_text())
     um.Tracker(network, tmp_path / "busy.db").close()
     with um.Tracker(network, tmp_path / "busy.db", history=4) as tracker:
+        for held in then["exports"].values():  # its alarm was on another scale, and starts afresh
+            held["surprise"] = {"events": held["surprise"]["events"], "odds": 0.0}
+        assert {tracker.surprise(user) for user in tracker.users()} == {0}
         assert_holds({user: tracker.export(user) for user in tracker.users()}, then["exports"])
         # What is worked out afresh keeps a link to `place` that format 1's release cut.
         assert_holds(tracker.hindsight("ann", 0).to_dict(), then["hindsight"], abs=0.03)

@@ -35,6 +35,9 @@ def replay(
     top: Annotated[
         int | None, Option(help="Give only this many of the most probable predicted states.")
     ] = None,
+    surprise: Annotated[
+        bool, Option("--surprise", help="Add a column for how ill each event fits its user.")
+    ] = False,
     page: Annotated[
         str | None, Option("--report", help="An .html page about the log to write.")
     ] = None,
@@ -49,6 +52,7 @@ def replay(
         raise um.UserModelError("A report shows no predictions. Run --predict without --report.")
     with running_with(running, facts) as options:
         options |= {"hide": hide, "targets": target or None, "decisions": decide}
+        options["surprise"] = surprise
         loaded, where = (
             network_of(network, reading, log),
             output or (os.devnull if page else destination(output)),

@@ -3,6 +3,7 @@
 | For | Call |
 |---|---|
 | A whole log | `filter`, `smooth`, `predict` and `viterbi`; or `Marginals`, a block at a time |
+| What does not fit | `surprise`, from the log-likelihoods of any of those |
 | Learning | `ExpectedCounts`, and `CandidateSmoother` for a population of likelihoods |
 | Drawing a log | `sample` |
 | One event at a time | `OnlineFilter`, whose beliefs are opaque bytes, and `Migrations` |
@@ -56,6 +57,7 @@ from usermodel.engine.predictions import MOST_RANKS, Judged, judge, predict_numb
 from usermodel.engine.runtime.copies import by_branch, is_averaged
 from usermodel.engine.sampling import sample
 from usermodel.engine.stepwise_sampling import Upcoming, sample_stepwise
+from usermodel.engine.stranger import surprise
 from usermodel.engine.timeline import (
     Timeline,
     by_label,
@@ -131,6 +133,7 @@ __all__ = [
     "sample_stepwise",
     "smooth",
     "smooth_at",
+    "surprise",
     "tag_of",
     "time_of",
     "viterbi",

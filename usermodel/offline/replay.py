@@ -43,6 +43,7 @@ def replay(
     decisions: Names = None,
     predict: Names = None,
     top: int | None = None,
+    surprise: bool = False,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -63,6 +64,7 @@ def replay(
     decisions: Names = None,
     predict: Names = None,
     top: int | None = None,
+    surprise: bool = False,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -83,6 +85,7 @@ def replay(
     decisions: Names = None,
     predict: Names = None,
     top: int | None = None,
+    surprise: bool = False,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -104,6 +107,7 @@ def replay(
     decisions: Names = None,
     predict: Names = None,
     top: int | None = None,
+    surprise: bool = False,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -137,6 +141,9 @@ def replay(
     top
         Give only this many of the most probable states of each predicted variable. By default all
         are given, or five of a variable with over 1,000.
+    surprise
+        Whether to add `event:surprise`: how much likelier each event is for a stranger than given
+        its user's earlier events, in nats. It is a tracker's `belief.surprise`.
     on_impossible
         An event of probability zero is an "error", or with "skip" is passed over with a warning.
     threads
@@ -182,7 +189,7 @@ def replay(
     ['predicted:action', 'predicted:action:top1', 'predicted:action:top1:probability']
     """
     job = ReplayJob.of(network, mode, hide, targets, decisions).predicting(predict, top)
-    job = job._replace(on_impossible=on_impossible, threads=threads)
+    job = job._replace(on_impossible=on_impossible, threads=threads, surprise=bool(surprise))
     return run_replay(job, log, Room(memory, client, scratch), users, sessions, output)
 
 

@@ -35,6 +35,17 @@ class Replayed(NamedTuple):
     inferred: Inferred
     skipped: np.ndarray
     predictions: dict[str, Marginal]
+    surprise: np.ndarray | None = None  # if the job asked for it
+
+    def surprises(self, threads: int | None = None) -> np.ndarray:
+        """Each row's surprise, whether or not the job asked for it. That of a skipped row is 0."""
+        if self.surprise is not None:
+            return self.surprise
+        found, rows = np.zeros(len(self.skipped)), np.flatnonzero(~self.skipped)
+        counted = self.evidence[rows] if len(rows) < len(found) else self.evidence
+        log_likelihood = self.inferred.log_likelihood[rows]
+        found[rows] = engine.surprise(self.network, counted, log_likelihood, threads)
+        return found
 
 
 class ReplayJob(NamedTuple):
@@ -48,6 +59,7 @@ class ReplayJob(NamedTuple):
     threads: int | None = None
     predicted: tuple[str, ...] = ()
     top: int | None = None
+    surprise: bool = False
 
     @classmethod
     def of(
@@ -90,14 +102,15 @@ class ReplayJob(NamedTuple):
                 floats += 3 + (4 * ranks_given(variable.size, self.top) or variable.size)
             else:
                 floats += 2 + prod(network.shape(variable.parents))
-        return 8 * floats
+        return 8 * (floats + 4 * self.surprise)
 
     def run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
-        network, mode, hidden, _, _, _, predicted, _ = self
+        network, mode, hidden, _, _, _, predicted, _, _ = self
         joins_early = mode != "filter" and joining_columns(network.log)
         if predicted and (joins_early or not set(network.hindsight) <= set(hidden)):
             # Hindsight must reach no prediction, not even by deciding which events are skipped.
             live = self._replace(mode="filter", hidden=hidden + network.hindsight, wanted=())
+            live = live._replace(surprise=False)
             replayed = self._replace(predicted=()).run(log, advance)
             return replayed._replace(predictions=live.run(log).predictions)
         replayed = self._run(log, advance)
@@ -120,7 +133,7 @@ class ReplayJob(NamedTuple):
             ours[..., rows[early]] = theirs[..., early]
 
     def _run(self, log: Log, advance: Callable[[float], None] | None = None) -> Replayed:
-        network, mode, hidden, wanted, on_impossible, threads, predicted, top = self
+        network, mode, hidden, wanted, on_impossible, threads, predicted, top, surprise = self
         reader = Reader(network, log, hidden)
 
         def work(counted: Evidence, _: np.ndarray) -> tuple[Inferred, dict[str, Marginal]]:
@@ -140,13 +153,15 @@ class ReplayJob(NamedTuple):
         if len(rows) < len(evidence):
             inferred = _with_skipped(network, evidence, inferred, skipped, mode)
         predictions = for_every_row(network, reader, evidence, predictions, skipped, top)
-        return Replayed(network, reader, evidence, inferred, skipped, predictions)
+        replayed = Replayed(network, reader, evidence, inferred, skipped, predictions)
+        return replayed._replace(surprise=replayed.surprises(threads)) if surprise else replayed
 
 
 def _results(replayed: Replayed) -> list[np.ndarray]:
     """Every array that has an entry for each row, on its last axis."""
     marginals = *replayed.inferred.targets.values(), *replayed.predictions.values()
-    return [replayed.inferred.log_likelihood, *(array for each in marginals for array in each)]
+    found = [replayed.inferred.log_likelihood, *(array for each in marginals for array in each)]
+    return found if replayed.surprise is None else [*found, replayed.surprise]
 
 
 def _with_skipped(

@@ -17,7 +17,7 @@ from usermodel.threads import spread, thread_count
 
 
 def columns_of(job: ReplayJob, replayed: Replayed) -> dict[str, Any]:
-    network, reader, _, inferred, skipped, predictions = replayed
+    network, reader, _, inferred, skipped, predictions, surprise = replayed
     columns = {key: _as_given(reader, key) for key in KEYS if key in reader.key_columns}
     threads = thread_count(job.threads) if len(skipped) > 20_000 else 1
     for named in spread(
@@ -34,6 +34,8 @@ def columns_of(job: ReplayJob, replayed: Replayed) -> dict[str, Any]:
             )
         columns |= named
     columns["log_likelihood"] = inferred.log_likelihood
+    if job.surprise:
+        columns["event:surprise"] = surprise
     if job.on_impossible == "skip" or network.log.id or joining_columns(network.log):
         columns["event:skipped"] = skipped
     return columns

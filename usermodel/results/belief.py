@@ -23,6 +23,7 @@ class BeliefReader(Protocol):
     def joint(self, snapshot: Any, names: tuple[str, ...]) -> np.ndarray: ...
     def marginal(self, snapshot: Any, name: str) -> Sequence[float]: ...
     def log_likelihood(self, snapshot: Any) -> float: ...
+    def surprise(self, snapshot: Any) -> float: ...
 
 
 @runtime_checkable
@@ -362,5 +363,9 @@ class Belief(Mapping[str, dict[str, float]]):
 
     @property
     def surprise(self) -> float:
-        """Minus the log-likelihood, in nats."""
-        return 0.0 - self.log_likelihood
+        """How much likelier the latest event is for a stranger than for this person, in nats.
+
+        It is below 0 if the event fits them. Where the network holds, at most one event in
+        exp(x) has a surprise over x.
+        """
+        return self._source.surprise(self._snapshot)

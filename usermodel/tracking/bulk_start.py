@@ -27,7 +27,7 @@ from usermodel.tracking.copies import Copies
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of
 from usermodel.tracking.stores.records import Parts, Records, Staged
-from usermodel.tracking.user_state import NO_HABIT, NOBODY, UserState
+from usermodel.tracking.user_state import NO_WATCH, NOBODY, UserState
 from usermodel.tracking.versions import Versions
 
 
@@ -231,7 +231,8 @@ class BulkStart:
         self, staged: Staged, batch: event_ids.BatchIds, events: np.ndarray, last: LastBeliefs
     ) -> None:
         """`events` are in order, user after user."""
-        beliefs, log_likelihoods = last.sessions, last.log_likelihoods
+        beliefs = last.sessions
+        surprises = engine.surprise(self.network, self.evidence[events], last.log_likelihoods)
         starts = np.flatnonzero(np.diff(self.evidence.users[events], prepend=-1, append=-1))
         lasts, times = starts[1:] - 1, self.times[events]
         users, labels = (self._texts(key, events[lasts]) for key in ("user", "session"))
@@ -239,7 +240,7 @@ class BulkStart:
         counts = np.add.reduceat(tied.astype(np.int64), starts[:-1])
         marks = b"".join(self._marks(events[tied])) if self.timed else b""
         ends = pairwise((4 * np.append(0, np.cumsum(counts))).tolist())
-        habits = np.tile(NO_HABIT, (len(users), 1))
+        watches = np.tile(NO_WATCH, (len(users), 1))
         states = list(
             map(
                 UserState,
@@ -248,9 +249,7 @@ class BulkStart:
                 labels,
                 times[lasts].tolist(),
                 [not self.timed] * len(users),
-                zip(
-                    *surprise.habits_after(habits, starts, log_likelihoods).T.tolist(), strict=True
-                ),
+                zip(*surprise.watches_after(watches, starts, surprises).T.tolist(), strict=True),
                 counts.tolist(),
                 (marks[low : min(high, low + ties.MOST_BYTES)] for low, high in ends),
                 times[starts[:-1]].tolist(),

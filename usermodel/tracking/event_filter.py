@@ -53,6 +53,10 @@ class EventFilter(OnlineFilter):
         """The moment that led to a belief, if some question can only be answered from it."""
         return moment if moment.sides or self.needs_moment(belief) else None
 
+    def surprise(self, state: UserState) -> float:
+        """Of the latest event."""
+        return state.watch[3]
+
     def stated(
         self, state: UserState, values: Values, time: float
     ) -> tuple[tuple[str, float], ...]:

@@ -53,7 +53,9 @@ def held_on(records: Records, live: EventFilter, user: str, state: UserState) ->
         "calibration": described(state.sketches, list(live.network.variables)),
         "adapted": read_patch(state.tuned),
         "event_id_digests": [digests[at : at + 8].hex() for at in range(0, len(digests), 8)],
-        "surprise": dict(zip(("events", "recent", "usual", "variance"), state.habit, strict=True)),
+        "surprise": dict(
+            zip(("events", "odds", "odds_before", "latest"), state.watch, strict=True)
+        ),
         "aliases": sorted(records.parts(user, ALIAS)),
         "archive": archive.as_text(records, user, state),
     }

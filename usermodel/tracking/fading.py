@@ -28,6 +28,7 @@ class Faded:
     ) -> None:
         self._read = read or live.joint
         self.live, self.network, self.log_likelihood = live, live.network, live.log_likelihood
+        self.surprise = live.surprise
         network, belief = live.network, state.belief
         seconds = time - time_of(belief)
         ended = seconds > 0 and time - active_at(belief) > network.session_gap

@@ -23,6 +23,12 @@ class Hindsight:
         with self.live.lock:
             return self.live.log_likelihood_of(self.live.run_branches(moments[self._place])[-1])
 
+    def surprise(self, moments: Sequence[Moment]) -> float:
+        if (moment := moments[self._place]).told:
+            return 0.0
+        with self.live.lock:
+            return self.live.surprise_at(moment, self.live.run_branches(moment)[-1])
+
     def joint(self, moments: Sequence[Moment], names: tuple[str, ...]) -> np.ndarray:
         if not self.network.shape(names):
             return np.ones(())

@@ -56,8 +56,9 @@ def observe(
     copies = Copies(records, live, user, state)
     count = _set_aside if is_too_late(live, state, time) else _follow
     (new, beliefs, moment), parts = count(copies, moment), copies.parts
+    surprise = live.surprise_at(moment, beliefs[-1])
     answer = UserState(beliefs[-1], moment, label, named=named_by(moment, beliefs))
-    new.habit = noted(state.habit, -live.log_likelihood(answer))
+    new.watch, answer.watch = noted(state.watch, surprise), (0.0, 0.0, 0.0, surprise)
     new.ids, new.sketches = state.ids + digest, sketches
     new.told = state.told if moment.aside else live.stated(state, values, time)
     if keeps or state.kept:

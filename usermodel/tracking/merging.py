@@ -64,7 +64,7 @@ def _merge(
     staged.commit({user: new}, parts, (recent, older))
 
     new, parts = replace(absorb(staged, live, user, theirs, paused, copies)), Parts()
-    new.habit = (ours.habit[0] + theirs.habit[0], *ours.habit[1:])
+    new.watch = (ours.watch[0] + theirs.watch[0], *ours.watch[1:])
     new.began = min(ours.began, theirs.began)
     event_ids.spill(staged, user, new, parts)
     staged.commit({user: new}, parts)

@@ -284,7 +284,11 @@ class Questions:
         return self._ask(work, user)
 
     def surprise(self, user: Id) -> float:
-        """How unusual the user's latest events are, in standard errors. Over 4 marks a change.
+        """The evidence that the user's latest events no longer fit them. Over 4 marks a change.
+
+        It gathers each event's `Belief.surprise`. For a person whom the network describes, the
+        chance that it passes 4 within n events is at most n / 10,000; each unit more divides that
+        by ten.
 
         Parameters
         ----------
@@ -294,7 +298,7 @@ class Questions:
         Returns
         -------
         float
-            How far their surprise lies above the user's usual. It is 0 for the first ten events.
+            The odds of a change as a power of ten, from 0 to 8.
 
         Examples
         --------
@@ -302,7 +306,7 @@ class Questions:
         >>> tracker.surprise("ann")
         0.0
         """
-        return surprise.shift(self._ask(self._find, user)[1].habit)
+        return surprise.alarm(self._ask(self._find, user)[1].watch)
 
     def what_to_ask(
         self, user: Id, about: str | None = None, *, among: Iterable[str] | None = None

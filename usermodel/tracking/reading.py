@@ -66,6 +66,9 @@ class Reading:
     def log_likelihood(self, state: UserState) -> float:
         return self.live.log_likelihood(state)
 
+    def surprise(self, state: UserState) -> float:
+        return self.live.surprise(state)
+
     def marginal(self, state: UserState, name: str) -> Sequence[float]:
         if self.time is None and not (state.named.sides or self.network[name].waits):
             return self.live.marginal(state, name)

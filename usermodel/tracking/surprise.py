@@ -1,51 +1,51 @@
-"""Whether a person's latest events are more surprising than is usual for them."""
+"""The alarm: whether a person's latest events have stopped fitting what is believed of them.
 
-from math import copysign, log, sqrt
+It is the Shiryaev-Roberts statistic, which sums over the events at which a change may have begun
+the likelihood ratio of all that came since. The exponential of a surprise is such a ratio, with a
+mean of at most 1 while the network holds. So the odds are expected to grow by at most 1 an event,
+and the chance that they pass x within n events is at most n / x. Fading and the caps only lower
+them, which keeps that bound.
+"""
+
+from math import exp, log10
 
 import numpy as np
 
 from usermodel.jit import inlined, kernel
-from usermodel.tracking.user_state import Habit
+from usermodel.tracking.user_state import Watch
 
-_RECENT, _USUAL = 0.2, 0.01  # the weight of the latest event in each running mean
-_ENOUGH = 10  # events
-_WILD = 50.0  # nats, past which a surprise counts only by its log
-
-
-def noted(habit: Habit, surprise: float) -> Habit:
-    """(Events, recent mean, usual mean, usual variance), after one more event.
-
-    The usual ones take an outlier as no more than three deviations, so that it stands out.
-    """
-    events, recent, usual, variance = habit
-    if not -_WILD < surprise < _WILD:
-        surprise = copysign(_WILD + log(abs(surprise) / _WILD), surprise)
-    away = surprise - usual
-    if events >= _ENOUGH and away * away > 9 * variance > 0:
-        away = 3 * sqrt(variance) if away > 0 else -3 * sqrt(variance)
-    share = 1 / (events + 1) if events < 1 / _USUAL else _USUAL
-    recent += (surprise - recent) * (share if share > _RECENT else _RECENT)
-    return events + 1, recent, usual + share * away, (1 - share) * (variance + share * away * away)
+_KEEP = 0.99  # so that events which tell nothing take the odds no higher than 100
+_MOST_SURPRISE = 3.0  # nats that one event counts for, so that a lone outlier is no change
+_MOST_ODDS = 1e8  # so that an alarm ends soon after its cause
 
 
-def shift(habit: Habit) -> float:
-    """How many standard errors the recent surprise lies above the usual."""
-    events, recent, usual, variance = habit
-    if events < _ENOUGH or variance < 1e-18:
-        return 0.0
-    return (recent - usual) / sqrt(variance * _RECENT / (2 - _RECENT))
+def noted(watch: Watch, surprise: float) -> Watch:
+    """The watch after one more event."""
+    events, before, _, _ = watch
+    odds = (1.0 + _KEEP * before) * exp(surprise if surprise < _MOST_SURPRISE else _MOST_SURPRISE)
+    return events + 1, odds if odds < _MOST_ODDS else _MOST_ODDS, before, surprise
+
+
+def revised(watch: Watch, surprise: float) -> Watch:
+    """The watch with another surprise for its latest event."""
+    return noted((watch[0] - 1, watch[2], 0.0, 0.0), surprise)
+
+
+def alarm(watch: Watch) -> float:
+    """The odds as a power of ten, from 0."""
+    return log10(max(watch[1], 1.0))
 
 
 _noted = inlined(noted)
 
 
 @kernel
-def habits_after(habits: np.ndarray, starts: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
-    """Each user's habit after their events, which lie end to end from the `starts`."""
-    found = np.empty_like(habits)
-    for user in range(len(habits)):
-        habit = habits[user, 0], habits[user, 1], habits[user, 2], habits[user, 3]
+def watches_after(watches: np.ndarray, starts: np.ndarray, surprises: np.ndarray) -> np.ndarray:
+    """Each user's watch after their events, which lie end to end from the `starts`."""
+    found = np.empty_like(watches)
+    for user in range(len(watches)):
+        watch = watches[user, 0], watches[user, 1], watches[user, 2], watches[user, 3]
         for event in range(starts[user], starts[user + 1]):
-            habit = _noted(habit, -log_likelihoods[event])
-        found[user] = habit
+            watch = _noted(watch, surprises[event])
+        found[user] = watch
     return found

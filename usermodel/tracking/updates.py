@@ -16,7 +16,7 @@ from usermodel.tracking import event_ids, history, late, sessions, ties, waits
 from usermodel.tracking.copies import Copies, latest_keys
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.stores.records import Parts, Records
-from usermodel.tracking.surprise import noted
+from usermodel.tracking.surprise import noted, revised
 from usermodel.tracking.user_state import UserState
 
 MOST_AHEAD = 86_400.0  # seconds that a time may lie in the future
@@ -60,20 +60,23 @@ def observe(
     coded, copies = live.coder.code(values), None
     if live.has_links:
         copies = Copies(records, live, user, state)
-        waited = live.waits and waits.close(copies, waits.ended(live, state, now, values))
+        ended = waits.ended(live, state, now, values) if live.waits else {}
+        waited = live.waits and waits.close(copies, ended)
         linked = copies.linked(Moment(values, now, *copies.sources(label, now), False, label))
         linked = linked._replace(waited=waited) if waited else linked
         beliefs = live.run_branches(linked, coded)
         state, parts, belief = copies.state, copies.parts, beliefs[-1]
+        surprise = live.surprise_at(linked, belief, coded, ended)
         states_facts = not live.facts.isdisjoint(values)
         moment = linked if keeps or state.kept or states_facts else live.if_needed(linked, belief)
     else:
         earlier, session = sessions.sources(records, live, user, state, label, now)
         belief, moment = live.try_usual(values, coded, now, earlier, session), None
         awaits = belief and live.has_leaves_with_inputs and live.awaited(belief)
+        this = Moment(values, now, earlier, session, False, label)
         if not belief or keeps or state.kept or live.keeps_moments or awaits:
-            moment = Moment(values, now, earlier, session, False, label)
-            belief = belief or live.run(moment)
+            belief, moment = belief or live.run(this), this
+        surprise = live.surprise_at(this, belief, coded)
     if moment:
         moment, told = (
             moment._replace(values=history.plain(values)),
@@ -93,7 +96,7 @@ def observe(
         label,
         now,
         time is None,
-        noted(state.habit, -live.log_likelihood_of(belief)),
+        noted(state.watch, surprise),
         state.tied + 1 if now == clock else 1,
         (state.marks + marks)[: ties.MOST_BYTES] if now == clock else marks,
         state.began if state.began < now else now,
@@ -163,6 +166,8 @@ def tell(
         sketches=sketches,
         waiting=state.waiting if moment is joined else waits.after_facts(live, state, moment),
     )
+    if moment is joined and not moment.told:
+        new.watch = revised(state.watch, live.surprise_at(moment, belief))
     if keeps or (state.kept and keeps is not None):
         history.remember(user, new, parts, moment, keeps, moment is joined and state.kept > 0)
     if label != state.session or state.detached:

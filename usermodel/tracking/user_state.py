@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from usermodel.engine import Copy, Moment
 
-Habit = tuple[float, float, float, float]  # as `surprise.noted` keeps it
-NO_HABIT = (0.0, 0.0, 0.0, 0.0)
+# The events so far, the alarm's odds after the latest and before it, and the latest one's surprise.
+Watch = tuple[float, float, float, float]
+NO_WATCH = (0.0, 0.0, 0.0, 0.0)
 
 
 class Branch(NamedTuple):
@@ -48,7 +49,7 @@ class UserState:
     session: str = ""  # the label of the latest session
     clock: float = -inf  # the latest event's time
     stamped: bool = True  # whether the tracker's own clock gave that
-    habit: Habit = NO_HABIT
+    watch: Watch = NO_WATCH
     tied: int = 0  # the events at the time `clock`
     marks: bytes = b""  # of those events, as far as `ties` keeps them
     began: float = inf  # the first event's time
@@ -69,7 +70,7 @@ class UserState:
         belief: bytes,
         clock: float,
         stamped: bool,
-        habit: Habit,
+        watch: Watch,
         tied: int,
         marks: bytes,
         first: float,
@@ -81,7 +82,7 @@ class UserState:
             self.session,
             clock,
             stamped,
-            habit,
+            watch,
             tied,
             marks,
             self.began if self.began < first else first,
@@ -98,7 +99,7 @@ class UserState:
     @property
     def events(self) -> int:
         """How many events have counted."""
-        return int(self.habit[0])
+        return int(self.watch[0])
 
 
 NOBODY = UserState()

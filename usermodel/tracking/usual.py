@@ -36,7 +36,7 @@ def goes_on(state: UserState, label: str, time: float, gap: float) -> bool:
 class Usual:
     def __init__(self, live: EventFilter) -> None:
         self.live, self._gap = live, live.network.session_gap
-        self._known: dict[Any, tuple[bytes, Any]] = {}
+        self._known: dict[Any, tuple[bytes, Any, float]] = {}  # with a stranger's likelihood
 
     def observe(
         self, state: UserState, event: dict[str, Any], time: float | None, label: str
@@ -55,7 +55,7 @@ class Usual:
         if live.has_sessions:
             user, session = live.form.sources(user, session, now, self._gap)
         try:
-            codes, coded = self._known[tuple(event.items())]
+            codes, coded, expected = self._known[tuple(event.items())]
             belief = live.step(codes, b"", now, user, session)
         except Foreign:
             return None
@@ -64,20 +64,21 @@ class Usual:
                 return None
             coded = live.coder.code(values := live.reader.silent | event)
             belief = live.try_usual(values, coded, now, user, session)
+            expected = live.stranger.log_likelihood(belief, coded[1], not user) if belief else 0.0
             if belief and all(
                 type(each) is str and len(each) < _LONGEST for each in event.values()
             ):
-                self._remember(event, coded)
+                self._remember(event, coded, expected)
         if not belief:
             return None
         tied, marks = 1, b"" if time is None else ties.mark_of(coded[0], coded[1], label)
         if now == clock:
             tied, marks = state.tied + 1, (state.marks + marks)[: ties.MOST_BYTES]
-        habit = noted(state.habit, -live.log_likelihood_of(belief))
-        return state.after(belief, now, time is None, habit, tied, marks, now)
+        watch = noted(state.watch, expected - live.log_likelihood_of(belief))
+        return state.after(belief, now, time is None, watch, tied, marks, now)
 
-    def _remember(self, event: dict[str, Any], coded: Any) -> None:
+    def _remember(self, event: dict[str, Any], coded: Any, expected: float) -> None:
         if len(self._known) >= _MOST_KNOWN:
             self._known.clear()
         if not coded[1]:
-            self._known[tuple(event.items())] = self.live.usual_codes(coded[0]), coded
+            self._known[tuple(event.items())] = self.live.usual_codes(coded[0]), coded, expected

@@ -19,7 +19,7 @@ from usermodel.tracking import event_ids, identity, ties, usual
 from usermodel.tracking.event_filter import EventFilter
 from usermodel.tracking.ids import digest_of, label_of, user_of
 from usermodel.tracking.stores.records import Staged
-from usermodel.tracking.surprise import habits_after
+from usermodel.tracking.surprise import watches_after
 from usermodel.tracking.user_state import NOBODY, UserState
 
 _FEWEST = 24  # events, below which arrays cost more than they save
@@ -40,19 +40,22 @@ def _uncollected() -> Iterator[None]:
 
 
 class _Bare:
-    """Reads beliefs that are their own snapshots, as no moment goes with them."""
+    """Reads snapshots that are a belief and its event's surprise, as no moment goes with them."""
 
     def __init__(self, live: EventFilter) -> None:
         self._live, self.network = live, live.network
 
-    def joint(self, belief: bytes, names: tuple[str, ...]) -> np.ndarray:
-        return self._live.joint(_Snapshot(belief), names)
+    def joint(self, bare: tuple[bytes, float], names: tuple[str, ...]) -> np.ndarray:
+        return self._live.joint(_Snapshot(bare[0]), names)
 
-    def marginal(self, belief: bytes, name: str) -> Sequence[float]:
-        return self._live.marginal(_Snapshot(belief), name)
+    def marginal(self, bare: tuple[bytes, float], name: str) -> Sequence[float]:
+        return self._live.marginal(_Snapshot(bare[0]), name)
 
-    def log_likelihood(self, belief: bytes) -> float:
-        return self._live.log_likelihood_of(belief)
+    def log_likelihood(self, bare: tuple[bytes, float]) -> float:
+        return self._live.log_likelihood_of(bare[0])
+
+    def surprise(self, bare: tuple[bytes, float]) -> float:
+        return bare[1]
 
 
 class _Snapshot:
@@ -131,9 +134,12 @@ class UsualBatch(NamedTuple):
         latest = list(map(beliefs.__getitem__, lasts.tolist()))
         sound &= np.array(list(map(bool, latest)))
 
-        habits = np.fromiter(chain.from_iterable(map(attrgetter("habit"), states)), float)
-        log_likelihoods = np.where(sound[owners], log_likelihoods, 0.0)
-        habits = habits_after(habits.reshape(len(states), -1), starts, log_likelihoods[order])
+        watches = np.fromiter(chain.from_iterable(map(attrgetter("watch"), states)), float)
+        surprises, taken = np.zeros(len(order)), np.flatnonzero(sound[owners])
+        numbers = {number: each[taken] for number, each in self.batch.numbers.items()}
+        expected = live.stranger.log_likelihoods(self.batch.codes[taken], numbers)
+        surprises[taken] = expected - log_likelihoods[taken]
+        watches = watches_after(watches.reshape(len(states), -1), starts, surprises[order])
         tied = np.add.reduceat((times == times[lasts][owners])[order], starts[:-1], dtype=np.int64)
         marks = self._marks(states, tied, sound, times[lasts] == clocks)
         tied += np.where(times[lasts] == clocks, list(map(attrgetter("tied"), states)), 0)
@@ -143,7 +149,7 @@ class UsualBatch(NamedTuple):
             latest,
             times[lasts].tolist(),
             repeat(self.times is None),
-            zip(*habits.T.tolist(), strict=True),
+            zip(*watches.T.tolist(), strict=True),
             tied.tolist(),
             marks,
             times[firsts].tolist(),
@@ -156,7 +162,8 @@ class UsualBatch(NamedTuple):
         for user, digest in zip(self.users, self.digests, strict=False):
             if digest and user in new:
                 ids.add(user, digest)
-        found: list[Belief | None] = list(map(Belief, repeat(_Bare(live)), beliefs))
+        snapshots = zip(beliefs, surprises.tolist(), strict=True)
+        found: list[Belief | None] = list(map(Belief, repeat(_Bare(live)), snapshots))
         for row in np.flatnonzero(~sound[owners]).tolist():
             found[row] = None
         return found

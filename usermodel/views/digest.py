@@ -8,18 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from usermodel.jit import kernel
 from usermodel.offline.replay_job import Mode, Replayed
 from usermodel.views.copies import CopyTrace
+from usermodel.views.listing import listed_columns, values_at
 from usermodel.views.trace import Trace, places
 
 _SURPRISING = 20  # sessions
-_LEAST_EVENTS = 3  # for a session's mean surprise to say much
 _BUCKETS = 120  # of time, at most
 _RANKS = 3
 _COPIES = 12  # of a variable, in one timeline
 MOST_CELLS = 600_000  # events times targets, over all timelines
 _MOST_EVENTS = 20_000  # in one timeline
 _MOST_USERS = 2000
+_LISTED = 200  # events of a surprising session, around its most surprising one
+MOST_LETTERS = 2_000_000  # in the values that are listed of other sessions
+_WILDEST = 1e9  # nats
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Digest:
     timelines: list[dict[str, Any]]
     action: str | None
     timed: bool
+    columns: list[dict[str, Any]]
 
     def __add__(self, other: "Digest") -> "Digest":
         step, over_time = _coarsened([each for each in (self, other) if each.over_time] or [self])
@@ -48,9 +53,10 @@ class Digest:
             step,
             over_time,
             surprising,
-            _within_budget(self.timelines + other.timelines, surprising),
+            _within_letters(_within_budget(self.timelines + other.timelines, surprising)),
             self.action,
             self.timed,
+            self.columns or other.columns,
         )
 
     @classmethod
@@ -71,8 +77,10 @@ class Digest:
         )
         states = trace.targets[main].states[0, rows] if main else np.zeros(len(rows), np.int64)
         size = trace.network[main].size if main else 1
-        cells, events = np.unique(clock // step * size + states, return_counts=True)
-        surprising, sessions = _surprising(trace), int(trace.sessions.max(initial=-1)) + 1
+        buckets, events = np.unique(clock // step * size + states, return_counts=True)
+        sessions = int(trace.sessions.max(initial=-1)) + 1
+        columns = listed_columns(trace.network, trace.reader)
+        surprising = _surprising(trace, sessions, columns)
         counts = {
             "events": len(rows),
             "users": len(starts) - 1,
@@ -81,19 +89,20 @@ class Digest:
         }
         return cls(
             Counter(counts),
-            float(-trace.surprise.sum()),
+            float(replayed.inferred.log_likelihood.sum()),
             {
                 name: Counter(dict(enumerate(np.bincount(each.states[0]).tolist())))
                 for name, each in trace.targets.items()
             },
             step,
             Counter(
-                {divmod(c, size): n for c, n in zip(cells.tolist(), events.tolist(), strict=True)}
+                {divmod(c, size): n for c, n in zip(buckets.tolist(), events.tolist(), strict=True)}
             ),
             surprising,
-            _timelines(trace, surprising, partial(CopyTrace.of, replayed, mode)),
+            _timelines(trace, surprising, columns, partial(CopyTrace.of, replayed, mode)),
             trace.action,
             trace.times is not None,
+            [{"name": each["name"], "label": each["label"]} for each in columns],
         )
 
 
@@ -108,13 +117,26 @@ def _coarsened(digests: list[Digest]) -> tuple[int, Counter[tuple[int, int]]]:
     return step, joined
 
 
-def _surprising(trace: Trace) -> list[dict[str, Any]]:
+@kernel
+def worst_stretches(sessions: np.ndarray, surprises: np.ndarray, count: int) -> np.ndarray:
+    """Each session's surprise: the greatest sum over consecutive events, which come in order.
+
+    A mean would let the events that fit hide the few that do not, and the more so the wordier.
+    """
+    running, worst = np.zeros(count), np.full(count, -np.inf)
+    for event in range(len(sessions)):
+        session = sessions[event]
+        running[session] = max(running[session], 0.0) + surprises[event]
+        worst[session] = max(worst[session], running[session])
+    return worst
+
+
+def _surprising(trace: Trace, count: int, columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     order = trace.users.rows
-    events = np.bincount(trace.sessions)
-    means = np.bincount(trace.sessions, trace.surprise) / np.maximum(events, 1)
-    ranks = np.where(events >= _LEAST_EVENTS, np.minimum(means, 1e300), -1e300)
+    events, sessions = np.bincount(trace.sessions), trace.sessions[order]
+    ranks = worst_stretches(sessions, np.clip(trace.surprise[order], -_WILDEST, _WILDEST), count)
     chosen = np.argsort(-ranks, kind="stable")[:_SURPRISING]
-    firsts = order[np.unique(trace.sessions[order], return_index=True)[1][chosen]]
+    firsts = order[np.unique(sessions, return_index=True)[1][chosen]]
     keys = zip(
         chosen.tolist(),
         firsts,
@@ -124,9 +146,53 @@ def _surprising(trace: Trace) -> list[dict[str, Any]]:
     )
     return [
         {"user": user, "session": session, "number": number, "events": int(events[number])}
-        | {"surprise": round(float(means[number]), 2), "rank": float(ranks[number])}
+        | {"surprise": round(float(ranks[number]), 2), "rank": float(ranks[number])}
         | {"time": None if trace.times is None else float(trace.times[first])}
+        | {"listed": _listed(trace, order[sessions == number], columns)}
         for number, first, user, session in keys
+    ]
+
+
+def _listed(trace: Trace, rows: np.ndarray, columns: list[dict[str, Any]]) -> dict[str, Any]:
+    """A surprising session's own list of events, since its user's timeline may not reach it."""
+    start = int(
+        np.clip(trace.surprise[rows].argmax() - _LISTED // 2, 0, max(len(rows) - _LISTED, 0))
+    )
+    rows = rows[start : start + _LISTED]
+    return {
+        "start": start,
+        "times": None if trace.times is None else trace.times[rows].round().tolist(),
+        "values": values_at(trace.reader, columns, rows),
+        "beliefs": _beliefs(trace, rows, 1),
+        "surprise": _rounded(trace.surprise[rows]),
+    }
+
+
+def _beliefs(trace: Trace, rows: np.ndarray, ranks: int) -> dict[str, list[Any]]:
+    """Each target's likeliest states and their percents, both by (rank, row)."""
+    found = {}
+    for name in trace.targets:
+        states, probabilities = trace.top(name, rows, ranks)
+        percents = (100 * probabilities).round().astype(int)
+        shown = (percents > 0) | (np.arange(len(percents)) == 0)[:, None]
+        found[name] = [np.where(shown, states, 0).tolist(), percents.tolist()]
+    return found
+
+
+def _rounded(surprises: np.ndarray) -> list[float]:
+    return list((np.clip(surprises, -_WILDEST, _WILDEST).round(1) + 0.0).tolist())
+
+
+def _letters(values: list[list[str]]) -> int:
+    return sum(sum(map(len, column)) + 3 * len(column) for column in values)
+
+
+def _within_letters(timelines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The timelines, of which only the first keep their events' values."""
+    letters = np.cumsum([each["letters"] for each in timelines])
+    return [
+        each if total <= MOST_LETTERS else each | {"values": None, "letters": 0}
+        for each, total in zip(timelines, letters, strict=True)
     ]
 
 
@@ -136,43 +202,47 @@ def _within_budget(
     """The timelines that fit, those of the most surprising sessions first."""
     wanted = {each["user"] for each in surprising}
     ranked = sorted(timelines, key=lambda each: each["user"] not in wanted)[:_MOST_USERS]
-    cells = np.cumsum([each["cells"] for each in ranked])
-    return ranked[: max(1, int(np.searchsorted(cells, MOST_CELLS, side="right")))]
+    sizes = np.cumsum([each["cells"] for each in ranked])
+    return ranked[: max(1, int(np.searchsorted(sizes, MOST_CELLS, side="right")))]
 
 
 def _timelines(
     trace: Trace,
     surprising: list[dict[str, Any]],
+    columns: list[dict[str, Any]],
     copies_of: Callable[[str, np.ndarray], CopyTrace],
 ) -> list[dict[str, Any]]:
     order, starts = trace.users
-    cells = np.minimum(np.diff(starts), _MOST_EVENTS) * (
+    sizes = np.minimum(np.diff(starts), _MOST_EVENTS) * (
         len(trace.targets) + 2 * len(trace.copied) + 1
     )
     wanted = np.isin(trace.sessions[order], [each["number"] for each in surprising])
     runs = np.argsort(~np.logical_or.reduceat(wanted, starts[:-1]), kind="stable")[:_MOST_USERS]
     outlines = [
-        {"user": user, "run": run, "cells": int(cells[run])}
+        {"user": user, "run": run, "cells": int(sizes[run])}
         for run, user in zip(runs.tolist(), trace.ids("user", order[starts[runs]]), strict=True)
     ]
-    outlines, found = _within_budget(outlines, surprising), []
+    outlines, found, room = _within_budget(outlines, surprising), [], MOST_LETTERS
     users = [order[starts[each["run"]] : starts[each["run"] + 1]] for each in outlines]
     copies = {name: copies_of(name, np.concatenate(users)) for name in trace.copied if users}
     for outline, everything in zip(outlines, users, strict=True):
         rows = everything[-_MOST_EVENTS:]
         times = None if trace.times is None else trace.times[rows]
-        (lefts, rights), beliefs = places(times, len(rows)), {}
-        for name in trace.targets:
-            states, probabilities = trace.top(name, rows, _RANKS)
-            percents = (100 * probabilities).round().astype(int)
-            beliefs[name] = [np.where(percents > 0, states, 0).tolist(), percents.tolist()]
+        lefts, rights = places(times, len(rows))
+        values = values_at(trace.reader, columns, rows) if room > 0 else None
+        letters = _letters(values or [])
+        if letters > MOST_LETTERS:  # which would leave no room for anyone else
+            values, letters = None, 0
+        room -= letters
         unit = float(np.median(rights - lefts)) / 8 or float(rights[-1] - lefts[-1]) / 8
         numbers, firsts = np.unique(trace.sessions[rows], return_index=True)
         found.append(
             outline
             | {
                 "events": len(everything),
-                "beliefs": beliefs,
+                "beliefs": _beliefs(trace, rows, _RANKS),
+                "values": values,
+                "letters": letters,
                 "copies": {name: _bands(each, trace, rows) for name, each in copies.items()},
                 "actions": trace.actions[rows].tolist(),
             }
@@ -185,7 +255,7 @@ def _timelines(
             }
             | {
                 "sessions": trace.sessions[rows].tolist(),
-                "surprise": np.clip(trace.surprise[rows], -1e9, 1e9).round(1).tolist(),
+                "surprise": _rounded(trace.surprise[rows]),
             }
             | {
                 "labels": dict(
@@ -193,7 +263,7 @@ def _timelines(
                 )
             }
         )
-    return found
+    return _within_letters(found)
 
 
 def _bands(copies: CopyTrace, trace: Trace, rows: np.ndarray) -> dict[str, Any]:

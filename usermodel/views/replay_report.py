@@ -30,6 +30,7 @@ def report(
     hide: Names = None,
     targets: Names = None,
     decisions: Names = None,
+    surprise: bool = False,
     on_impossible: OnImpossible = "error",
     threads: int | None = None,
     users: TableSource | None = None,
@@ -40,6 +41,8 @@ def report(
     scratch: FilePath | None = None,
 ) -> DataFrame | int:
     """Replay a log, and write an HTML page about it in the same pass.
+
+    The page holds some users' events, with their texts, so share it as you would the log.
 
     Parameters
     ----------
@@ -59,6 +62,8 @@ def report(
         The variables to report. By default they are every goal, profile, context and affect.
     decisions
         Decisions whose best option and expected utilities are added as columns.
+    surprise
+        Whether to add the column `event:surprise`. The page has it either way.
     on_impossible
         An event of probability zero is an "error", or with "skip" is passed over with a warning.
     threads
@@ -105,7 +110,7 @@ def report(
     check_destination(path, inputs_among([log, users, sessions]))
     observer = Observer(partial(Digest.of, mode=mode), [])
     job = ReplayJob.of(network, mode, hide, targets, decisions)._replace(
-        on_impossible=on_impossible, threads=threads
+        on_impossible=on_impossible, threads=threads, surprise=bool(surprise)
     )
     result = run_replay(job, log, Room(memory, client, scratch), users, sessions, output, observer)
     html = page(

@@ -1,5 +1,5 @@
 "use strict";
-const LEFT = 190, ROW = 17, MOST_BANDS = 12, MOST_ACTIONS = 8;
+const LEFT = 190, ROW = 17, MOST_BANDS = 12, MOST_ACTIONS = 8, PAGE = 200, ODD = 3, LONG = 30;
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
 
@@ -47,6 +47,12 @@ function draw(canvas, rows, ticks) {
   }
 }
 
+// The time or number of each of a timeline's events, and which of them are of a session.
+function chosen(line, session) {
+  const times = line.times ? runningTotals(line.times) : line.steps.map((_, event) => event + line.events - line.steps.length);
+  return { times, events: [...times.keys()].filter((event) => session === "" || line.sessions[event] === Number(session)) };
+}
+
 function show(data) {
   const states = new Map(data.states), targets = data.likeliest.map((pair) => pair[0]);
   const per = new Map(data.per), titled = (name) => (per.has(name) ? `${name} (of the event's ${per.get(name)})` : name);
@@ -84,8 +90,7 @@ function show(data) {
     const line = data.timelines[byId("user").value], session = byId("session").value;
     if (!line) return;
     const lefts = runningTotals(line.steps), pauses = new Set(line.pauses);
-    const times = line.times ? runningTotals(line.times) : lefts.map((_, event) => event + line.events - lefts.length);
-    const events = [...lefts.keys()].filter((event) => session === "" || line.sessions[event] === Number(session));
+    const { times, events } = chosen(line, session);
     const right = (event) => (pauses.has(event) || event + 1 === lefts.length ? lefts[event] + 8 : lefts[event + 1]);
     const start = lefts[events[0]], span = right(events.at(-1)) - start || 1;
     const bar = (event, size) => [(lefts[event] - start) / span, (right(event) - start) / span, size];
@@ -112,8 +117,8 @@ function show(data) {
       for (const action of commonest(events.map((event) => [line.actions[event], line.actions[event] >= 0]), MOST_ACTIONS))
         rows.push({ label: states.get(data.action)[action], colour: "#333", bars: events.filter((event) => line.actions[event] === action).map(tick) });
     }
-    const surprises = events.map((event) => line.surprise[event]), low = Math.min(...surprises), high = Math.max(...surprises), seen = new Set();
-    rows.push({ heading: "events" }, { label: `surprise, to ${high} nats`, colour: "#555", bars: events.map((event) => bar(event, (line.surprise[event] - low) / (high - low || 1))) });
+    const high = Math.max(ODD, ...events.map((event) => line.surprise[event])), seen = new Set();
+    rows.push({ heading: "events" }, { label: `surprise, 0 to ${number(high)} nats`, colour: "#555", bars: events.map((event) => bar(event, Math.max(line.surprise[event], 0) / high)) });
     rows.push({ label: "a session starts", colour: data.colours[5], bars: events.filter((event) => !seen.has(line.sessions[event]) && seen.add(line.sessions[event])).map(tick) });
     const eventAt = (at) => events.findLast((event) => lefts[event] <= start + at * span) ?? events[0];
     draw(byId("timeline"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(times[eventAt(at)])]));
@@ -127,26 +132,72 @@ function show(data) {
     };
   }
 
+  // `source` has the values, beliefs and surprise of each of the `events`, and `place` gives its time or number.
+  function list(title, source, events, place, note, from) {
+    const worst = events.reduce((best, event, at) => (source.surprise[event] > source.surprise[events[best]] ? at : best), 0);
+    from ??= worst - (worst % PAGE);
+    const page = events.slice(from, from + PAGE), columns = source.values ? data.columns : [];
+    byId("headings").replaceChildren();
+    byId("events").replaceChildren();
+    const given = columns.map((column) => (column.label ? `${column.name} in the log` : column.name));
+    for (const heading of [data.timed ? "Time" : "Event", ...given, ...targets.map((name) => `Likeliest ${name}`), "Surprise"]) add(byId("headings"), "th", heading);
+    for (const event of page) {
+      const row = add(byId("events"), "tr");
+      const beliefs = targets.map((name) => `${states.get(name)[source.beliefs[name][0][0][event]]} ${source.beliefs[name][1][0][event]}%`);
+      for (const text of [when(place(event)), ...columns.map((_, at) => source.values[at][event]), ...beliefs, source.surprise[event].toFixed(1)])
+        add(row, "td", text).classList.toggle("long", text.length > LONG);
+      row.classList.toggle("odd", source.surprise[event] > ODD);
+    }
+    const part = page.length < events.length ? `events ${number(from + 1)} to ${number(from + page.length)} of ${number(events.length)}` : `${number(events.length)} event${events.length === 1 ? "" : "s"}`;
+    const lacking = source.values || !data.columns.length ? "" : " To keep the page small, it does not hold this user's values.";
+    byId("events-note").textContent = `${title}: ${part}.${note} Those with a surprise over ${ODD} are shaded.${lacking}`;
+    byId("pages").hidden = events.length <= PAGE;
+    for (const [id, to] of [["earlier", from - PAGE], ["later", from + PAGE]])
+      Object.assign(byId(id), { disabled: to < 0 || to >= events.length, onclick: () => list(title, source, events, place, note, to) });
+  }
+
+  const named = (user, session) => `${user ? `User ${user}` : "The user"}${session ? `, session ${session}` : ""}`;
+
+  function listSurprising({ user, session, events, listed }) {
+    const kept = [...listed.surprise.keys()], note = kept.length < events ? ` They lie around the most surprising of its ${number(events)}.` : "";
+    list(named(user, session), listed, kept, (event) => listed.times?.[event] ?? listed.start + event, note);
+  }
+
+  function chooseSession() {
+    const line = data.timelines[byId("user").value], session = byId("session").value;
+    if (!line) return;
+    drawTimeline();
+    const own = data.surprising.find((each) => each.user === line.user && `${each.number}` === session);
+    const { times, events } = chosen(line, session);
+    if (own && !(line.values && events.length === own.events)) listSurprising(own);
+    else list(named(line.user, line.labels[session]), line, events, (event) => times[event], "");
+  }
+
+  function chooseSurprising(each) {
+    const index = data.timelines.findIndex((line) => line.user === each.user);
+    if (index >= 0 && each.number in data.timelines[index].labels) chooseUser(index, each.number);
+    else (chooseUser(Math.max(index, 0)), listSurprising(each));
+  }
+
   function chooseUser(index, session = "") {
     byId("user").value = index;
     byId("session").replaceChildren(new Option("all", ""));
     Object.entries(data.timelines[index]?.labels ?? {}).forEach(([key, label], turn) => byId("session").add(new Option(label || `number ${turn + 1}`, key)));
     byId("session").value = session;
-    drawTimeline();
+    chooseSession();
   }
 
   data.timelines.forEach((line, index) => byId("user").add(new Option(`${line.user || "the user"} (${number(line.events)} events)`, index)));
   for (const each of data.surprising) {
-    const row = add(byId("surprising"), "tr"), index = data.timelines.findIndex((line) => line.user === each.user);
+    const row = add(byId("surprising"), "tr");
     for (const cell of [each.user, each.session, data.timed ? when(each.time) : "", each.events, each.surprise]) add(row, "td", cell);
-    if (index < 0 || !(each.number in data.timelines[index].labels)) continue;
-    Object.assign(add(add(row, "td"), "a", "show"), { href: "#timelines", onclick: () => chooseUser(index, each.number) });
+    Object.assign(add(add(row, "td"), "a", "show"), { href: "#timelines", onclick: () => chooseSurprising(each) });
   }
   byId("user").onchange = () => chooseUser(byId("user").value);
-  byId("session").onchange = drawTimeline;
+  byId("session").onchange = chooseSession;
   onresize = () => (drawOverTime(), drawTimeline());
   drawOverTime();
-  chooseUser(0);
+  if (data.surprising.length) chooseSurprising(data.surprising[0]);
   document.body.dataset.ready = "yes";
 }
 

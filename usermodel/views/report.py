@@ -19,10 +19,10 @@ _MOST_NAMES = 1000
 def _state_names(digest: Digest, network: Network) -> list[tuple[str, list[str]]]:
     """Each variable's states. Of a large one, only those that the page shows have their names."""
     shown = {name: {0, *+events} for name, events in digest.likeliest.items()}
-    for line in digest.timelines:
+    for line in (*digest.timelines, *(each["listed"] for each in digest.surprising)):
         for name, (ranks, _) in line["beliefs"].items():
             shown[name].update(*ranks)
-        if digest.action:
+        if digest.action and "actions" in line:
             shown.setdefault(digest.action, {0}).update(line["actions"])
     found = []
     for name, numbers in shown.items():
@@ -55,6 +55,7 @@ def page(digests: Sequence[Digest], network: Network, source: str, mode: str) ->
             "timelines",
             "action",
             "timed",
+            "columns",
         )
     }
     packed = b64encode(gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0))

@@ -38,7 +38,6 @@ class Trace(NamedTuple):
         targets = {
             name: each for name, each in replayed.inferred.targets.items() if name in network
         }
-        surprise = 0.0 - replayed.inferred.log_likelihood
         return cls(
             network,
             replayed.reader,
@@ -47,7 +46,7 @@ class Trace(NamedTuple):
             evidence.times,
             action,
             actions,
-            surprise,
+            replayed.surprises(),
             targets,
         )
 

@@ -37,7 +37,7 @@ class Mixture:
             terms.append((names.index(factor.name), place, place + len(own)))
             parts.append(matrix)
             first_row, place = first_row + matrix.shape[0], place + len(own)
-        overall = (totals + _IMAGINED) / (totals + _IMAGINED).sum()
+        self.overall = overall = (totals + _IMAGINED) / (totals + _IMAGINED).sum()
         supported, support = matrices.support
         self._running: list[np.ndarray] = []  # made when first sampled from, for all the copies
         self._tables = kernels.Tables(

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from struct import Struct, pack
 from threading import RLock
 from typing import Any
@@ -34,6 +34,7 @@ from usermodel.engine.online.belief_format import (
 from usermodel.engine.online.holding import hold, hold_lasting, start_afresh
 from usermodel.engine.online.layout import Layout, layouts_of
 from usermodel.engine.online.likelihoods import EventLikelihoods
+from usermodel.engine.online.live_stranger import LiveStranger
 from usermodel.engine.online.migration import Migrations
 from usermodel.engine.online.moment import Moment, Snapshot
 from usermodel.engine.online.stored_pasts import Over
@@ -497,6 +498,28 @@ class OnlineFilter:
     def log_likelihood_of(self, belief: bytes) -> float:
         """ln P(the event that left a belief, given its user's earlier ones)."""
         return float_at(belief, self._log_likelihood_at)[0]
+
+    @cached_property
+    def stranger(self) -> LiveStranger:
+        return LiveStranger(self.network)
+
+    def surprise_at(
+        self,
+        moment: Moment,
+        belief: bytes,
+        coded: Coded | None = None,
+        waits: Iterable[str] | None = None,
+    ) -> float:
+        """Of the event that left a belief. If it closed any `waits`, by default it closed all."""
+        stranger = self.stranger
+        if stranger.reads_past:
+            coded = self.coded(moment)
+        others = (coded or self._encode(moment.values))[1]
+        found = stranger.log_likelihood(belief, others, not moment.user)
+        if stranger.waits:
+            closed = (stranger.waits if moment.waited else ()) if waits is None else waits
+            found += sum(stranger.waits[name] for name in closed)
+        return found - self.log_likelihood_of(belief)
 
     def marginal(self, snapshot: Snapshot, name: str) -> Sequence[float]:
         if snapshot.belief and name in self._read_marginal:

@@ -15,7 +15,7 @@ from usermodel.model.network import Network
 from usermodel.model.past import Past
 from usermodel.model.structure import Family, Structure
 
-_USUALLY = 0.9  # the share of events that an action or a cue is expected at
+USUALLY = 0.9  # the share of events that an action or a cue is expected at
 _PLAIN = Family._fields.index("input")  # the fields that a layout's text always has
 _SMALL = 1000  # numbers, below which keeping groups apart gains nothing
 _GAIN = 4  # how many times smaller they must be apart
@@ -73,7 +73,7 @@ def layouts_of(network: Network) -> tuple[Layout, ...]:
     """The usual layout; and if that needs some variables at every event, one that does not."""
     structure, variables = network.structure, list(network.variables.values())
     usual = {v for v in structure.inner if v not in structure.usually_hidden or variables[v].derive}
-    chosen = choose_patterns(structure, dict.fromkeys(usual, _USUALLY))
+    chosen = choose_patterns(structure, dict.fromkeys(usual, USUALLY))
     patterns = tuple(max(pattern, ObservationPattern.SOMETIMES) for pattern in chosen)
     targets = tuple((network.numbers[name],) for name in network.reported)
     plans = [Plan(structure, patterns, frozenset(), targets, live=True)]

@@ -73,14 +73,14 @@ def _moment(body: bytes) -> Moment:
 def _state(body: bytes, moments: int, oldest_pause: float) -> UserState:
     head, belief, moment, label, ids, sketches, tuned = split(body, 7)
     numbers = _PERSON.unpack(head)
-    (clock, stamped, kept), habit = numbers[:3], numbers[3:]
+    clock, stamped, kept, events = numbers[:4]  # the rest are of an alarm on another scale
     return UserState(
         belief=from_unversioned(belief),
         moment=_moment(unsealed(moment, "")) if moment else None,
         session=label.decode(),
         clock=clock,
         stamped=stamped,
-        habit=habit,
+        watch=(events, 0.0, 0.0, 0.0),
         tied=_UNCOUNTED,
         began=-inf,
         ids=ids,

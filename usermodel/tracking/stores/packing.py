@@ -177,7 +177,7 @@ def _pack_state(state: UserState) -> bytes:
     numbers = _NUMBERS.pack(
         state.clock,
         state.stamped,
-        *state.habit,
+        *state.watch,
         state.tied,
         state.began,
         state.id_buckets,
@@ -206,9 +206,9 @@ def _pack_state(state: UserState) -> bytes:
 def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
     head, belief, moment, label, ids, told, sketches, tuned, marks, named = split(body, 10)
     numbers = _NUMBERS.unpack(head)
-    (clock, stamped), habit = numbers[:2], numbers[2:6]
+    (clock, stamped), watch = numbers[:2], numbers[2:6]
     tied, began, id_buckets, turn, kept, oldest_pause, detached = numbers[6:]
-    if not (isfinite(sum(habit)) and 0 <= habit[0] < 2**53 and clock < 1e12) or len(ids) % 8:
+    if not (isfinite(sum(watch)) and 0 <= watch[0] < 2**53 and clock < 1e12) or len(ids) % 8:
         raise ValueError("The state's numbers are out of range.")
     check_belief(belief)
     if sketches:
@@ -220,7 +220,7 @@ def _unpack_state(body: bytes, check_belief: CheckBelief) -> UserState:
         label.decode(),
         clock,
         stamped,
-        habit,
+        watch,
         tied,
         marks,
         began,
