@@ -26,7 +26,19 @@ _MOST_LISTS = 1000
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`context_helps` if it lowers the error by two standard errors, over users and over rows."""
+    """How well a method did on held-out ratings, as `evaluate` found.
+
+    Attributes
+    ----------
+    rmse, mae
+        The errors of the predicted ratings.
+    precision, recall, ndcg
+        The scores of the lists.
+    rmse_without_context
+        The error of a model that does not see the contexts.
+    context_helps
+        Whether context lowers the error by two standard errors, over users and over rows.
+    """
 
     rmse: float
     mae: float

@@ -22,7 +22,10 @@ def _standard(scores: np.ndarray) -> np.ndarray:
 
 
 class Gathering:
-    """`method` is one of `METHODS`, or "auto": a blend, by how each foretold the marks."""
+    """A search for a set of images, as `Collection.gather` starts it.
+
+    `method` is one of `METHODS`, or "auto": a blend, by how each foretold the marks.
+    """
 
     def __init__(self, space: FeatureSpace, method: Method, prior: np.ndarray, seed: int) -> None:
         check_count("seed", seed, least=0)

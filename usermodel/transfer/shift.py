@@ -38,7 +38,20 @@ class CueShift:
 
 @dataclass(frozen=True, repr=False)
 class Shift:
-    """`p_response` is None if labels are too few to tell; `kind` then speaks of the cues alone."""
+    """What changed between two contexts, as `diagnose_shift` found.
+
+    Attributes
+    ----------
+    kind
+        "none", "covariate", "response" or "complete".
+    p_covariate
+        The p-value of the test that the cues' distribution is unchanged.
+    p_response
+        The same for how the label depends on the cues. It is None if labels are too few to tell,
+        and `kind` then speaks of the cues alone.
+    cues
+        How each cue changed, by its name.
+    """
 
     kind: Kind
     p_covariate: float
