@@ -41,7 +41,7 @@ def test_two_states_have_an_auc(log, target, column):
     assert scores.auc == pytest.approx(metrics.roc_auc_score(truth, found), abs=1e-12)
     assert scores.rmse == pytest.approx(metrics.brier_score_loss(truth, found) ** 0.5)
     assert scores.baseline_rmse == pytest.approx(truth.std(ddof=0))
-    assert f"AUC                {scores.auc:.4f}" in repr(scores)
+    assert f"AUC                {scores.estimate('auc').in_words()}" in repr(scores)
 
 
 def test_a_fitted_action_of_two_values_has_an_auc_with_ties():

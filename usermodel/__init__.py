@@ -25,12 +25,14 @@ if TYPE_CHECKING:
     from usermodel.offline.evaluation.approximation import (
         approximation_error as approximation_error,
     )
+    from usermodel.offline.evaluation.compare import compare as compare
     from usermodel.offline.evaluation.evaluate import evaluate as evaluate
     from usermodel.offline.evaluation.state_count import choose_states as choose_states
     from usermodel.offline.labelling import suggest_labels as suggest_labels
     from usermodel.offline.replay import replay as replay
     from usermodel.offline.simulate import simulate as simulate
     from usermodel.results.belief import Belief as Belief
+    from usermodel.results.comparison import Comparison as Comparison
     from usermodel.results.findings import Findings as Findings
     from usermodel.results.scores import Scores as Scores
     from usermodel.tracking.stores.copying import copy_store as copy_store
@@ -42,6 +44,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a host pays only for what it calls.
 _HOMES = {
     "Belief": "results.belief",
+    "Comparison": "results.comparison",
     "Findings": "results.findings",
     "LogWarning": "events.values",
     "Network": "model.network",
@@ -51,6 +54,7 @@ _HOMES = {
     "approximation_error": "offline.evaluation.approximation",
     "check": "offline.check",
     "choose_states": "offline.evaluation.state_count",
+    "compare": "offline.evaluation.compare",
     "report": "views.replay_report",
     "suggest_arcs": "learning.structure_search",
     "copy_store": "tracking.stores.copying",

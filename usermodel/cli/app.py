@@ -12,6 +12,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         logs.check,
         fit.fit,
         fit.evaluate,
+        fit.compare,
         replay.replay,
         logs.suggest_labels,
     ],

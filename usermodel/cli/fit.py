@@ -1,16 +1,24 @@
 """The commands that learn from a log, and score what was learnt."""
 
 import json
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
-from typer import Option
+from typer import Argument, Option
 
 import usermodel as um
 from usermodel.argument_types import AdaptationMethod
 from usermodel.cli import options as opt
 from usermodel.cli.arguments import Given, log_keys, network_of, running_with
 from usermodel.cli.options import with_groups
-from usermodel.cli.output import check_output
+from usermodel.cli.output import check_output, deliver
+
+Target = Annotated[
+    str | None, Option(help="The variable to score. Default: the network's target, or its goal.")
+]
+Split = Annotated[Literal["user", "time"], Option(help="Hold out whole users, or later events.")]
+Labels = Annotated[str | None, Option(help="A column of labels to score latent states against.")]
+Baseline = Annotated[bool, Option(help="Fit a strong baseline to the training side too.")]
+AsJson = Annotated[bool, Option("--json", help="Print every figure as JSON.")]
 
 
 @with_groups
@@ -46,36 +54,79 @@ def fit(
 def evaluate(
     network: opt.NetworkName,
     log: opt.LogPath,
-    target: Annotated[
-        str | None,
-        Option(help="The variable to score. Default: the network's target, or its goal."),
-    ] = None,
+    target: Target = None,
     holdout: Annotated[
         float | None,
         Option(
-            help="Score this share of users, after fitting to the rest. Default if unfitted: 0.2."
+            help="Score this share of users, or of the latest events, after fitting to the rest. "
+            "Default if unfitted: 0.2."
         ),
     ] = None,
+    folds: Annotated[int | None, Option(help="Fit and score in this many folds.")] = None,
+    split: Split = "user",
+    labels: Labels = None,
+    baseline: Baseline = True,
     hide: opt.Hide = None,
-    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    by_user: Annotated[
+        str | None, Option(help="Write each user's scores to this .csv or .parquet file.")
+    ] = None,
+    as_json: AsJson = False,
     seed: opt.Seed = 0,
     *,
     reading: Given,
     facts: Given,
     running: Given,
 ) -> None:
-    """Score a network's beliefs or predictions against a log's labels."""
+    """Score a network's beliefs or predictions against a log's labels, with 95% intervals."""
+    check_output(by_user, network, log, *facts.values())
     with running_with(running, facts) as options:
-        scores = um.evaluate(
-            network_of(network, reading, log),
-            log,
-            target,
-            holdout=holdout,
-            hide=hide,
-            seed=seed,
-            **options,
-        )
+        options |= {"holdout": holdout, "folds": folds, "split": split, "labels": labels}
+        options |= {"baseline": baseline, "hide": hide, "seed": seed}
+        scores = um.evaluate(network_of(network, reading, log), log, target, **options)
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
+    if by_user and scores.by_user is not None:
+        import pyarrow as pa
+
+        deliver(pa.Table.from_pandas(scores.by_user.reset_index()), by_user)
+
+
+@with_groups
+def compare(
+    networks: Annotated[
+        list[str],
+        Argument(metavar="NETWORKS...", help="Two or more files, or names of ready networks."),
+    ],
+    log: opt.LogPath,
+    target: Target = None,
+    score: Annotated[
+        str | None, Option(help="The score that decides. Default: log_loss, or rmse for a number.")
+    ] = None,
+    holdout: Annotated[
+        float | None, Option(help="Score this share of users, or of the latest events.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(help="Fit and score in this many folds. Default if unfitted: 5.")
+    ] = None,
+    split: Split = "user",
+    labels: Labels = None,
+    baseline: Baseline = False,
+    hide: opt.Hide = None,
+    as_json: AsJson = False,
+    seed: opt.Seed = 0,
+    *,
+    reading: Given,
+    facts: Given,
+    running: Given,
+) -> None:
+    """Say whether one network beats another, by a paired test over the same users."""
+    if len(set(networks)) < 2:
+        raise um.UserModelError("Name two or more different networks, and then the log.")
+    loaded = {name: network_of(name, reading, log) for name in networks}
+    with running_with(running, facts) as options:
+        options |= {"holdout": holdout, "folds": folds, "split": split, "labels": labels}
+        options |= {"score": score, "baseline": baseline, "hide": hide, "seed": seed}
+        found = um.compare(loaded, log, target, **options)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
 
 
 @with_groups

@@ -1,15 +1,24 @@
 """How well a network predicts one variable."""
 
-from dataclasses import asdict, dataclass
-from math import sqrt
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import isfinite, nan, sqrt
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from usermodel.display import shown_by
 from usermodel.engine import MOST_RANKS
+from usermodel.errors import check_choice
 from usermodel.model.names import loosen
+from usermodel.results.bootstrap import Estimate
+from usermodel.results.measures import TITLES
 from usermodel.results.tally import STAGES, Moments, NumberTally, Tally, surprise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 20  # users in a notebook, and clusters in print
 
 
 class Bin(NamedTuple):
@@ -28,6 +37,30 @@ class Stage(NamedTuple):
     seen: str
     accuracy: float
     events: int
+
+
+class Fold(NamedTuple):
+    events: int
+    accuracy: float | None
+    log_loss: float | None
+    rmse: float | None
+
+
+class Match(NamedTuple):
+    fold: int
+    state: str
+    label: str
+
+
+class Baseline(NamedTuple):
+    """A simple model's scores on so many `events`, and the network's `gains` over it on those."""
+
+    method: str
+    events: int
+    gains: Mapping[str, Estimate]
+    accuracy: float | None = None
+    log_loss: float | None = None
+    rmse: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +105,24 @@ class Scores:
         Whether the scored users were surely kept out of the fit, and that in words.
     columns
         The columns that were read as evidence.
+    intervals
+        Each score's 95% interval by the score's name, as (low, high). One user gives NaN.
+    users, unit, resampled
+        How many were scored, whether each is a "user" or a "session", and what the intervals
+        resample, in words.
+    by_user
+        A pandas table of each user's events and scores.
+    by_fold
+        Each fold's events and scores, if there are several.
+    strong_baseline
+        A simple model that was fitted beside the network: its `method`, its `accuracy` and
+        `log_loss` or its `rmse` on so many `events`, and the network's paired `gains` over it.
+    ari, nmi
+        For clusters, the adjusted Rand index and the normalised mutual information with the labels.
+    matching
+        For clusters, the label that each state stands for in each fold.
+    fitted_before
+        Whether the network had been fitted before it was given, perhaps to these events.
 
     Examples
     --------
@@ -103,6 +154,41 @@ class Scores:
     rmse: float | None = None
     baseline_rmse: float | None = None
     states: int = 0
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    users: int = 0
+    unit: str = "user"
+    resampled: str = ""
+    by_user: "pd.DataFrame | None" = field(default=None, compare=False)
+    by_fold: tuple[Fold, ...] = ()
+    strong_baseline: Baseline | None = field(default=None, hash=False)
+    ari: float | None = None
+    nmi: float | None = None
+    matching: tuple[Match, ...] = ()
+    fitted_before: bool = False
+
+    def estimate(self, name: str) -> Estimate:
+        """One score with its interval.
+
+        Parameters
+        ----------
+        name
+            The score's field, such as "accuracy".
+
+        Returns
+        -------
+        Estimate
+            Its `value`, `low` and `high`. `in_words()` rounds them as the interval justifies.
+
+        Examples
+        --------
+        >>> network = um.load("assistant")
+        >>> log = um.simulate(network, users=10, events=20, hidden=True)
+        >>> value, low, high = um.evaluate(network, log).estimate("accuracy")
+        >>> low < value < high
+        True
+        """
+        check_choice("name", name, (each for each in TITLES if getattr(self, each) is not None))
+        return Estimate(getattr(self, name), *self.intervals.get(name, (nan, nan)))
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain data, ready for JSON.
@@ -110,7 +196,7 @@ class Scores:
         Returns
         -------
         dict
-            Each field by name, with the tables as lists of dicts.
+            Each field by name, with the tables as lists of dicts, and None in place of NaN.
 
         Examples
         --------
@@ -119,40 +205,69 @@ class Scores:
         >>> um.evaluate(network, log).to_dict()["events"]
         200
         """
-        tables = ("calibration", "by_events_seen", "confusion")
-        return asdict(self) | {key: [row._asdict() for row in getattr(self, key)] for key in tables}
+        rows = [] if self.by_user is None else self.by_user.reset_index().to_dict("records")
+        return dict(plain(vars(self) | {"by_user": rows})) | {"columns": self.columns}
 
     _with_plots = shown_by("scores_html")
 
     def _repr_html_(self) -> Any:
         """A number's scores have nothing to plot, so they are shown as text."""
-        return self._with_plots() if self.states else None
+        if not self.states:
+            return None
+        if self.by_user is None:
+            return self._with_plots()
+        table = self.by_user.to_html(max_rows=_SHOWN, float_format="{:.2f}".format, border=0)
+        return f"{self._with_plots()}<details><summary>By {self.unit}</summary>{table}</details>"
 
     def __repr__(self) -> str:
-        many = self.states > MOST_RANKS
-        figures = (
-            ("accuracy", self.accuracy, self.baseline_accuracy, ", by the commonest known label"),
-            ("top-3", self.top3, None, ""),
-            (f"hit rate at {MOST_RANKS}", self.hit_rate if many else None, None, ""),
-            ("reciprocal rank", self.reciprocal_rank if self.states > 2 else None, None, ""),
-            ("macro-F1", self.macro_f1, None, ""),
-            ("AUC", self.auc, None, ""),
-            ("RMSE", self.rmse, self.baseline_rmse, ", by the mean"),
-            ("log-loss", self.log_loss, self.baseline_log_loss, ""),
-            ("calibration error", self.calibration_error, None, ""),
-        )
-        lines = [
-            f'Scores for "{self.target}" on {self.events:,} events',
-            self.basis,
-            f"columns used       {', '.join(self.columns) or 'none'}",
+        lines = [f'Scores for "{self.target}" on {self.events:,} events', self.basis]
+        lines += [self.resampled, f"columns used       {', '.join(self.columns) or 'none'}"]
+        usual = {"accuracy": ", by the commonest known label", "rmse": ", by the mean"}
+        idle = {"hit_rate": self.states <= MOST_RANKS, "reciprocal_rank": self.states <= 2}
+        for name, title in TITLES.items():
+            if getattr(self, name) is not None and not idle.get(name):
+                estimate, beside = self.estimate(name), ""
+                if (baseline := getattr(self, f"baseline_{name}", None)) is not None:
+                    beside = f"  (baseline {estimate.rounded(baseline)}{usual.get(name, '')})"
+                lines.append(f"{title:19}{estimate.in_words()}{beside}")
+        return "\n  ".join(filter(None, [*lines, *self._baseline_lines(), *self._table_lines()]))
+
+    def _baseline_lines(self) -> list[str]:
+        if not (strong := self.strong_baseline):
+            return []
+        sample = f", on a sample of {strong.events:,} events" * (strong.events < self.events)
+        return [f"strong baseline    {strong.method}{sample}"] + [
+            f"  {TITLES[name]:17}{self.estimate(name).rounded(getattr(strong, name))}"
+            f"  (the network gains {gain.in_words()})"
+            for name, gain in strong.gains.items()
         ]
-        for name, figure, baseline, how in figures:
-            if figure is not None:
-                beside = "" if baseline is None else f"  (baseline {baseline:.4f}{how})"
-                lines.append(f"{name:19}{figure:.4f}{beside}")
-        if stages := [f"{stage.seen}: {stage.accuracy:.3f}" for stage in self.by_events_seen]:
-            lines.append(f"accuracy by events seen  {', '.join(stages)}")
-        return "\n  ".join(lines)
+
+    def _table_lines(self) -> list[str]:
+        main = "accuracy" if self.states else "rmse"
+        rounded = self.estimate(main).rounded
+        matches = [f"{each.state}: {each.label}" for each in self.matching if each.fold == 1]
+        tables = {
+            f"{TITLES[main]} by fold": [rounded(getattr(fold, main)) for fold in self.by_fold],
+            "accuracy by events seen": [f"{s.seen}: {s.accuracy:.2f}" for s in self.by_events_seen],
+            "states stand for" + " (first fold)" * bool(self.by_fold): matches[:_SHOWN]
+            + ["..."] * (len(matches) > _SHOWN),
+        }
+        return [f"{title}  {', '.join(cells)}" for title, cells in tables.items() if cells]
+
+
+def plain(given: Any) -> Any:
+    """Results as the dicts, lists, text, numbers and None that JSON has."""
+    if isinstance(given, float):
+        return given if isfinite(given) else None
+    if given is None or isinstance(given, str | int):
+        return given
+    if isinstance(given, Scores):
+        return given.to_dict()
+    if isinstance(given, Mapping):
+        return {key: plain(each) for key, each in given.items()}
+    if hasattr(given, "_asdict"):
+        return plain(given._asdict())
+    return [plain(each) for each in given] if isinstance(given, list | tuple) else str(given)
 
 
 def scores_of_number(tally: NumberTally, learnt: Moments, **about: Any) -> Scores:

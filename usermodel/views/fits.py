@@ -110,7 +110,7 @@ def plot_confusion(scores: Scores | Evaluation, ax: Axes | None = None) -> Axes:
     ax.set(
         xlabel="predicted",
         ylabel="true" + cut,
-        title=f"{text(scores.target)}: accuracy {scores.accuracy:.3f}",
+        title=f"{text(scores.target)}: accuracy {scores.estimate('accuracy').in_words()}",
     )
     return ax
 
@@ -144,5 +144,5 @@ def plot_calibration(scores: Scores | Evaluation, ax: Axes | None = None) -> Axe
     ax.plot(confidence, accuracy, color=BLUE, lw=1)
     ax.scatter(confidence, accuracy, 10 + 250 * events / events.sum(), color=BLUE, clip_on=False)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence", ylabel="accuracy")
-    ax.set_title(f"Calibration error {scores.calibration_error:.3f}", pad=12)
+    ax.set_title(f"Calibration error {scores.estimate('calibration_error').rounded()}", pad=12)
     return ax

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from usermodel.engine import ABSENT, derived_chunks
-from usermodel.errors import LogError, quote
+from usermodel.errors import LogError, quote, suggest
 from usermodel.events.columns.encode import code_variable, encode
+from usermodel.events.columns.labels import read_ids
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
 from usermodel.events.values import LogWarning
 from usermodel.learning.survey import spellings
+from usermodel.model.names import loosen
 from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL, Variable
 
@@ -32,6 +34,22 @@ def too_brief(name: str, target: str) -> LogError:
         f"{name} ends too soon to score {quote(target)}: an event counts only if the log goes on "
         "for as long as the top edge of its `bins`."
     )
+
+
+def labels_column(log: Log, labels: str) -> str:
+    if column := log.find(labels):
+        return column
+    raise LogError(
+        f"{log.name} has no column {quote(labels)} of labels. {suggest(labels, log.columns)}"
+    )
+
+
+def labelled_rows(reader: Reader, target: str | None, labels: str | None) -> np.ndarray:
+    """Which rows have a value in the column of `labels`, or of the `target`; with neither, all."""
+    column = labels_column(reader.log, labels) if labels else reader.hard.get(target or "")
+    if target and not column:
+        raise unlabelled(reader.log.name, target)
+    return ~read_ids(reader.log, column)[1] if column else np.ones(len(reader.log), bool)
 
 
 def meets_new_labels(variable: Variable) -> bool:
@@ -62,6 +80,17 @@ class Truth(NamedTuple):
             wider = replace(variable, states=(*network.states(target), _NEW), otherwise=_NEW)
         return cls(variable, reader, code_variable(wider, reader))
 
+    def among(self, states: tuple[str, ...]) -> "Truth":
+        """The same labels, numbered among more states, such as those of every fold's fit."""
+        if states == self.variable.states:
+            return self
+        variable = replace(self.variable, states=states)
+        if meets_new_labels(variable):
+            wider = replace(variable, states=(*states, _NEW), otherwise=_NEW)
+            return Truth(variable, self.reader, code_variable(wider, self.reader))
+        numbers = np.append(numbers_among(self.variable, states), ABSENT)
+        return Truth(variable, self.reader, numbers[self.values])
+
     def new_labels(self, rows: np.ndarray) -> Counter[str]:
         """The events of these rows with each new label."""
         if not len(rows := rows[self.values[rows] == self.variable.size]):
@@ -76,6 +105,14 @@ class Truth(NamedTuple):
                 code_variable(self.variable, self.reader)
         except LogError as error:
             warnings.warn(f"{error} Each such label is a miss.", LogWarning, stacklevel=2)
+
+
+def numbers_among(variable: Variable, states: tuple[str, ...]) -> np.ndarray:
+    """The number of each of the variable's states among these, and then that of a new label."""
+    numbers = {loosen(state): number for number, state in enumerate(states)}
+    numbers |= {state: number for number, state in enumerate(states)}
+    own = (numbers[s if s in numbers else loosen(s)] for s in variable.states or ())
+    return np.array([*own, len(states)])
 
 
 def _waits(variable: Variable, reader: Reader, end: float) -> np.ndarray:
