@@ -13,7 +13,7 @@ from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, check_count, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
 from usermodel.model.descriptions import encoder_name, texts_of
-from usermodel.model.duration import write_duration
+from usermodel.model.duration import read_duration, write_duration
 from usermodel.model.file.read_variables import read_variables
 from usermodel.model.file.save import check_format, save_data
 from usermodel.model.file.write_variables import describe_variable
@@ -25,6 +25,8 @@ from usermodel.model.grouping import (
     structure_of,
 )
 from usermodel.model.lineage import lineage_of
+from usermodel.model.markov_chain import durations_frame, stationary_frame
+from usermodel.model.parameter_count import count_parameters
 from usermodel.model.schema import (
     FORMAT,
     NO_ENCODER,
@@ -754,6 +756,102 @@ class Network:
         _check_fitted(variable)
         return variable
 
+    def free_parameters(self) -> dict[str, int]:
+        """How many numbers `fit` is free to choose. `diagnose` gives AIC and BIC from them.
+
+        What is `fixed`, a zero in a table, and a number that the others imply do not count.
+
+        Returns
+        -------
+        dict
+            The count for each variable that is not an input.
+
+        Raises
+        ------
+        NetworkError
+            If the network has not been fitted.
+
+        Examples
+        --------
+        >>> goal = {"role": "goal", "states": ["browse", "buy", "sell"], "table": [0.9, 0.1, 0]}
+        >>> um.Network.from_dict({"variables": {"goal": goal}}).free_parameters()
+        {'goal': 1}
+        """
+        self.check_fitted()
+        return count_parameters(self.variables)
+
+    def stationary(self, name: str, gap: float | str | None = None) -> "pd.DataFrame":
+        """Where a lasting variable settles: each state's share of the events, in the long run.
+
+        The variable steps at every event, its parents stay as they are, and the inputs of any
+        effects are empty. Where the answer depends on the start, it starts from its table.
+
+        Parameters
+        ----------
+        name
+            A variable that lasts.
+        gap
+            The time between events, in seconds or as text such as "30s". A `half_life` needs it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each parent, the `state` and its `probability`. `closed_class` numbers from
+            1 the sets of states that are never left; with several, the start matters. With a
+            `period` above 1 the chain cycles for ever. Both are 0 for a transient state.
+
+        Raises
+        ------
+        UserModelError
+            If the variable does not last, has no numbers yet, or needs a gap.
+
+        Examples
+        --------
+        >>> mood = {"role": "affect", "states": ["calm", "tense"], "lasts": "user", "table": [1, 0]}
+        >>> mood |= {"previous": ["mood"], "transition": [[0.9, 0.1], [0.3, 0.7]]}
+        >>> um.Network.from_dict({"variables": {"mood": mood}}).stationary("mood")
+           state  probability  closed_class  period
+        0   calm         0.75             1       1
+        1  tense         0.25             1       1
+        """
+        _check_fitted(self[name])
+        return stationary_frame(self[name], self.variables, _read_gap(gap))
+
+    def durations(self, name: str, gap: float | str | None = None) -> "pd.DataFrame":
+        """How long each state of a lasting variable lasts on average, if nothing cuts it short.
+
+        It assumes what `stationary` does. `diagnose` compares durations with those of a log.
+
+        Parameters
+        ----------
+        name
+            A variable that lasts.
+        gap
+            The time between events, in seconds or as text such as "30s". A `half_life` needs it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each parent, the `state`, its mean number of `events` in a row, and with a
+            gap its `seconds`. They are infinite for a state that is never left.
+
+        Raises
+        ------
+        UserModelError
+            If the variable does not last, has no numbers yet, or needs a gap.
+
+        Examples
+        --------
+        >>> mood = {"role": "affect", "states": 2, "lasts": "user", "keep": 0.8}
+        >>> mood["table"] = [0.5, 0.5]
+        >>> um.Network.from_dict({"variables": {"mood": mood}}).durations("mood", "30s")
+          state  events  seconds
+        0     0    10.0    300.0
+        1     1    10.0    300.0
+        """
+        _check_fitted(self[name])
+        return durations_frame(self[name], self.variables, _read_gap(gap))
+
     def to_networkx(self) -> "nx.DiGraph":
         """The network over two events in a row, as a directed acyclic graph.
 
@@ -868,6 +966,10 @@ def _check_fitted(variable: Variable) -> None:
             f"variable {quote(variable.name)} has no numbers for `{variable.unknowns[0]}` "
             "yet. Run fit on a log first, or write them in the network."
         )
+
+
+def _read_gap(gap: float | str | None) -> float | None:
+    return None if gap is None else read_duration(gap)
 
 
 def check_network(given: object) -> Network:

@@ -11,7 +11,8 @@ from usermodel.argument_types import (
 )
 from usermodel.engine import with_derived
 from usermodel.errors import UserModelError, check_count, listing, quote
-from usermodel.events.dataset import Room, open_dataset
+from usermodel.events.columns.reader import Reader
+from usermodel.events.dataset import Dataset, Room, open_dataset
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES
@@ -24,19 +25,51 @@ from usermodel.offline.replay import replay
 class StateCounts:
     """The held-out log-likelihood an event for each count, and a `network` of the `best`, to fit.
 
-    The best is the smallest count that is within one standard error of the highest score.
+    `difference` is each score less the highest. Its standard error is paired, so it is far less
+    than that of a score. Both errors come from how the held-out users differ, and are NaN if there
+    is only one. The best is the smallest count whose difference is within one standard error.
     """
 
     best: int
     log_likelihood: dict[int, float]
     network: Network
+    standard_error: dict[int, float]
+    difference: dict[int, float]
+    difference_error: dict[int, float]
 
     def __repr__(self) -> str:
-        scores = self.log_likelihood.items()
-        return "\n".join(
-            f"{n:3} states: {score:.4f} an event" + "  <- best" * (n == self.best)
-            for n, score in scores
-        )
+        lines = []
+        for n, score in self.log_likelihood.items():
+            behind = (
+                f"{self.difference[n]:+.4f} (se {self.difference_error[n]:.4f}) from the highest"
+            )
+            lines.append(
+                f"{n:3} states: {score:.4f} an event (se {self.standard_error[n]:.4f}), "
+                + (behind if self.difference[n] else "the highest")
+                + "  <- best" * (n == self.best)
+            )
+        return "\n".join(lines)
+
+
+def _standard_error(scores: np.ndarray, units: np.ndarray) -> float:
+    """Of the mean of some events' scores, where only the `units`, from 0 up, are independent."""
+    residuals = np.bincount(units, scores - scores.mean())
+    if (count := len(residuals)) < 2:
+        return np.nan
+    return float(np.sqrt(count / (count - 1) * (residuals @ residuals)) / len(scores))
+
+
+def _units(held: Dataset, hidden: str) -> np.ndarray:
+    """A number for each event's user, or for its session if the log names no users."""
+    found, first = [], 0
+    for part in held.parts:
+        reader = Reader(held.network, part.load(), [hidden])
+        users, sessions = reader.skeleton.users, reader.skeleton.sessions
+        labels = users if "user" in reader.key_columns or sessions is None else sessions
+        distinct, numbers = np.unique(labels, return_inverse=True)
+        found.append(numbers + first)
+        first += len(distinct)
+    return np.concatenate(found)
 
 
 def with_count(network: Network, name: str, count: int) -> Network:
@@ -101,7 +134,8 @@ def choose_states(
     -------
     StateCounts
         Each count's `log_likelihood` an event, the `best` count, and a `network` with it, to fit.
-        The best is the smallest within one standard error of the highest score.
+        Each score has its `standard_error` over users, its `difference` from the highest, and that
+        one's paired `difference_error`. The best is the smallest within one such error.
 
     Raises
     ------
@@ -142,12 +176,20 @@ def choose_states(
                 replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts
             ]
             scores[count] = np.concatenate([np.asarray(each["log_likelihood"]) for each in found])
+        units = _units(held, name)
     top = max(scores.values(), key=np.sum)
-    best = min(
-        n
-        for n, each in scores.items()
-        if (top - each).mean() <= (top - each).std() / len(top) ** 0.5
+    differences = {n: float((each - top).mean()) for n, each in scores.items()}
+    errors = {n: _standard_error(each - top, units) for n, each in scores.items()}
+    # One user shows no spread between users, so the choice then goes by that between events.
+    margins = (
+        errors if units.any() else {n: (s - top).std() / len(s) ** 0.5 for n, s in scores.items()}
     )
+    best = min(n for n in counts if -differences[n] <= margins[n])
     return StateCounts(
-        best, {n: float(each.mean()) for n, each in scores.items()}, with_count(network, name, best)
+        best,
+        {n: float(each.mean()) for n, each in scores.items()},
+        with_count(network, name, best),
+        {n: _standard_error(each, units) for n, each in scores.items()},
+        differences,
+        errors,
     )

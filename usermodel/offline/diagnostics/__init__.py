@@ -1,0 +1,1 @@
+"""How sure a model is: its size and fit, intervals on its numbers, durations and paths."""
