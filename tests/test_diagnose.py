@@ -129,7 +129,15 @@ def unrolled(kind, seed):
 @pytest.mark.parametrize("kind", RANDOM)
 def test_a_paths_probability_is_that_of_enumeration(kind, seed):
     oracle, found = unrolled(kind, seed)
-    expected = oracle.best() - marginal(oracle.upto(None))
+    names = [n for n, keys in oracle.variables.items() if keys["role"] != "input"]
+    names = [n for n in names if "states" in oracle.variables[n] and not oracle.is_leaf(n)]
+    path = um.replay(found.network, as_frame(oracle.events), "path", targets=names)
+    pins = [
+        ([(now, name)], np.where(np.array(oracle.variables[name]["states"]) == state, 0, -np.inf))
+        for name in names
+        for now, state in enumerate(path[name])
+    ]
+    expected = marginal(oracle.upto(None) + pins) - marginal(oracle.upto(None))
     assert found.paths["log_probability"].sum() == pytest.approx(expected, abs=1e-9)
     assert found.paths["events"].sum() == len(oracle.events)
 

@@ -155,5 +155,6 @@ def test_intervals_that_would_mislead_are_refused():
         diagnose(um.fit(network, alone), alone).intervals("mood")
     with pytest.raises(um.UserModelError, match="no free numbers"):
         diagnose(fitted, log).intervals("sign")
+    assert list(diagnose(fitted, log).intervals("mood"))[:3] == ["part", "previous mood", "state"]
     with pytest.raises(um.UserModelError, match="between 0 and 1"):
         diagnose(fitted, log).intervals("mood", 95)

@@ -73,7 +73,7 @@ class Shares(Coordinates):
         odds[self._free] *= np.exp(step)
         table = divide_or(odds, odds.sum(axis=1, keepdims=True), 0.0) * self._totals
         shape = getattr(self.variable, self.part).shape
-        return replace(self.variable, **{self.part: table.reshape(shape)})  # type: ignore[arg-type]
+        return replace(self.variable, **{self.part: table.reshape(shape)})
 
     def gradient(self, at: Variable, statistics: np.ndarray) -> np.ndarray:
         counts = statistics.reshape(self.table.shape)

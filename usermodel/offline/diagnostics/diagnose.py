@@ -49,6 +49,12 @@ class Diagnosis:
         likelihood.
     notes
         Sentences on what these numbers do not mean.
+
+    Examples
+    --------
+    >>> network = um.load("assistant")
+    >>> um.diagnose(network, um.simulate(network, users=10, events=20)).events
+    200
     """
 
     def __init__(
@@ -281,7 +287,7 @@ def diagnose(
     Examples
     --------
     >>> network = um.load("assistant")
-    >>> found = um.diagnose(network, um.simulate(network, users=10, events=20))
+    >>> found = um.diagnose(network, um.simulate(network, users=10, events=20), hide="query")
     >>> found.aic < found.bic, len(found.paths)
     (True, 10)
     """

@@ -57,7 +57,7 @@ class Intervals:
         frames = [self._rows(*each, quantile) for each in self._found[name]]
         frame = pd.concat(frames, ignore_index=True)
         labels = [column for column in frame if column not in _NUMBERS]
-        labels.sort(key=lambda column: column == "state" and "part" in labels)
+        labels.sort(key=lambda column: column == "state" and "part" in frame)
         return frame[[*labels, *_NUMBERS]].fillna(dict.fromkeys(labels, ""))
 
     def _work_out(self, name: str) -> None:

@@ -25,6 +25,7 @@ def path_log_probabilities(
                 f"Some events name several copies by {quote(key)}. A path has the states of only "
                 "one of them, so it has no probability."
             )
+    hidden = [name for name in hidden if not network[name].is_input]  # which no path reports
     best = engine.viterbi(network, evidence, hidden, threads)
     cues, values = [], dict(evidence.values)
     for name in hidden:

@@ -25,8 +25,8 @@ from usermodel.offline.replay import replay
 class StateCounts:
     """The held-out log-likelihood an event for each count, and a `network` of the `best`, to fit.
 
-    `difference` is each score less the highest. Its standard error is paired, so it is far less
-    than that of a score. Both errors come from how the held-out users differ, and are NaN if there
+    `difference` is each score less the highest. Its standard error is paired, so it has lost
+    what the scores share. Both errors come from how the held-out users differ, and are NaN if there
     is only one. The best is the smallest count whose difference is within one standard error.
     """
 
