@@ -106,14 +106,14 @@ def _mutual_information(tables: np.ndarray) -> np.ndarray:
     return np.where(apart > 1e-12, (2 * (apart - joint) / apart).clip(0, 1), 1.0)
 
 
-def _agreement(name: str, shape: tuple[int, int, int], sums: np.ndarray) -> np.ndarray:
+def _agreement(name: str, shape: tuple[int, ...], sums: np.ndarray) -> np.ndarray:
     """Each fit has clusters of its own, so the folds' scores are averaged by their events."""
     tables = sums.reshape(-1, *shape)
     scores = (_adjusted_rand if name == "ari" else _mutual_information)(tables)
     return (scores * tables.sum(axis=(2, 3))).sum(axis=1) / sums.sum(axis=1)
 
 
-def measure(sums: UserSums, clusters: tuple[int, int, int] | None = None) -> dict[str, Measured]:
+def measure(sums: UserSums, clusters: tuple[int, ...] | None = None) -> dict[str, Measured]:
     """Every score that the sums allow. `clusters` counts the folds, the clusters and the labels."""
     found = {
         name: sums.jackknife(partial(mean_of, name), name)

@@ -183,7 +183,7 @@ class Scores:
         --------
         >>> network = um.load("assistant")
         >>> log = um.simulate(network, users=10, events=20, hidden=True)
-        >>> value, low, high = um.evaluate(network, log).estimate("accuracy")
+        >>> value, low, high = um.evaluate(network, log).estimate("log_loss")
         >>> low < value < high
         True
         """

@@ -20,7 +20,7 @@ from usermodel.offline.evaluation.regression_baseline import (
 from usermodel.offline.predicting import sharing_column
 
 MOST_SCORED = 50_000  # events
-_CHAIN_EVENTS, _OUTPUTS, _FEWEST, _MOST = 500_000, 300_000, 10_000, 50_000
+_CHAIN_EVENTS, _OUTPUTS, _FEWEST, _MOST = 500_000, 300_000, 10_000, 100_000
 _FEW_STATES = 12  # up to which a predicted target has a regression
 _STRETCH = 200  # a user's events that are sampled together
 _WINDOW, _FADE = 20, 0.85  # events that the regression looks back over, and what each step keeps
@@ -88,7 +88,7 @@ class Rival(NamedTuple):
             return self._replace(model=MarkovChain.fit(np.concatenate(inputs), labels, self.size))
         users = np.unique(hashes, return_inverse=True)[1].astype(np.int32)
         skeleton = Evidence(users, None, None, {}, {}, steps)
-        given = Design.joined(inputs), self._known_now(), labels
+        given = Design.joined(inputs), self._allowed(), labels
         check = folds_of(self.network, skeleton, 6, 12) == 3
         if self.size:
             return self._replace(model=LogisticRegression.fit(*given, check, self.size))
@@ -106,41 +106,44 @@ class Rival(NamedTuple):
                 found.append(self.model.predict(inputs)[None])
         return np.hstack(found)
 
-    def _before(self, evidence: Evidence) -> np.ndarray:
-        """Each event's previous one, and then -1 for that of none."""
-        variable, among = self.network[self.target], None
-        if self.chain:
-            among = evidence.present(variable)
-        runs = lifetimes(self.network, evidence, variable.lasts, variable.per)
-        return np.append(runs.before(among), -1)
+    @property
+    def _keys(self) -> list[str]:
+        """The keys of copies, such as a skill, each of whose own histories is a view too."""
+        return sorted(self.network.copy_keys.intersection(self.read)) if self.ahead else []
 
-    def _inputs(self, evidence: Evidence, before: np.ndarray, rows: np.ndarray) -> Any:
+    def _before(self, evidence: Evidence) -> list[np.ndarray]:
+        """For each history: each event's previous one, and then -1 for that of none."""
+        variable = self.network[self.target]
+        runs = lifetimes(self.network, evidence, variable.lasts, variable.per)
+        if self.chain:
+            return [runs.before(evidence.present(variable))]
+        by_key = (lifetimes(self.network, evidence, "user", key) for key in self._keys)
+        return [np.append(each.before(), -1) for each in (runs, *by_key)]
+
+    def _inputs(self, evidence: Evidence, before: list[np.ndarray], rows: np.ndarray) -> Any:
         if self.chain:
             values = evidence.values.get(self.target, np.zeros(len(evidence), int))
-            return np.where(before[rows] >= 0, values[before[rows]], self.size)
-        lags = [rows]
-        for _ in range(_WINDOW):
-            lags.append(before[lags[-1]])
-        needed = np.zeros(len(before), bool)
-        needed[window := np.column_stack(lags)] = True
-        places = np.cumsum(needed) - 1
-        events = evidence[np.flatnonzero(needed[:-1])]
-
-        def view(first: int, weights: np.ndarray) -> Any:
-            own = window[:, first : first + len(weights)]
-            starts = np.append(0, np.cumsum((there := own >= 0).sum(axis=1)))
-            amounts = np.broadcast_to(weights, own.shape)[there]
-            return sparse.csr_array((amounts, places[own[there]], starts), (len(rows), len(events)))
-
+            return np.where(before[0][rows] >= 0, values[before[0][rows]], self.size)
+        earlier = [_looking_back(each, rows) for each in before]
+        windows = [rows[:, None], *earlier, *[earlier[0][:, :1]] * self.ahead]
+        needed = np.zeros(len(evidence) + 1, bool)
+        for window in windows:
+            needed[window] = True
+        places, events = np.cumsum(needed) - 1, evidence[np.flatnonzero(needed[:-1])]
         fade = 1.0 if self.network[self.target].unchanging else _FADE
-        views = view(0, np.ones(1)), view(1, fade ** np.arange(_WINDOW))
-        views += (view(1, np.ones(1)),) * self.ahead
+
+        def view(window: np.ndarray) -> Any:
+            starts = np.append(0, np.cumsum((there := window >= 0).sum(axis=1)))
+            amounts = np.broadcast_to(fade ** np.arange(window.shape[1]), window.shape)[there]
+            cells = amounts, places[window[there]], starts
+            return sparse.csr_array(cells, (len(rows), len(events)))
+
         levels = [_levels(v, events) for v in self._variables if _width(v)]
         numbers = [self._numbers(v, events) for v in self._variables if not _width(v)]
         return Design(
             sparse.hstack([sparse.csr_array((len(events), 1)), *levels], format="csr"),
             np.column_stack([np.full(len(events), 0.0), *numbers]),
-            views,
+            tuple(map(view, windows)),
         )
 
     def _numbers(self, variable: Variable, events: Evidence) -> np.ndarray:
@@ -148,21 +151,30 @@ class Rival(NamedTuple):
         skewed = variable.kind not in ("gaussian", "number", "vector")
         return np.arcsinh(values) if skewed and variable.name != self.target else values
 
-    def _known_now(self) -> np.ndarray:
-        """Which features of an event are there when its target is asked for."""
+    def _allowed(self) -> np.ndarray:
+        """Which features (view, feature) are used: of this event, only those known by then."""
         telling = {v.name for v in sharing_column(self.network, self.target)}
+        pasts = 1 + len(self._keys) + self.ahead
 
-        def known(variable: Variable) -> bool:
+        def allowed(variable: Variable, width: int) -> np.ndarray:
             late = variable.waits or variable.name in telling
-            return not late and (variable.is_input or not self.ahead)
+            now = not late and (variable.is_input or not self.ahead)
+            # Which of many items came earlier says little of this one, and soon overfits.
+            noise = self.ahead and variable.is_input and width > MOST_CLASSES
+            return np.tile(np.array([now, *[not noise] * pasts])[:, None], width)
 
-        levels = [np.full(_width(v), known(v)) for v in self._variables if _width(v)]
-        numbers = [
-            np.full(len(v.centre) if v.kind == "vector" else 1, known(v))
-            for v in self._variables
-            if not _width(v)
-        ]
-        return np.concatenate([[False], *levels, [False], *numbers])
+        levels = [allowed(v, _width(v)) for v in self._variables if _width(v)]
+        numbers = [allowed(v, len(v.centre) or 1) for v in self._variables if not _width(v)]
+        blank = np.zeros((1 + pasts, 1), bool)  # so that neither block is ever empty
+        return np.hstack([blank, *levels, blank, *numbers])
+
+
+def _looking_back(before: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The events (row, lag) before each of these, or -1."""
+    lags = [rows]
+    for _ in range(_WINDOW):
+        lags.append(before[lags[-1]])
+    return np.column_stack(lags[1:])
 
 
 def readable(network: Network, evidence: Evidence) -> tuple[str, ...]:

@@ -43,15 +43,14 @@ class Features(NamedTuple):
     allowed: np.ndarray
 
     @classmethod
-    def fit(cls, design: Design, known_now: np.ndarray, outputs: int) -> "Features":
-        """`known_now` marks the levels and numbers that the first view, of the event, may use."""
+    def fit(cls, design: Design, allowed: np.ndarray, outputs: int) -> "Features":
+        """`allowed` (view, level or number) marks what each view may use."""
         counts = np.bincount(design.levels.indices, minlength=design.levels.shape[1])
         kept = np.argsort(-counts, kind="stable")[: _MOST_WEIGHTS // outputs]
         kept = np.sort(kept[counts[kept] > 1])
         numbers = np.ma.masked_invalid(design.numbers)
         centre, spread = (np.ma.filled(each, 0.0) for each in (numbers.mean(0), numbers.std(0)))
-        now = np.append(known_now[kept], known_now[len(counts) :])
-        allowed = np.array([now, *[np.ones_like(now)] * (len(design.views) - 1)])
+        allowed = np.hstack([allowed[:, kept], allowed[:, len(counts) :]])
         return cls(kept, centre, np.where(spread > 0, spread, 1.0), allowed)
 
     def of(self, design: Design) -> list[Any]:
@@ -73,7 +72,7 @@ class Linear(NamedTuple):
     def fit(
         cls,
         design: Design,
-        known_now: np.ndarray,
+        allowed: np.ndarray,
         labels: np.ndarray,
         check: np.ndarray,
         start: np.ndarray,
@@ -82,7 +81,7 @@ class Linear(NamedTuple):
         """Descend on the other examples for as long as the loss falls on those of the `check`."""
         from scipy.optimize import minimize
 
-        features = Features.fit(design, known_now, len(start))
+        features = Features.fit(design, allowed, len(start))
         matrices = features.of(design)
         # Steps are scaled to each feature's spread, so that common and rare ones learn together.
         energies = (
@@ -156,15 +155,13 @@ class LogisticRegression(NamedTuple):
 
     @classmethod
     def fit(
-        cls, design: Design, known_now: np.ndarray, labels: np.ndarray, check: np.ndarray, size: int
+        cls, design: Design, allowed: np.ndarray, labels: np.ndarray, check: np.ndarray, size: int
     ) -> "LogisticRegression":
         counts = np.bincount(labels, minlength=size) + 0.5
         order = np.argsort(-counts, kind="stable")
         classes = np.minimum(np.argsort(order), MOST_CLASSES)
         totals = np.bincount(classes, counts)
-        linear = Linear.fit(
-            design, known_now, classes[labels], check, np.log(totals), _cross_entropy
-        )
+        linear = Linear.fit(design, allowed, classes[labels], check, np.log(totals), _cross_entropy)
         return cls(linear, classes, counts / totals[classes], order[: len(totals)])
 
     def judge(self, design: Design, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -181,11 +178,11 @@ class LinearRegression(NamedTuple):
 
     @classmethod
     def fit(
-        cls, design: Design, known_now: np.ndarray, labels: np.ndarray, check: np.ndarray
+        cls, design: Design, allowed: np.ndarray, labels: np.ndarray, check: np.ndarray
     ) -> "LinearRegression":
         centre, spread = float(labels.mean()), float(labels.std()) or 1.0
         scaled = (labels - centre) / spread
-        linear = Linear.fit(design, known_now, scaled, check, np.zeros(1), _squared_error)
+        linear = Linear.fit(design, allowed, scaled, check, np.zeros(1), _squared_error)
         return cls(linear, centre, spread)
 
     def predict(self, design: Design) -> np.ndarray:
