@@ -52,7 +52,7 @@ def test_every_call_answers_as_the_tracker_does(serve):
         "/decide/help": {"option": "offer", "utilities": belief.decide("help").utilities},
         "/decide/toolbar?budget=3": chosen._asdict() | {"options": list(chosen.options)},
         "/confident?variable=mood&threshold=0.5": {"state": "stuck"},
-        "/surprise": {"surprise": 0},
+        "/surprise": {"surprise": tracker.surprise("ann")},
         "/what_to_ask": [each._asdict() for each in tracker.what_to_ask("ann")],
         "/export": tracker.export("ann"),
     }.items():

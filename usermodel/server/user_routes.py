@@ -159,7 +159,7 @@ async def per(
 
 @router.get("/surprise")
 async def surprise(service: Served, user: User) -> Response:
-    """How unusual the user's latest events are."""
+    """The evidence that the user's latest events no longer fit them. Over 4 marks a change."""
     return await reply(service, lambda: {"surprise": service.tracker.surprise(user)})
 
 

@@ -18,7 +18,7 @@ LONGEST = 300  # characters of one value
 
 def listed_columns(network: Network, reader: Reader) -> list[dict[str, Any]]:
     """The log's columns of variables. A hidden one is listed only if it is a target's label."""
-    found = []
+    found: list[dict[str, Any]] = []
     for variable in network.variables.values():
         name, is_label = variable.name, variable.name in network.reported
         column = reader.hard.get(name)
