@@ -23,7 +23,7 @@ PACKAGES = [
     "usermodel.transfer",
     "usermodel.views",
 ]
-RESULTS = {"Belief"}  # users are given these, and never call the class
+RESULTS = {"Belief", "Diagnosis"}  # users are given these, and never call the class
 
 
 def is_ours(thing):

@@ -1,7 +1,6 @@
 """Exact, fast inference of a person's goal, profile and context from their actions."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from usermodel.errors import (
     ImpossibleEventError,
@@ -11,6 +10,7 @@ from usermodel.errors import (
     TooLargeError,
     UserModelError,
 )
+from usermodel.lazy import lazily
 
 if TYPE_CHECKING:
     from usermodel.events.encoders.fetching import fetch_encoders as fetch_encoders
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from usermodel.loading import load as load
     from usermodel.model.network import Network as Network
     from usermodel.offline.check import check as check
+    from usermodel.offline.diagnostics.diagnose import Diagnosis as Diagnosis
+    from usermodel.offline.diagnostics.diagnose import diagnose as diagnose
     from usermodel.offline.drafting.draft import draft as draft
     from usermodel.offline.evaluation.approximation import (
         approximation_error as approximation_error,
@@ -58,6 +60,8 @@ _HOMES = {
     "report": "views.replay_report",
     "suggest_arcs": "learning.structure_search",
     "copy_store": "tracking.stores.copying",
+    "Diagnosis": "offline.diagnostics.diagnose",
+    "diagnose": "offline.diagnostics.diagnose",
     "draft": "offline.drafting.draft",
     "evaluate": "offline.evaluation.evaluate",
     "fetch_encoders": "events.encoders.fetching",
@@ -79,13 +83,4 @@ __all__ += list(_HOMES)
 
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'usermodel' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"usermodel.{_HOMES[name]}"), name)
-        return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    __getattr__, __dir__ = lazily(__name__, _HOMES)

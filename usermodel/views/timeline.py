@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BANDS, _MOST_ACTIONS, _MOST_LINES = 12, 8, 4
+_NOTABLE = 3.0  # nats of surprise, so that a calm log's band stays low
 
 
 def plot_timeline(
@@ -127,11 +128,12 @@ def plot_timeline(
             stack.ticks(text(network.states(trace.action)[action]), actions == action, "#333333")
         if (others := (actions >= 0) & ~np.isin(actions, shown)).any():
             stack.ticks(f"{len(np.unique(actions[others]))} others", others, GREY)
-    surprise, sessions = trace.surprise[rows], trace.sessions[rows]
+    surprise, sessions = np.maximum(trace.surprise[rows], 0), trace.sessions[rows]
+    highest = max(surprise.max(), _NOTABLE)
     stack.heading("events")
     stack.band(
-        f"surprise, to {surprise.max():.1f} nats",
-        (surprise - surprise.min()) / (np.ptp(surprise) or 1),
+        f"surprise, 0 to {highest:.1f} nats",
+        surprise / highest,
         "#555555",
         peaks=True,
     )

@@ -13,9 +13,9 @@ from usermodel.events import values as rules
 from usermodel.events.calibration import rank_all
 from usermodel.events.columns.labels import Labels, read_labels
 from usermodel.events.columns.numbers import read_numbers
+from usermodel.events.columns.text_scores import score_column
 from usermodel.events.columns.tokens import Tokens, read_tokens
 from usermodel.events.columns.vectors import read_vectors
-from usermodel.events.encoders.scoring import score_column
 from usermodel.model.text import ScoredTexts, Texts
 from usermodel.model.variable import Variable
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from usermodel.events.columns.text_scores import keywords_in
 from usermodel.events.columns.tokens import Tokens
 from usermodel.events.encoders.encoder import Encoder, unit
-from usermodel.events.encoders.scoring import is_same, keywords_in
+from usermodel.events.encoders.scoring import is_same
 from usermodel.learning.described.wording import Wording
 from usermodel.model.descriptions import catch_all_of
 from usermodel.model.kinds import KINDS
