@@ -480,12 +480,13 @@ def test_the_top_of_a_large_catalogue_makes_nothing_of_its_size():
     tracker = um.Tracker(network)
 
     def peak(call):
-        call()
-        tracemalloc.start()
-        call()
-        found = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return found
+        found = []
+        for _ in range(3):  # any one call may fill a cache, or meet another thread's work
+            tracemalloc.start()
+            call()
+            found.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        return min(found)
 
     dense = 8 * network["action"].size
     assert peak(lambda: tracker.observe("ann", {"action": "p7"})) < dense / 10

@@ -15,7 +15,9 @@ from usermodel.errors import UserModelError
 
 def _in_options(message: str) -> str:
     """A message with Python's names for options as the command line has them."""
-    message = re.sub(rf"`({'|'.join([*READING, 'drop', 'target', 'goal'])})`", r"--\1", message)
+    message = re.sub(
+        rf"`({'|'.join([*READING, 'drop', 'target', 'goal', 'text'])})`", r"--\1", message
+    )
     message = re.sub(r"\b(overwrite|drop_changed)=True", lambda m: f"--{m[1]}", message)
     message = message.replace("--drop_changed", "--drop-changed").replace("`columns`", "--column")
     return message.replace('on_impossible="skip"', "--on-impossible skip")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from usermodel.events.columns.numbers import decimal_marks, has_decimal_commas
-from usermodel.events.columns.times import date_orders
+from usermodel.events.columns.times import date_orders, time_units
 from usermodel.events.log import Log
 from usermodel.model.network import Network
 
@@ -15,6 +15,8 @@ def doubts_of(network: Network, log: Log) -> Doubts:
     keys, found = network.log, []
     if not keys.dates and (time := log.find(keys.time)):
         found.append(("dates", date_orders(log.arrow(time), keys)))
+    if not keys.unit and (time := log.find(keys.time)):
+        found.append(("unit", time_units(log, time, keys)))
     numeric = [v.column or v.name for v in network.variables.values() if v.value_type.numeric]
     for column in filter(None, map(log.find, () if keys.decimal else numeric)):
         found.append(("decimal", decimal_marks(log, column)))

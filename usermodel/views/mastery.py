@@ -90,7 +90,8 @@ def plot_mastery(
     if state is not None and number is None:
         hint = suggest(state, network.states(copied.name))
         raise UserModelError(f"{quote(state)} is not a state of {quote(copied.name)}. {hint}")
-    replayed = ReplayJob.of(network, mode, hide, ()).run(one_user(network, log, user))
+    network, own = one_user(network, log, user)
+    replayed = ReplayJob.of(network, mode, hide, ()).run(own)
     trace = Trace.of(replayed)
     rows = trace.users.rows
     copies = CopyTrace.of(replayed, mode, copied.name, rows, number)

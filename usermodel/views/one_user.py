@@ -13,23 +13,24 @@ from usermodel.errors import LogError, quote, suggest
 from usermodel.events.columns.labels import as_text
 from usermodel.events.columns.reader import Reader
 from usermodel.events.log import Log
+from usermodel.events.notation_survey import doubts_of, settled
 from usermodel.events.values import text_of
 from usermodel.model.network import Network, check_network
 from usermodel.views.style import edge_labels, text
-from usermodel.views.trace import Trace
+from usermodel.views.trace import EARLIEST_DATE, Trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_EARLIEST_DATE = 3e8  # seconds, which is in 1979
 
-
-def one_user(network: Network, log: TableSource, user: Any) -> Log:
+def one_user(network: Network, log: TableSource, user: Any) -> tuple[Network, Log]:
+    """The user's rows, and the network with what the whole log shows of how it is written."""
     reader = Reader(check_network(network), log)
+    network = settled(network, doubts_of(network, reader.log))
     if not len(reader.log):
         raise LogError(f"{reader.log.name} has no rows to draw.")
     if "user" not in reader.key_columns:
-        return reader.log
+        return network, reader.log
     users = (
         as_text(reader.log.arrow(reader.key_columns["user"]))
         .fill_null("")
@@ -39,12 +40,13 @@ def one_user(network: Network, log: TableSource, user: Any) -> Log:
         raise LogError(
             f"{reader.log.name} has no user {quote(user)}. {suggest(user, users[:1000])}"
         )
-    return reader.log[rows]
+    return network, reader.log[rows]
 
 
 def label_time(ax: Axes, trace: Trace, starts: np.ndarray, ends: np.ndarray) -> None:
     """Put the times, or else the numbers, of events that lie at these places on the x axis."""
     at = np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], 7)))
+    at = at[np.diff(starts[at], prepend=-np.inf) > starts[-1] / 12]  # or their labels would overlap
     names, title = list(map(str, at + 1)), "event"
     if trace.times is not None:
         times, zone = trace.times[trace.users.rows[at]], trace.network.log.timezone
@@ -58,7 +60,7 @@ def label_time(ax: Axes, trace: Trace, starts: np.ndarray, ends: np.ndarray) -> 
 
 def is_elapsed(trace: Trace) -> bool:
     """Whether the times count from some start of their own: as dates, they would be about 1970."""
-    return trace.times is not None and bool(abs(trace.times).max(initial=0) < _EARLIEST_DATE)
+    return trace.times is not None and bool(abs(trace.times).max(initial=0) < EARLIEST_DATE)
 
 
 def _elapsed(times: np.ndarray) -> list[str]:
@@ -76,4 +78,4 @@ def _when(seconds: float, zone: str) -> str:
 def whose_events(trace: Trace) -> str:
     rows = trace.users.rows
     who = text(trace.ids("user", rows[:1])[0], 50)
-    return f"{len(rows):,} events" + (f" of user {who}" if who else "")
+    return f"{len(rows):,} event{'s' * (len(rows) != 1)}" + (f" of user {who}" if who else "")

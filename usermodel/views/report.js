@@ -1,7 +1,7 @@
 "use strict";
 const LEFT = 190, ROW = 17, MOST_BANDS = 12, MOST_ACTIONS = 8, PAGE = 200, ODD = 3, LONG = 30;
 const byId = (id) => document.getElementById(id);
-const number = (value) => value.toLocaleString("en");
+const number = (value) => value.toLocaleString("en", { signDisplay: "negative" });
 
 function add(parent, tag, text = "") {
   const element = parent.appendChild(document.createElement(tag));
@@ -53,11 +53,20 @@ function chosen(line, session) {
   return { times, events: [...times.keys()].filter((event) => session === "" || line.sessions[event] === Number(session)) };
 }
 
+// Seconds since some start of the log's own, as 2 d 03:04:05.
+function elapsed(seconds) {
+  const size = Math.abs(seconds), days = Math.floor(size / 86400);
+  return `${seconds < 0 ? "-" : ""}${days ? `${days} d ` : ""}${new Date(size * 1000).toISOString().slice(11, 19)}`;
+}
+
 function show(data) {
+  data.surprising = data.surprising.filter((each) => each.surprise >= 0.05);
+  byId("unsurprised").hidden = data.surprising.length > 0;
   const states = new Map(data.states), targets = data.likeliest.map((pair) => pair[0]);
   const per = new Map(data.per), titled = (name) => (per.has(name) ? `${name} (of the event's ${per.get(name)})` : name);
   const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone: data.zone });
-  const when = (value) => (data.timed ? clock.format(value * 1000) : `event ${number(value + 1)}`);
+  const written = (seconds) => (Math.abs(seconds) < data.earliestDate ? elapsed(seconds) : clock.format(seconds * 1000));
+  const when = (value) => (data.timed ? written(value) : `event ${number(value + 1)}`);
   const counts = { events: 0, users: 0, sessions: 0, ...data.counts };
   document.title = byId("title").textContent = data.title;
   const mean = data.log_likelihood / Math.max(counts.events - (counts.skipped || 0), 1);

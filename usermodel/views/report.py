@@ -12,6 +12,7 @@ from pathlib import Path
 from usermodel.model.network import Network
 from usermodel.views.digest import Digest
 from usermodel.views.palette import COLOURS
+from usermodel.views.trace import EARLIEST_DATE
 
 _MOST_NAMES = 1000
 
@@ -40,6 +41,7 @@ def page(digests: Sequence[Digest], network: Network, source: str, mode: str) ->
         "title": f"{Path(source).name} through {network.name}",
         "mode": mode,
         "zone": network.log.timezone,
+        "earliestDate": EARLIEST_DATE,
         "colours": COLOURS,
         "states": _state_names(digest, network),
         "per": [[name, key] for name in digest.likeliest if (key := network[name].per)],

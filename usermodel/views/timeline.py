@@ -90,8 +90,9 @@ def plot_timeline(
         if hide or targets:
             raise UserModelError("An affect model takes no `hide` or `targets`. Drop the columns.")
         return affect_timeline(network, log, user, mode, signals, ax)
+    network, events = one_user(network, log, user)
     job = ReplayJob.of(network, mode, hide, targets)
-    replayed = job.run(one_user(network, log, user))
+    replayed = job.run(events)
     trace, lines = Trace.of(replayed), _numbers(replayed, signals)
     rows = trace.users.rows
     times = None if trace.times is None else trace.times[rows]

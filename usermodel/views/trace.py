@@ -10,6 +10,8 @@ from usermodel.events.columns.reader import Reader
 from usermodel.model.network import Network
 from usermodel.offline.replay_job import Replayed
 
+EARLIEST_DATE = 3e8  # seconds, in 1979. Times that are all nearer to 0 are shown as elapsed.
+
 
 class Trace(NamedTuple):
     """Arrays by the log's row. `sessions` numbers each row's session; `actions` is -1 if unseen."""

@@ -1,12 +1,13 @@
 """A log's time column as Unix seconds, and what can be derived from it."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from usermodel.errors import quote
+from usermodel.errors import LogError, quote
 from usermodel.events.columns.dates import ORDERS, WrittenTimes
 from usermodel.events.columns.labels import as_floats, is_text, matches, trimmed, undictionaried
 from usermodel.events.columns.numbers import read_numbers
@@ -62,6 +63,21 @@ def date_orders(array: pa.Array, keys: LogKeys) -> set[str] | None:
     array = trimmed(array.drop_null())
     starts = pc.utf8_slice_codeunits(array, 0, _LONGEST_DATE)  # only numeric dates have an order
     return WrittenTimes(array.take(pc.index_in(starts.unique(), starts))).orders()
+
+
+def time_units(log: Log, column: str, keys: LogKeys) -> set[str] | None:
+    """What small numbers could count, as some of a log's may look like days though not all do."""
+    array = undictionaried(log.arrow(column))
+    if pa.types.is_temporal(array.type) or (is_text(array) and _written_out(array)):
+        return None
+    with suppress(LogError):  # which reading the times will raise in its turn
+        for rows in (log[np.arange(min(len(log), 1))], log):
+            if (abs(numbers := read_numbers(rows, column, keys.decimal)) >= DAY_NUMBERS[0]).any():
+                return {"ms", "us", "ns"}  # each time's size tells it
+        return (
+            {"s"} if ((numbers < _SERIALS[0]) | (numbers >= _SERIALS[1])).any() else {"s", "days"}
+        )
+    return None
 
 
 def _from_numbers(log: Log, numbers: np.ndarray, keys: LogKeys) -> np.ndarray:

@@ -68,7 +68,7 @@ class Appraiser:
     def __init__(self, reader: Reader, session_gap: float, layout: Layout) -> None:
         self.log, self.decimal, skeleton = reader.log, reader.keys.decimal, reader.skeleton
         self.private = tuple(f"{name.casefold()}." for name in layout.private)
-        self.naming = layout.naming
+        self.naming, self.timed = layout.naming, "time" in reader.key_columns
         self.users = int(np.count_nonzero(np.bincount(skeleton.users)))
         user = reader.key_columns.get("user")
         self.user_ids = as_text(read_labels(self.log, user).distinct) if user else None
@@ -109,6 +109,8 @@ class Appraiser:
             digits = pc.utf8_length(pc.replace_substring_regex(as_text(values), r"\D|0+$", ""))
             if personal and mostly_own and np.nanmedian(digits.to_numpy(False)) >= _LONG:
                 return _IDENTIFIES
+            if not self.timed and self._rises(column):
+                return ColumnUse(None, "it only rises, as a clock does; if it is one, set `time`")
             return numeric._replace(steady=steady)
         people = int(self.people.max()) + 1
         few_each = people >= _FEW and distinct <= min(2 * people, counts.sum() / 2)
@@ -194,6 +196,12 @@ class Appraiser:
         states = [state for state in shared if loosen(state) != CATCH_ALL]
         keys = {"states": [*states, CATCH_ALL], "otherwise": CATCH_ALL}
         return ColumnUse(keys, remark, len(states) + 1)
+
+    def _rises(self, column: str) -> bool:
+        """Whether its numbers go up, by uneven steps, from nearly every event to the next."""
+        numbers = np.asarray(numbers_if_any(self.log, column, self.decimal))
+        steps = (numbers - numbers[self.before])[self.before >= 0]
+        return len(np.unique(steps[steps > 0])) > _FEW and bool((steps > 0).mean() > 0.9)
 
     def _binned(self, column: str, distinct: int) -> ColumnUse | None:
         """Bins, if it holds more than two numbers. Then a value that is new still says much."""

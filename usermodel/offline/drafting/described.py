@@ -82,7 +82,7 @@ def with_encoders(
     if not prose:
         raise LogError(
             f"{log.name} has no column of text to compare the descriptions with, among "
-            f"{listing(log.columns)}. Name it with `text` (--text)."
+            f"{listing(log.columns)}. Name it with `text`."
         )
     for column in texts:
         found[column] = uses[column]._replace(keys={"kind": "words", "encoder": NO_ENCODER})

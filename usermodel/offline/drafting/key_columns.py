@@ -264,7 +264,7 @@ class Guesser:
 
     def _doubt(self, cause: str, possible: list[str]) -> LogError:
         return LogError(
-            f"{self.log.name}: cannot tell who did what, as {cause}. Set `user` (--user) to the "
+            f"{self.log.name}: cannot tell who did what, as {cause}. Set `user` to the "
             f"column that tells people apart, which could be {listing(possible)}; or set it to "
             f"{NO_COLUMN} if all the rows are one person's."
         )

@@ -78,8 +78,11 @@ class Rival(NamedTuple):
         inputs = self._inputs(evidence, self._before(evidence), rows)
         return Examples(hashes[rows], _steps(evidence)[rows], labels[rows], inputs)
 
-    def fitted(self, parts: Sequence[Examples]) -> "Rival | None":
-        """None if there is nothing to learn from."""
+    def fitted(self, parts: Sequence[Examples], same_users: bool) -> "Rival | None":
+        """None if there is nothing to learn from.
+
+        It is checked on other users; or, if the `same_users` will be scored, on their last events.
+        """
         hashes, steps, labels = (np.concatenate([each[n] for each in parts]) for n in range(3))
         if len(labels) < 2:
             return None
@@ -90,6 +93,10 @@ class Rival(NamedTuple):
         skeleton = Evidence(users, None, None, {}, {}, steps)
         given = Design.joined(inputs), self._allowed(), labels
         check = folds_of(self.network, skeleton, 6, 12) == 3
+        if same_users:
+            runs = by_user(skeleton)
+            lengths, order = np.bincount(users), np.lexsort((steps, users))
+            check[order] = runs.steps() >= np.maximum(lengths * 5 // 6, 1)[users[order]]
         if self.size:
             return self._replace(model=LogisticRegression.fit(*given, check, self.size))
         return self._replace(model=LinearRegression.fit(*given, check))

@@ -11,7 +11,9 @@ from usermodel.argument_types import DaskClient, FilePath, OnImpossible, TableSo
 from usermodel.errors import UserModelError, check_choice, listing, quote
 from usermodel.events.dataset import MEMORY, Room
 from usermodel.events.source import files_of, is_path
+from usermodel.model.names import loosen
 from usermodel.model.network import Network, check_network
+from usermodel.model.variable import Variable
 from usermodel.offline.evaluation.protocol import Protocol, needs_fit, target_of
 from usermodel.offline.evaluation.summary import Outcome
 from usermodel.results.comparison import Comparison, comparison_of
@@ -153,6 +155,10 @@ def compare(
             for name, network in named.items()
         }
     _check_alike(outcomes)
+    if labels is None:
+        _check_same_labels(
+            {name: named[name][each.scores.target] for name, each in outcomes.items()}
+        )
     shared = [name for name in TITLES if all(name in each.measured for each in outcomes.values())]
     score = score or ("log_loss" if "log_loss" in shared else "rmse")
     check_choice("score", score, shared)
@@ -179,6 +185,19 @@ def _hidden(
     networks = list(named.values())
     networks[0].named([name for name in names if not any(name in each for each in networks)])
     return {key: [name for name in names if name in each] for key, each in named.items()}
+
+
+def _check_same_labels(targets: Mapping[str, Variable]) -> None:
+    sources = {
+        name: (loosen(each.column or each.name), each.fallbacks, each.derive, each.past)
+        for name, each in targets.items()
+    }
+    first, *others = sources
+    if other := next((name for name in others if sources[name] != sources[first]), None):
+        raise UserModelError(
+            f"{quote(first)} and {quote(other)} take their labels from different columns, so their "
+            "scores cannot be compared. Give the target the same `column` in each."
+        )
 
 
 def _check_alike(outcomes: Mapping[str, Outcome]) -> None:

@@ -24,8 +24,9 @@ _NEW = "\0new"  # stands for any label that the network has no state for
 
 def unlabelled(name: str, target: str) -> LogError:
     return LogError(
-        f"{name} has no column of {quote(target)}'s states to score against. Name the labels' "
-        "`column` in the network, or score another `target`, such as the next action."
+        f"{name} has no column of {quote(target)}'s states to score against, or only an empty "
+        "one. Name the labels' `column` in the network, or "
+        "score another `target`, such as the next action."
     )
 
 

@@ -155,7 +155,9 @@ class Protocol(NamedTuple):
                     *split.known.map(partial(learner.learn, events=events)), strict=True
                 )
                 usual = reduce(operator.add, counted)
-                job = job._replace(rival=rivals[0] and rivals[0].fitted(examples))
+                job = job._replace(
+                    rival=rivals[0] and rivals[0].fitted(examples, bool(split.window))
+                )
         return Run(job, gathered(split.scored.map(job.score)), usual)
 
 

@@ -158,6 +158,10 @@ def choose_states(
     acts = aim is not None and network[aim].role in EVIDENCE_ROLES
     name = (replace(network, target=None) if acts else network).goal(variable)
     refuse_input(network, name, "cluster")
+    if not isinstance(counts, Iterable):
+        raise UserModelError(
+            f"counts is a list of the counts to try, such as [2, 3], not {counts}."
+        )
     counts = sorted(set(counts))
     for count in counts or [0]:
         check_count("a count of states", count)
