@@ -1,5 +1,7 @@
 """A log whose times are seconds into a day, with users who each have a machine of their own."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,5 +55,5 @@ def test_the_report_has_no_1970_and_ranks_no_rounding(tmp_path):
     log = shifts(6)
     um.report(um.fit(network(), log), log, tmp_path / "page.html", hide="goal")
     page = shown(tmp_path / "page.html")
-    assert "1970-" not in page and ">00:00:" in page
+    assert "1970-" not in page and re.search(r"<td>0\d:\d\d:\d\d</td>", page)
     assert '<tbody id="surprising"></tbody>' in page and '<p id="unsurprised">' in page
