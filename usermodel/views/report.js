@@ -207,6 +207,7 @@ function show(data) {
   onresize = () => (drawOverTime(), drawTimeline());
   drawOverTime();
   if (data.surprising.length) chooseSurprising(data.surprising[0]);
+  else if (data.timelines.length) chooseUser(0);
   document.body.dataset.ready = "yes";
 }
 
