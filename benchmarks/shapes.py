@@ -55,12 +55,14 @@ def observing(report, network, logs):
         k: log[: len(log) // 20].drop(columns="goal").to_dict("records") for k, log in logs.items()
     }
 
-    tracker, peer, states = um.Tracker(network), by_hand.Filter(network), network["goal"].states
+    states = network["goal"].states
 
     def ours(size):
+        tracker = um.Tracker(network)  # to one that had seen them, the rows would all be late
         return [tracker.observe(row["user"], row).best() for row in rows[size]]
 
     def theirs(size):
+        peer = by_hand.Filter(network)
         return [states[peer.observe(row).argmax()] for row in rows[size]]
 
     assert ours(1) == theirs(1)
