@@ -20,6 +20,12 @@ class Timeline(NamedTuple):
         """How many events of its run come before each position."""
         return np.arange(len(self.rows)) - np.repeat(self.starts[:-1], np.diff(self.starts))
 
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """A value for each position, put in the order of the log's rows."""
+        found = np.empty_like(values)
+        found[self.rows] = values
+        return found
+
     def before(self, among: np.ndarray | None = None) -> np.ndarray:
         """For each of the log's rows, the previous row of its run, or -1.
 

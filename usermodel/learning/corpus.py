@@ -87,12 +87,12 @@ class OnDisk:
 
 def possible(
     network: Network, reader: Reader, evidence: Evidence, censor: Censor, threads: int | None
-) -> Evidence:
-    """The events that count, censored."""
+) -> tuple[Evidence, np.ndarray]:
+    """The events that count, censored, and their rows."""
 
-    def checked(counted: Evidence, rows: np.ndarray) -> Evidence:
+    def checked(counted: Evidence, rows: np.ndarray) -> tuple[Evidence, np.ndarray]:
         engine.filter(network, counted, (), threads)
-        return censor(network, reader, counted, rows)
+        return censor(network, reader, counted, rows), rows
 
     return on_possible(checked, network, reader, evidence, censor.on_impossible)[0]
 
@@ -106,7 +106,7 @@ def _code(
     threads: int | None,
 ) -> LogSummary:
     reader = Reader(network, part.load(), hidden)
-    evidence = possible(network, reader, encode(network, reader, threads), censor, threads)
+    evidence, _ = possible(network, reader, encode(network, reader, threads), censor, threads)
     arrays: dict[str, Any] = {
         "users": evidence.users,
         "sessions": evidence.sessions,

@@ -179,7 +179,7 @@ def fit(
                 return on_possible(in_memory, priors.start, reader, evidence, on_impossible)[0]
             whole = OnDisk(dataset, priors.start, hidden, censor, threads)
             with caught_warnings(LogWarning):  # the groups warned
-                evidence = possible(priors.start, reader, evidence, censor, threads)
+                evidence, _ = possible(priors.start, reader, evidence, censor, threads)
             return run(evidence, whole)
 
         found = learn(settled)

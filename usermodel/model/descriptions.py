@@ -8,7 +8,7 @@ from usermodel.errors import quote, suggest
 from usermodel.model.file.nested_tables import is_list
 from usermodel.model.limits import MAX_DESCRIBED, MAX_DESCRIPTION, MAX_EXAMPLES
 from usermodel.model.names import Names
-from usermodel.model.schema import NO_ENCODER, VariableKeys
+from usermodel.model.schema import VariableKeys
 from usermodel.model.text import words_in
 from usermodel.model.validation import refuse
 from usermodel.model.variable import Variable
@@ -84,16 +84,12 @@ def texts_of(variable: Variable) -> list[tuple[str, ...]]:
     return found
 
 
-def encoder_name(variable: Variable) -> str | None:
-    return None if variable.encoder == NO_ENCODER else variable.encoder
-
-
 def text_cues(variables: Mapping[str, Variable]) -> dict[str, list[str]]:
     """By variable, the texts that speak of its states by descriptions or through an encoder."""
     found: dict[str, list[str]] = {}
     for each in variables.values():
         alone = each.kind == "words" and len(each.parents) == 1
-        if alone and (encoder_name(each) or variables[each.parents[0]].describe):
+        if alone and (each.encoder_name or variables[each.parents[0]].describe):
             found.setdefault(each.parents[0], []).append(each.name)
     return found
 
@@ -108,7 +104,7 @@ def check_descriptions(variables: Mapping[str, Variable]) -> None:
                 "its descriptions need a text to be compared with. Add a cue with `kind: words` "
                 f"and `parents: [{name}]`, and no other parent.",
             )
-        if encoder_name(variable) and (
+        if variable.encoder_name and (
             len(variable.parents) != 1 or variables[variable.parents[0]].is_input
         ):
             refuse(name, "a text with an `encoder` has one parent: the variable that it speaks of.")

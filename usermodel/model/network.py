@@ -12,7 +12,7 @@ from usermodel.argument_types import DateOrder, DecimalMark, FilePath, RowOrder,
 from usermodel.display import shown_by
 from usermodel.errors import NetworkError, UserModelError, check_count, listing, quote, suggest
 from usermodel.model.decision import Decision, describe_decision, read_decision
-from usermodel.model.descriptions import encoder_name, texts_of
+from usermodel.model.descriptions import texts_of
 from usermodel.model.duration import read_duration, write_duration
 from usermodel.model.file.read_variables import read_variables
 from usermodel.model.file.save import check_format, save_data
@@ -619,7 +619,7 @@ class Network:
         >>> network.with_encoder(None)["text"].encoder
         'none'
         """
-        if not (names := [name for name, each in self.variables.items() if encoder_name(each)]):
+        if not (names := [name for name, each in self.variables.items() if each.encoder_name]):
             raise UserModelError("No text of the network has an `encoder`. Add that key, and fit.")
         data = self.to_dict(arrays=True)
         for name in names:

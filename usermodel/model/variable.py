@@ -108,7 +108,7 @@ class Variable:
         lasts = f", lasts a {self.lasts}" if self.lasting else ""
         lasts += f", per {self.per}" if self.per else ""
         size += ", described" * bool(self.describe)
-        size += f", encoded by {self.encoder}" * (self.encoder not in (None, NO_ENCODER))
+        size += f", encoded by {self.encoder}" * bool(self.encoder_name)
         derived = f", {self.past}" if self.past else ", a wait" * self.waits
         link = "effects of" if self.effects else "a mixture of" if self.mixture else "given"
         if terms := self.effects or self.mixture:
@@ -125,6 +125,11 @@ class Variable:
     @property
     def is_input(self) -> bool:
         return self.role == "input"
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The `encoder`, unless there is none or the light form was chosen."""
+        return None if self.encoder == NO_ENCODER else self.encoder
 
     @property
     def from_time(self) -> bool:
@@ -221,7 +226,7 @@ class Variable:
         keys += ["coefficients"] * bool(self.effects) + ["shares"] * bool(self.mixture)
         found = [key for key in keys if getattr(self, key) is None]
         encoded = self.meaning and len(self.meaning.probe)
-        found += ["meaning"] * (self.encoder not in (None, NO_ENCODER) and not encoded)
+        found += ["meaning"] * bool(self.encoder_name and not encoded)
         return found + ["bins"] * isinstance(self.bins, int)
 
     @cached_property

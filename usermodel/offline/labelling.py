@@ -105,11 +105,8 @@ def suggest_labels(
 
 def _stretches(lives: Timeline, guess: np.ndarray) -> np.ndarray:
     """Each event's number among the runs of one guess, within one life of the variable."""
-    numbers = np.empty(len(guess), np.int64)
-    numbers[lives.rows] = np.cumsum(
-        (lives.steps() == 0) | (np.diff(guess[lives.rows], prepend=-1) != 0)
-    )
-    return numbers
+    changes = np.diff(guess[lives.rows], prepend=-1) != 0
+    return lives.by_row(np.cumsum((lives.steps() == 0) | changes))
 
 
 def _telling(network: Network, reader: Reader, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -129,6 +126,4 @@ def _telling(network: Network, reader: Reader, evidence: Evidence) -> tuple[np.n
 def _turns(states: np.ndarray) -> np.ndarray:
     """How many earlier entries have each one's state."""
     runs = by_label(states.astype(np.int32), int(states.max(initial=-1)) + 1)
-    turns = np.empty(len(states), np.int64)
-    turns[runs.rows] = runs.steps()
-    return turns
+    return runs.by_row(runs.steps())

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from usermodel.events.encoders.finding import find
 from usermodel.events.encoders.scoring import encoder_of
-from usermodel.model.descriptions import encoder_name
 from usermodel.model.network import Network, check_network
 
 
@@ -35,7 +34,7 @@ def fetch_encoders(network: Network) -> dict[str, Path]:
     """
     folders = {}
     for variable in check_network(network).variables.values():
-        if name := encoder_name(variable):
+        if name := variable.encoder_name:
             revision = variable.meaning.revision if variable.meaning else None
             folders[name] = find(name, revision, download=True).folder
             encoder_of(variable)

@@ -13,17 +13,17 @@ from usermodel.events.columns.encode import encode
 from usermodel.events.columns.reader import Reader
 from usermodel.events.encoders.encoder import Encoder, opened
 from usermodel.events.encoders.finding import find
-from usermodel.events.skipped_events import on_possible
 from usermodel.events.values import LogWarning
 from usermodel.learning import weights
 from usermodel.learning.censoring import Censor
+from usermodel.learning.corpus import possible
 from usermodel.learning.described.self_training import Scored, self_trained
 from usermodel.learning.described.texts import TextCue
 from usermodel.learning.described.trust import USUAL_TRUST, USUAL_WEIGHT, trusted
 from usermodel.learning.folds import folds_of
 from usermodel.learning.priors import Priors, faded
 from usermodel.learning.survey import spellings
-from usermodel.model.descriptions import encoder_name, text_cues
+from usermodel.model.descriptions import text_cues
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
@@ -54,8 +54,7 @@ def _learn(
         priors = Priors(plain, whole, forget)
         first = KINDS["words"].first_weight
         start = weights.weighted(
-            priors.start,
-            {v: first if "weight" in network[v].auto else _weight(network[v]) for v in texts},
+            priors.start, {v: first for v in texts if "weight" in network[v].auto}
         )
         evidence, events = _sample(start, name, reader, whole, censor)
     labels = evidence.values.get(name, np.full(len(evidence), -1))
@@ -132,26 +131,17 @@ def _report_strangers(variable: Variable, reader: Reader) -> None:
             )
 
 
-def _weight(variable: Variable) -> float:
-    return float(variable.weight or 0)
-
-
 def _sample(
     start: Network, name: str, reader: Reader, whole: Evidence, censor: Censor
 ) -> tuple[Evidence, np.ndarray]:
     """The events that count of some users, and labelled ones of the rest; and their rows."""
-
-    def checked(counted: Evidence, rows: np.ndarray) -> tuple[Evidence, np.ndarray]:
-        engine.filter(start, counted, (), censor.threads)
-        counted = censor(start, reader, counted, rows)
-        most = min(MOST_EVENTS, int(_MOST_SCORES / start[name].size))
-        chosen = folds_of(start, counted, 1, weights.ENOUGH, most) == 0
-        chosen &= np.cumsum(chosen) <= 2 * most  # one user may have them all
-        labelled = np.flatnonzero(counted.present(start[name]) & ~chosen)
-        chosen[labelled[:: -(-max(len(labelled), 1) // most)]] = True
-        return counted[np.flatnonzero(chosen)], rows[chosen]
-
-    return on_possible(checked, start, reader, whole, censor.on_impossible)[0]
+    counted, rows = possible(start, reader, whole, censor, censor.threads)
+    most = min(MOST_EVENTS, int(_MOST_SCORES / start[name].size))
+    chosen = folds_of(start, counted, 1, weights.ENOUGH, most) == 0
+    chosen &= np.cumsum(chosen) <= 2 * most  # one user may have them all
+    labelled = np.flatnonzero(counted.present(start[name]) & ~chosen)
+    chosen[labelled[:: -(-max(len(labelled), 1) // most)]] = True
+    return counted[np.flatnonzero(chosen)], rows[chosen]
 
 
 def _check_start(variable: Variable, labels: np.ndarray, reader: Reader) -> None:
@@ -164,7 +154,7 @@ def _check_start(variable: Variable, labels: np.ndarray, reader: Reader) -> None
 
 def _encoder(text: Variable) -> Encoder | None:
     """Only a network that has yet to be fitted with its encoder may download it."""
-    if name := encoder_name(text):
+    if name := text.encoder_name:
         revision = text.meaning.revision if text.meaning else None
         return opened(find(name, revision, download="meaning" in text.unknowns))
     if text.encoder is None:

@@ -85,6 +85,7 @@ def self_trained(
     smoother = Marginals(network, evidence, "smooth", [name], threads)
     posterior, labelled = np.empty((len(evidence), size)), evidence.present(start[name])
     learnt: list[np.ndarray] = [np.zeros_like(each) for each in described]
+    anchored = sample.by_event(network, described)
 
     def keep(beliefs: Beliefs) -> None:
         posterior[beliefs.rows] = beliefs.probabilities[0]
@@ -94,7 +95,7 @@ def self_trained(
         network = _evened(shares.run(network).network, priors, name)
         smoother.visit(network, keep, again=True)
         own = sample.by_event(network, learnt)
-        guesses, informed = _cavity(posterior, own, own + sample.by_event(network, described))
+        guesses, informed = _cavity(posterior, own, own + anchored)
         guesses *= informed + (1 - informed) * len(evidence) / (len(evidence) + _FEW * size)
         guesses[labelled] = posterior[labelled]
         learnt = [_learnt_scores(cue, cue.learn(guesses)) for cue in cues]

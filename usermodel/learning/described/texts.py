@@ -1,6 +1,7 @@
 """One text cue over a sample of a log: its anchors, and what it learns from guessed states."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,24 +165,22 @@ class TextCue:
         usual, count = variances.mean(), self._uses.sum()
         return (usual * (count + 50) / (variances * count + usual * 50)) ** 0.25
 
+    @cached_property
+    def _word_prior(self) -> Prior:
+        variable, size = self.variable, self.parent.size
+        if variable.table is not None or variable.strength is not None or not variable.vocabulary:
+            return KINDS["words"].prior(variable, "table", (size,), None)
+        frequencies = self._uses @ self._tokens + 1.0  # so that rare states lean to no token
+        worth = (_STEADY_SMOOTHING if self._steady else _SMOOTHING) * len(frequencies)
+        return Prior(np.tile(frequencies / frequencies.sum(), (size, 1)), np.full(size, worth))
+
     def learn(self, posterior: np.ndarray) -> Learnt:
         """The tokens' table and the linear discriminant, from each event's share in each state."""
-        by_text, variable, kind = self._owners @ posterior, self.variable, KINDS["words"]
-        counts = (self._tokens.T @ by_text).T
-        prior = kind.prior(variable, "table", (self.parent.size,), None)
-        if "table" in variable.fixed:
-            words = Prior(np.asarray(variable.table), prior.worth)
+        by_text, prior = self._owners @ posterior, self._word_prior
+        if "table" in self.variable.fixed:
+            words = Prior(np.asarray(self.variable.table), prior.worth)
         else:
-            if variable.table is None and variable.strength is None and counts.size:
-                frequencies = (
-                    self._uses @ self._tokens + 1.0
-                )  # so that rare states lean to no token
-                worth = np.full(
-                    len(counts),
-                    (_STEADY_SMOOTHING if self._steady else _SMOOTHING) * len(frequencies),
-                )
-                prior = Prior(np.tile(frequencies / frequencies.sum(), (len(counts), 1)), worth)
-            words = kind.update(counts, prior.table, prior)
+            words = KINDS["words"].update((self._tokens.T @ by_text).T, prior.table, prior)
         sizes = by_text.sum(axis=0)[:, None]
         means = (by_text.T.astype("f4") @ self._embeddings - sizes * self._centre) / (sizes + 2)
         slopes = (_STEADY_LINEAR if self._steady else _LINEAR) * means @ self._precision

@@ -71,8 +71,7 @@ def _with_labels(network: Network, name: str, sample: Scored) -> np.ndarray:
     """The events of some of the variable's lives that have a label."""
     variable, evidence = network[name], sample.evidence
     lives = lifetimes(network, evidence, variable.lasts, variable.per)
-    numbers = np.empty(len(evidence), np.int64)
-    numbers[lives.rows] = np.cumsum(lives.steps() % _STRETCH == 0)
+    numbers = lives.by_row(np.cumsum(lives.steps() % _STRETCH == 0))
     chosen = np.unique(numbers[evidence.present(variable)])
     every = -(-np.isin(numbers, chosen).sum() // _MOST_EVENTS)
     return np.isin(numbers, chosen[::every])

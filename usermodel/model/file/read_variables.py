@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from usermodel.errors import NetworkError, quote, suggest
-from usermodel.model.descriptions import check_descriptions, described_fields, encoder_name
+from usermodel.model.descriptions import check_descriptions, described_fields
 from usermodel.model.file.coefficients import (
     named_levels,
     read_coefficients,
@@ -224,7 +224,7 @@ def _with_numbers(
         meaning = read_meaning(
             keys.meaning, outlines[variable.parents[0]].size, f"{place}, meaning"
         )
-        tables["meaning"] = meaning if encoder_name(variable) else meaning.without_embeddings()
+        tables["meaning"] = meaning if variable.encoder_name else meaning.without_embeddings()
     if keys.bias is not None:
         where = f"{place_of(variable.name)}, bias"
         tables["bias"] = tuple(read_nested(keys.bias, [variable], (), read_number, where).tolist())

@@ -208,9 +208,8 @@ def _levels(variable: Variable, events: Evidence) -> Any:
 
 
 def _steps(evidence: Evidence) -> np.ndarray:
-    runs, steps = by_user(evidence), np.empty(len(evidence), np.int64)
-    steps[runs.rows] = runs.steps()
-    return steps
+    runs = by_user(evidence)
+    return runs.by_row(runs.steps())
 
 
 def sampled(evidence: Evidence, hashes: np.ndarray, among: np.ndarray, share: float) -> np.ndarray:

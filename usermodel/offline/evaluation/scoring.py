@@ -271,6 +271,4 @@ def _by_user(terms: _Terms, reader: Reader, hashes: np.ndarray, rows: np.ndarray
 
 def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarray:
     runs = lifetimes(network, evidence, network[target].lasts, network[target].per)
-    seen = np.empty(len(evidence), np.int64)
-    seen[runs.rows] = runs.steps() + 1
-    return seen
+    return runs.by_row(runs.steps() + 1)
