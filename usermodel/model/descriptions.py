@@ -1,21 +1,18 @@
 """States that are described in words, and the text cues that the descriptions apply to."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from usermodel.errors import quote, suggest
 from usermodel.model.file.nested_tables import is_list
 from usermodel.model.limits import MAX_DESCRIBED, MAX_DESCRIPTION, MAX_EXAMPLES
-from usermodel.model.names import Names
+from usermodel.model.names import Names, spaced
 from usermodel.model.schema import VariableKeys
-from usermodel.model.text import words_in
+from usermodel.model.text import joined, words_in
 from usermodel.model.validation import refuse
 from usermodel.model.variable import Variable
 
 Descriptions = dict[str, tuple[str, ...]]  # a state that has none is described by its name
-
-_JOINT = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def read_descriptions(name: str, written: Any) -> Descriptions:
@@ -65,7 +62,7 @@ def described_fields(name: str, keys: VariableKeys) -> dict[str, Any]:
 
 def name_in_words(name: str) -> str:
     """`book_hotel` and `BookHotel` are both "book hotel"."""
-    return " ".join(words_in(_JOINT.sub(" ", name)))
+    return joined(words_in(spaced(name)))
 
 
 def catch_all_of(variable: Variable) -> int | None:

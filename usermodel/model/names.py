@@ -11,6 +11,7 @@ import numpy as np
 from usermodel.model.frozen import FrozenDict
 
 FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
+_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 @lru_cache(1024)
@@ -20,9 +21,14 @@ def loosen(name: str) -> str:
     return "0" if loose == "-0" else loose
 
 
+def spaced(name: str) -> str:
+    """A name such as `book_hotel`, `playerId` or `ATMCard`, with spaces between its words."""
+    return _JOINT.sub(" ", name)
+
+
 def words_of(name: str) -> list[str]:
     """The case-folded words of a name such as `playerId`, `event_ts` or `Hit Time`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).casefold()) or [name]
+    return re.findall(r"\w+", spaced(name).casefold()) or [name]
 
 
 class Names:

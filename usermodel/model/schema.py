@@ -114,6 +114,7 @@ class VariableKeys(Keys):
     describe: Any = None
     encoder: Annotated[Name, _OrNone, BeforeValidator(_path_as_text)] | None = None
     meaning: Any = None
+    split: Literal["script", "runs"] | None = None
     vocabulary: NameList = ()
     provisional: Annotated[int, Field(ge=0)] = 0
     users: Annotated[int, Field(ge=0)] = 0

@@ -153,8 +153,8 @@ def _check_kind(name: str, keys: VariableKeys) -> None:
             refuse(name, f"a {keys.kind} variable lasts one event. Drop `lasts`, or use `bins`.")
     value_type = value_type_of(keys.kind, keys.bins is not None)
     numeric, text = value_type.numeric, isinstance(value_type, Text)
-    if keys.vocabulary and not text:
-        refuse(name, "`vocabulary` is for `kind: words`.")
+    if (keys.vocabulary or keys.split) and not text:
+        refuse(name, f"`{'split' if keys.split else 'vocabulary'}` is for `kind: words`.")
     if keys.kind != "words" or keys.role == "input":
         _refuse_keys(name, keys, ("encoder", "meaning"), "is for a cue with `kind: words`")
     if keys.kind != "discrete" or keys.role == "input" or keys.derive or keys.bins:

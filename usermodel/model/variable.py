@@ -15,6 +15,7 @@ from usermodel.model.names import Names
 from usermodel.model.past import Past
 from usermodel.model.schema import NO_ENCODER
 from usermodel.model.terms import SUPPORT_EDGES, Coefficients, SparseRows, Term
+from usermodel.model.text import SCRIPT, is_phrase
 from usermodel.model.value_types import CATCH_ALL as CATCH_ALL
 from usermodel.model.value_types import ValueType
 
@@ -71,6 +72,7 @@ class Variable:
     fixed: tuple[str, ...] = ()
     describe: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     encoder: str | None = None
+    split: str = SCRIPT
     vocabulary: tuple[str, ...] = ()
     provisional: int = 0
     users: int = 0
@@ -243,3 +245,7 @@ class Variable:
     @cached_property
     def word_numbers(self) -> Mapping[str, int]:
         return FrozenDict({word: number for number, word in enumerate(self.vocabulary)})
+
+    @cached_property
+    def phrases(self) -> tuple[str, ...]:
+        return tuple(filter(is_phrase, self.vocabulary))

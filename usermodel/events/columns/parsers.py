@@ -39,7 +39,7 @@ def _read_numbers(variable: Variable, reader: "Reader", column: str) -> np.ndarr
 
 
 def _read_tokens(variable: Variable, reader: "Reader", column: str) -> Tokens:
-    return read_tokens(reader.log, column)
+    return read_tokens(reader.log, column, variable.split, variable.phrases)
 
 
 def _read_vectors(variable: Variable, reader: "Reader", column: str) -> np.ndarray:

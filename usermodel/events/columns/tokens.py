@@ -1,5 +1,6 @@
 """A column of texts as tokens. It gives what `text.tokens` does, for all the texts at once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from usermodel.events.columns.labels import is_text, read_labels
 from usermodel.events.log import Log
 from usermodel.jit import kernel
-from usermodel.model.text import words_in
+from usermodel.model.text import SCRIPT, words_in
 
 # Each ASCII byte as it stands in a word, or a space. Other bytes are of words already folded.
 _FOLDED = np.array(
@@ -24,7 +25,7 @@ class Tokens(NamedTuple):
     texts: np.ndarray  # the text of each row
     starts: np.ndarray
     numbers: np.ndarray
-    words: pa.Array  # the single words, and then the pairs
+    words: pa.Array  # the single words, then the pairs, and then any phrases
     distinct: pa.Array
 
     def worded(self) -> np.ndarray:
@@ -38,13 +39,13 @@ class Tokens(NamedTuple):
         return pa.table({"token": self.words, "events": events}).filter(events > 0)
 
 
-def read_tokens(log: Log, column: str) -> Tokens:
+def read_tokens(log: Log, column: str, split: str = SCRIPT, phrases: Sequence[str] = ()) -> Tokens:
     labels = read_labels(log, column)
     texts = labels.distinct
     if not is_text(texts):
         texts = pa.array([str(each) if each == each else "" for each in texts.to_pylist()], _TEXT)
-    split = pc.ascii_split_whitespace(_folded(texts.cast(_TEXT).fill_null("")))
-    words, owners = split.flatten(), pc.list_parent_indices(split).to_numpy()
+    lists = pc.ascii_split_whitespace(folded := _folded(texts.cast(_TEXT).fill_null(""), split))
+    words, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
     filled = pc.not_equal(words, "").to_numpy(zero_copy_only=False)
     words, owners = words.filter(filled).dictionary_encode(), owners[filled]
     singles, count = words.indices.to_numpy(), len(words.dictionary)
@@ -59,13 +60,28 @@ def read_tokens(log: Log, column: str) -> Tokens:
         pairs.indices.to_numpy() + np.int32(count),
         np.full(count + len(pairs.dictionary), -1, np.int32),
     )
-    return Tokens(labels.numbers, starts, numbers, pa.concat_arrays(names), texts)
+    found = Tokens(labels.numbers, starts, numbers, pa.concat_arrays(names), texts)
+    return _with_phrases(found, folded, phrases) if phrases else found
 
 
-def _folded(texts: pa.Array) -> pa.Array:
+def _with_phrases(found: Tokens, folded: pa.Array, phrases: Sequence[str]) -> Tokens:
+    space = pa.scalar(" ", _TEXT)
+    lines = pc.binary_join_element_wise(space, folded, space, space)
+    holders = [np.flatnonzero(pc.match_substring(lines, f" {each} ")) for each in phrases]
+    texts = np.concatenate(holders)
+    added = len(found.words) + np.repeat(np.arange(len(phrases)), list(map(len, holders)))
+    order = np.argsort(texts, kind="stable")
+    return found._replace(
+        starts=found.starts + np.searchsorted(texts[order], np.arange(len(found.starts))),
+        numbers=np.insert(found.numbers, found.starts[texts[order] + 1], added[order]),
+        words=pa.concat_arrays([found.words, pa.array(phrases, _TEXT)]),
+    )
+
+
+def _folded(texts: pa.Array, split: str) -> pa.Array:
     """The texts as their case-folded words, with spaces for all else."""
     if (wide := pc.invert(pc.string_is_ascii(texts))).true_count:
-        plain = [" ".join(words_in(text)) for text in texts.filter(wide).to_pylist()]
+        plain = [" ".join(words_in(text, split)) for text in texts.filter(wide).to_pylist()]
         texts = pc.replace_with_mask(texts, wide, pa.array(plain, _TEXT))
     _, offsets, data = texts.buffers()
     folded = pa.py_buffer(_FOLDED.take(np.frombuffer(data or b"", np.uint8)))

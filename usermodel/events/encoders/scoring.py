@@ -42,7 +42,7 @@ def score_text(variable: Variable, text: str) -> np.ndarray | None:
     """The scores (state,), or None if the text has no word."""
     meaning = variable.meaning
     assert meaning
-    if not (words := words_in(text)):
+    if not (words := words_in(text, variable.split)):
         return None
     found = {number for word in words for number in meaning.matcher.matching(word)}
     scores = meaning.keyword_scores[sorted(found)].sum(axis=0, keepdims=True)

@@ -164,7 +164,8 @@ def _text(variable: Variable, value: Any) -> tuple[int, Any]:
     if rules.is_empty(value):
         return rules.ABSENT, None
     known = variable.word_numbers
-    numbers = [known[each] for each in tokens(str(value)) if each in known]
+    found = tokens(str(value), variable.split, variable.phrases)
+    numbers = [known[each] for each in found if each in known]
     if variable.meaning and (scores := score_text(variable, str(value))) is not None:
         scored = ScoredTokens(numbers)
         scored.scores = scores

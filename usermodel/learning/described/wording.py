@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from usermodel.events.encoders.encoder import Encoder, unit
 from usermodel.model.descriptions import catch_all_of, name_in_words, texts_of
 from usermodel.model.keywords import Keywords
-from usermodel.model.text import words_in
+from usermodel.model.text import joined, words_in
 from usermodel.model.variable import Variable
 
 # Words with which any goal may be described or asked for.
@@ -31,7 +31,7 @@ class Wording:
             name_in_words(state) if texts and number != catch_all else ""
             for number, (state, texts) in enumerate(zip(variable.levels, self.texts, strict=True))
         ]
-        named = [{w for w in name.split() if len(w) > 2 and w.isalpha()} for name in self._names]
+        named = [set(filter(_is_telling, words_in(name))) for name in self._names]
         self._names = [name * bool(words) for name, words in zip(self._names, named, strict=True)]
         others = [{word for text in texts for word in words_in(text)} for texts in self.texts]
         self.keywords = Keywords(sorted(set().union(*named, *others)))
@@ -49,7 +49,7 @@ class Wording:
         """
         parts = []
         for state, (name, texts) in enumerate(zip(self._names, self.texts, strict=True)):
-            gists = [" ".join(w for w in words_in(t) if not _is_filler(w)) or t for t in texts]
+            gists = [joined(w for w in words_in(t) if not _is_filler(w)) or t for t in texts]
             parts += [(state, text, 1 / len(texts)) for text in (*texts, *gists)]
             parts += [(state, name, _NAME)] * bool(name)
         found = np.zeros((len(self.texts), len(centre)))
@@ -77,6 +77,11 @@ class Wording:
         rarity = np.minimum(np.log((texts + 10) / (uses + 0.5)) / rare, 1)
         weights *= (rarity / np.count_nonzero(weights, axis=1) ** 0.25)[:, None]
         return weights / np.maximum(np.linalg.norm(weights[met], axis=0), 1)
+
+
+def _is_telling(word: str) -> bool:
+    """Whether a word of a name says something, as the parts of a code such as `g_12` do not."""
+    return not any(map(str.isdigit, word)) and (len(word) > 2 or not word.isascii())
 
 
 def _is_filler(word: str) -> bool:

@@ -139,7 +139,9 @@ def _entries(written: Any, axes: Sequence[Variable], where: str) -> Iterator[Ent
 
 def _position(axis: Variable, level: Any, where: str) -> int:
     if axis.vocabulary:
-        found = axis.word_numbers.get(level, axis.word_numbers.get(keyword(level, where)))
+        found = axis.word_numbers.get(
+            level, axis.word_numbers.get(keyword(level, axis.split, where))
+        )
     else:
         found = (axis.names if axis.states else Names(axis.levels)).find(level)
     if found is None:

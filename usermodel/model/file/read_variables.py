@@ -30,7 +30,7 @@ from usermodel.model.past import read_past
 from usermodel.model.schema import VariableKeys, read_keys
 from usermodel.model.term_arcs import sources_first, with_arcs, with_inherited_states
 from usermodel.model.terms import NEAR, PREVIOUS, SAME, TWO_STEPS, read_terms
-from usermodel.model.text import keyword
+from usermodel.model.text import implied_split, keyword
 from usermodel.model.validation import (
     check_arcs,
     check_fallbacks,
@@ -110,8 +110,8 @@ def _with_written_levels(
                 extra = dict.fromkeys(filter(None, (variable.missing, variable.otherwise)))
                 outlines[name] = replace(variable, states=tuple(levels | extra))
             elif isinstance(variable.value_type, Text):
-                words = dict.fromkeys(keyword(level, place_of(name)) for level in levels)
-                outlines[name] = replace(variable, vocabulary=tuple(words))
+                words = (keyword(level, variable.split, place_of(name)) for level in levels)
+                outlines[name] = replace(variable, vocabulary=tuple(dict.fromkeys(words)))
             check_states(outlines[name])
     return outlines
 
@@ -148,8 +148,12 @@ def _outline(name: str, keys: VariableKeys) -> Variable:
         parts = ("table", "transition")
         fields["fixed"] = tuple(part for part in parts if getattr(keys, part) is not None)
         fields["fixed"] += ("effects",) * (keys.coefficients is not None)
+    fields["split"] = split = keys.split or implied_split(keys.vocabulary)
     if isinstance(value_type_of(keys.kind, keys.bins is not None), Text) and not keys.vocabulary:
-        found = _keywords(keys.table, len(keys.parents), f"{place_of(name)}, table")
+        found = (
+            keyword(word, split, f"{where}, table")
+            for word in _keywords(keys.table, len(keys.parents))
+        )
         fields["vocabulary"] = tuple(dict.fromkeys(found))
     fields["states"] = _states(keys)
     if keys.describe is not None:
@@ -175,13 +179,13 @@ def _states(keys: VariableKeys) -> tuple[str, ...] | None:
     return (*names, *([keys.missing] if keys.missing and keys.missing not in names else []))
 
 
-def _keywords(written: Any, depth: int, where: str) -> list[str]:
+def _keywords(written: Any, depth: int) -> list[Any]:
     if depth == 0:
-        return [keyword(word, where) for word in written] if isinstance(written, Mapping) else []
+        return list(written) if isinstance(written, Mapping) else []
     if isinstance(written, Mapping):
         written = list(written.values())
     branches = written if is_list(written) else []
-    return [word for branch in branches for word in _keywords(branch, depth - 1, where)]
+    return [word for branch in branches for word in _keywords(branch, depth - 1)]
 
 
 def _with_numbers(

@@ -14,6 +14,7 @@ from usermodel.model.kinds import KINDS
 from usermodel.model.meaning import describe_meaning
 from usermodel.model.past import describe_past
 from usermodel.model.terms import describe_terms
+from usermodel.model.text import implied_split
 from usermodel.model.variable import Variable
 
 
@@ -24,6 +25,7 @@ def describe_variable(
     keys: dict[str, Any] = {}
     implied = {"name", "counts", "past", "coefficients", "pairs", "fallbacks"}
     implied |= {"parents", "previous"} if variable.effects else set()
+    implied |= {"split"} if variable.split == implied_split(variable.vocabulary) else set()
     if variable.past and variable.bins is None:
         implied |= {"states", "kind"} if variable.is_input else {"states"}
     for field in fields(Variable):
@@ -36,6 +38,8 @@ def describe_variable(
             keys[key] = [value, *variable.fallbacks] if variable.fallbacks else value
         elif key == "describe":
             keys |= {key: {state: list(each) for state, each in value.items()}} if value else {}
+        elif key == "split":
+            keys[key] = value
         elif key == "meaning":
             keys[key] = describe_meaning(value, arrays)
         elif key == "shares":

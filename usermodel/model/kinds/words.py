@@ -40,7 +40,7 @@ class Words(Proportions, LeafKind):
             )
         row = np.ones(len(variable.vocabulary))
         for word, ratio in written.items():
-            number = variable.word_numbers.get(keyword(word, where))
+            number = variable.word_numbers.get(keyword(word, variable.split, where))
             if number is None:
                 raise NetworkError(f"{where}: {quote(word)} is not in the vocabulary. Add it.")
             row[number] = read_number(ratio, where)

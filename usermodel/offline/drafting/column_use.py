@@ -17,6 +17,7 @@ from usermodel.events.export_layouts import Layout
 from usermodel.events.values import text_of
 from usermodel.learning.completion import seen_states
 from usermodel.model.names import loosen, words_of
+from usermodel.model.text import UNSPACED_PROSE
 from usermodel.model.variable import CATCH_ALL
 from usermodel.offline.drafting.key_columns import holds_times, named_as_id
 from usermodel.offline.drafting.personal_data import (
@@ -251,8 +252,8 @@ def _names_things(column: str) -> bool:
 
 
 def _wordy(texts: pa.Array, counts: np.ndarray) -> bool:
-    """Whether most cells have words, with spaces, slashes or a list's marks between them."""
+    """Whether most cells have words, parted by spaces, slashes or a list's marks, or unspaced."""
     if not is_text(texts):
         return False
-    wordy = matches(texts, r"\pL") & matches(texts, r'\S\s+\S|/|^\["')
+    wordy = matches(texts, r"\pL") & matches(texts, rf'\S\s+\S|/|^\["|{UNSPACED_PROSE}')
     return bool(counts[wordy].sum() > counts.sum() / 2)

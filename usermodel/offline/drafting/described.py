@@ -14,6 +14,7 @@ from usermodel.model.descriptions import Descriptions, read_descriptions
 from usermodel.model.file.yaml_file import read_yaml
 from usermodel.model.names import Names, words_of
 from usermodel.model.schema import NO_ENCODER
+from usermodel.model.text import UNSPACED_PROSE
 from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
 from usermodel.offline.drafting.text import as_yaml
 
@@ -22,7 +23,7 @@ _TEXT_NAMES = {
     *("body", "comment", "message", "prompt", "query", "question", "search", "subject", "summary"),
     *("text", "title", "transcript", "utterance"),
 }
-_SPACED, _SENTENCE = r"\pL\pP*\s+\pP*\pL", r"(\pL\S*\s+){3}\pL|\p{Han}{6}"
+_SPACED, _SENTENCE = r"\pL\pP*\s+\pP*\pL", rf"(\pL\S*\s+){{3}}\pL|{UNSPACED_PROSE}"
 
 
 def descriptions_from(given: Any) -> Descriptions:
