@@ -188,9 +188,17 @@ class Unrolled:
         return np.diff([0, *(marginal(self.upto(now + 1)) for now in range(len(self.events)))])
 
     def best(self, chosen=None):
-        """The log-probability of the best path, among those with the chosen states by node."""
+        """The log-probability of the best path, among those with the chosen states by node.
+
+        Inputs are summed out first.
+        """
         leaves = {name for name in self.variables if self.is_leaf(name)}
         factors = [f for f in self.upto(None) if leaves.isdisjoint(node[1] for node in f[0])]
+        nodes = {node for own, _ in factors for node in own}
+        for node in sorted(each for each in nodes if self.variables[each[1]]["role"] == "input"):
+            own, joint = reduce(times, [factor for factor in factors if node in factor[0]])
+            summed = [n for n in own if n != node], np.asarray(logsumexp(joint, own.index(node)))
+            factors = [factor for factor in factors if node not in factor[0]] + [summed]
         for (now, name), state in (chosen or {}).items():
             states = self.variables[name]["states"]
             factors.append(([(now, name)], log([each == state for each in states])))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.engine.compiler.observation_pattern import ObservationPattern
 from usermodel.engine.conditionals.effects import table_of
 from usermodel.engine.conditionals.inputs import input_bags
 from usermodel.engine.conditionals.mixture import Mixture
@@ -18,7 +19,7 @@ from usermodel.engine.evidence import ABSENT, Evidence
 from usermodel.engine.kernels.delivery import deliver_all, deliver_top
 from usermodel.engine.marginals import Beliefs, Given, Marginals
 from usermodel.engine.predictions import number_given, predict_number, top_of_mixture
-from usermodel.engine.runtime.passes import BlockResult, Passes
+from usermodel.engine.runtime.passes import BlockResult, Passes, plan_for
 from usermodel.engine.streamed import streamed_predictions
 from usermodel.model.network import Network
 
@@ -122,7 +123,10 @@ def viterbi(
     threads: int | None = None,
     advance: Advance = None,
 ) -> Inferred:
-    """The targets on the most probable path. The log-likelihoods are those of filtering."""
+    """The targets on the most probable path. The log-likelihoods are those of filtering.
+
+    The path is over all variables but leaves and inputs, which are summed out where empty.
+    """
     log_likelihood, count = filter(network, evidence, (), threads).log_likelihood, len(evidence)
     found = {
         name: Marginal(np.empty((1, count), np.int32), np.empty((0, count))) for name in targets
@@ -133,7 +137,16 @@ def viterbi(
             states = on_path(network, result, name)
             into.states[0, result.own(result.block.rows)] = result.own(states)
 
-    Passes(network, evidence, "viterbi", (), threads).visit(network, take, advance)
+    plan, families = plan_for(network, evidence), network.structure.families
+    gappy = {v for v, each in enumerate(plan.patterns) if each != ObservationPattern.ALWAYS}
+    leaves = [  # whose parents may have no state to follow
+        each.name
+        for each in families
+        if each.leaf and each.name in found
+        if any(families[parent].input for parent in gappy.intersection(each.parents))
+    ]
+    passes = Passes(network, evidence, "viterbi", leaves or plan, threads)
+    passes.visit(network, take, advance)
     return Inferred(log_likelihood, found)
 
 
@@ -206,7 +219,7 @@ def _apart(
 def on_path(network: Network, result: BlockResult, name: str) -> np.ndarray:
     """A variable's observed or chosen states. An unobserved leaf follows its parents' states."""
     number, plan, block = network.numbers[name], result.parameters.plan, result.block
-    if number in plan.structure.inner:
+    if number in plan.structure.inner or (number,) in plan.targets:
         chosen = block.codes[:, plan.decoded_column(plan.structure.axis(number))]
     else:
         variable, state = network[name], np.zeros(len(block.rows), np.int64)

@@ -5,13 +5,21 @@ from dataclasses import dataclass
 from functools import reduce
 
 from usermodel.engine.compiler.gradient import Gradient
-from usermodel.engine.compiler.graph import Tensor, stored
+from usermodel.engine.compiler.graph import Graph, Tensor, stored
 from usermodel.engine.compiler.plan import WAIT_COLUMN, GroupRecord
 from usermodel.engine.compiler.step import Step
-from usermodel.engine.compiler.variable_elimination import Bucket, Factor, eliminate, product
+from usermodel.engine.compiler.variable_elimination import (
+    Bucket,
+    Factor,
+    eliminate,
+    product,
+    sum_out,
+)
 from usermodel.engine.kernels import instructions as code
 from usermodel.engine.kernels.instructions import LOG_SUM_EXP, MAX_SUM, RECORD, SUM_PRODUCT
-from usermodel.model.elimination import Axis
+from usermodel.model.elimination import NOW, Axis, elimination_order, volume
+
+_MOST_APPROXIMATE = 2**16  # numbers that summing out an input may leave, under `approximate`
 
 
 @dataclass
@@ -55,6 +63,10 @@ class Forward:
         for variable in sorted(plan.structure.inner):
             step.draw(variable)
         step.observe()
+        self.summed: set[Axis] = set()  # the empty inputs, on a path
+        self.of_summed: list[Factor] = []  # the factors that had them
+        if self.graph.mode == MAX_SUM:
+            self._sum_out_inputs()
         group_of = {v: number for number, group in enumerate(plan.groups) for v in group}
         members: dict[int, list[Factor]] = {}
         for factor in (*step.factors, *step.waits):
@@ -64,6 +76,25 @@ class Forward:
         for held in (each for each in step.record()[0] if each.variables):
             records[group_of[held.variables[0]]].append(held)
         self.groups = [self._update(records[number], members[number]) for number in sorted(members)]
+
+    def _sum_out_inputs(self) -> None:
+        """A path chooses no value for an empty input, so that sum comes before every maximum."""
+        step, structure = self.step, self.step.structure
+        factors = [*step.factors, *step.waits]
+        scopes = [factor.axes for factor in factors]
+        axes = set[Axis]().union(*scopes)
+        self.summed = {a for a in axes if a.age == NOW and structure.families[a.variable].input}
+        if structure.approximate:
+            order = elimination_order(scopes, axes - self.summed)
+            self.summed = {axis for axis, left in order if volume(left) <= _MOST_APPROXIMATE}
+        self.of_summed = [each for each in factors if not self.summed.isdisjoint(each.axes)]
+        sums, _ = sum_out(Graph(structure, LOG_SUM_EXP), self.of_summed, axes - self.summed)
+        # The parent of a wait has an axis in the record, along which nothing now varies.
+        sums += [
+            self.graph.one([a]) for a in sorted(self.summed) if a.variable in structure.carried
+        ]
+        step.factors = [each for each in step.factors if each not in self.of_summed] + sums
+        step.waits = [each for each in step.waits if each not in self.of_summed]
 
     def _axes(self, variables: tuple[int, ...]) -> list[Axis]:
         return [self.step.structure.axis(variable) for variable in variables]

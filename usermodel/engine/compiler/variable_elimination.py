@@ -83,14 +83,22 @@ def product(graph: Graph, factors: Iterable[Factor], dropped: Axis | None = None
     return graph.total(result, axes)
 
 
-def eliminate(
+def sum_out(
     graph: Graph, factors: Iterable[Factor], keep: Collection[Axis]
-) -> tuple[Tensor, list[Bucket]]:
-    """The product over `keep`, and the factors from which each other axis was summed, in order."""
+) -> tuple[list[Factor], list[Bucket]]:
+    """Factors over `keep`, and the factors from which each other axis was summed, in order."""
     factors, buckets = list(factors), []
     for axis, _ in elimination_order([factor.axes for factor in factors], keep):
         bucket = [factor for factor in factors if axis in factor.axes]
         factors = [factor for factor in factors if axis not in factor.axes]
         factors.append(product(graph, bucket, axis))
         buckets.append((axis, bucket))
+    return factors, buckets
+
+
+def eliminate(
+    graph: Graph, factors: Iterable[Factor], keep: Collection[Axis]
+) -> tuple[Tensor, list[Bucket]]:
+    """`sum_out`, with the product of the factors that it leaves."""
+    factors, buckets = sum_out(graph, factors, keep)
     return product(graph, factors), buckets
