@@ -22,6 +22,7 @@ from usermodel.model.network import Network, check_network
 from usermodel.model.parameter_count import count_parameters
 from usermodel.offline.diagnostics.durations import durations_of
 from usermodel.offline.diagnostics.intervals import Intervals
+from usermodel.offline.diagnostics.own_log import Likeness, likeness
 from usermodel.offline.diagnostics.paths import path_log_probabilities
 from usermodel.offline.diagnostics.presence import hidden_in, presence
 
@@ -102,9 +103,16 @@ class Diagnosis:
         others = [each for each in modelled if each != name]
         return name not in engine.with_derived(self.network.structure.pasts, others)
 
-    @property
-    def _is_own_log(self) -> bool:
-        return bool(self.network.training and self.network.training.events == self.events)
+    @cached_property
+    def _censored(self) -> Evidence:
+        return self._censor(self.network, self._reader, self._evidence, self._rows)
+
+    @cached_property
+    def _likeness(self) -> Likeness:
+        """To the log that the network was fitted to."""
+        if not (self.network.training and self.network.training.events == self.events):
+            return "other"
+        return likeness(self.network, self._censored, self._censor.threads)
 
     def _notes(self, faults: str) -> Iterator[str]:
         if faults:
@@ -112,8 +120,13 @@ class Diagnosis:
                 f"The score is no true likelihood, so there is no AIC or BIC: {faults}. "
                 "Compare models on held-out users, with `evaluate`."
             )
-        elif not self._is_own_log:
+        elif self._likeness == "other":
             yield "The network was not fitted to this log, which AIC and BIC assume."
+        if self._likeness == "alike":
+            yield (
+                "This log scores nearly, but not exactly, as the one that `fit` had. AIC, BIC and "
+                "intervals assume that it is that log, read in another order."
+            )
         if not faults and any(v.effects or v.mixture for v in self.network.variables.values()):
             yield "Effects and mixtures are shrunk, yet count in full, so AIC and BIC are harsh."
         if self.network.approximate:
@@ -186,8 +199,7 @@ class Diagnosis:
 
     @cached_property
     def _intervals(self) -> Intervals:
-        censored = self._censor(self.network, self._reader, self._evidence, self._rows)
-        return Intervals(self.network, censored, self._hidden, self._censor.threads)
+        return Intervals(self.network, self._censored, self._hidden, self._censor.threads)
 
     def intervals(self, name: str, level: float = 0.95) -> "pd.DataFrame":
         """Confidence intervals on a variable's tables or effects, and on its learnt forgetting.
@@ -229,10 +241,11 @@ class Diagnosis:
         name = self.network[name].name
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise UserModelError(f"level is a share between 0 and 1, such as 0.95, not {level}.")
-        if not self._is_own_log:
+        if self._likeness == "other":
             raise UserModelError(
                 "Intervals say how far a fit may be from the truth, and the network was not fitted "
-                f"to these {self.events:,} events. Give `diagnose` the log that `fit` had."
+                f"to these {self.events:,} events. Give `diagnose` the log and the `hide` that "
+                "`fit` had."
             )
         return self._intervals.frame(name, level)
 
