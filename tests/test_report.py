@@ -34,6 +34,11 @@ def shown(page):
     return done.stdout.decode()
 
 
+def data_of(page):
+    packed = re.search(r'octet-stream">(.*?)<', page.read_text("utf-8"))[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
 def test_the_page_sums_up_the_log_and_finds_the_odd_session(tmp_path):
     sign = SIGN | {"role": "action", "states": ["a", "b", MARKUP]}
     sign["table"] = [[0.9, 0.1 - 1e-6, 1e-6], [0.3, 0.7 - 1e-6, 1e-6]]
@@ -85,16 +90,39 @@ def test_a_stray_turn_ranks_above_wordy_ones_and_is_listed_with_its_label(tmp_pa
     (odd,) = re.findall(r'<tr class="odd">(.*?)</tr>', page)
     event, text, label, belief, surprise = re.findall(r"<td[^>]*>(.*?)</td>", odd)
     assert (event, text, label) == ("event 5", html.escape(log["text"][4]), "trains")
-    assert belief == f"trains {100 * found['goal:trains'][4]:.0f}%"
+    assert belief == f"trains ({100 * found['goal:trains'][4]:.0f}%)"
     assert float(surprise) == pytest.approx(found["event:surprise"][4], abs=0.05)
 
 
 def test_the_listed_values_are_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(digest, "MOST_LETTERS", 5000)
     um.report(*talks(40, times=30), tmp_path / "report.html")
-    packed = re.search(r'octet-stream">(.*?)<', (tmp_path / "report.html").read_text("utf-8"))[1]
-    data = json.loads(gzip.decompress(base64.b64decode(packed)))
+    data = data_of(tmp_path / "report.html")
     held = [text for line in data["timelines"] for each in line["values"] or () for text in each]
     assert 2500 < sum(map(len, held)) <= 5000
     assert max(map(len, held)) == listing.LONGEST
     assert [len(each["listed"]["values"][0]) for each in data["surprising"]] == [6] * 20
+
+
+def test_a_goal_with_only_inputs_is_scored_by_its_labels_and_has_no_surprise(tmp_path):
+    sensor = {"role": "input", "states": ["bed", "stove"]}
+    goal = {"role": "goal", "states": 2, "parents": ["sensor"], "table": [[0.9, 0.1], [0.2, 0.8]]}
+    network = network_of(sensor=sensor, power={"role": "input", "bins": [100]}, goal=goal)
+    log = pd.DataFrame({"sensor": ["bed", "stove", "stove", "bed"], "goal": ["0", "1", "0", None]})
+    log["power"] = [58.32143095948321, 1234567.123456789, 52.520008, 3]
+    um.report(network, log, tmp_path / "report.html", hide="goal")
+    page = shown(tmp_path / "report.html").partition("<script")[0]
+    assert "<b>67%</b>right, of 3 hidden labels of goal" in page
+    assert "0 (50%), 1 (50%)" in page
+    assert "log-likelihood" not in page
+    assert '<section id="surprises" hidden' in page
+    rows = re.findall(r"<tr[^>]*>(.*?)</tr>", page.partition('id="events"')[2])
+    assert [re.findall(r"<td[^>]*>(.*?)</td>", row)[1:] for row in rows[:3]] == [
+        ["bed", "58.3214", "0", "0 (90%)"],
+        ["stove", "1234567", "1", "1 (80%)"],
+        ["stove", "52.520008", "0", "1 (80%)"],
+    ]
+    (line,) = (data := data_of(tmp_path / "report.html"))["timelines"]
+    assert (data["action"], line["actions"]) == ("sensor", [0, 1, 1, 0])
+    assert line["truth"] == {"goal": [0, 1, 0, -1]}
+    assert line["numbers"] == [["power, 3 to 1230000", [8, 100, 8, 8]]]

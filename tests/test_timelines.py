@@ -43,6 +43,15 @@ def test_hidden_labels_are_drawn_with_the_errors():
     assert "wrong" not in " ".join(texts(views.plot_timeline(NETWORK, LOG).get_yticklabels()))
 
 
+def test_inputs_are_drawn_where_no_action_is_modelled_and_have_no_surprise():
+    mood = MOOD | {"parents": ["room"], "table": [[0.9, 0.1], [0.2, 0.8]]}
+    variables = {"room": {"role": "input", "states": ["hall", "study"]}, "mood": mood}
+    log = LOG.assign(room="study", steps=LOG["steps"] * 357)
+    network = um.Network.from_dict({"variables": variables})
+    ax = views.plot_timeline(network, log, hide="mood", signals="steps")
+    assert texts(ax.get_yticklabels())[3:] == ["steps\n0 to 2860", "study", "a session starts"]
+
+
 def test_numbers_are_lines():
     assert "pulse\n60 to 95" in texts(views.plot_timeline(NETWORK, LOG).get_yticklabels())
     assert "steps\n0 to 8" in texts(

@@ -8,7 +8,7 @@ import numpy as np
 
 from usermodel.views.copies import Series
 from usermodel.views.palette import BLUE, VERMILION
-from usermodel.views.style import text
+from usermodel.views.style import edge_labels, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,7 +90,7 @@ class Rows:
             gaps = np.pad(np.isnan(values), 1, constant_values=True)
             downs, alone = floor - (height - 0.3) * shares, list(gaps[:-2] & gaps[2:])
             self.ax.plot(places, downs, ".-", color="#333333", lw=0.7, ms=2, markevery=alone)
-            label += f"\n{low:.3g} to {high:.3g}"
+            label += "\n" + " to ".join(edge_labels(sorted({low, high})))
         self._label(label, height)
 
     def number(self, means: np.ndarray, spreads: np.ndarray, truth: np.ndarray) -> None:
@@ -110,9 +110,7 @@ class Rows:
         self.ax.plot(self.starts, down(means), color=BLUE)
         self.ax.plot(self.starts, down(truth), ".", color=VERMILION, ms=4)
         marked = np.linspace(low, high, 3)
-        self.labels |= {
-            place: f"{value:.3g}" for place, value in zip(down(marked), marked, strict=True)
-        }
+        self.labels |= dict(zip(down(marked), edge_labels(marked.tolist()), strict=True))
         self.down += height
 
     def finish(self, title: str) -> None:

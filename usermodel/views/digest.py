@@ -12,7 +12,8 @@ from usermodel.jit import kernel
 from usermodel.offline.replay_job import Mode, Replayed
 from usermodel.views.copies import CopyTrace
 from usermodel.views.listing import listed_columns, values_at
-from usermodel.views.trace import Trace, places
+from usermodel.views.style import edge_labels
+from usermodel.views.trace import Trace, first_seen, places
 
 _SURPRISING = 20  # sessions
 _BUCKETS = 120  # of time, at most
@@ -28,7 +29,10 @@ _WILDEST = 1e9  # nats
 
 @dataclass(frozen=True)
 class Digest:
-    """`over_time` counts events by (bucket of `step` seconds or events, first target's state)."""
+    """`over_time` counts events by (bucket of `step` seconds or events, first target's state).
+
+    `labelled` counts each hidden target's labels, and `matched` those that are its likeliest state.
+    """
 
     counts: Counter[str]
     log_likelihood: float
@@ -40,6 +44,9 @@ class Digest:
     action: str | None
     timed: bool
     columns: list[dict[str, Any]]
+    has_surprise: bool
+    labelled: Counter[str]
+    matched: Counter[str]
 
     def __add__(self, other: "Digest") -> "Digest":
         step, over_time = _coarsened([each for each in (self, other) if each.over_time] or [self])
@@ -57,6 +64,9 @@ class Digest:
             self.action,
             self.timed,
             self.columns or other.columns,
+            self.has_surprise or other.has_surprise,
+            self.labelled + other.labelled,
+            self.matched + other.matched,
         )
 
     @classmethod
@@ -81,6 +91,9 @@ class Digest:
         sessions = int(trace.sessions.max(initial=-1)) + 1
         columns = listed_columns(trace.network, trace.reader)
         surprising = _surprising(trace, sessions, columns)
+        labels = {name: trace.labels(name) for name in trace.targets}
+        labels = {name: each for name, each in labels.items() if (each >= 0).any()}
+        hidden = {name: each for name, each in labels.items() if name not in trace.reader.hard}
         counts = {
             "events": len(rows),
             "users": len(starts) - 1,
@@ -99,10 +112,13 @@ class Digest:
                 {divmod(c, size): n for c, n in zip(buckets.tolist(), events.tolist(), strict=True)}
             ),
             surprising,
-            _timelines(trace, surprising, columns, partial(CopyTrace.of, replayed, mode)),
+            _timelines(trace, surprising, columns, labels, partial(CopyTrace.of, replayed, mode)),
             trace.action,
             trace.times is not None,
             [{"name": each["name"], "label": each["label"]} for each in columns],
+            trace.has_surprise,
+            Counter({name: int((each >= 0).sum()) for name, each in hidden.items()}),
+            Counter({n: int((e == trace.targets[n].states[0]).sum()) for n, e in hidden.items()}),
         )
 
 
@@ -210,6 +226,7 @@ def _timelines(
     trace: Trace,
     surprising: list[dict[str, Any]],
     columns: list[dict[str, Any]],
+    labels: dict[str, np.ndarray],
     copies_of: Callable[[str, np.ndarray], CopyTrace],
 ) -> list[dict[str, Any]]:
     order, starts = trace.users
@@ -225,6 +242,7 @@ def _timelines(
     outlines, found, room = _within_budget(outlines, surprising), [], MOST_LETTERS
     users = [order[starts[each["run"]] : starts[each["run"] + 1]] for each in outlines]
     copies = {name: copies_of(name, np.concatenate(users)) for name in trace.copied if users}
+    numeric = trace.numbers()
     for outline, everything in zip(outlines, users, strict=True):
         rows = everything[-_MOST_EVENTS:]
         times = None if trace.times is None else trace.times[rows]
@@ -244,6 +262,8 @@ def _timelines(
                 "values": values,
                 "letters": letters,
                 "copies": {name: _bands(each, trace, rows) for name, each in copies.items()},
+                "truth": {name: each[rows].tolist() for name, each in labels.items()},
+                "numbers": [_scaled(n, numeric[n][rows]) for n in first_seen(numeric, rows)],
                 "actions": trace.actions[rows].tolist(),
             }
             | {"steps": np.diff((lefts / unit).round(), prepend=0).astype(int).tolist()}
@@ -264,6 +284,13 @@ def _timelines(
             }
         )
     return _within_letters(found)
+
+
+def _scaled(name: str, values: np.ndarray) -> tuple[str, list[int]]:
+    """A label with the values' range, and their heights in percent, of which 0 is no value."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    percents = np.nan_to_num(8 + 92 * (values - low) / (high - low or 1)).round().astype(int)
+    return f"{name}, {' to '.join(edge_labels(sorted({low, high})))}", percents.tolist()
 
 
 def _bands(copies: CopyTrace, trace: Trace, rows: np.ndarray) -> dict[str, Any]:

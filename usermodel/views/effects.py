@@ -11,7 +11,7 @@ from usermodel.model.network import Network
 from usermodel.model.terms import INTERCEPT, term_name
 from usermodel.model.variable import Variable
 from usermodel.views.palette import BLUE, GREY, VERMILION
-from usermodel.views.style import axes_for, heat_map, text
+from usermodel.views.style import axes_for, edge_labels, heat_map, text
 from usermodel.views.subjects import Drawable, network_of
 
 if TYPE_CHECKING:
@@ -116,11 +116,11 @@ def _heading(name: str, rows: Any, size: int, network: Network) -> str:
     if first["per"]:
         notes.append(f"per {text(first['per'], 40)}")
     if name in network and len(spread := network[name].spread) == 1:
-        notes[-1] += f", which is {spread[0]:.3g}"
+        notes[-1] += f", which is {edge_labels(spread[:1])[0]}"
     if len(rows) < size:
         notes.append(f"the largest {len(rows)} of {size:,}")
     if not np.isnan(first["shrinkage"]):
-        notes.append(f"shrinkage {first['shrinkage']:.3g}")
+        notes.append(f"shrinkage {edge_labels([first['shrinkage']])[0]}")
     return text(name, 40) + f" ({'; '.join(notes)})" * bool(notes)
 
 

@@ -1,5 +1,6 @@
 """The events that a report lists: what each one showed, as the log has it."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from usermodel.model.variable import EVIDENCE_ROLES
 
 MOST_COLUMNS = 12
 LONGEST = 300  # characters of one value
+_LONG_DECIMAL = re.compile(r"(-?\d+[.,]\d{7,})([eE][-+]?\d+)?")
 
 
 def listed_columns(network: Network, reader: Reader) -> list[dict[str, Any]]:
@@ -26,7 +28,11 @@ def listed_columns(network: Network, reader: Reader) -> list[dict[str, Any]]:
             column = reader.log.find(variable.column or name)
         if column and variable.kind != "vector":
             place = 0 if variable.is_input else 1 if variable.role in EVIDENCE_ROLES else 2
-            found.append({"name": name, "column": column, "label": is_label, "place": place})
+            numeric = variable.value_type.numeric and not variable.derive
+            found.append(
+                {"name": name, "column": column, "label": is_label, "place": place}
+                | {"numeric": numeric}
+            )
     # Labels and texts are the last to make way.
     found.sort(key=lambda each: not (each["label"] or network[each["name"]].kind == "words"))
     return sorted(found[:MOST_COLUMNS], key=lambda each: each["place"])
@@ -35,7 +41,17 @@ def listed_columns(network: Network, reader: Reader) -> list[dict[str, Any]]:
 def values_at(reader: Reader, columns: list[dict[str, Any]], rows: np.ndarray) -> list[list[str]]:
     """Each column's values at some rows, as text that is cut to a bounded length."""
     log = reader.log[rows]
-    return [_cells(log, each["column"]) for each in columns]
+    cells = ((each["numeric"], _cells(log, each["column"])) for each in columns)
+    return [list(map(_shortened, texts)) if numeric else texts for numeric, texts in cells]
+
+
+def _shortened(text: str) -> str:
+    """A number with a long fraction, rounded to six digits but never within its whole part."""
+    if not _LONG_DECIMAL.fullmatch(text):
+        return text
+    number = float(text.replace(",", "."))
+    short = f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
+    return short.replace(".", ",") if "," in text else short
 
 
 def _cells(log: Log, column: str) -> list[str]:

@@ -20,22 +20,22 @@ function commonest(pairs, count) {
   return [...totals].filter((pair) => pair[1] > 0).sort((a, b) => b[1] - a[1]).slice(0, count).map((pair) => pair[0]);
 }
 
-// A row is a heading, or a label with bars [from, to, height], each between 0 and 1.
+// A row is a heading, or a label with bars [from, to, height], each between 0 and 1, and perhaps dark marks at its foot.
 function draw(canvas, rows, ticks) {
   const width = canvas.clientWidth, height = rows.length * ROW + 24, scale = devicePixelRatio;
   Object.assign(canvas, { width: width * scale, height: height * scale });
   const pen = canvas.getContext("2d"), span = width - LEFT;
   pen.scale(scale, scale);
-  rows.forEach(({ heading, label, colour, bars, since = 0 }, index) => {
+  rows.forEach(({ heading, label, colour, bars, marks = [], since = 0 }, index) => {
     const floor = (index + 1) * ROW, text = heading ?? label;
     Object.assign(pen, { fillStyle: "#1c1c1c", textAlign: bars ? "right" : "left", font: `${bars ? "" : "bold "}12px system-ui, sans-serif` });
     pen.fillText(bars && text.length > 28 ? `${text.slice(0, 14)}…${text.slice(-13)}` : text, bars ? LEFT - 6 : LEFT, floor - 4);
     if (!bars) return;
     pen.fillStyle = "#f2f2f2";
     pen.fillRect(LEFT + since * span, floor - ROW + 2, (1 - since) * span, ROW - 2);
-    pen.fillStyle = colour;
-    for (const [from, to, size] of bars) {
+    for (const [from, to, size, fill = colour] of [...bars, ...marks.map((mark) => [...mark, "#111"])]) {
       const left = Math.floor(from * span);
+      pen.fillStyle = fill;
       pen.fillRect(LEFT + left, floor, Math.max(Math.floor(to * span) - left, 1), -size * (ROW - 2));
     }
   });
@@ -62,6 +62,8 @@ function elapsed(seconds) {
 function show(data) {
   data.surprising = data.surprising.filter((each) => each.surprise >= 0.05);
   byId("unsurprised").hidden = data.surprising.length > 0;
+  byId("surprises").hidden = !data.has_surprise;
+  const ifSurprise = (item) => (data.has_surprise ? [item] : []);
   const states = new Map(data.states), targets = data.likeliest.map((pair) => pair[0]);
   const per = new Map(data.per), titled = (name) => (per.has(name) ? `${name} (of the event's ${per.get(name)})` : name);
   const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone: data.zone });
@@ -70,14 +72,17 @@ function show(data) {
   const counts = { events: 0, users: 0, sessions: 0, ...data.counts };
   document.title = byId("title").textContent = data.title;
   const mean = data.log_likelihood / Math.max(counts.events - (counts.skipped || 0), 1);
-  for (const [label, value] of [...Object.entries(counts), ["log-likelihood an event", mean], ["mode", data.mode]]) {
+  const scores = data.labelled.map(([name, events, matched]) => [`right, of ${number(events)} hidden labels of ${name}`, `${Math.round((100 * matched) / events)}%`]);
+  if (Math.abs(mean) > 1e-9) scores.push(["log-likelihood an event", mean]);
+  const likeliest = (source, name, event) => states.get(name)[source.beliefs[name][0][0][event]] + (data.mode === "path" ? "" : ` (${source.beliefs[name][1][0][event]}%)`);
+  for (const [label, value] of [...Object.entries(counts), ...scores, ["mode", data.mode]]) {
     if (label === "skipped" && !value) continue;
     const card = add(byId("summary"), "div");
     add(card, "b", number(value));
     card.append(label);
   }
   for (const [name, top] of data.likeliest) {
-    const shares = top.filter((pair) => pair[1]).map(([state, events]) => `${states.get(name)[state]} ${Math.round((100 * events) / counts.events)}%`);
+    const shares = top.filter((pair) => pair[1]).map(([state, events]) => `${states.get(name)[state]} (${Math.round((100 * events) / counts.events)}%)`);
     add(byId("likeliest"), "p", `Most probable ${titled(name)}, by share of events: ${shares.join(", ")}`);
   }
 
@@ -117,17 +122,23 @@ function show(data) {
         return;
       }
       const [ranks, percents] = line.beliefs[name];
-      rows.push({ heading: name });
-      for (const state of commonest(ranks.flatMap((rank, at) => events.map((event) => [rank[event], percents[at][event]])), MOST_BANDS))
-        rows.push({ label: states.get(name)[state], colour: data.colours[index % 6], bars: events.map((event) => bar(event, chance(name, event, state) / 100)) });
+      const truth = Object.hasOwn(line.truth, name) ? line.truth[name] : [], labelled = events.filter((event) => truth[event] in states.get(name));
+      rows.push({ heading: labelled.length ? `${name} (dark bars mark the log's labels)` : name });
+      const weights = [...ranks.flatMap((rank, at) => events.map((event) => [rank[event], percents[at][event]])), ...labelled.map((event) => [truth[event], 200])];
+      for (const state of commonest(weights, MOST_BANDS)) {
+        const marks = labelled.filter((event) => truth[event] === state).map((event) => bar(event, 0.25));
+        rows.push({ label: states.get(name)[state], colour: data.colours[index % 6], marks, bars: events.map((event) => bar(event, chance(name, event, state) / 100)) });
+      }
     });
+    if (line.numbers.length) rows.push({ heading: "numbers" });
+    for (const [label, percents] of line.numbers) rows.push({ label, colour: "#777", bars: events.map((event) => bar(event, percents[event] / 100)) });
     if (data.action) {
       rows.push({ heading: data.action });
       for (const action of commonest(events.map((event) => [line.actions[event], line.actions[event] >= 0]), MOST_ACTIONS))
         rows.push({ label: states.get(data.action)[action], colour: "#333", bars: events.filter((event) => line.actions[event] === action).map(tick) });
     }
     const high = Math.max(ODD, ...events.map((event) => line.surprise[event])), seen = new Set();
-    rows.push({ heading: "events" }, { label: `surprise, 0 to ${number(high)} nats`, colour: "#555", bars: events.map((event) => bar(event, Math.max(line.surprise[event], 0) / high)) });
+    rows.push({ heading: "events" }, ...ifSurprise({ label: `surprise, 0 to ${number(high)} nats`, colour: "#555", bars: events.map((event) => bar(event, Math.max(line.surprise[event], 0) / high)) }));
     rows.push({ label: "a session starts", colour: data.colours[5], bars: events.filter((event) => !seen.has(line.sessions[event]) && seen.add(line.sessions[event])).map(tick) });
     const eventAt = (at) => events.findLast((event) => lefts[event] <= start + at * span) ?? events[0];
     draw(byId("timeline"), rows, [0, 0.33, 0.66, 1].map((at) => [at, when(times[eventAt(at)])]));
@@ -135,9 +146,9 @@ function show(data) {
     byId("timeline-note").textContent = `${number(data.timelines.length)} of ${number(counts.users)} users have a timeline. Bands show the three likeliest states at each event, and long pauses are cut short.${per.size ? " A copy's band shows the belief when it was last named." : ""}${cut}`;
     byId("timeline").onpointermove = (pointer) => {
       const event = eventAt((pointer.offsetX - LEFT) / (pointer.target.clientWidth - LEFT));
-      const beliefs = targets.map((name) => `${titled(name)}: ${states.get(name)[line.beliefs[name][0][0][event]]} ${line.beliefs[name][1][0][event]}%`);
+      const beliefs = targets.map((name) => `${titled(name)}: ${likeliest(line, name, event)}`);
       const action = line.actions[event] >= 0 ? [states.get(data.action)[line.actions[event]]] : [];
-      byId("detail").textContent = [when(times[event]), ...action, ...beliefs, `surprise ${line.surprise[event]}`].join(" · ");
+      byId("detail").textContent = [when(times[event]), ...action, ...beliefs, ...ifSurprise(`surprise ${line.surprise[event]}`)].join(" · ");
     };
   }
 
@@ -149,17 +160,18 @@ function show(data) {
     byId("headings").replaceChildren();
     byId("events").replaceChildren();
     const given = columns.map((column) => (column.label ? `${column.name} in the log` : column.name));
-    for (const heading of [data.timed ? "Time" : "Event", ...given, ...targets.map((name) => `Likeliest ${name}`), "Surprise"]) add(byId("headings"), "th", heading);
+    for (const heading of [data.timed ? "Time" : "Event", ...given, ...targets.map((name) => `Likeliest ${name}`), ...ifSurprise("Surprise")]) add(byId("headings"), "th", heading);
     for (const event of page) {
       const row = add(byId("events"), "tr");
-      const beliefs = targets.map((name) => `${states.get(name)[source.beliefs[name][0][0][event]]} ${source.beliefs[name][1][0][event]}%`);
-      for (const text of [when(place(event)), ...columns.map((_, at) => source.values[at][event]), ...beliefs, source.surprise[event].toFixed(1)])
+      const beliefs = targets.map((name) => likeliest(source, name, event));
+      for (const text of [when(place(event)), ...columns.map((_, at) => source.values[at][event]), ...beliefs, ...ifSurprise(source.surprise[event].toFixed(1))])
         add(row, "td", text).classList.toggle("long", text.length > LONG);
       row.classList.toggle("odd", source.surprise[event] > ODD);
     }
     const part = page.length < events.length ? `events ${number(from + 1)} to ${number(from + page.length)} of ${number(events.length)}` : `${number(events.length)} event${events.length === 1 ? "" : "s"}`;
     const lacking = source.values || !data.columns.length ? "" : " To keep the page small, it does not hold this user's values.";
-    byId("events-note").textContent = `${title}: ${part}.${note} Those with a surprise over ${ODD} are shaded.${lacking}`;
+    const shading = data.has_surprise ? ` Those with a surprise over ${ODD} are shaded.` : "";
+    byId("events-note").textContent = `${title}: ${part}.${note}${shading}${lacking}`;
     byId("pages").hidden = events.length <= PAGE;
     for (const [id, to] of [["earlier", from - PAGE], ["later", from + PAGE]])
       Object.assign(byId(id), { disabled: to < 0 || to >= events.length, onclick: () => list(title, source, events, place, note, to) });

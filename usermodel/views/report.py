@@ -23,13 +23,16 @@ def _state_names(digest: Digest, network: Network) -> list[tuple[str, list[str]]
     for line in (*digest.timelines, *(each["listed"] for each in digest.surprising)):
         for name, (ranks, _) in line["beliefs"].items():
             shown[name].update(*ranks)
+        for name, labels in line.get("truth", {}).items():
+            shown[name].update(labels)
         if digest.action and "actions" in line:
             shown.setdefault(digest.action, {0}).update(line["actions"])
     found = []
     for name, numbers in shown.items():
         states = network.states(name)
         if len(states) > _MOST_NAMES:
-            states = tuple(states[n] if n in numbers else "" for n in range(max(numbers) + 1))
+            needed = enumerate(states[: max(numbers) + 1])
+            states = tuple(state if number in numbers else "" for number, state in needed)
         found.append((name, list(states)))
     return found
 
@@ -46,6 +49,7 @@ def page(digests: Sequence[Digest], network: Network, source: str, mode: str) ->
         "states": _state_names(digest, network),
         "per": [[name, key] for name in digest.likeliest if (key := network[name].per)],
         "likeliest": [[name, each.most_common(5)] for name, each in digest.likeliest.items()],
+        "labelled": [[name, n, digest.matched[name]] for name, n in digest.labelled.items()],
         "overTime": [[*key, events] for key, events in digest.over_time.items()],
     } | {
         key: getattr(digest, key)
@@ -58,6 +62,7 @@ def page(digests: Sequence[Digest], network: Network, source: str, mode: str) ->
             "action",
             "timed",
             "columns",
+            "has_surprise",
         )
     }
     packed = b64encode(gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0))

@@ -37,7 +37,7 @@ def edge_labels(edges: Sequence[float]) -> list[str]:
     """With three digits, or as many more as tell the edges apart."""
     for digits in range(3, 17):
         labels = [f"{float(f'{edge:.{digits}g}'):.12g}" for edge in edges]
-        if len(set(labels)) == len(labels):
+        if len(set(labels)) == len(set(edges)):
             break
     return labels
 

@@ -11,10 +11,8 @@ from usermodel.affect.model import AffectModel
 from usermodel.argument_types import Id, TableSource
 from usermodel.errors import UserModelError, check_choice
 from usermodel.events.columns.numbers import read_numbers
-from usermodel.events.columns.parsers import usable_numbers
 from usermodel.model.network import Network
-from usermodel.offline.evaluation.labels import Truth
-from usermodel.offline.replay_job import Mode, Names, Replayed, ReplayJob
+from usermodel.offline.replay_job import Mode, Names, ReplayJob
 from usermodel.tracking.reasons import Reason
 from usermodel.views.affect import affect_timeline
 from usermodel.views.bands import Rows
@@ -22,12 +20,12 @@ from usermodel.views.copies import CopyTrace
 from usermodel.views.one_user import label_time, one_user, whose_events
 from usermodel.views.palette import BLUE, COLOURS, GREY, VERMILION
 from usermodel.views.style import axes_for, state_labels, text
-from usermodel.views.trace import Trace, places
+from usermodel.views.trace import Trace, first_seen, places
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_BANDS, _MOST_ACTIONS, _MOST_LINES = 12, 8, 4
+_MOST_BANDS, _MOST_ACTIONS = 12, 8
 _NOTABLE = 3.0  # nats of surprise, so that a calm log's band stays low
 
 
@@ -64,7 +62,7 @@ def plot_timeline(
     targets
         The variables to draw, as in `usermodel.replay`.
     signals
-        The numeric variables or columns to draw as lines; by default, up to four numeric cues. An
+        The numeric variables or columns to draw as lines; by default, up to four variables. An
         affect model also takes signals as `affect.windows` does.
     ax
         The matplotlib axes to draw on. By default a new figure is made.
@@ -93,8 +91,8 @@ def plot_timeline(
     network, events = one_user(network, log, user)
     job = ReplayJob.of(network, mode, hide, targets)
     replayed = job.run(events)
-    trace, lines = Trace.of(replayed), _numbers(replayed, signals)
-    rows = trace.users.rows
+    trace = Trace.of(replayed)
+    rows, lines = trace.users.rows, _numbers(trace, signals)
     times = None if trace.times is None else trace.times[rows]
     starts, ends = places(times, len(rows))
     copies = {name: CopyTrace.of(replayed, mode, name, rows) for name in trace.copied}
@@ -116,7 +114,7 @@ def plot_timeline(
             title = f"{text(name)}: {text(copies[name].state)}, by {text(network[name].per)}"
             stack.copies(title, series[name], COLOURS[number % 6])
             continue
-        truth = _labels(replayed, name)[rows]
+        truth = trace.labels(name)[rows]
         _draw_belief(stack, trace, name, truth, name in job.hidden, COLOURS[number % 6])
     if lines:
         stack.heading("numbers")
@@ -132,12 +130,8 @@ def plot_timeline(
     surprise, sessions = np.maximum(trace.surprise[rows], 0), trace.sessions[rows]
     highest = max(surprise.max(), _NOTABLE)
     stack.heading("events")
-    stack.band(
-        f"surprise, 0 to {highest:.1f} nats",
-        surprise / highest,
-        "#555555",
-        peaks=True,
-    )
+    if trace.has_surprise:
+        stack.band(f"surprise, 0 to {highest:.1f} nats", surprise / highest, "#555555", peaks=True)
     stack.ticks("a session starts", np.unique(sessions, return_index=True)[1], VERMILION)
     label_time(ax, trace, starts, ends)
     stack.finish(whose_events(trace))
@@ -167,26 +161,11 @@ def _draw_belief(
         stack.errors(states[0], truth)
 
 
-def _labels(replayed: Replayed, name: str) -> np.ndarray:
-    """The state that each row of the log gives, or -1."""
-    network, log = replayed.network, replayed.reader.log
-    if network[name].derive or not log.find(network[name].column or name):
-        return np.full(len(log), -1)
-    return Truth.of(network, log, name, np.inf).values
-
-
-def _numbers(replayed: Replayed, signals: Any) -> dict[str, np.ndarray]:
+def _numbers(trace: Trace, signals: Any) -> dict[str, np.ndarray]:
     """By the log's row, the values of the named variables or columns, or of the first cues."""
-    network, reader = replayed.network, replayed.reader
-    numeric = {
-        name: usable_numbers(network[name], reader)
-        for name in reader.hard
-        if network[name].value_type.numeric and network[name].derive != "time"
-    }
+    reader, numeric = trace.reader, trace.numbers()
     if signals is None:
-        seen = [name for name, values in numeric.items() if not np.isnan(values).all()]
-        seen.sort(key=lambda name: network[name].derive is not None)
-        return {name: numeric[name] for name in seen[:_MOST_LINES]}
+        return {name: numeric[name] for name in first_seen(numeric, trace.users.rows)}
     names = [signals] if isinstance(signals, str) else signals
     if not isinstance(names, list | tuple):
         raise UserModelError("`signals` takes names. Raw signals are for an affect model.")

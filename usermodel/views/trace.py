@@ -1,20 +1,28 @@
 """Beliefs about a log in the form that timelines and reports draw."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from usermodel.engine import Marginal, Timeline, by_session, by_user
+from usermodel.errors import LogError
 from usermodel.events.columns.labels import as_text
+from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.model.network import Network
+from usermodel.offline.evaluation.labels import Truth
 from usermodel.offline.replay_job import Replayed
 
 EARLIEST_DATE = 3e8  # seconds, in 1979. Times that are all nearer to 0 are shown as elapsed.
+_MOST_LINES = 4
 
 
 class Trace(NamedTuple):
-    """Arrays by the log's row. `sessions` numbers each row's session; `actions` is -1 if unseen."""
+    """Arrays by the log's row. `sessions` numbers each row's session; `actions` is -1 if unseen.
+
+    Where a network models no action, an input with named states stands for it.
+    """
 
     network: Network
     reader: Reader
@@ -32,10 +40,10 @@ class Trace(NamedTuple):
         users, sessions = by_user(evidence), np.empty(len(evidence), np.int64)
         runs = by_session(evidence, users, network.session_gap)
         sessions[runs.rows] = np.repeat(np.arange(len(runs.starts) - 1), np.diff(runs.starts))
-        action = next(
-            (n for n in evidence.values if network[n].role == "action" and network[n].discrete),
-            None,
-        )
+        read = [network[name] for name in evidence.values if network[name].discrete]
+        inputs = [v.name for v in read if v.is_input and v.bins is None and not v.derive]
+        inputs = [name for name in inputs if name not in network.structure.copy_keys]
+        action = next(iter([v.name for v in read if v.role == "action"] + inputs), None)
         actions = evidence.values[action] if action else np.full(len(evidence), -1)
         targets = {
             name: each for name, each in replayed.inferred.targets.items() if name in network
@@ -57,6 +65,28 @@ class Trace(NamedTuple):
         """The targets that have copies, so that their rows in `targets` are not one chain."""
         return [name for name in self.targets if self.network[name].per]
 
+    @property
+    def has_surprise(self) -> bool:
+        """Whether surprise means anything: it is 0 throughout if the events show only inputs."""
+        return bool((abs(self.surprise) > 1e-9).any())
+
+    def labels(self, name: str) -> np.ndarray:
+        """The state of a target that each row of the log gives, hidden or not, or -1."""
+        variable, log = self.network[name], self.reader.log
+        if not variable.derive and log.find(variable.column or name):
+            with suppress(LogError):  # a hidden column has not been read, and may hold anything
+                return Truth.of(self.network, log, name, np.inf).values
+        return np.full(len(log), -1)
+
+    def numbers(self) -> dict[str, np.ndarray]:
+        """By the log's row, the values of each variable that is read as numbers."""
+        read = (self.network[name] for name in self.reader.hard)
+        return {
+            variable.name: usable_numbers(variable, self.reader)
+            for variable in sorted(read, key=lambda each: each.derive is not None)
+            if variable.value_type.numeric and variable.derive != "time"
+        }
+
     def ids(self, key: str, rows: np.ndarray) -> list[str]:
         """The users or sessions of these rows, as text."""
         column = self.reader.key_columns.get(key)
@@ -75,6 +105,11 @@ class Trace(NamedTuple):
         return ranked if len(states) == 1 else states[:count], np.take_along_axis(
             probabilities, ranked, 0
         )
+
+
+def first_seen(numbers: dict[str, np.ndarray], rows: np.ndarray) -> list[str]:
+    """The numbers to draw by default: the first few that these rows have."""
+    return [name for name, each in numbers.items() if not np.isnan(each[rows]).all()][:_MOST_LINES]
 
 
 def places(times: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -145,7 +145,7 @@ class WhatIf:
     def __repr__(self) -> str:
         likeliest = {name: max(each, key=each.__getitem__) for name, each in self.beliefs.items()}
         lines = [
-            f"  {n}: {s} {self.beliefs[n][s]:.0%}, from {self.before[n][s]:.0%}"
+            f"  {n}: {s} ({self.beliefs[n][s]:.0%}, from {self.before[n][s]:.0%})"
             for n, s in likeliest.items()
         ]
         return "\n".join([f"What if {self.evidence or 'nothing is known'}:", *lines])
