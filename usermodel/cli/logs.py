@@ -28,7 +28,8 @@ def init(
         str | None, Option(help="A Hugging Face model or a folder, to read the texts; or none.")
     ] = None,
     text: Annotated[
-        list[str] | None, Option(help="A column to compare the descriptions with; repeat it.")
+        list[str] | None,
+        Option(help="A column of text, for descriptions or an encoder; repeat it."),
     ] = None,
     *,
     reading: Given,

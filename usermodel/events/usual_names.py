@@ -54,6 +54,11 @@ _USUAL = {
     ),
     "id": ("insertid", "messageid", "event(id|uuid)"),
     "goal": ("goal", "intent", "label", "task", "target"),
+    "class": ("category|class|topic", ".*(category|class|topic|intent|label)(name|text)?"),
+    "kind": (
+        ".*(category|channel|class|country|department|kind|language|locale|platform|priority|"
+        "sentiment|split|status|topic|type)",
+    ),
     "action": ("action", "event", "eventname", "eventtype", "activity", "command", "verb"),
 }
 

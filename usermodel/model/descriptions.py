@@ -1,9 +1,10 @@
 """States that are described in words, and the text cues that the descriptions apply to."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from usermodel.errors import quote, suggest
+from usermodel.errors import listing, quote, suggest
 from usermodel.model.file.nested_tables import is_list
 from usermodel.model.limits import MAX_DESCRIBED, MAX_DESCRIPTION, MAX_EXAMPLES
 from usermodel.model.names import Names, spaced
@@ -13,6 +14,7 @@ from usermodel.model.validation import refuse
 from usermodel.model.variable import Variable
 
 Descriptions = dict[str, tuple[str, ...]]  # a state that has none is described by its name
+_CODE = re.compile(r"(category|class|goal|intent|label|topic|[a-z])?[\d ]*")
 
 
 def read_descriptions(name: str, written: Any) -> Descriptions:
@@ -63,6 +65,17 @@ def described_fields(name: str, keys: VariableKeys) -> dict[str, Any]:
 def name_in_words(name: str) -> str:
     """`book_hotel` and `BookHotel` are both "book hotel"."""
     return joined(words_in(spaced(name)))
+
+
+def check_learnable(name: str, described: Descriptions, known: Collection[str]) -> None:
+    """Refuse states with only a code such as `G1` for a name, unless labels make them `known`."""
+    bare = [state for state, texts in described.items() if not (texts or state in known)]
+    if codes := [state for state in bare if _CODE.fullmatch(name_in_words(state))]:
+        refuse(
+            name,
+            f"nothing says which texts belong to {listing(codes)}: no words in the name, no "
+            "description and no label in the log. Describe each, or label some of its events.",
+        )
 
 
 def catch_all_of(variable: Variable) -> int | None:

@@ -67,7 +67,8 @@ def _paths(names: tuple[str, ...]) -> tuple[set[str], set[str]]:
 def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
     """Which of a sheet's first rows is the header: the one that names the most wanted columns.
 
-    If none names any, it is the first row that is about as full as any.
+    If none names any, it is the first row that is about as full as any, unless that is only
+    a row with a delimiter too many.
     """
     named = [sum(reading.wants(cell) for cell in set(row) if cell.strip()) for row in rows]
     if max(named, default=0):
@@ -76,7 +77,11 @@ def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
     if rows and len(rows[0]) > 1 and all(cell.strip() for cell in rows[0][1:]):
         filled[0] = len(rows[0])  # pandas leaves its index without a name
     enough = min(max(filled, default=0), max(max(filled, default=0) - 1, 3))
-    return next((number for number, count in enumerate(filled) if count >= enough), 0)
+    number = next((number for number, count in enumerate(filled) if count >= enough), 0)
+    if number and filled[0] == len(rows[0]) > 1:
+        widths = {len(row) for row in rows[number + 1 :]}
+        return 0 if not widths or filled[0] in widths else number
+    return number
 
 
 def column_names(header: Sequence[str], reading: Reading, source: str) -> list[str]:

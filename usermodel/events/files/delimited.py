@@ -40,7 +40,7 @@ def read_delimited(path: Path, source: str, reading: Reading) -> Iterator[Chunk]
     if is_enriched(sample):
         header, lines, delimiter, quoted = ENRICHED_FIELDS, 0, "\t", False
     else:
-        delimiter, quoted = reading.keys.delimiter or delimiter_of(sample, reading), True
+        delimiter, quoted = reading.keys.delimiter or delimiter_of(sample[:_SAMPLE], reading), True
         parser = csv.reader(io.StringIO(sample[:_SAMPLE]), delimiter=delimiter)
         top = [(row, parser.line_num) for row in islice(parser, 2 * TITLE_ROWS)]
         first_rows = [row for row, _ in top]

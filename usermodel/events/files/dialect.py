@@ -1,10 +1,11 @@
 """A delimited file's delimiter, and the stray quotes that would swallow its rows."""
 
-import os
+import csv
+import io
 import re
-from functools import cache
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,45 +13,46 @@ import pyarrow.compute as pc
 from usermodel.errors import LogError
 from usermodel.events.columns.text_bytes import bytes_of
 from usermodel.events.files.chunk import Reading
-from usermodel.scratch import scratch_folder
+from usermodel.events.files.plausibility import NAME_WORDS
 
 TITLE_ROWS = 30
 _REST_OF_CELL = r'(?:[^"]++|"")*+"'
-_SNIFF = """SELECT Delimiter FROM sniff_csv(
-    ?, quote = '', escape = '', comment = '', all_varchar = true, ignore_errors = true
-)"""
+_DELIMITERS = "\t;|,"  # those that cells hold least often come first
+_UNDIVIDED = "\x1f"  # the delimiter of a lone column, which no text has
+
+
+class _Header(NamedTuple):
+    """A row that a delimiter splits. The greatest is the likeliest to be the header."""
+
+    wanted: int  # cells
+    fits: bool  # the rows below it
+    height: int
+    plain: bool  # it is not split as a sentence is, at its end or before spaces
+    alike: int  # rows with as many cells
+    width: int
 
 
 def delimiter_of(sample: str, reading: Reading) -> str:
-    """DuckDB's choice. Titles and stray quotes mislead it, so it is shown neither."""
-    import duckdb
-
-    lines = _without_notes(sample).split("\n", TITLE_ROWS)
-    cells = [re.findall(r'[^,;|\t"]+', line) for line in lines[:TITLE_ROWS]]
-    marks = [(sum(map(reading.wants, row)), min(len(row), 3)) for row in cells]
-    table = re.sub(r'"[^"]*"|"', "x", "\n".join(lines[marks.index(max(marks)) :]))
-    with scratch_folder() as folder, _database(os.getpid()).cursor() as connection:
-        (path := Path(folder) / "sample.csv").write_text(table, encoding="utf-8")
-        try:
-            return str(connection.execute(_SNIFF, [str(path)]).fetchall()[0][0])
-        except duckdb.Error as error:
-            raise pa.ArrowInvalid("its delimiter is unclear. Name the `delimiter`") from error
+    """The header's own, since cells may hold any of the others."""
+    found = [(each, mark) for mark in _DELIMITERS for each in _headers(sample, mark, reading)]
+    if not any(each.wanted > 1 or each.fits or each.height == 0 for each, _ in found):
+        return _UNDIVIDED
+    return max(found, key=lambda pair: pair[0])[1]
 
 
-@cache
-def _database(process: int) -> Any:
-    """Opening one takes longer than reading a small log. A forked `process` opens its own."""
-    import duckdb
-
-    return duckdb.connect(config={"threads": 1})
-
-
-def _without_notes(sample: str) -> str:
-    """The sample without its quoted cells of several lines, the last of which may be cut off."""
-    if '"' not in sample:
-        return sample
-    cell = r'(?:(?<=[,;|\t])"(?:[^"]++|"")*+\Z|(?<![^,;|\t\n])"(?:[^"]++|"")*+"(?![^,;|\t\n]))'
-    return re.sub(cell, lambda found: "x" if "\n" in found[0] else found[0], sample)
+def _headers(sample: str, delimiter: str, reading: Reading) -> Iterator[_Header]:
+    parsed = csv.reader(io.StringIO(sample), delimiter=delimiter)
+    rows = list(islice((row for row in parsed if "".join(row).strip()), 2 * TITLE_ROWS))
+    for number, row in enumerate(rows[:TITLE_ROWS]):
+        if len(row) > 1:
+            alike = [len(each) == len(row) for each in rows[number + 1 :]]
+            fits = any(row[1:]) and any(alike[:1]) and 2 * sum(alike) > len(alike)
+            if spaced := all(cell.startswith(" ") for cell in row[1:]):  # as in prose
+                names = all(len(cell.split()) <= NAME_WORDS for cell in row)
+                fits = fits and names and sum(alike) >= 0.9 * len(alike) and len(alike) > number
+            wanted = sum(reading.wants(cell.strip(' "')) for cell in row)
+            plain = not spaced and any(row[1:])
+            yield _Header(wanted, fits, -number, plain, sum(alike), len(row))
 
 
 def may_hold_rows(batch: pa.RecordBatch, delimiter: str) -> bool:

@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|[a-z][\w:-]*(\s[^<>]*)?>\s*(<|[^\
 _MOMENT = re.compile(r"\d:\d\d:\d\d|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^\s*\d{9,}(\.\d+)?\s*$")
 _NUMBER = re.compile(r"\s*[-+]?\d+(\.\d+)?\s*")
 _NAME = re.compile(r"[\w$][\w ./()%:-]*(?<![.:])")
-_WORDS = 3  # in a lone column's name, at most
+NAME_WORDS = 3  # beyond which a header's cell may be prose
 
 
 def check_text(sample: str, source: str) -> None:
@@ -55,15 +55,15 @@ def _is_free_text(
 ) -> bool:
     words = [len(cell.split()) for cell in header]
     if len(header) == 1:
-        is_name = _NAME.fullmatch(header[0].strip()) and words[0] <= _WORDS
+        is_name = _NAME.fullmatch(header[0].strip()) and words[0] <= NAME_WORDS
         spaced = words[0] > 1 and full and all(len(row[0].split()) == words[0] for row in full)
         return not is_name or bool(spaced) or len(full) < len(rows)
     if len(rows) > 2 and len(full) < len(rows) / 2:
-        return True
+        return not all(cell.isidentifier() for cell in header)
     if sum(cell.count("(") != cell.count(")") for cell in header) > 1:  # as in SQL
         return True
     # Prose has a space after each comma.
-    return median(words) > _WORDS and all(cell.startswith(" ") for cell in header[1:])
+    return median(words) > NAME_WORDS and all(cell.startswith(" ") for cell in header[1:])
 
 
 def _is_event(header: Sequence[str], columns: Sequence[Sequence[str]], named: bool) -> bool:

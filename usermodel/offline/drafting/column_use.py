@@ -1,6 +1,7 @@
 """How one column of a log is best used as evidence, or why it is no use."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ _THINGS = ("article", "course", "item", "page", "problem", "product", "question"
 _FEW = 10  # values, up to which each number keeps a state of its own
 _STEADY = 0.05  # changes within sessions, as a share of what chance would give
 _TELLING = 20  # changes that chance would give, before their lack says anything
+_FOLLOWING = 0.1  # of a small log's events, that must follow another to show what lasts
 _SHARED = 3  # people that must have a value, or else it identifies them
 _MANY = 50  # values, beyond which texts are taken as words
 _CROWD = 20  # users, from which `words` keeps no token that came from only one
@@ -75,9 +77,10 @@ class Appraiser:
         self.user_ids = as_text(read_labels(self.log, user).distinct) if user else None
         sessions = by_session(skeleton, by_user(skeleton), session_gap)
         self.before, self.people = sessions.before(), skeleton.users
+        self.sessions = np.empty(len(self.log), np.int64)
+        self.sessions[sessions.rows] = np.cumsum(sessions.steps() == 0) - 1
         if self.users < 2:  # with one user, sessions stand in for people
-            self.people = np.empty(len(self.log), np.int64)
-            self.people[sessions.rows] = np.cumsum(sessions.steps() == 0) - 1
+            self.people = self.sessions
 
     def cue(self, column: str, acts: bool) -> ColumnUse:
         """`acts` marks the action, which is a set of names whatever it looks like."""
@@ -151,6 +154,13 @@ class Appraiser:
     def filled(self, column: str) -> int:
         """How many rows have a value."""
         return int(np.count_nonzero(~read_ids(self.log, column)[1]))
+
+    def follow_on(self, columns: Sequence[str]) -> bool:
+        """Whether enough events with one of these come after another in their session."""
+        empty = np.all([read_ids(self.log, column)[1] for column in columns], axis=0)
+        sessions = self.sessions[~empty]
+        later = len(sessions) - np.count_nonzero(np.bincount(sessions))
+        return bool(later >= min(_TELLING, _FOLLOWING * len(sessions)))
 
     def spread_evenly(self, column: str) -> bool:
         """Whether sessions' first and last events have values about as often as the others."""

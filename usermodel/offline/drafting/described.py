@@ -1,21 +1,28 @@
-"""A draft whose goals are described in words."""
+"""A draft whose goals are described in words, or whose texts an encoder reads."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from usermodel.errors import LogError, NetworkError, UserModelError, listing
+from usermodel.errors import LogError, NetworkError, UserModelError, listing, quote
 from usermodel.events.columns.labels import as_text, matches, read_labels
 from usermodel.events.log import Log
+from usermodel.events.values import LogWarning
 from usermodel.learning.completion import seen_states
 from usermodel.learning.survey import spellings
-from usermodel.model.descriptions import Descriptions, read_descriptions
+from usermodel.model.descriptions import (
+    Descriptions,
+    check_learnable,
+    name_in_words,
+    read_descriptions,
+)
 from usermodel.model.file.yaml_file import read_yaml
 from usermodel.model.names import Names, words_of
 from usermodel.model.schema import NO_ENCODER
 from usermodel.model.text import UNSPACED_PROSE
-from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
+from usermodel.offline.drafting.column_use import ColumnUse
 from usermodel.offline.drafting.text import as_yaml
 
 _SUGGESTED = "Xenova/all-MiniLM-L6-v2"
@@ -40,20 +47,60 @@ def descriptions_from(given: Any) -> Descriptions:
         raise NetworkError(f"{given}: {error}") from None
 
 
-def describing_lines(
-    described: Descriptions, labels: str | None, appraiser: Appraiser
-) -> list[str]:
-    """The goal's `describe`, with any other goals that the log's labels name."""
+def goals_meant(described: Descriptions, labels: Sequence[str]) -> dict[str, str]:
+    """The labels that mean a described goal, by its name or else by its words; each with it."""
+    names, alike = Names(list(described)), dict[str, list[str]]()
+    for state in described:
+        alike.setdefault(_bare(state), []).append(state)
+    found = {
+        label: [names.names[n] for n in names.candidates(label)] or alike.get(_bare(label), [])
+        for label in labels
+    }
+    return {label: states[0] for label, states in found.items() if len(states) == 1}
+
+
+def _bare(name: str) -> str:
+    """A name's words, run together. In a number, signs and points count."""
+    return name_in_words(name).replace(" ", "") if any(map(str.isalpha, name)) else name
+
+
+def describing_lines(described: Descriptions, column: str | None, log: Log) -> list[str]:
+    """The goal's `describe` in the spelling of the log's labels, with any other goals of theirs."""
+    labels = seen_states(spellings(read_labels(log, column))) if column else []
+    meant, spelt = goals_meant(described, labels), dict[str, str]()
+    for label, state in meant.items():
+        if spelt.setdefault(state, label) != label:
+            raise LogError(
+                f"{log.name}: the labels {listing([spelt[state], label])} both have the words of "
+                f"the goal {quote(state)}. Spell them alike, or describe each if they differ."
+            )
+    check_learnable("goal", described, spelt)
+    names = Names(list(described))
     lines = [
         "    describe:  # a description, or a list of examples; with neither, the name is used"
     ]
     for state, texts in described.items():
+        name = state if names.candidates(label := spelt.get(state, state)) else label
+        if not texts and name_in_words(name) != name_in_words(state):
+            texts = (name_in_words(state),)
         words = f" {as_yaml(texts[0] if len(texts) == 1 else texts)}" if texts else ""
-        lines.append(f"      {as_yaml(state)}:{words}")
-    names = Names(list(described))
-    for state in seen_states(spellings(read_labels(appraiser.log, labels))) if labels else ():
-        lines += [f"      {as_yaml(state)}:  # a label in the log"] * (not names.candidates(state))
+        lines.append(
+            f"      {as_yaml(name)}:{words}" + "  # as the log spells it" * (name != state)
+        )
+    if new := [label for label in labels if not (label in meant or names.candidates(label))]:
+        warnings.warn(
+            f"{log.name}: the labels {listing(new)} in {quote(column)} are not described, so the "
+            f"draft has {len(described) + len(new):,} goals, not {len(described):,}. If they mean "
+            "described goals, give those the same names.",
+            LogWarning,
+            stacklevel=3,
+        )
+    lines += [f"      {as_yaml(label)}:  # a label in the log" for label in new]
     return [*lines, "    # otherwise: other  # a state for text that fits no description"]
+
+
+def holds_prose(log: Log, column: str) -> bool:
+    return _mostly(log, column, _SENTENCE)
 
 
 def _mostly(log: Log, column: str, pattern: str) -> bool:
@@ -78,12 +125,12 @@ def with_encoders(
     found, texts = dict(uses), [column for column, use in uses.items() if use.words]
     usable = [column for column, use in uses.items() if use.keys is not None or use.scattered]
     named = named_as_text(log)
-    prose = list(given) or [c for c in usable if c in named or _mostly(log, c, _SENTENCE)]
+    prose = list(given) or [c for c in usable if c in named or holds_prose(log, c)]
     prose = prose or [column for column in texts if _mostly(log, column, _SPACED)] or texts
     if not prose:
         raise LogError(
-            f"{log.name} has no column of text to compare the descriptions with, among "
-            f"{listing(log.columns)}. Name it with `text`."
+            f"{log.name} has no column of text to tell the goals by, among "
+            f"{listing(log.columns)}. Name it with `text`, or fill it if it is empty."
         )
     for column in texts:
         found[column] = uses[column]._replace(keys={"kind": "words", "encoder": NO_ENCODER})

@@ -26,11 +26,13 @@ from usermodel.offline.drafting.column_use import Appraiser, ColumnUse
 from usermodel.offline.drafting.described import (
     describing_lines,
     descriptions_from,
+    holds_prose,
     named_as_text,
     with_encoders,
 )
 from usermodel.offline.drafting.goals import described_goal_lines, goal_lines
 from usermodel.offline.drafting.key_columns import Guesser
+from usermodel.offline.drafting.label_columns import naming_goals, twins_of
 from usermodel.offline.drafting.predictions import prediction_lines
 from usermodel.offline.drafting.text import as_yaml
 
@@ -78,9 +80,10 @@ def draft(
         file of either. `fit` then needs no labels.
     encoder
         The sentence encoder that reads the texts: a model on the Hugging Face hub, or a folder.
-        "none" chooses the light form, on the words alone. Drafting downloads nothing.
+        "none" chooses the light form, on the words alone. It needs descriptions or labels.
+        Drafting downloads nothing.
     text
-        The columns that the descriptions are compared with. By default, those that hold prose.
+        The columns that the descriptions or the encoder apply to. By default, those with prose.
     user
         The user's column, or several to fall back on in turn; "none" if the log has none.
     session
@@ -127,9 +130,10 @@ def draft(
     True
     """
     described = None if describe is None else descriptions_from(describe)
-    if (encoder or text) and not described:
-        raise UserModelError("`encoder` and `text` go with descriptions. Describe the goals.")
-    if (goal or described) and predict:
+    by_text = bool(described or encoder)
+    if text and not by_text:
+        raise UserModelError("`text` goes with descriptions or an `encoder`. Give one of them.")
+    if (goal or by_text) and predict:
         raise UserModelError("a draft is for a goal or for a column to predict. Name one of them.")
     options = {
         "user": user,
@@ -150,17 +154,26 @@ def draft(
     given = {key: getattr(reading, key) for key in written}
     log = Log.of(source, Reading(reading)).with_fields()
     guesser = Guesser(log)
-    labels = _column(log, goal) if goal else guesser.goal()
     predicted = _column(log, predict) if predict else None
     texts = [_column(log, name) for name in ([text] if isinstance(text, str) else text or ())]
-    keys = guesser.keys(
-        given, predicted or labels, texts or (named_as_text(log) if described else ())
-    )
+    answers = naming_goals(guesser, described, texts) if described else []
+    labels = _column(log, goal) if goal else answers[0] if answers else guesser.goal()
+    if not (labels or described or predict) and (classes := usual("class", guesser.columns)):
+        pair = len(log.columns) == 2 and any(holds_prose(log, c) for c in guesser.columns)
+        labels = classes[0] if encoder or pair else None
+    named = texts or [c for c in (named_as_text(log) if by_text else ()) if c not in answers]
+    answers += twins_of(guesser, labels, named) if labels and by_text else []
+    keys = guesser.keys(given, [predicted or labels, *answers, *named], by_text)
     reader = Reader(Network({}, log=LogKeys.model_validate(keys)), log)
     idle = _needs_session_gap(reader)
     appraiser = Appraiser(reader, 60 * _SESSION_GAP if idle else np.inf, guesser.layout)
     if labels and not goal and appraiser.personal(labels):
         labels = None
+    if by_text and not (described or labels):
+        raise LogError(
+            f"{log.name} has no column of labels, so an `encoder` has nothing to start from. Name "
+            "the column with `goal`, or describe the goals."
+        )
     taken = {labels, predicted, *reader.key_columns.values(), *map(log.find, reader.keys.users)}
     action, ids = guesser.action, ColumnUse(None, "it holds events' ids")
     uses = {
@@ -170,9 +183,12 @@ def draft(
     }
     echoes = [column for column in uses if column.startswith(guesser.layout.echoes)]
     uses |= dict.fromkeys(echoes, ColumnUse(None, "it repeats the action"))
-    if predicted and labels and labels != predicted:
-        uses[labels] = ColumnUse(None, "it holds labels, which a live event will not have")
-    if described:
+    answers += [labels] if predicted and labels and labels != predicted else []
+    unknown = ColumnUse(None, "it holds labels, which a live event will not have")
+    uses |= {column: unknown for column in answers if column not in taken or predicted}
+    doubt = ColumnUse(None, f"it may name people; set `user` to it, or to {NO_COLUMN} to use it")
+    uses |= dict.fromkeys(guesser.doubtful, doubt)
+    if by_text:
         uses = with_encoders(uses, texts, os.fspath(encoder) if encoder else None, log)
     cues = [column for column, use in uses.items() if use.keys is not None]
     if not (cues := [predicted, *cues] if predicted else cues):
@@ -199,12 +215,26 @@ def draft(
         acts = predicted == action
         lines += prediction_lines(predicted, appraiser.answer(predicted, acts), acts, uses)
     elif described:
-        describing = describing_lines(described, labels, appraiser)
-        lasting = not reader.key_columns.keys().isdisjoint(("user", "session"))
+        lasting = _goals_last(uses, by_text, reader, appraiser)
+        describing = describing_lines(described, labels, log)
         lines += described_goal_lines(describing, labels, uses, action, lasting)
     else:
-        lines += goal_lines(labels, uses, action, appraiser)
+        lasting = _goals_last(uses, by_text, reader, appraiser)
+        lines += goal_lines(labels, uses, action, appraiser, lasting)
     return "\n".join(lines) + "\n"
+
+
+def _goals_last(
+    uses: Mapping[str, ColumnUse], by_text: bool, reader: Reader, appraiser: Appraiser
+) -> bool:
+    """Whether the log can show how long a goal lasts. A bare list of questions has no sessions."""
+    texts = [column for column, use in uses.items() if use.words]
+    if by_text:
+        grouped = not reader.key_columns.keys().isdisjoint(("user", "session"))
+        return grouped and appraiser.follow_on(texts)
+    if not reader.key_columns and any(holds_prose(reader.log, column) for column in texts):
+        return False
+    return bool((appraiser.before >= 0).any())
 
 
 def _column(log: Log, name: str) -> str:

@@ -13,17 +13,22 @@ _CHANGING = ("    lasts: session", "    previous: [goal]  # it can change from e
 
 
 def goal_lines(
-    labels: str | None, uses: Mapping[str, ColumnUse], action: str | None, appraiser: Appraiser
+    labels: str | None,
+    uses: Mapping[str, ColumnUse],
+    action: str | None,
+    appraiser: Appraiser,
+    lasting: bool,
 ) -> list[str]:
-    """The draft's `target` and `variables`.
+    """The draft's `target` and `variables`. A goal that is not `lasting` is new at each event.
 
     Effects are the more accurate, but they learn nothing from unlabelled events and do not add up
     the words of a session. So they need labels at all stages of a session.
     """
+    memory = _CHANGING * lasting
     if labels is None:
         remark = "no column names the goal, so fit finds clusters"
         goal = ["  goal:", "    role: goal", f"    states: {_CLUSTERS}  # {remark}"]
-        return ["variables:", *_with_cues(goal, uses, action)]
+        return ["variables:", *_with_cues(goal, uses, action, memory)]
     remark = "its states come from the log; labels may be missing"
     goal = ["  goal:", "    role: goal"]
     goal += [f"    column: {as_yaml(labels)}  # {remark}"] * (labels != "goal")
@@ -34,7 +39,7 @@ def goal_lines(
     if enough and appraiser.spread_evenly(labels) and not any(use.words for use in uses.values()):
         variables = _with_inputs(goal, uses)
     else:
-        variables = _with_cues(goal, uses, action)
+        variables = _with_cues(goal, uses, action, memory)
     return [_TARGET, "variables:", *variables]
 
 
@@ -45,7 +50,7 @@ def described_goal_lines(
     action: str | None,
     lasting: bool,
 ) -> list[str]:
-    """The same, for a goal with descriptions. It is `lasting` if the log says whose events are."""
+    """The same, for a goal with descriptions."""
     goal = ["  goal:", "    role: goal"]
     if labels not in (None, "goal"):
         goal.append(f"    column: {as_yaml(labels)}  # labels may be missing")
@@ -57,9 +62,11 @@ def _with_cues(
     goal: list[str],
     uses: Mapping[str, ColumnUse],
     action: str | None,
-    memory: Sequence[str] = _CHANGING,
+    memory: Sequence[str],
 ) -> list[str]:
     named, lines = Namer("goal"), [*goal, *memory]
+    if not memory:
+        uses = {column: use._replace(steady=False) for column, use in uses.items()}
     for column, use in _within_budget(dict(uses)).items():
         lines += column_lines(column, named(column), "action" if column == action else "cue", use)
         if use.keys is not None:

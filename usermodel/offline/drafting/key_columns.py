@@ -64,7 +64,7 @@ def holds_times(log: Log, column: str) -> bool:
     return bool(((seconds > _RECENT[0]) & (seconds < _RECENT[1])).all())
 
 
-def _splits(labels: np.ndarray, others: np.ndarray) -> bool:
+def splits(labels: np.ndarray, others: np.ndarray) -> bool:
     """Whether some label's rows have more than one of the other labels."""
     return bool((holders(labels, others, 0) > 1).any())
 
@@ -77,13 +77,14 @@ class Guesser:
         self.columns = [column for column in log.flat_columns() if is_plain(log, column)]
         self.action = next(iter(self._named("action", self.layout.action)), None)
         self.ids = self._named("id", self.layout.id)
+        self.doubtful: list[str] = []  # columns that `keys` passed over, though they may be people
 
     def _named(self, key: str, known: Iterable[str]) -> list[str]:
         """The columns that have any values, among the layout's and those with usual names."""
         found = [*filter(None, map(self.log.find, known)), *usual(key, self.columns)]
-        return [c for c in dict.fromkeys(found) if c in self.columns and len(self._values(c))]
+        return [c for c in dict.fromkeys(found) if c in self.columns and len(self.values(c))]
 
-    def _values(self, column: str) -> pa.Array:
+    def values(self, column: str) -> pa.Array:
         """The distinct values, as text."""
         return as_text(read_labels(self.log, column).distinct).drop_null()
 
@@ -98,9 +99,12 @@ class Guesser:
         return next(iter(found), None)
 
     def keys(
-        self, given: dict[str, Any], goal: str | None, texts: Sequence[str] = ()
+        self, given: dict[str, Any], others: Sequence[str | None], questions: bool
     ) -> dict[str, Any]:
-        """The `log:` keys but for the event id: those given, and a guess at the others."""
+        """The `log:` keys but for the event id: those given, and a guess at the rest.
+
+        The `others` are no user. With no time or session, `questions` stand alone, whoever asks.
+        """
         keys = dict(given)
         if "session" not in keys:
             keys["session"] = self._session()
@@ -110,19 +114,19 @@ class Guesser:
             keys |= self._dates(time)
         if "user" not in keys:
             taken = {
-                goal,
-                *texts,
+                *others,
                 self.action,
                 *self.ids,
                 *(self.log.find(keys[key]) for key in KEYS[1:]),
             }
-            users = self._users([column for column in self.columns if column not in taken])
+            alone = questions and keys["session"] == keys["time"] == NO_COLUMN
+            users = self._users([column for column in self.columns if column not in taken], alone)
             keys["user"] = users[0] if len(users) == 1 else users
         return {key: keys[key] for key in LogKeys.model_fields if key in keys}
 
     def _session(self) -> str:
         for column in self._named("session", self.layout.session):
-            values = self._values(column)
+            values = self.values(column)
             counts_rows = words_of(column)[-1] == "sequence" and self._counts_up(column)
             if not (counts_rows or matches(values, FLAG).all()):
                 return column
@@ -135,9 +139,9 @@ class Guesser:
     def _time(self) -> str:
         """A usual name; or else, of the columns with a time in every row, the finest."""
         named = self._named("time", self.layout.time)
-        named = [column for column in named if matches(self._values(column), r"\d").any()]
+        named = [column for column in named if matches(self.values(column), r"\d").any()]
         full = [c for c in self.columns if holds_times(self.log, c) and self._is_full(c)]
-        counts = {column: len(self._values(column)) for column in (*named, *full)}
+        counts = {column: len(self.values(column)) for column in (*named, *full)}
         finest = max((counts[column] for column in full), default=0)
         # A column that changes seldom is a date of birth or of joining.
         for column in named:
@@ -155,12 +159,12 @@ class Guesser:
         spans = [np.ptp(read_times(self.log, time, LogKeys(dates=order))) for order in orders]  # type: ignore[arg-type]
         return {"dates": orders[int(np.argmin(spans))]} if orders else {}
 
-    def _users(self, columns: list[str]) -> list[str]:
+    def _users(self, columns: list[str], alone: bool) -> list[str]:
         """The user's column and its fallbacks. It stops if that might pool people."""
         known = [column for column in map(self.log.find, self.layout.user) if column in columns]
         named = [c for c in self._named("user", known) if c in columns and not self._names_kinds(c)]
         if not named:
-            return [self._user_by_values(columns)]
+            return [self._user_by_values(columns, alone)]
         # One value for everyone, or one such as "anonymous" for many, says nothing of who it is.
         vague = [column for column in named if self._is_vague(column, named)]
         users = [column for column in named if column not in vague]
@@ -184,9 +188,9 @@ class Guesser:
         for other in others:
             if self._is_full(other) and re.search(f"{PEOPLE}|email", other.casefold()):
                 ours, theirs = (read_ids(self.log, column)[0] for column in (best, other))
-                if _splits(ours, theirs) and _splits(theirs, ours):
+                if splits(ours, theirs) and splits(theirs, ours):
                     raise self._doubt("two columns name different people", [best, other])
-                best = other if _splits(ours, theirs) else best
+                best = other if splits(ours, theirs) else best
         return best
 
     def _numbers_clash(self, users: list[str]) -> bool:
@@ -201,7 +205,7 @@ class Guesser:
 
     def _names_kinds(self, column: str) -> bool:
         """Whether a column such as `customer` holds flags, or words such as "new" and "regular"."""
-        values = self._values(column)
+        values = self.values(column)
         if matches(values, FLAG).all():
             return True
         words = not matches(values, r"[\d@]|\pL \p{Lu}").any()
@@ -210,12 +214,12 @@ class Guesser:
     def _nobody(self, column: str) -> np.ndarray:
         """Which rows have a placeholder for a person. Beside a user 1 or 2, 0 is a user too."""
         cells = as_text(self.log.arrow(column))
-        counts_from_zero = matches(self._values(column), r"^\s*[12]\s*$").any()
+        counts_from_zero = matches(self.values(column), r"^\s*[12]\s*$").any()
         return matches(cells, _NOBODY) | (matches(cells, r"^\s*0\s*$") & ~counts_from_zero)
 
     def _is_vague(self, column: str, others: Collection[str]) -> bool:
         """Whether one of its values stands for people whom another column tells apart."""
-        constant = len(self._values(column)) == 1 and self._is_full(column)
+        constant = len(self.values(column)) == 1 and self._is_full(column)
         lumped = self._nobody(column) | constant
         for other in (other for other in others if other != column):
             labels, empty = read_ids(self.log, other)
@@ -233,27 +237,30 @@ class Guesser:
             return users
         (ids, empty), names = read_ids(log, finer.name), read_ids(log, coarse)
         named = ~empty & ~names[1] & ~self._nobody(coarse)
-        if not _splits(names[0][named], ids[named]):
+        if not splits(names[0][named], ids[named]):
             return users
         place = users.index(finer.coarse)
         return [*users[:place], finer.name, *users[place:]]
 
     def _holds_sentences(self, column: str) -> bool:
         """Whether many of its values have more words than a name does."""
-        return bool(matches(self._values(column), r"^\s*(\S+\s+){4}\S").mean() > 1 / 3)
+        return bool(matches(self.values(column), r"^\s*(\S+\s+){4}\S").mean() > 1 / 3)
 
-    def _user_by_values(self, columns: list[str]) -> str:
+    def _user_by_values(self, columns: list[str], alone: bool) -> str:
         possible = [c for c in columns if self._could_be_people(c) and not self._holds_sentences(c)]
-        plain = [column for column in possible if matches(self._values(column), _PERSON).all()]
+        plain = [column for column in possible if matches(self.values(column), _PERSON).all()]
         if len(plain) == 1 and self._is_full(plain[0]):
             return plain[0]
-        if possible:
+        possible = [c for c in possible if c in plain or not usual("kind", [c])]
+        if alone and not plain and all(len(self.values(column)) < _FEW for column in possible):
+            self.doubtful = possible
+        elif possible:
             possible.sort(key=lambda column: (column not in plain, not named_as_id(column)))
             raise self._doubt("no column has a user's usual name", possible)
         return NO_COLUMN
 
     def _could_be_people(self, column: str) -> bool:
-        values = self._values(column)
+        values = self.values(column)
         if matches(values, _PERSON).all() and len(values) > 1:
             return True
         measured = matches(values, _FRACTION).any() and not named_as_id(column)
@@ -281,7 +288,7 @@ class Guesser:
             )
             # A counter starts again for each user or device, though this log may not show it.
             shared = len(np.unique(ids[~empty])) < np.count_nonzero(~empty) - len(repeats.rows)
-            counts = matches(self._values(column), r"^\s*\d+\s*$").all()
+            counts = matches(self.values(column), r"^\s*\d+\s*$").all()
             if counts and (shared or repeats.at_other_times(skeleton).sum() > len(ids) / 10):
                 continue
             if not repeats.clashes(self.log, skeleton, actions, details):  # type: ignore[arg-type]
