@@ -1,6 +1,7 @@
 """Whether one network beats another."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from typer.testing import CliRunner
 
 import usermodel as um
 from usermodel.cli.app import app
+from usermodel.events.dataset import Room
+from usermodel.offline.evaluation.protocol import Protocol
 from usermodel.results.comparison import comparison_of, holm
 from usermodel.results.measures import measure
 from usermodel.results.user_sums import UserSums
@@ -78,6 +81,93 @@ def test_what_cannot_be_paired_is_refused():
         um.compare([TRUE, TRUE.with_log(user="level")], log, "mood")
     with pytest.raises(um.UserModelError, match="two or more"):
         um.compare([TRUE], log, "mood")
+
+
+GOALS = pd.DataFrame({"user": np.arange(400) % 20, "goal": list("abcdabca") * 50, "sign": "a"})
+
+
+def goal_of(**keys):
+    return network_of(goal={"role": "goal"} | keys, sign={"role": "cue"})
+
+
+def test_networks_with_different_tasks_are_refused():
+    coarse, other = ({"states": [s, "rest"], "otherwise": "rest"} for s in "bc")
+    for pair in [({}, coarse), (coarse, other)]:  # the second's labels have equal counts
+        with pytest.raises(um.UserModelError, match="different labels"):
+            um.compare([goal_of(**each) for each in pair], GOALS, folds=2)
+    with pytest.raises(um.UserModelError, match="same `role`"):
+        um.compare([goal_of(), goal_of(role="action")], GOALS, "goal")
+    log = GOALS.assign(level=np.random.default_rng(0).normal(GOALS["user"]), twice=GOALS.index * 2)
+    for keys, change in [
+        ({"bins": [5, 10]}, {"calibrate": "user"}),
+        ({"kind": "gaussian"}, {"column": "twice"}),
+    ]:
+        pair = [network_of(level={"role": "cue"} | keys | each) for each in ({}, change)]
+        with pytest.raises(um.UserModelError, match="different labels"):
+            um.compare(pair, log, "level", folds=2)
+
+
+@pytest.mark.parametrize("states", [list("dcba"), list("abcde"), 2])
+def test_the_same_labels_are_compared_whatever_the_states(states):
+    found = um.compare([goal_of(), goal_of(states=states)], GOALS, folds=2)
+    assert [each.events for each in found.scores.values()] == [400, 400]
+
+
+def test_labels_that_a_network_lacks_are_its_misses():
+    fitted = [um.fit(goal_of(), log) for log in (GOALS[GOALS["goal"] < "c"], GOALS)]
+    with pytest.warns(um.LogWarning, match="a miss"):
+        found = um.compare(fitted, GOALS)
+    assert found.winner == "network 2"
+    assert '"network 1": 150 of the 400 labels are new' in repr(found)
+
+
+def test_a_catch_all_must_hold_the_same_values_only_for_log_loss():
+    few, turned, more = (
+        goal_of(role="action", states=[*states, "(other)"], otherwise="(other)")
+        for states in ("ab", "ba", "abc")
+    )
+    assert um.compare([few, turned], GOALS, "goal", folds=2).winner is None
+    assert um.compare([few, more], GOALS, "goal", folds=2, score="top3").winner == "network 2"
+    with pytest.raises(um.UserModelError, match="different labels"):
+        um.compare([few, more], GOALS, "goal", folds=2)
+
+
+def test_labels_are_known_again_however_the_log_is_grouped(tmp_path):
+    um.simulate(TRUE, 100, 20, hidden=True).to_parquet(path := tmp_path / "log.parquet")
+    options = None, None, "user", None, False, None, 0, "error", None, None, None
+    whole, parts = (
+        Protocol(*options, Room(memory), deciding="log_loss").run(TRUE, path, "mood").marks
+        for memory in ("2GB", "2MB")
+    )
+    assert (whole, len(whole[0])) == (parts, 2)
+
+
+@pytest.mark.parametrize("split", ["user", "time"])
+def test_values_outside_a_range_are_counted_once_over_the_whole_log(split):
+    level = {"role": "cue", "kind": "gaussian", "range": [0, 89]}
+    goal, log = {"role": "goal"}, GOALS.assign(x1=GOALS.index % 100, x2=GOALS.index % 200)
+    pair = [network_of(goal=goal, x1=level | {"parents": p}, x2=level) for p in ([], ["goal"])]
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        um.compare(pair, log, folds=3, split=split)
+    assert [str(each.message).split(" are ")[0] for each in heard] == [
+        '40 values of "x1"',
+        '220 values of "x2"',
+    ]
+
+
+def test_a_few_users_with_most_events_seldom_give_a_false_winner():
+    random, users, found = np.random.default_rng(0), np.arange(30), []
+    scores = dict.fromkeys("ab", um.evaluate(TRUE, LOG, "mood"))
+    for _ in range(1000):
+        events, measured = np.ceil(random.lognormal(2.5, 2, 30)), {}
+        for name in scores:
+            totals = {"accuracy": np.column_stack([events, events * random.beta(8, 2, 30)])}
+            measured[name] = measure(UserSums.of(users.astype(np.uint64), users, totals, {}))[
+                "accuracy"
+            ]
+        found.append(comparison_of("accuracy", scores, measured).winner is not None)
+    assert 0.01 < np.mean(found) < 0.065
 
 
 def test_the_commands(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import MOOD, SIGN, network_of
+from scipy import stats
 from sklearn import metrics
 
 import usermodel as um
@@ -104,6 +105,63 @@ def test_few_users_are_owned_up_to():
     assert two.intervals["top3"] == pytest.approx((0.025**0.5, 1))
     sessions = um.evaluate(TRUE, LOG.assign(session=LOG["user"]).drop(columns="user"), "mood")
     assert "12 scored sessions" in sessions.resampled
+
+
+def test_an_interval_goes_by_the_effective_number_of_users():
+    log = pd.concat([LOG, *[LOG[:30]] * 5])  # 17² / (36 + 11) = 6.1 effective users
+    scores = um.evaluate(TRUE, log, "mood")
+    table = scores.by_user
+    rests = (table.drop(user) for user in table.index)
+    without = [np.average(each["log_loss"], weights=each["events"]) for each in rests]
+    reach = stats.t.ppf(0.975, 17**2 / 47 - 1) * np.sqrt(11) * np.std(without)
+    assert np.ptp(scores.intervals["log_loss"]) == pytest.approx(2 * reach, rel=0.05)
+    assert "count as 6.1. So few give only a rough interval" in scores.resampled
+
+
+@pytest.mark.parametrize("strength", [0.3, 1e-4])
+def test_auc_and_its_interval_are_over_the_pairs_within_a_fold(strength):
+    """With a tiny `strength`, all the probabilities are nearly alike."""
+    table = [[0.5 + strength, 0.5 - strength], [0.5 - strength, 0.5 + strength]]
+    mood = {"role": "affect", "states": ["calm", "tense"], "table": [0.6, 0.4], "fixed": True}
+    network = network_of(mood=mood, sign=SIGN | {"table": table, "fixed": True})
+    log = LOG.assign(time=LOG.index % 30)
+    later = log[log["time"] >= 10].assign(fold=log["time"] // 10, p=1 * (log["sign"] == "b"))
+
+    def auc(events):
+        folds = [(own["mood"] == "tense", own["p"]) for _, own in events.groupby("fold")]
+        pairs = [truth.sum() * (~truth).sum() for truth, _ in folds]
+        return np.average([metrics.roc_auc_score(*each) for each in folds], weights=pairs)
+
+    without = [auc(later[later["user"] != user]) for user in set(log["user"])]
+    scores = um.evaluate(network, log, "mood", split="time", folds=2, baseline=False)
+    value, low, high = scores.estimate("auc")
+    assert value == pytest.approx(auc(later))
+    assert high - low == pytest.approx(2 * 2.201 * np.sqrt(11) * np.std(without), rel=0.1)
+
+
+def test_a_guess_has_an_auc_of_a_half_in_folds_and_a_lack_of_one_is_explained():
+    deaf = network_of(goal={"role": "goal", "lasts": "user"}, sign={"role": "cue"})
+    users = np.arange(120) // 10
+    log = pd.DataFrame({"user": users, "goal": users % 2, "sign": "a"})
+    assert um.evaluate(deaf, log, folds=3, baseline=False).auc == 0.5
+    alone = um.evaluate(deaf, log[:40], folds=4, baseline=False)
+    assert (alone.auc, "No AUC" in repr(alone)) == (None, True)
+    with pytest.raises(um.UserModelError, match="No AUC"):
+        um.compare([deaf, deaf], log[:40], score="auc")
+    rare = LOG.assign(mood=np.where(LOG.index < 5, "tense", "calm"))
+    assert "No interval for AUC" in repr(um.evaluate(TRUE, rare, "mood"))
+
+
+@pytest.mark.parametrize(("role", "new"), [("action", 0.5 / 8.5), ("goal", 1e-15)])
+def test_the_baseline_treats_a_new_label_as_the_network_does(role, new):
+    log = pd.DataFrame({"time": range(12), "item": list("aaaaaabbacdc"), "sign": "a"})
+    network = network_of(item={"role": role}, sign={"role": "cue"})
+    scores = um.evaluate(network, log, "item", split="time", holdout=1 / 3)
+    known = 6 / (8.5 if role == "action" else 8)
+    assert scores.baseline_log_loss == pytest.approx(-np.log([known, new, new, new]).mean())
+    assert (scores.new_labels, "3 of the 4 labels are new" in repr(scores)) == (3, True)
+    # The last stretch's fit has met "c", but not "d".
+    assert um.evaluate(network, log, "item", split="time", folds=5).new_labels == 2 + 1 + 1
 
 
 @pytest.mark.parametrize(

@@ -63,32 +63,45 @@ def _percentiles(
     return np.quantile(np.concatenate(scores), [tail, 1 - tail], axis=0)
 
 
-def _standard_error(influences: np.ndarray) -> np.ndarray:
+def standard_error(influences: np.ndarray) -> np.ndarray:
+    """Of each score, from `influences` (user, ...). One user gives NaN."""
+    if len(influences) < 2:
+        return np.full(influences.shape[1:], np.nan)
     return influences.std(axis=0, ddof=1) / np.sqrt(len(influences))
 
 
-def margins(influences: np.ndarray, seed: int) -> np.ndarray:
+def effective_users(weights: np.ndarray) -> float:
+    """Kish's count: how many users of equal weight would make a mean as sure as these do."""
+    return float(weights.sum() ** 2 / (np.square(weights).sum() or 1))
+
+
+def _freedom(effective: np.ndarray | float) -> np.ndarray:
+    """Where a few users hold most events, the standard error rests on those few."""
+    return np.maximum(np.subtract(effective, 1), 1)
+
+
+def margins(influences: np.ndarray, effective: np.ndarray, seed: int) -> np.ndarray:
     """How far each score's interval reaches (down or up, score), from `influences` (user, score).
 
     The bootstrap follows a skew, but never passes the most extreme user, which two or three users
-    need. So each end is the further of the bootstrap's and Student's.
+    need. So each end is the further of the bootstrap's and Student's for the `effective` users.
     """
     if len(influences) < 2:
         return np.full((2, influences.shape[1]), np.nan)
-    student = -stdtrit(len(influences) - 1, _TAIL) * _standard_error(influences)
+    student = -stdtrit(_freedom(effective), _TAIL) * standard_error(influences)
     return np.maximum(abs(_percentiles(influences, np.asarray, seed)), student)
 
 
-def paired_test(difference: float, influences: np.ndarray) -> tuple[Estimate, float]:
+def paired_test(
+    difference: float, influences: np.ndarray, effective: float
+) -> tuple[Estimate, float]:
     """Student's interval and two-sided p-value for a difference, from each user's influence on it.
 
     The p-value is never below the chance that every user favours the same side.
     """
-    users = len(influences)
-    if users < 2 or np.isnan(influences).any():
+    if np.isnan(error := float(standard_error(influences))):
         return Estimate(difference, np.nan, np.nan), 1.0
-    error = float(_standard_error(influences))
-    reach = -float(stdtrit(users - 1, _TAIL)) * error
-    p_value = 2 * float(stdtr(users - 1, -abs(difference) / max(error, _ROUNDING)))
+    reach = -float(stdtrit(freedom := _freedom(effective), _TAIL)) * error
+    p_value = 2 * float(stdtr(freedom, -abs(difference) / max(error, _ROUNDING)))
     estimate = Estimate(difference, difference - reach, difference + reach)
-    return estimate, max(p_value, 0.5 ** (users - 1))
+    return estimate, max(p_value, 0.5 ** (len(influences) - 1))

@@ -94,7 +94,13 @@ class Comparison:
     def _notes(self) -> list[str]:
         scores = self.scores[self.best]
         about = f'"{scores.target}" on {scores.events:,} events. {scores.basis}'
-        return [about, scores.resampled]
+        shared = [n for n in scores.notes if all(n in each.notes for each in self.scores.values())]
+        return [about, scores.resampled, *shared] + [
+            f"{quote(name)}: {note}"
+            for name, each in self.scores.items()
+            for note in each.notes
+            if note not in shared
+        ]
 
     def __repr__(self) -> str:
         lines = [self.verdict, *self._notes()]
@@ -134,6 +140,7 @@ def comparison_of(
         paired_test(
             abs(measured[better].value - measured[worse].value),
             measured[better].influences - measured[worse].influences,
+            measured[better].effective,
         )
         for better, worse in pairs
     ]

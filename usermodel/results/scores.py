@@ -88,7 +88,7 @@ class Scores:
     hit_rate, reciprocal_rank
         The share of labels among the first 20 states, and the mean of 1 / rank, with 0 past those.
     auc
-        For two states, the area under the ROC curve.
+        For two states, the area under the ROC curve, over the pairs of events within a fold.
     rmse, baseline_rmse
         The root mean squared error of a number's mean, or for two states, of the second's
         probability; and that of always giving the labels' mean.
@@ -123,6 +123,10 @@ class Scores:
         For clusters, the label that each state stands for in each fold.
     fitted_before
         Whether the network had been fitted before it was given, perhaps to these events.
+    new_labels
+        The number of scored events whose label the network had no state for.
+    notes
+        In words, any new labels, and why there is no AUC or a score has no interval.
 
     Examples
     --------
@@ -165,6 +169,8 @@ class Scores:
     nmi: float | None = None
     matching: tuple[Match, ...] = ()
     fitted_before: bool = False
+    new_labels: int = 0
+    notes: tuple[str, ...] = ()
 
     def estimate(self, name: str) -> Estimate:
         """One score with its interval.
@@ -221,7 +227,11 @@ class Scores:
 
     def __repr__(self) -> str:
         lines = [f'Scores for "{self.target}" on {self.events:,} events', self.basis]
-        lines += [self.resampled, f"columns used       {', '.join(self.columns) or 'none'}"]
+        lines += [
+            self.resampled,
+            *self.notes,
+            f"columns used       {', '.join(self.columns) or 'none'}",
+        ]
         usual = {"accuracy": ", by the commonest known label", "rmse": ", by the mean"}
         idle = {"hit_rate": self.states <= MOST_RANKS, "reciprocal_rank": self.states <= 2}
         for name, title in TITLES.items():
@@ -280,8 +290,15 @@ def scores_of_number(tally: NumberTally, learnt: Moments, **about: Any) -> Score
     )
 
 
-def scores_of(tally: Tally, learnt: np.ndarray, states: tuple[str, ...], **about: Any) -> Scores:
-    """`learnt` counts the labels that the baseline goes by."""
+def scores_of(
+    tally: Tally,
+    learnt: np.ndarray,
+    states: tuple[str, ...],
+    shares: np.ndarray | None = None,
+    **about: Any,
+) -> Scores:
+    """`learnt` counts the labels that the baseline goes by. It gives them their `shares`."""
+    shares = learnt / learnt.sum() if shares is None else shares
     events, (_, hits, confidence) = int(tally.labels.sum()), tally.by_confidence
     names, ranks = (*states, "(new)"), tally.by_rank / events
     return Scores(
@@ -295,7 +312,7 @@ def scores_of(tally: Tally, learnt: np.ndarray, states: tuple[str, ...], **about
         log_loss=tally.log_loss / events,
         calibration_error=float(abs(confidence - hits).sum() / events),
         baseline_accuracy=float(tally.labels[learnt[:-1].argmax()] / events),
-        baseline_log_loss=float(tally.labels @ surprise(learnt / learnt.sum()) / events),
+        baseline_log_loss=float(tally.labels @ surprise(shares) / events),
         calibration=tuple(
             Bin(c / n, h / n, int(n)) for n, h, c in tally.by_confidence.T.tolist() if n
         ),

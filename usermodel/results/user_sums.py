@@ -65,18 +65,26 @@ class UserSums:
         return UserSums(keys, blocks, pooled)
 
     def jackknife(self, score: Score, *names: str) -> tuple[float, np.ndarray]:
-        """The score of these blocks side by side, and each row's influence on it.
-
-        Influences are the jackknife's pseudo-values less their mean. So to first order, the score
-        of any resample of users is this score plus the mean of their influences.
-        """
+        """The score of these blocks side by side, and each row's influence on it."""
         block = sparse.hstack([self.blocks[name] for name in names], format="csr")
         total, step, rows = block.sum(axis=0), max(_CELLS // block.shape[1], 1), len(self.keys)
         with np.errstate(divide="ignore", invalid="ignore"):
             without = np.concatenate(
                 [score(total - block[low : low + step].toarray()) for low in range(0, rows, step)]
             )
-            return float(score(total[None])[0]), (rows - 1) * (without.mean() - without)
+            return float(score(total[None])[0]), influences_of(without)
+
+    def events(self, name: str) -> np.ndarray:
+        """Each row's events, from the block of a mean."""
+        return np.asarray(self.blocks[name].toarray()[:, 0])
+
+
+def influences_of(without: np.ndarray) -> np.ndarray:
+    """The jackknife's pseudo-values less their mean, from the score without each row.
+
+    To first order, the score of any resample of users is the score plus their influences' mean.
+    """
+    return (len(without) - 1) * (without.mean() - without)
 
 
 def _rows_of(hashes: np.ndarray, pooled: bool) -> tuple[np.ndarray, np.ndarray, bool]:

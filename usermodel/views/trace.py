@@ -12,9 +12,9 @@ from usermodel.events.columns.parsers import usable_numbers
 from usermodel.events.columns.reader import Reader
 from usermodel.model.network import Network
 from usermodel.offline.evaluation.labels import Truth
+from usermodel.offline.evaluation.time_split import EARLIEST_DATE as EARLIEST_DATE
 from usermodel.offline.replay_job import Replayed
 
-EARLIEST_DATE = 3e8  # seconds, in 1979. Times that are all nearer to 0 are shown as elapsed.
 _MOST_LINES = 4
 
 

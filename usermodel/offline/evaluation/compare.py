@@ -11,11 +11,11 @@ from usermodel.argument_types import DaskClient, FilePath, OnImpossible, TableSo
 from usermodel.errors import UserModelError, check_choice, listing, quote
 from usermodel.events.dataset import MEMORY, Room
 from usermodel.events.source import files_of, is_path
-from usermodel.model.names import loosen
 from usermodel.model.network import Network, check_network
-from usermodel.model.variable import Variable
+from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.protocol import Protocol, needs_fit, target_of
-from usermodel.offline.evaluation.summary import Outcome
+from usermodel.offline.evaluation.repeated_warnings import once_each
+from usermodel.offline.evaluation.summary import NO_AUC, Outcome
 from usermodel.results.comparison import Comparison, comparison_of
 from usermodel.results.measures import TITLES
 
@@ -98,7 +98,7 @@ def compare(
     Raises
     ------
     UserModelError
-        If there are fewer than two networks, or they do not score the same labels.
+        If there are fewer than two networks, or they do not score the same labels in the same way.
     LogError
         If the log cannot be read, has no labels, or has too few users to hold any out.
 
@@ -118,8 +118,10 @@ def compare(
     if len(targets) > 1:
         raise UserModelError(f"The networks aim at {listing(sorted(targets))}. Name one `target`.")
     (target,) = targets
-    if score is not None:
-        check_choice("score", score, TITLES)
+    _check_roles(named, target)
+    if score is None:
+        score = "log_loss" if next(iter(named.values()))[target].discrete else "rmse"
+    check_choice("score", score, TITLES)
     if not (hide is None or isinstance(hide, str)):
         hide = tuple(hide)
     hidden = _hidden(named, hide)
@@ -136,6 +138,7 @@ def compare(
         users,
         sessions,
         Room(memory, client, scratch),
+        deciding=score,
     )
     protocol.check()
     if (
@@ -145,7 +148,7 @@ def compare(
         and any(map(needs_fit, named.values()))
     ):
         protocol = protocol._replace(folds=_FOLDS, exactly=False)
-    with ExitStack() as stack:
+    with once_each(), ExitStack() as stack:
         if is_path(log):  # a pipe can be read only once
             files = stack.enter_context(files_of(log, scratch))
             if files.name == "standard input":
@@ -155,13 +158,11 @@ def compare(
             for name, network in named.items()
         }
     _check_alike(outcomes)
-    if labels is None:
-        _check_same_labels(
-            {name: named[name][each.scores.target] for name, each in outcomes.items()}
-        )
+    if score == "auc" and any(NO_AUC in each.scores.notes for each in outcomes.values()):
+        raise UserModelError(f"{NO_AUC} Use another split, or another `score`.")
     shared = [name for name in TITLES if all(name in each.measured for each in outcomes.values())]
-    score = score or ("log_loss" if "log_loss" in shared else "rmse")
     check_choice("score", score, shared)
+    _check_same_labels(outcomes)
     scores = {name: each.scores for name, each in outcomes.items()}
     return comparison_of(score, scores, {n: each.measured[score] for n, each in outcomes.items()})
 
@@ -187,27 +188,36 @@ def _hidden(
     return {key: [name for name in names if name in each] for key, each in named.items()}
 
 
-def _check_same_labels(targets: Mapping[str, Variable]) -> None:
-    sources = {
-        name: (loosen(each.column or each.name), each.fallbacks, each.derive, each.past)
-        for name, each in targets.items()
-    }
-    first, *others = sources
-    if other := next((name for name in others if sources[name] != sources[first]), None):
+def _check_roles(named: Mapping[str, Network], target: str) -> None:
+    by_view = {each[target].role in EVIDENCE_ROLES: name for name, each in named.items()}
+    if len(by_view) > 1:
         raise UserModelError(
-            f"{quote(first)} and {quote(other)} take their labels from different columns, so their "
-            "scores cannot be compared. Give the target the same `column` in each."
+            f"{quote(by_view[True])} predicts {quote(target)} having seen its earlier labels, but "
+            f"{quote(by_view[False])} infers it and sees none, so their scores cannot be compared. "
+            "Give it the same `role` in each."
         )
+
+
+def _check_same_labels(outcomes: Mapping[str, Outcome]) -> None:
+    (first, one), *others = outcomes.items()
+    for name, other in others:
+        if one.marks != other.marks:
+            raise UserModelError(
+                f"{quote(first)} and {quote(name)} were scored against different labels of "
+                f"{quote(one.scores.target)}, so their scores cannot be compared. They may read "
+                "different columns, or have different `bins`, `calibrate`, `states` or "
+                "`otherwise`."
+            )
 
 
 def _check_alike(outcomes: Mapping[str, Outcome]) -> None:
     (first, one), *others = outcomes.items()
     for name, other in others:
         pair = f"{quote(first)} and {quote(name)}"
-        if one.bins != other.bins or bool(one.scores.states) != bool(other.scores.states):
+        if bool(one.scores.states) != bool(other.scores.states):
             raise UserModelError(
-                f"{pair} have different `bins` or kinds for {quote(one.scores.target)}, so their "
-                "scores cannot be compared. Give it the same in each."
+                f"{pair} score {quote(one.scores.target)} one as states and one as a number, so "
+                "their scores cannot be compared. Give it the same `kind` or `bins` in each."
             )
         if one.scores.events != other.scores.events or not np.array_equal(one.keys, other.keys):
             raise UserModelError(

@@ -27,10 +27,13 @@ from usermodel.offline.evaluation.clusters import (
 )
 from usermodel.offline.evaluation.holdout import Split, folds_of_users, held_out_users
 from usermodel.offline.evaluation.labels import too_brief, unlabelled
+from usermodel.offline.evaluation.repeated_warnings import kind_of, once_each, with_whole_counts
 from usermodel.offline.evaluation.scoring import Job
 from usermodel.offline.evaluation.summary import Outcome, Run, gathered, outcome_of
 from usermodel.offline.evaluation.time_split import later_events
 from usermodel.offline.predicting import check_predictable, check_scorable, sharing_column
+from usermodel.results.measures import finer_steps
+from usermodel.results.tally import Tally
 
 HOLDOUT = 0.2
 _RANK_BYTES = 12  # that a mixture takes for each rank of each event
@@ -66,6 +69,7 @@ class Protocol(NamedTuple):
     sessions: TableSource | None
     room: Room
     exactly: bool = True
+    deciding: str | None = None  # the score by which networks are to be compared, if they are
 
     def check(self) -> None:
         check_choice("split", self.split, ("user", "time"))
@@ -82,7 +86,10 @@ class Protocol(NamedTuple):
         if self.labels is not None:
             network = reading_labels(network, target, self.labels)
         width = _RANK_BYTES * MOST_RANKS * bool(network[target].mixture)
-        with open_dataset(network, log, self.room, self.users, self.sessions, width) as dataset:
+        with (
+            once_each(kind_of) as heard,
+            open_dataset(network, log, self.room, self.users, self.sessions, width) as dataset,
+        ):
             labelling = labelling_of(dataset, target, self.labels is not None)
             splits, words = self._splits(dataset, target, labelling)
             networks = [self._fit(dataset.network, each, target, labelling) for each in splits]
@@ -98,6 +105,7 @@ class Protocol(NamedTuple):
                 _end(dataset, target),
                 labelling,
                 sample=MOST_SCORED / max(sum(each.scored_events for each in splits), 1),
+                deciding=self.deciding,
             )
             runs = [
                 self._fold(
@@ -105,6 +113,8 @@ class Protocol(NamedTuple):
                 )
                 for n, (own, each) in enumerate(zip(networks, splits, strict=True))
             ]
+            if words:
+                heard[:] = with_whole_counts(heard, dataset, networks[0])
         if not any(run.events for run in runs):
             raise (too_brief if network[target].waits else unlabelled)(dataset.name, target)
         held_out = bool(words) and not fitted_before
@@ -158,7 +168,13 @@ class Protocol(NamedTuple):
                 job = job._replace(
                     rival=rivals[0] and rivals[0].fitted(examples, bool(split.window))
                 )
-        return Run(job, gathered(split.scored.map(job.score)), usual)
+        scored = gathered(split.scored.map(job.score))
+        if (
+            isinstance(tally := scored.tally, Tally)
+            and (stretch := finer_steps(scored.sums, tally.ranked)) is not None
+        ):
+            scored = gathered(split.scored.map(job._replace(stretch=stretch).score))
+        return Run(job, scored, usual)
 
 
 def _end(dataset: Dataset, target: str) -> float:

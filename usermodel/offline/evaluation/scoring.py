@@ -22,6 +22,7 @@ from usermodel.offline.evaluation.baseline import Examples, Rival, readable, sam
 from usermodel.offline.evaluation.clusters import Labelling, judged_by
 from usermodel.offline.evaluation.holdout import unit_hashes, unit_of
 from usermodel.offline.evaluation.labels import Truth, meets_new_labels, numbers_among
+from usermodel.offline.evaluation.marks import marks_of
 from usermodel.offline.predicting import sharing_column
 from usermodel.results.measures import entries_of, terms_of
 from usermodel.results.tally import Moments, NumberTally, Tally, has_two_states, surprise
@@ -48,6 +49,7 @@ class Scored(NamedTuple):
     sums: UserSums
     users: "pd.DataFrame"
     columns: tuple[str, ...]
+    marks: Counter[int | str]
 
 
 class _Terms(NamedTuple):
@@ -75,6 +77,8 @@ class Job(NamedTuple):
     shares: np.ndarray | None = None  # of the labels in each cluster
     rival: Rival | None = None
     sample: float = 1.0  # the share of the events that the baseline is given
+    stretch: np.ndarray | None = None  # of the steps for the AUC's interval
+    deciding: str | None = None  # the score by which networks are to be compared, if they are
 
     @property
     def ahead(self) -> bool:
@@ -164,7 +168,19 @@ class Job(NamedTuple):
         hashes = unit_hashes(reader, 0)
         work = partial(self._terms, truth, wanted, hashes)
         terms, rows = on_possible(work, self.network, reader, evidence, self.on_impossible)
-        return _by_user(terms, reader, hashes, rows[wanted[rows]])
+        rows = rows[wanted[rows]]
+        return _by_user(terms, reader, hashes, rows, self._marks(truth, reader, hashes, rows))
+
+    def _marks(
+        self, truth: Truth, reader: Reader, hashes: np.ndarray, rows: np.ndarray
+    ) -> Counter[int | str]:
+        """Of the labels as the deciding score sees them. Only log-loss credits the catch-all."""
+        if not self.deciding:
+            return Counter()
+        labels = self._states(truth) if self.deciding == "log_loss" else truth.values
+        if truth.variable.discrete and self.deciding in ("auc", "rmse"):
+            rows = rows[truth.among(self.states).values[rows] < 2]
+        return marks_of(truth, labels, reader.skeleton.users, hashes, rows)
 
     def _terms(
         self,
@@ -221,7 +237,7 @@ class Job(NamedTuple):
         if two := has_two_states(common.variable):
             either = np.flatnonzero(labels < 2)
             means["rmse"] = either, np.square(judged.second[either] - labels[either])
-        entries |= entries_of(labels, judged, len(self.states), two)
+        entries |= entries_of(labels, judged, len(self.states), two, self.fold, self.stretch)
         return _Terms(Tally.of(common.variable, labels, judged, seen, new), means, entries)
 
     def _judged(
@@ -241,7 +257,9 @@ class Job(NamedTuple):
         return judged._replace(best=best, second=judged.confidence * (best == 1))  # it met only one
 
 
-def _by_user(terms: _Terms, reader: Reader, hashes: np.ndarray, rows: np.ndarray) -> Scored:
+def _by_user(
+    terms: _Terms, reader: Reader, hashes: np.ndarray, rows: np.ndarray, marks: Counter[int | str]
+) -> Scored:
     """`rows` are the log's rows of the scored events."""
     import pandas as pd
 
@@ -266,7 +284,7 @@ def _by_user(terms: _Terms, reader: Reader, hashes: np.ndarray, rows: np.ndarray
         table[f"{name} events"], table[name] = totals[name].T
     index = pd.Index(ids.take(pa.array(present, mask=present >= len(ids))).to_pandas(), name=unit)
     sums = UserSums.of(own, users, totals, terms.entries)
-    return Scored(terms.tally, sums, pd.DataFrame(table, index), reader.used)
+    return Scored(terms.tally, sums, pd.DataFrame(table, index), reader.used, marks)
 
 
 def _events_seen(network: Network, evidence: Evidence, target: str) -> np.ndarray:

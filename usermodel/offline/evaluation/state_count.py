@@ -19,6 +19,7 @@ from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.holdout import split
 from usermodel.offline.predicting import refuse_input
 from usermodel.offline.replay import replay
+from usermodel.results.bootstrap import standard_error
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,9 +55,7 @@ class StateCounts:
 def _standard_error(scores: np.ndarray, units: np.ndarray) -> float:
     """Of the mean of some events' scores, where only the `units`, from 0 up, are independent."""
     residuals = np.bincount(units, scores - scores.mean())
-    if (count := len(residuals)) < 2:
-        return np.nan
-    return float(np.sqrt(count / (count - 1) * (residuals @ residuals)) / len(scores))
+    return float(standard_error(residuals * len(residuals) / len(scores)))
 
 
 def _units(held: Dataset, hidden: str) -> np.ndarray:

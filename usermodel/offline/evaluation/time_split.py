@@ -15,22 +15,22 @@ from usermodel.events.columns.labels import undictionaried
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.log import Log
+from usermodel.events.time_units import LATEST
 from usermodel.model.network import Network
 from usermodel.offline.evaluation.holdout import Split, check_share, unit_hashes
 from usermodel.offline.evaluation.labels import labelled_rows
 
 _SAMPLE = 20_000  # events, among which the cuts are found
-_YEARS = 1e8, 1e11  # seconds between which a time is shown as a date
+EARLIEST_DATE = 3e8  # seconds, in 1979. Times that are nearer to 0 are shown as elapsed.
 
 
 def _moments(evidence: Evidence) -> np.ndarray:
     """Each event's time; or with no times, the share of its user's events that come before it."""
     if evidence.times is not None:
         return evidence.times
-    runs, moments = by_user(evidence), np.empty(len(evidence))
+    runs = by_user(evidence)
     lengths = np.diff(runs.starts)
-    moments[runs.rows] = runs.steps() / np.repeat(lengths, lengths)
-    return moments
+    return runs.by_row(runs.steps() / np.repeat(lengths, lengths))
 
 
 def _between(evidence: Evidence, start: float, stop: float) -> np.ndarray:
@@ -51,9 +51,8 @@ class _Earlier(NamedTuple):
         for name in self.network.hindsight:  # not yet known, where its lifetime runs past the cut
             if column := reader.hard.get(name):
                 runs = lifetimes(self.network, reader.skeleton, self.network[name].lasts, None)
-                unknown = np.empty(len(log), bool)
                 last = runs.rows[runs.starts[1:] - 1]
-                unknown[runs.rows] = np.repeat(~earlier[last], np.diff(runs.starts))
+                unknown = runs.by_row(np.repeat(~earlier[last], np.diff(runs.starts)))
                 cells = undictionaried(log.arrow(column))
                 log = log.with_columns({column: pc.if_else(unknown, None, cells)})
         return log[np.flatnonzero(earlier)]
@@ -127,6 +126,6 @@ def later_events(
 
 
 def _written(time: float) -> str:
-    if not _YEARS[0] < time < _YEARS[1]:
+    if not EARLIEST_DATE <= time < LATEST:
         return f"time {time:g}"
     return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time):%Y-%m-%d %H:%M:%S} UTC"
