@@ -373,6 +373,14 @@ def test_an_encoder_that_was_added_after_the_fit_needs_another(light):
         um.Tracker(added)
 
 
+def test_a_goal_named_by_a_code_needs_a_description_or_a_label():
+    network, log = described(describe={"print": None, "share": None, "G3": None}), dialogues()
+    with pytest.raises(um.NetworkError, match='which texts belong to "G3"'):
+        um.fit(network, log, hide="goal")
+    fitted = um.fit(network, log.replace({"goal": {"refund": "G3"}}))
+    assert guesses(fitted, OPENINGS["refund"]) == ["G3"] * 3
+
+
 def test_names_and_endings():
     assert name_in_words("BookHotel_by-ATMCard") == "book hotel by atm card"
     assert alike("reserve", "reserving") and alike("pay", "pays") and alike("up", "up")
@@ -382,9 +390,9 @@ def test_names_and_endings():
 def test_a_draft_takes_descriptions(tmp_path):
     log = dialogues()
     log.loc[8:, "goal"] = None
-    (tmp_path / "draft.yaml").write_text(
-        um.draft(log, describe={"print": 'a "copy": #1', "refund": None}, encoder="none")
-    )
+    with pytest.warns(um.LogWarning, match='"share" in "goal" are not described'):
+        draft = um.draft(log, describe={"print": 'a "copy": #1', "refund": None}, encoder="none")
+    (tmp_path / "draft.yaml").write_text(draft)
     network = um.load(tmp_path / "draft.yaml")
     assert network["goal"].describe == {"print": ('a "copy": #1',), "refund": (), "share": ()}
     assert guesses(um.fit(network, log), ["the toner is low"]) == ["print"]

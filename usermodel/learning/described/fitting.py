@@ -23,7 +23,7 @@ from usermodel.learning.described.trust import USUAL_TRUST, USUAL_WEIGHT, truste
 from usermodel.learning.folds import folds_of
 from usermodel.learning.priors import Priors, faded
 from usermodel.learning.survey import spellings
-from usermodel.model.descriptions import text_cues
+from usermodel.model.descriptions import check_learnable, text_cues
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network
 from usermodel.model.variable import Variable
@@ -58,7 +58,7 @@ def _learn(
         )
         evidence, events = _sample(start, name, reader, whole, censor)
     labels = evidence.values.get(name, np.full(len(evidence), -1))
-    _check_start(variable, labels, reader)
+    _check_start(variable, whole.values.get(name, labels), reader)
     _report_strangers(variable, reader)
     lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
     run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
@@ -145,7 +145,11 @@ def _sample(
 
 
 def _check_start(variable: Variable, labels: np.ndarray, reader: Reader) -> None:
-    if not (variable.describe or variable.counts or (labels >= 0).any()):
+    if variable.counts:
+        return
+    seen = [variable.levels[number] for number in np.unique(labels[labels >= 0])]
+    check_learnable(variable.name, variable.describe, [*seen, variable.otherwise or ""])
+    if not (variable.describe or seen):
         raise LogError(
             f"{reader.log.name} has no labels of {quote(variable.name)}, so an encoder has nothing "
             "to start from. Add `describe` to it, or drop the `encoder` to find clusters."
