@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 import usermodel as um
 from usermodel.events.dataset import Room, open_dataset
-from usermodel.offline.evaluation.holdout import split
+from usermodel.offline.evaluation.holdout import Dealing, held_out_users
 
 EDGES, END = [10, 60, 300], 1000.0
 WAIT = {"role": "cue", "derive": "wait", "bins": EDGES}
@@ -114,7 +114,7 @@ def test_held_out_users_still_show_when_the_log_ends():
     log = pd.DataFrame({"user": range(8), "time": 0.0})
     for late in range(8):
         with open_dataset(PLAIN, log.assign(time=500.0 * (log["user"] == late)), Room()) as dataset:
-            known = split(dataset, None, 0.5, 0)[0]
+            known = held_out_users(dataset, Dealing(None, None, 0, False), 0.5)[0][0].known
             silent = len({*known.parts[0].load().rows} - {late})
             assert um.fit(PLAIN, known)["wait"].table[-1] == pytest.approx(
                 (silent + 0.25) / (silent + 1)

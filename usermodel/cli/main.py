@@ -15,11 +15,11 @@ from usermodel.errors import UserModelError
 
 def _in_options(message: str) -> str:
     """A message with Python's names for options as the command line has them."""
-    message = re.sub(
-        rf"`({'|'.join([*READING, 'drop', 'target', 'goal', 'text'])})`", r"--\1", message
-    )
+    options = [*READING, "drop", "target", "goal", "text", "holdout", "folds", "score"]
+    message = re.sub(rf"`({'|'.join(options)})`", r"--\1", message)
     message = re.sub(r"\b(overwrite|drop_changed)=True", lambda m: f"--{m[1]}", message)
     message = message.replace("--drop_changed", "--drop-changed").replace("`columns`", "--column")
+    message = message.replace('split="time"', "--split time").replace("`split`", "--split")
     return message.replace('on_impossible="skip"', "--on-impossible skip")
 
 

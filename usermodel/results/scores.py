@@ -98,7 +98,8 @@ class Scores:
         A bin for each tenth of confidence.
     by_events_seen
         Accuracy by the events so far in the session, or in the user's life if the target lasts that
-        long. With `per`, it is by those that named the same copies.
+        long. With `per`, it is by those that named the same copies. It is empty if the `unit`
+        is the row.
     confusion
         The count of each pair of true and predicted states.
     held_out, basis
@@ -108,8 +109,8 @@ class Scores:
     intervals
         Each score's 95% interval by the score's name, as (low, high). One user gives NaN.
     users, unit, resampled
-        How many were scored, whether each is a "user" or a "session", and what the intervals
-        resample, in words.
+        How many were scored, whether each is a "user", a "session" or a "row", and what the
+        intervals resample, in words.
     by_user
         A pandas table of each user's events and scores.
     by_fold

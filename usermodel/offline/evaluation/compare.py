@@ -16,6 +16,7 @@ from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.protocol import Protocol, needs_fit, target_of
 from usermodel.offline.evaluation.repeated_warnings import once_each
 from usermodel.offline.evaluation.summary import NO_AUC, Outcome
+from usermodel.offline.evaluation.units import linking_events
 from usermodel.results.comparison import Comparison, comparison_of
 from usermodel.results.measures import TITLES
 
@@ -65,7 +66,7 @@ def compare(
     folds
         The number of folds.
     split
-        Hold out whole users; or with "time", the later events.
+        Hold out whole users, or rows as `evaluate` does; or with "time", the later events.
     labels
         A column of labels to score latent states against. The fits do not read it.
     baseline
@@ -139,6 +140,7 @@ def compare(
         sessions,
         Room(memory, client, scratch),
         deciding=score,
+        linked=any(map(linking_events, named.values())),
     )
     protocol.check()
     if (

@@ -34,7 +34,8 @@ def evaluate(
 
     An action or a cue is scored by the prediction that `replay` gives: from the earlier events and
     this event's inputs. A label that the network has no state for is a miss. Each score has a 95%
-    interval that resamples the users.
+    interval that resamples the users. In a log that names none, sessions stand for them; or else
+    rows do, if no variable lasts or looks at other events.
 
     Parameters
     ----------

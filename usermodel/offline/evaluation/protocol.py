@@ -10,7 +10,7 @@ import numpy as np
 from usermodel.argument_types import OnImpossible, TableSource
 from usermodel.caught_warnings import caught_warnings
 from usermodel.engine import MOST_RANKS
-from usermodel.errors import UserModelError, check_choice, check_count
+from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.events.dataset import Dataset, Room, open_dataset
 from usermodel.events.values import LogWarning
 from usermodel.learning.censoring import end_of_dataset
@@ -25,12 +25,19 @@ from usermodel.offline.evaluation.clusters import (
     labelling_of,
     reading_labels,
 )
-from usermodel.offline.evaluation.holdout import Split, folds_of_users, held_out_users
+from usermodel.offline.evaluation.holdout import (
+    Dealing,
+    OneUserError,
+    Split,
+    folds_of_users,
+    held_out_users,
+)
 from usermodel.offline.evaluation.labels import too_brief, unlabelled
 from usermodel.offline.evaluation.repeated_warnings import kind_of, once_each, with_whole_counts
 from usermodel.offline.evaluation.scoring import Job
 from usermodel.offline.evaluation.summary import Outcome, Run, gathered, outcome_of
 from usermodel.offline.evaluation.time_split import later_events
+from usermodel.offline.evaluation.units import ROW, linking_events
 from usermodel.offline.predicting import check_predictable, check_scorable, sharing_column
 from usermodel.results.measures import finer_steps
 from usermodel.results.tally import Tally
@@ -70,6 +77,7 @@ class Protocol(NamedTuple):
     room: Room
     exactly: bool = True
     deciding: str | None = None  # the score by which networks are to be compared, if they are
+    linked: bool = False  # whether any of those networks links its events
 
     def check(self) -> None:
         check_choice("split", self.split, ("user", "time"))
@@ -83,6 +91,7 @@ class Protocol(NamedTuple):
 
     def run(self, network: Network, log: TableSource, target: str) -> Outcome:
         hidden, fitted_before = network.named(self.hide), bool(network.training)
+        independent = not (self.linked or linking_events(network))
         if self.labels is not None:
             network = reading_labels(network, target, self.labels)
         width = _RANK_BYTES * MOST_RANKS * bool(network[target].mixture)
@@ -91,7 +100,7 @@ class Protocol(NamedTuple):
             open_dataset(network, log, self.room, self.users, self.sessions, width) as dataset,
         ):
             labelling = labelling_of(dataset, target, self.labels is not None)
-            splits, words = self._splits(dataset, target, labelling)
+            splits, words = self._splits(dataset, target, labelling, independent)
             networks = [self._fit(dataset.network, each, target, labelling) for each in splits]
             states = labelling.names if labelling else _all_states(networks, target)
             job = Job(
@@ -106,6 +115,7 @@ class Protocol(NamedTuple):
                 labelling,
                 sample=MOST_SCORED / max(sum(each.scored_events for each in splits), 1),
                 deciding=self.deciding,
+                independent=independent,
             )
             runs = [
                 self._fold(
@@ -118,23 +128,27 @@ class Protocol(NamedTuple):
         if not any(run.events for run in runs):
             raise (too_brief if network[target].waits else unlabelled)(dataset.name, target)
         held_out = bool(words) and not fitted_before
-        basis = _basis(words, held_out, labelling)
+        basis = _basis(words, held_out, labelling, runs[0].scored.unit)
         return outcome_of(
             runs, self.seed, held_out=held_out, basis=basis, fitted_before=fitted_before
         )
 
     def _splits(
-        self, dataset: Dataset, target: str, labelling: Labelling | None
+        self, dataset: Dataset, target: str, labelling: Labelling | None, independent: bool
     ) -> tuple[list[Split], str]:
         labelled = None if dataset.network[target].derive else target
         column = labelling.column if labelling else None
         holdout = HOLDOUT if self.holdout is None else self.holdout
         if self.split == "time":
             return later_events(dataset, labelled, column, holdout, self.folds)
-        if self.folds:
-            return folds_of_users(dataset, labelled, column, self.folds, self.seed, self.exactly)
-        if self.holdout or (self.holdout is None and needs_fit(dataset.network)):
-            return held_out_users(dataset, labelled, column, holdout, self.seed)
+        dealing = Dealing(labelled, column, self.seed, independent)
+        try:
+            if self.folds:
+                return folds_of_users(dataset, dealing, self.folds, self.exactly)
+            if self.holdout or (self.holdout is None and needs_fit(dataset.network)):
+                return held_out_users(dataset, dealing, holdout)
+        except OneUserError as error:
+            raise LogError(f'{error} To score later events instead, use split="time".') from None
         return [Split(None, dataset)], ""
 
     def _fit(
@@ -161,13 +175,12 @@ class Protocol(NamedTuple):
             if split.known:
                 learner = job._replace(end=_end(split.known, job.target))
                 events = split.known_events if self.baseline else None
-                counted, rivals, examples = zip(
+                counted, rivals, examples, units = zip(
                     *split.known.map(partial(learner.learn, events=events)), strict=True
                 )
                 usual = reduce(operator.add, counted)
-                job = job._replace(
-                    rival=rivals[0] and rivals[0].fitted(examples, bool(split.window))
-                )
+                same_users = bool(split.window) and units[0] != ROW
+                job = job._replace(rival=rivals[0] and rivals[0].fitted(examples, same_users))
         scored = gathered(split.scored.map(job.score))
         if (
             isinstance(tally := scored.tally, Tally)
@@ -193,9 +206,12 @@ def _all_states(networks: Sequence[Network], target: str) -> tuple[str, ...]:
     return tuple(sorted([*fullest, *more.values()], key=lambda state: state == CATCH_ALL))
 
 
-def _basis(words: str, held_out: bool, labelling: Labelling | None) -> str:
+def _basis(words: str, held_out: bool, labelling: Labelling | None, unit: str) -> str:
     if not words:
-        basis = "Not held out: optimistic if the network was fitted to, or tuned on, these users."
+        these = "rows" if unit == ROW else "users"
+        basis = (
+            f"Not held out: optimistic if the network was fitted to, or tuned on, these {these}."
+        )
         return basis + " The clusters were matched to labels on these same events." * bool(
             labelling
         )

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from usermodel.engine import MOST_RANKS, Evidence, Judged, judge, lifetimes, predict_number
 from usermodel.events.columns.encode import encode
-from usermodel.events.columns.labels import read_ids, read_labels
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Part
 from usermodel.events.log import Log
@@ -20,9 +19,9 @@ from usermodel.model.network import Network
 from usermodel.model.variable import CATCH_ALL, EVIDENCE_ROLES, Variable
 from usermodel.offline.evaluation.baseline import Examples, Rival, readable, sampled
 from usermodel.offline.evaluation.clusters import Labelling, judged_by
-from usermodel.offline.evaluation.holdout import unit_hashes, unit_of
 from usermodel.offline.evaluation.labels import Truth, meets_new_labels, numbers_among
 from usermodel.offline.evaluation.marks import marks_of
+from usermodel.offline.evaluation.units import ROW, unit_hashes, unit_of, units_among
 from usermodel.offline.predicting import sharing_column
 from usermodel.results.measures import entries_of, terms_of
 from usermodel.results.tally import Moments, NumberTally, Tally, has_two_states, surprise
@@ -40,6 +39,7 @@ class Lesson(NamedTuple):
     usual: Any
     rival: Rival | None
     examples: Examples | None
+    unit: str | None = None
 
 
 class Scored(NamedTuple):
@@ -50,6 +50,10 @@ class Scored(NamedTuple):
     users: "pd.DataFrame"
     columns: tuple[str, ...]
     marks: Counter[int | str]
+
+    @property
+    def unit(self) -> str:
+        return str(self.users.index.name)
 
 
 class _Terms(NamedTuple):
@@ -79,6 +83,7 @@ class Job(NamedTuple):
     sample: float = 1.0  # the share of the events that the baseline is given
     stretch: np.ndarray | None = None  # of the steps for the AUC's interval
     deciding: str | None = None  # the score by which networks are to be compared, if they are
+    independent: bool = False  # whether rows may stand for users, in a log that names none
 
     @property
     def ahead(self) -> bool:
@@ -95,7 +100,10 @@ class Job(NamedTuple):
         reader = Reader(network, log, [*self.hidden, *network.hindsight, *giving_away])
         if meets_new_labels(variable):  # as evidence they count as empty, just as an input's do
             network = network.with_variables([replace(variable, role="input")])
-        return reader, encode(network, reader, self.threads)
+        evidence = encode(network, reader, self.threads)
+        if unit_of(reader, self.independent) == ROW:  # so that no baseline looks at the rows above
+            evidence = replace(evidence, users=np.arange(len(log), dtype=np.int32))
+        return reader, evidence
 
     def _truth(self, log: Log) -> Truth:
         if not self.labelling:
@@ -124,14 +132,14 @@ class Job(NamedTuple):
         if not events:
             return Lesson(usual, None, None)
         reader, evidence = self._read(log)
-        hashes = unit_hashes(reader, 0)
+        hashes = unit_hashes(reader, unit := unit_of(reader, self.independent), 0)
         if not (counted := reader.counted()).all():
             evidence = evidence[np.flatnonzero(counted)]
             hashes, labels, labelled = hashes[counted], labels[counted], labelled[counted]
         size = variable.size * variable.discrete
         rival = Rival(self.network, self.target, size, readable(self.network, evidence))
         rows = sampled(evidence, hashes, labelled, rival.most_events / events)
-        return Lesson(usual, rival, rival.examples(evidence, hashes, labels, rows))
+        return Lesson(usual, rival, rival.examples(evidence, hashes, labels, rows), unit)
 
     def count_clusters(self, part: Part) -> np.ndarray:
         """The events (cluster, label) of a group."""
@@ -165,14 +173,15 @@ class Job(NamedTuple):
         wanted = truth.values >= 0 if truth.variable.discrete else ~np.isnan(truth.values)
         if self.window:
             wanted &= self.window(reader.skeleton)
-        hashes = unit_hashes(reader, 0)
+        hashes = unit_hashes(reader, unit := unit_of(reader, self.independent), 0)
         work = partial(self._terms, truth, wanted, hashes)
         terms, rows = on_possible(work, self.network, reader, evidence, self.on_impossible)
         rows = rows[wanted[rows]]
-        return _by_user(terms, reader, hashes, rows, self._marks(truth, reader, hashes, rows))
+        marks = self._marks(truth, evidence.users, hashes, rows)
+        return _by_user(terms, reader, unit, hashes, rows, marks)
 
     def _marks(
-        self, truth: Truth, reader: Reader, hashes: np.ndarray, rows: np.ndarray
+        self, truth: Truth, users: np.ndarray, hashes: np.ndarray, rows: np.ndarray
     ) -> Counter[int | str]:
         """Of the labels as the deciding score sees them. Only log-loss credits the catch-all."""
         if not self.deciding:
@@ -180,7 +189,7 @@ class Job(NamedTuple):
         labels = self._states(truth) if self.deciding == "log_loss" else truth.values
         if truth.variable.discrete and self.deciding in ("auc", "rmse"):
             rows = rows[truth.among(self.states).values[rows] < 2]
-        return marks_of(truth, labels, reader.skeleton.users, hashes, rows)
+        return marks_of(truth, labels, users, hashes, rows)
 
     def _terms(
         self,
@@ -258,18 +267,17 @@ class Job(NamedTuple):
 
 
 def _by_user(
-    terms: _Terms, reader: Reader, hashes: np.ndarray, rows: np.ndarray, marks: Counter[int | str]
+    terms: _Terms,
+    reader: Reader,
+    unit: str,
+    hashes: np.ndarray,
+    rows: np.ndarray,
+    marks: Counter[int | str],
 ) -> Scored:
     """`rows` are the log's rows of the scored events."""
     import pandas as pd
 
-    unit = unit_of(reader)
-    numbers, ids = np.zeros(len(rows), np.int32), pa.array(["all"])
-    if column := reader.key_columns.get(unit):
-        numbers, ids = (
-            read_ids(reader.log, column)[0][rows],
-            read_labels(reader.log, column).distinct,
-        )
+    numbers, ids = units_among(reader, unit, rows)
     events = np.bincount(numbers)
     present = np.flatnonzero(events)
     users, own = (np.cumsum(events > 0) - 1)[numbers], np.empty(len(present), np.uint64)

@@ -16,7 +16,8 @@ from usermodel.events.dataset import Dataset, Room, open_dataset
 from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES
-from usermodel.offline.evaluation.holdout import split
+from usermodel.offline.evaluation.holdout import Dealing, held_out_users
+from usermodel.offline.evaluation.units import linking_events, unit_of, units_among
 from usermodel.offline.predicting import refuse_input
 from usermodel.offline.replay import replay
 from usermodel.results.bootstrap import standard_error
@@ -58,13 +59,12 @@ def _standard_error(scores: np.ndarray, units: np.ndarray) -> float:
     return float(standard_error(residuals * len(residuals) / len(scores)))
 
 
-def _units(held: Dataset, hidden: str) -> np.ndarray:
-    """A number for each event's user, or for its session if the log names no users."""
+def _units(held: Dataset, hidden: str, independent: bool) -> np.ndarray:
+    """A number for each event's user, or for what stands for one."""
     found, first = [], 0
     for part in held.parts:
-        reader = Reader(held.network, part.load(), [hidden])
-        users, sessions = reader.skeleton.users, reader.skeleton.sessions
-        labels = users if "user" in reader.key_columns or sessions is None else sessions
+        reader = Reader(held.network, log := part.load(), [hidden])
+        labels = units_among(reader, unit_of(reader, independent), np.arange(len(log)))[0]
         distinct, numbers = np.unique(labels, return_inverse=True)
         found.append(numbers + first)
         first += len(distinct)
@@ -166,7 +166,9 @@ def choose_states(
         check_count("a count of states", count)
     scores = {}
     with open_dataset(network, log, Room()) as dataset:
-        known, held, _ = split(dataset, None, holdout, seed)
+        independent = not linking_events(network)
+        (split,), _ = held_out_users(dataset, Dealing(None, None, seed, independent), holdout)
+        known, held = split.known, split.scored
         for count in counts:
             fitted = fit(
                 with_count(dataset.network, name, count),
@@ -179,7 +181,7 @@ def choose_states(
                 replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts
             ]
             scores[count] = np.concatenate([np.asarray(each["log_likelihood"]) for each in found])
-        units = _units(held, name)
+        units = _units(held, name, independent)
     top = max(scores.values(), key=np.sum)
     differences = {n: float((each - top).mean()) for n, each in scores.items()}
     errors = {n: _standard_error(each - top, units) for n, each in scores.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from usermodel.model.variable import CATCH_ALL
 from usermodel.offline.evaluation.labels import numbers_among
 from usermodel.offline.evaluation.scoring import TABLED, Job, Scored
+from usermodel.offline.evaluation.units import ROW
 from usermodel.results.bootstrap import effective_users, paired_test
 from usermodel.results.measures import LOSSES, TITLES, Measured, estimates, mean_of, measure
 from usermodel.results.scores import Baseline, Fold, Match, Scores, scores_of, scores_of_number
@@ -83,9 +84,10 @@ def outcome_of(runs: Sequence[Run], seed: int, **about: Any) -> Outcome:
         scores,
         intervals=intervals,
         users=len(table),
-        unit=table.index.name,
-        resampled=_resampled(len(table), table.index.name, whole.sums),
-        notes=_notes(scores, intervals, len(table), table.index.name),
+        unit=whole.unit,
+        by_events_seen=() if whole.unit == ROW else scores.by_events_seen,
+        resampled=_resampled(len(table), whole.unit, whole.sums),
+        notes=_notes(scores, intervals, len(table), whole.unit),
         by_user=table,
         strong_baseline=_baseline(method, measured, whole.sums) if method else None,
     )
@@ -165,6 +167,7 @@ def _resampled(users: int, unit: str, sums: UserSums) -> str:
     effective = effective_users(sums.events("accuracy" if "accuracy" in sums.blocks else "rmse"))
     if effective < min(_FEW, users / 2) or effective < _FEW <= users:
         words += f". Some have more events than others, so they count as {effective:.1f}"
+    words += ". They take the rows to be independent" * (unit == ROW)
     return f"{words}." + " So few give only a rough interval." * (effective < _FEW)
 
 

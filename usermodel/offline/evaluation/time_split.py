@@ -17,8 +17,9 @@ from usermodel.events.dataset import Dataset, Part
 from usermodel.events.log import Log
 from usermodel.events.time_units import LATEST
 from usermodel.model.network import Network
-from usermodel.offline.evaluation.holdout import Split, check_share, unit_hashes
+from usermodel.offline.evaluation.holdout import Split, check_share
 from usermodel.offline.evaluation.labels import labelled_rows
+from usermodel.offline.evaluation.units import unit_hashes, unit_of
 
 _SAMPLE = 20_000  # events, among which the cuts are found
 EARLIEST_DATE = 3e8  # seconds, in 1979. Times that are nearer to 0 are shown as elapsed.
@@ -80,7 +81,8 @@ def _sample(
     reader = Reader(network, part.load())
     labelled = labelled_rows(reader, target, labels) & reader.counted()
     moments = _moments(reader.skeleton)[labelled]
-    hashes = hash_array(hash_array(moments) + unit_hashes(reader, 0)[labelled])
+    users = unit_hashes(reader, unit_of(reader, independent=False), 0)
+    hashes = hash_array(hash_array(moments) + users[labelled])
     least = np.argpartition(hashes, _SAMPLE)[:_SAMPLE] if len(hashes) > _SAMPLE else slice(None)
     return hashes[least], moments[least], len(hashes), reader.skeleton.times is not None
 
