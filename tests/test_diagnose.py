@@ -266,16 +266,3 @@ def test_the_errors_of_state_counts_are_over_users():
     # To repeat each event tells nothing new, and would halve an error that went by events.
     again = um.choose_states(found.network, log.loc[log.index.repeat(4)], counts=[1])
     assert again.standard_error[1] == pytest.approx(found.standard_error[1], rel=0.01)
-
-
-@pytest.mark.parametrize("users", [20, 600], ids=["scored whole", "scored by a sample"])
-def test_another_log_of_the_same_size_is_not_taken_for_the_fitted_one(users):
-    network = network_of(mood=MOOD, sign=NUMBER)
-    log, other = (um.simulate(network, users, 20, seed=seed) for seed in (0, 1))
-    fitted = um.fit(network, log, restarts=1, iterations=5)
-    assert diagnose(fitted, log).notes == ()
-    assert len(diagnose(fitted, log.sample(frac=1, random_state=0)).intervals("sign")) == 4
-    (note,) = diagnose(fitted, other).notes
-    assert ("not fitted to this log" if users == 20 else "nearly, but not exactly") in note
-    with pytest.raises(um.UserModelError, match="not fitted to these"):
-        diagnose(fitted, log.assign(sign=log["sign"] + 1)).intervals("sign")

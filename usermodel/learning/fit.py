@@ -36,6 +36,7 @@ from usermodel.learning.em import Effort, Learner
 from usermodel.learning.latent import outliers
 from usermodel.learning.latent.restarts import best_fit, explores
 from usermodel.learning.live_likelihood import with_live_likelihood
+from usermodel.learning.log_digest import digest_of, joined, with_digest
 from usermodel.learning.priors import Priors
 from usermodel.learning.survey import Survey
 from usermodel.learning.terms.preparation import bytes_an_event, has_terms, prepared
@@ -162,14 +163,14 @@ def fit(
 
             def run(sample: Evidence, whole: Evidence | OnDisk) -> _Fit:
                 own = priors
+                over_log = whole.map if isinstance(whole, OnDisk) else lambda work: [work(whole)]
                 if has_terms(start):
-                    over_log = (
-                        whole.map if isinstance(whole, OnDisk) else lambda work: [work(whole)]
-                    )
                     own = Priors(start, evidence, forget, prepared(start, sample, over_log, forget))
                 learner = Learner(own, whole, effort)
                 with Progress("Fitting") as advance:
-                    return _Fit(best_fit(learner, sample, restarts, seed, advance), learner, sample)
+                    best = best_fit(learner, sample, restarts, seed, advance)
+                digest = joined(over_log(partial(digest_of, network=start)))
+                return _Fit(with_digest(best, digest), learner, sample)
 
             def in_memory(counted: Evidence, rows: np.ndarray) -> _Fit:
                 counted = censor(priors.start, reader, counted, rows)

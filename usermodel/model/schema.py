@@ -196,6 +196,7 @@ class TrainingKeys(Keys):
     agreement: dict[Name, Amount] = Field(default_factory=dict)
     collapsed: NameList = ()
     log_likelihood: Finite | None = None
+    digest: Annotated[int, Field(ge=0)] | None = None
 
 
 Weight = Annotated[Finite, Field(ge=-1000, le=1000)]

@@ -16,7 +16,8 @@ class Training:
     not known goals. `agreement` gives, for each, the share of events on which the other restarts
     chose the same cluster as the best one. `collapsed` names the cues that have a state with no
     spread, because all its values are equal. `log_likelihood` is the mean over some of the
-    log's events as a live host would see them, without labels.
+    log's events as a live host would see them, without labels. `digest` is a checksum of the coded
+    log, by which `diagnose` knows it again.
     """
 
     events: int
@@ -27,6 +28,7 @@ class Training:
     agreement: Mapping[str, float]
     collapsed: tuple[str, ...] = ()
     log_likelihood: float | None = None
+    digest: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "agreement", FrozenDict(self.agreement))

@@ -30,6 +30,7 @@ from usermodel.learning.adaptation.published_methods import METHODS
 from usermodel.learning.adaptation.tunable_leaves import Tuning, scope_of
 from usermodel.learning.censoring import Censor, end_of
 from usermodel.learning.em import Effort, Learner
+from usermodel.learning.log_digest import NO_LOG, with_digest
 from usermodel.learning.priors import Priors
 from usermodel.model.kinds import KINDS
 from usermodel.model.network import Network, check_network
@@ -134,7 +135,7 @@ def adapt(
         if report.kept_general:
             return replace(network, adaptation=report)
         tuned = periods.restored(tuned, local)
-        return replace(tuned, adaptation=report, recipe=tuned.recipe.spent())
+        return replace(with_digest(tuned, NO_LOG), adaptation=report, recipe=tuned.recipe.spent())
 
     evidence = usually if local is network else encode(local, reader)
     return on_possible(tune, local, reader, evidence, on_impossible)[0]

@@ -18,11 +18,11 @@ from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Room, open_dataset
 from usermodel.events.skipped_events import on_counted
 from usermodel.learning.censoring import Censor, end_of
+from usermodel.learning.log_digest import digest_of
 from usermodel.model.network import Network, check_network
 from usermodel.model.parameter_count import count_parameters
 from usermodel.offline.diagnostics.durations import durations_of
 from usermodel.offline.diagnostics.intervals import Intervals
-from usermodel.offline.diagnostics.own_log import Likeness, likeness
 from usermodel.offline.diagnostics.paths import path_log_probabilities
 from usermodel.offline.diagnostics.presence import hidden_in, presence
 
@@ -108,11 +108,12 @@ class Diagnosis:
         return self._censor(self.network, self._reader, self._evidence, self._rows)
 
     @cached_property
-    def _likeness(self) -> Likeness:
-        """To the log that the network was fitted to."""
-        if not (self.network.training and self.network.training.events == self.events):
-            return "other"
-        return likeness(self.network, self._censored, self._censor.threads)
+    def _is_own_log(self) -> bool:
+        """Whether the network was fitted to it. One that has no digest goes by the size alone."""
+        training = self.network.training
+        if not (training and training.events == self.events):
+            return False
+        return training.digest is None or training.digest == digest_of(self._evidence, self.network)
 
     def _notes(self, faults: str) -> Iterator[str]:
         if faults:
@@ -120,13 +121,8 @@ class Diagnosis:
                 f"The score is no true likelihood, so there is no AIC or BIC: {faults}. "
                 "Compare models on held-out users, with `evaluate`."
             )
-        elif self._likeness == "other":
+        elif not self._is_own_log:
             yield "The network was not fitted to this log, which AIC and BIC assume."
-        if self._likeness == "alike":
-            yield (
-                "This log scores nearly, but not exactly, as the one that `fit` had. AIC, BIC and "
-                "intervals assume that it is that log, read in another order."
-            )
         if not faults and any(v.effects or v.mixture for v in self.network.variables.values()):
             yield "Effects and mixtures are shrunk, yet count in full, so AIC and BIC are harsh."
         if self.network.approximate:
@@ -241,7 +237,7 @@ class Diagnosis:
         name = self.network[name].name
         if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise UserModelError(f"level is a share between 0 and 1, such as 0.95, not {level}.")
-        if self._likeness == "other":
+        if not self._is_own_log:
             raise UserModelError(
                 "Intervals say how far a fit may be from the truth, and the network was not fitted "
                 f"to these {self.events:,} events. Give `diagnose` the log and the `hide` that "
