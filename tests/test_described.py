@@ -181,12 +181,13 @@ def test_a_catch_all_takes_text_that_fits_no_goal(request, with_encoder):
     assert guesses(network, [texts[0] for texts in LATER.values()]) == list(LATER)
 
 
-def test_a_catch_all_takes_no_part_of_a_goal(folder):
-    log = dialogues(60)
-    assert (
-        um.evaluate(um.fit(described(MODEL, otherwise="other"), log, hide="goal"), log).accuracy
-        == 1
-    )
+@pytest.mark.parametrize("users", [15, 30, 60, 120])
+@pytest.mark.parametrize("with_encoder", [False, True])
+def test_a_catch_all_takes_no_part_of_a_goal(request, with_encoder, users):
+    encoder = request.getfixturevalue("folder") if with_encoder else "none"
+    log = dialogues(users)
+    network = um.fit(described(encoder, otherwise="other"), log, hide="goal")
+    assert um.evaluate(network, log).accuracy == 1
 
 
 def test_one_goal_and_a_catch_all():

@@ -67,7 +67,9 @@ def name_in_words(name: str) -> str:
     return joined(words_in(spaced(name)))
 
 
-def check_learnable(name: str, described: Descriptions, known: Collection[str]) -> None:
+def check_learnable(
+    name: str, described: Mapping[str, Collection[str]], known: Collection[str]
+) -> None:
     """Refuse states with only a code such as `G1` for a name, unless labels make them `known`."""
     bare = [state for state, texts in described.items() if not (texts or state in known)]
     if codes := [state for state in bare if _CODE.fullmatch(name_in_words(state))]:

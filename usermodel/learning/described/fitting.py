@@ -17,9 +17,14 @@ from usermodel.events.values import LogWarning
 from usermodel.learning import weights
 from usermodel.learning.censoring import Censor
 from usermodel.learning.corpus import possible
-from usermodel.learning.described.self_training import Scored, self_trained
+from usermodel.learning.described.self_training import (
+    Guesser,
+    Scored,
+    by_other_events,
+    by_other_texts,
+)
 from usermodel.learning.described.texts import TextCue
-from usermodel.learning.described.trust import USUAL_TRUST, USUAL_WEIGHT, trusted
+from usermodel.learning.described.trust import trusted
 from usermodel.learning.folds import folds_of
 from usermodel.learning.priors import Priors, faded
 from usermodel.learning.survey import spellings
@@ -32,6 +37,8 @@ from usermodel.progress import Progress
 MOST_EVENTS = 200_000  # that the texts are learnt from, besides as many labelled ones
 _MOST_SCORES = 16e6  # events times states
 _IMAGINED = 5.0  # events in each described state, before the log's
+_LONE_RUN = 1.3  # events in a life of the variable, below which its texts stand alone
+_DOUBT = 5.0  # and further ones, spread evenly, for each unlabelled life of an unchanging state
 _CAUTIOUS = 0.3  # the `auto` weight of the variable's other cues, until labels say more
 
 
@@ -62,6 +69,7 @@ def _learn(
     _report_strangers(variable, reader)
     lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
     run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
+    changing = run > _LONE_RUN and not variable.unchanging
     cues = [
         TextCue(
             faded(network[text], 1 - forget),
@@ -70,6 +78,7 @@ def _learn(
             whole.values[text],
             events,
             run,
+            changing,
             _encoder(network[text]),
             threads,
         )
@@ -77,24 +86,30 @@ def _learn(
     ]
     if all((cue.rows < 0).all() for cue in cues) and not all(v.variable.meaning for v in cues):
         raise LogError(f"{reader.log.name} has no words in {listing(texts)} to learn from.")
-    anchored = [cue.anchored(labels) for cue in cues]
-    described = [cue.described_scores(each) for cue, each in zip(cues, anchored, strict=True)]
     sample = Scored(evidence, {cue.variable.name: cue.rows for cue in cues}, variable.size)
     with Progress("Learning the texts") as advance:
-        moving, guesses = self_trained(
-            priors, start, name, sample, cues, described, threads, advance
-        )
-    found = trusted(moving, name, sample, cues, guesses, threads)
-    weight, trust = found or (USUAL_WEIGHT, USUAL_TRUST)
+        guesser = Guesser(priors, start, name, sample, _described(cues, labels), threads)
+        if changing and not (changing := guesser.has_company()):
+            for cue in cues:
+                cue.stand_alone()
+        guess = by_other_events if changing else by_other_texts
+        guesses = guess(guesser, cues, _described(cues, labels), advance)
+    found = trusted(guesser.network, name, sample, cues, guesses, threads)
     learnt = []
-    for cue, each in zip(cues, anchored, strict=True):
-        own = cue.fitted(each, cue.learn(guesses), trust)
+    for cue in cues:
+        trust = found or cue.recipe.trust
+        own = cue.fitted(cue.anchored(labels), cue.learn(guesses, guesser.labelled), trust)
         if own.weight is None or (found and "weight" in own.auto):
-            own = replace(own, weight=weight)
+            own = replace(own, weight=trust.weight)
         learnt.append(replace(own, fixed=("table",), auto=()))
     others = [v for v in network.variables.values() if name in v.parents and v.name not in texts]
-    learnt += [_evenly_started(variable, network)]
+    doubted = 0 if changing else np.count_nonzero(~whole.present(variable)) / run
+    learnt += [_evenly_started(variable, network, doubted)]
     return learnt + [replace(each, weight=_CAUTIOUS) for each in others if each.weight is None]
+
+
+def _described(cues: list[TextCue], labels: np.ndarray) -> list[np.ndarray]:
+    return [cue.described_scores(cue.anchored(labels)) for cue in cues]
 
 
 def _simply_kept(variable: Variable) -> Variable:
@@ -108,13 +123,17 @@ def _simply_kept(variable: Variable) -> Variable:
     return replace(variable, previous=(), transition=None, keep=None, auto=auto, counts=counts)
 
 
-def _evenly_started(variable: Variable, network: Network) -> Variable:
-    """Shares that come from a few guesses would overrule the descriptions."""
+def _evenly_started(variable: Variable, network: Network, doubted: float) -> Variable:
+    """Shares that come from a few guesses would overrule the descriptions.
+
+    Those from the `doubted` lives, which have no label, would repeat the guesses' errors.
+    """
     unwritten = variable.table is None and variable.strength is None and variable.describe
     if not (unwritten and variable.parts and network.copy_keys.isdisjoint(variable.parents)):
         return variable
     rows = network.shape(variable.parents)
     worth = np.full(rows, _IMAGINED * variable.size / np.sqrt(np.prod(rows)))
+    worth += _DOUBT * doubted / np.prod(rows)
     table = np.full((*rows, variable.size), 1 / variable.size)
     return replace(variable, table=table, counts={"table": worth})
 

@@ -1,8 +1,8 @@
 """Guessing each event's state from the descriptions, and learning from those guesses in turn.
 
 Plain EM would drift from the described goals to whatever best explains the words, such as the
-stages of a dialogue. So the descriptions keep their say in every round, and a text learns from
-what the other events of its goal say of it, not from its own earlier guess.
+stages of a dialogue. So the descriptions keep their say in every round, and a text never learns
+from its own earlier guess.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,14 +12,18 @@ import numpy as np
 from scipy.special import softmax
 
 from usermodel.engine import Beliefs, Evidence, Marginals
+from usermodel.learning.described.left_out import log
 from usermodel.learning.described.texts import Learnt, TextCue
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
+from usermodel.model.descriptions import catch_all_of
 from usermodel.model.network import Network
 from usermodel.model.text import ScoredTexts
 
 ROUNDS = 15
-_LONE_ROUNDS = 4  # where texts have only their own guesses to learn from, and soon drift
+_FEW_ROUNDS = 4  # where guesses have little to bear them out, and soon drift
+_LITTLE = 0.1  # how far other events must speak for an event, on average, to be its company
+_STRAY = 0.6  # of a guess, is what the catch-all's counts, or it would adopt part of some goal
 _FEW = 15  # events for each state, at which such guesses count half
 _EVENING = 0.65
 _STEPS = 20  # of EM on how long the variable lasts
@@ -67,42 +71,112 @@ class Scored:
         return Scored(self.evidence[events], rows, self._states), used
 
 
-def self_trained(
-    priors: Priors,
-    start: Network,
-    name: str,
-    sample: Scored,
+class Guesser:
+    """Smooths a sample again and again, under new scores of its texts."""
+
+    def __init__(
+        self,
+        priors: Priors,
+        start: Network,
+        name: str,
+        sample: Scored,
+        described: Sequence[np.ndarray],
+        threads: int | None,
+    ) -> None:
+        evidence = sample.evidence
+        sample.set(described)
+        self.network = _moving(priors, start, name, evidence, threads)
+        self.sample, self.labelled = sample, evidence.present(start[name])
+        self._priors, self._name, self._described = priors, name, described
+        self._shares = Learner(priors.only(name, ["table"]), evidence, Effort(1, 0.0, threads))
+        self._smoother = Marginals(self.network, evidence, "smooth", [name], threads)
+
+    def posterior(self, scores: Sequence[np.ndarray], learn_shares: bool = True) -> np.ndarray:
+        found = np.empty((len(self.labelled), self.network[self._name].size))
+
+        def keep(beliefs: Beliefs) -> None:
+            found[beliefs.rows] = beliefs.probabilities[0]
+
+        self.sample.set(scores)
+        if learn_shares:
+            self.network = _evened(self._shares.run(self.network).network, self._priors, self._name)
+        self._smoother.visit(self.network, keep, again=True)
+        return found
+
+    def has_company(self) -> bool:
+        """Whether other events say anything of the unlabelled ones, by the descriptions."""
+        own = self.sample.by_event(self.network, self._described)
+        informed = _informed(self.posterior(self._described, learn_shares=False), own)
+        return bool(self.labelled.all() or informed[~self.labelled].mean() > _LITTLE)
+
+
+def by_other_events(
+    guesser: Guesser,
     cues: Sequence[TextCue],
     described: Sequence[np.ndarray],
-    threads: int | None,
     advance: Callable[[float], None],
-) -> tuple[Network, np.ndarray]:
-    """The network with how the variable moves, and each event's share (event, state) in each."""
-    evidence, size = sample.evidence, start[name].size
-    sample.set(described)
-    network = _moving(priors, start, name, evidence, threads)
-    shares = Learner(priors.only(name, ["table"]), evidence, Effort(1, 0.0, threads))
-    smoother = Marginals(network, evidence, "smooth", [name], threads)
-    posterior, labelled = np.empty((len(evidence), size)), evidence.present(start[name])
+) -> np.ndarray:
+    """Each event's share (event, state) in each state, by what the events around it say.
+
+    This is for a state that changes, where small talk would otherwise stick to some one state.
+    """
+    sample, labelled = guesser.sample, guesser.labelled
     learnt: list[np.ndarray] = [np.zeros_like(each) for each in described]
-    anchored = sample.by_event(network, described)
-
-    def keep(beliefs: Beliefs) -> None:
-        posterior[beliefs.rows] = beliefs.probabilities[0]
-
+    anchored = sample.by_event(guesser.network, described)
     for turn in range(1 if labelled.all() else ROUNDS):
-        sample.set([one + other for one, other in zip(described, learnt, strict=True)])
-        network = _evened(shares.run(network).network, priors, name)
-        smoother.visit(network, keep, again=True)
-        own = sample.by_event(network, learnt)
-        guesses, informed = _cavity(posterior, own, own + anchored)
-        guesses *= informed + (1 - informed) * len(evidence) / (len(evidence) + _FEW * size)
+        posterior = guesser.posterior([*map(np.add, described, learnt)])
+        own = sample.by_event(guesser.network, learnt)
+        informed = _informed(posterior, own + anchored)
+        guesses = softmax(log(posterior) - informed * own, axis=1) * (posterior > 0)
+        guesses *= informed + (1 - informed) * _credit(*posterior.shape)
         guesses[labelled] = posterior[labelled]
-        learnt = [_learnt_scores(cue, cue.learn(guesses)) for cue in cues]
+        learnt = [_learnt_scores(cue, cue.learn(guesses, labelled)) for cue in cues]
         advance(1 / ROUNDS)
-        if turn + 1 >= _LONE_ROUNDS and informed.mean() < 0.3:
+        if turn + 1 >= _FEW_ROUNDS and informed.mean() < 0.3:
             break
-    return network, guesses
+    return guesses
+
+
+def by_other_texts(
+    guesser: Guesser,
+    cues: Sequence[TextCue],
+    described: Sequence[np.ndarray],
+    advance: Callable[[float], None],
+) -> np.ndarray:
+    """The same, with each text scored by what the other texts teach, and by its neighbours.
+
+    Unless other events bear it out, a repeated text is no likelier to have been guessed rightly,
+    so it counts once.
+    """
+    labelled, scores = guesser.labelled, list(described)
+    _, texts, counts = np.unique(
+        [cue.rows for cue in cues], axis=1, return_inverse=True, return_counts=True
+    )
+    repeats, credit = counts[texts.ravel(), None], _credit(len(counts), cues[0].parent.size)
+    for turn in range(_FEW_ROUNDS):
+        scores = [
+            cue.recipe.sharpness * cue.with_neighbours(each)
+            for cue, each in zip(cues, scores, strict=True)
+        ]
+        posterior = guesser.posterior(scores, learn_shares=False)
+        informed = _informed(posterior, guesser.sample.by_event(guesser.network, scores))
+        informed[labelled] = 1
+        if (catch_all := catch_all_of(cues[0].parent)) is not None:
+            posterior[~labelled, catch_all] *= _STRAY
+        alone = (1 - informed) * credit / repeats
+        guesses = posterior * (informed + alone)
+        advance(1 / _FEW_ROUNDS)
+        if turn + 1 == _FEW_ROUNDS or labelled.all():
+            break
+        own = posterior * (informed / repeats + alone)
+        left_out = [cue.left_out_scores(guesses, labelled, own) for cue in cues]
+        scores = [*map(np.add, described, left_out)]
+    return guesses
+
+
+def _credit(texts: int, states: int) -> float:
+    """What a guess counts for that nothing else bears out."""
+    return texts / (texts + _FEW * states)
 
 
 def _learnt_scores(cue: TextCue, learnt: Learnt) -> np.ndarray:
@@ -129,14 +203,7 @@ def _evened(network: Network, priors: Priors, name: str) -> Network:
     return network.with_variables([replace(variable, table=roots / roots.sum(-1, keepdims=True))])
 
 
-def _cavity(
-    posterior: np.ndarray, learnt: np.ndarray, own: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior without an event's own learnt scores, as far as other events speak for it.
-
-    How far that is, from 0 to 1, comes second.
-    """
-    logs = np.log(np.maximum(posterior, 1e-300))
-    context = softmax(logs - own, axis=1)
-    informed = np.minimum(abs(context - context.mean(axis=0)).sum(axis=1, keepdims=True), 1)
-    return softmax(logs - informed * learnt, axis=1) * (posterior > 0), informed
+def _informed(posterior: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """How far (event, 1) other events speak for each, from 0 to 1, given its `own` scores."""
+    context = softmax(log(posterior) - own, axis=1)
+    return np.minimum(abs(context - context.mean(axis=0)).sum(axis=1, keepdims=True), 1)

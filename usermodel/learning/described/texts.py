@@ -11,6 +11,9 @@ from usermodel.events.columns.text_scores import keywords_in
 from usermodel.events.columns.tokens import Tokens
 from usermodel.events.encoders.encoder import Encoder, unit
 from usermodel.events.encoders.scoring import is_same
+from usermodel.learning.described.left_out import discriminant_scores, log, token_scores
+from usermodel.learning.described.neighbours import neighbours
+from usermodel.learning.described.recipes import Trust, recipe_for
 from usermodel.learning.described.wording import Wording
 from usermodel.model.descriptions import catch_all_of
 from usermodel.model.kinds import KINDS
@@ -19,23 +22,8 @@ from usermodel.model.meaning import Meaning, nearness
 from usermodel.model.text import Texts
 from usermodel.model.variable import Variable
 
-# Scores are on the scale of a token's log-likelihood, as the cue's weight applies to them all.
-_KEYWORD, _KEYWORD_ALONE = 10.0, 13.0  # of a rare keyword, with an encoder and without
-_ANCHOR = 40.0  # of a cosine
-_LINEAR, _STEADY_LINEAR = 1 / 3, 0.5
-_SMOOTHING = 0.3  # imagined occurrences, in each state, of a token of the mean frequency
-_STEADY_SMOOTHING, _STEADY_ANCHOR = 0.7, 0.6
-_ENOUGH_LABELS = 5  # for each state, which halve a steady one's anchor
-_EXAMPLE = 0.5  # of a description, is what a labelled text counts in an anchor, if it is alone
 _LONG_RUN = 10  # events
-_CATCH_ALL = 0.3  # of the usual score of the best description, is the catch-all's score
-
-
-class Trust(NamedTuple):
-    """Factors on the scores of the descriptions, and on those of the linear discriminant."""
-
-    described: float = 1.0
-    linear: float = 1.0
+_NEIGHBOURS = 10
 
 
 class Learnt(NamedTuple):
@@ -55,17 +43,15 @@ class TextCue:
         coded: Texts,
         events: np.ndarray,
         run: float,
+        changing: bool,
         encoder: Encoder | None,
         threads: int | None,
     ) -> None:
         """`tokens` and `coded` are of the whole log, and `events` are the sample's rows of it.
 
-        `run` is the usual count of events in a life of the parent.
+        `run` is the usual count of events in a life of the parent, which may be `changing` in it.
         """
-        self._run = min(run, _LONG_RUN)
-        # Where one state holds for many texts, an anchor's bias adds up over them, and rare tokens
-        # learn a session's guess by heart. So both count for less.
-        self._steady = parent.unchanging and run > 2
+        self._run, self.recipe = min(run, _LONG_RUN), recipe_for(changing, run, bool(encoder))
         self.variable, self.parent, self.encoder = variable, parent, encoder
         rows = tokens.worded()[events]
         worded = np.flatnonzero(rows >= 0)
@@ -94,12 +80,15 @@ class TextCue:
             self._directions = wording.directions(encoder, self._centre, threads)
             near = encoder.embed(self._keywords.words, threads) @ unit(self._directions).T
         self._keyword_scores = wording.keyword_scores(self._uses @ self._matches, len(worded), near)
-        self._keyword_scores *= _KEYWORD if encoder else _KEYWORD_ALONE
 
         self._earlier = variable.meaning if self._goes_on_from(variable.meaning) else None
         before = self._earlier.events if self._earlier else 0.0
         self._share = len(worded) / max(len(worded) + before, 1)  # of this log, in all so far
         self._earlier_scores = (1 - self._share) * self._scores(self._earlier) if before else 0.0
+
+    def stand_alone(self) -> None:
+        """Take it that no event says much of another's state."""
+        self._run, self.recipe = 1.0, recipe_for(False, 1.0, bool(self.encoder))
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         return (self._uses / max(self._uses.sum(), 1)).astype(values.dtype) @ values
@@ -123,35 +112,36 @@ class TextCue:
 
     def anchored(self, labels: np.ndarray) -> Meaning:
         """What the descriptions and the labelled texts say, before anything is learnt."""
-        size, anchors = self.parent.size, self._directions.copy()
+        size, anchors, recipe = self.parent.size, self._directions.copy(), self.recipe
         known = np.flatnonzero((labels >= 0) & (self.rows >= 0))
         examples = csr_array(
             (np.ones(len(known), "f4"), (labels[known], self.rows[known])), (size, len(self._uses))
         )
-        anchors += _EXAMPLE / self._run * (examples @ unit(self._embeddings - self._centre))
+        anchors += recipe.example / self._run * (examples @ unit(self._embeddings - self._centre))
         anchors = unit(anchors)
         cosines = self._embeddings @ anchors.T.astype("f4")
-        scales = _ANCHOR * self._evenness(cosines) * anchors.any(axis=1)
-        if self._steady and self.parent.describe:
-            scales *= _STEADY_ANCHOR / (1 + min(len(known) / size / _ENOUGH_LABELS, 2))
-        base, intercepts = np.zeros((2, size))
+        factors = self._evenness(cosines) * anchors.any(axis=1)
+        keyword_scores, scales = recipe.keyword * self._keyword_scores, recipe.nearness * factors
+        slopes = recipe.alignment * factors[:, None] * anchors
+        base, intercepts = np.zeros(size), -slopes @ self._centre
         if (catch_all := catch_all_of(self.parent)) is not None:
-            parts = self._matches @ self._keyword_scores, scales * nearness(cosines)
+            embedded = scales * nearness(cosines) + recipe.alignment * factors * cosines
+            parts = self._matches @ keyword_scores, embedded + intercepts
             best = np.add(*parts).argmax(axis=1)[:, None]
             of_best = [np.take_along_axis(each, best, 1)[:, 0] for each in parts]
             # A text that stands alone is measured against those that do fit some description.
             fit = np.add(*of_best) / max(float(self._mean(np.add(*of_best))), 1e-9)
             counts = 1 + (fit - 1) / self._run**2
-            base[catch_all], intercepts[catch_all] = (
-                _CATCH_ALL * self._mean(each * counts) for each in of_best
-            )
+            usual = [recipe.catch_all * self._mean(each * counts) for each in of_best]
+            base[catch_all] += usual[0]
+            intercepts[catch_all] += usual[1]
         return Meaning(
             self._keywords.words,
-            self._keyword_scores,
+            keyword_scores,
             base,
             anchors,
             scales,
-            np.zeros_like(anchors),
+            slopes,
             intercepts,
             self.encoder.probe if self.encoder else np.zeros(0),
             float(self._uses.sum()),
@@ -165,26 +155,66 @@ class TextCue:
         usual, count = variances.mean(), self._uses.sum()
         return (usual * (count + 50) / (variances * count + usual * 50)) ** 0.25
 
-    @cached_property
     def _word_prior(self) -> Prior:
         variable, size = self.variable, self.parent.size
         if variable.table is not None or variable.strength is not None or not variable.vocabulary:
             return KINDS["words"].prior(variable, "table", (size,), None)
         frequencies = self._uses @ self._tokens + 1.0  # so that rare states lean to no token
-        worth = (_STEADY_SMOOTHING if self._steady else _SMOOTHING) * len(frequencies)
+        worth = self.recipe.smoothing * len(frequencies)
         return Prior(np.tile(frequencies / frequencies.sum(), (size, 1)), np.full(size, worth))
 
-    def learn(self, posterior: np.ndarray) -> Learnt:
+    def learn(self, posterior: np.ndarray, labelled: np.ndarray) -> Learnt:
         """The tokens' table and the linear discriminant, from each event's share in each state."""
-        by_text, prior = self._owners @ posterior, self._word_prior
+        by_text, prior = self._owners @ posterior, self._word_prior()
         if "table" in self.variable.fixed:
             words = Prior(np.asarray(self.variable.table), prior.worth)
         else:
-            words = KINDS["words"].update((self._tokens.T @ by_text).T, prior.table, prior)
+            counts = self._tokens.T @ self._for_tokens(posterior, labelled)
+            words = KINDS["words"].update(counts.T, prior.table, prior)
         sizes = by_text.sum(axis=0)[:, None]
-        means = (by_text.T.astype("f4") @ self._embeddings - sizes * self._centre) / (sizes + 2)
-        slopes = (_STEADY_LINEAR if self._steady else _LINEAR) * means @ self._precision
+        means = by_text.T.astype("f4") @ self._embeddings - sizes * self._centre
+        means /= sizes + self.recipe.imagined
+        slopes = self.recipe.discriminant * means @ self._precision
         return Learnt(words, slopes, -(slopes * (self._centre + means / 2)).sum(axis=1))
+
+    def _for_tokens(self, posterior: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+        return self._owners @ (posterior * np.where(labelled, 1, self.recipe.guess)[:, None])
+
+    def left_out_scores(
+        self, posterior: np.ndarray, labelled: np.ndarray, own: np.ndarray
+    ) -> np.ndarray:
+        """Each text's scores, as learnt without its events' `own` part of the `posterior`."""
+        learnt = self.learn(posterior, labelled)
+        norms = -2 * self._share * (learnt.intercepts + learnt.slopes @ self._centre)
+        scores = discriminant_scores(
+            self.linear_scores(learnt) + norms / 2,
+            norms,
+            self._share * self.recipe.discriminant * self._leverages,
+            (self._owners @ posterior).sum(axis=0) + self.recipe.imagined,
+            self._owners @ own,
+        )
+        if "table" in self.variable.fixed:
+            return scores + self.word_scores(learnt)
+        counts = np.ascontiguousarray(learnt.words.table.T * learnt.words.worth)
+        seen = self._tokens.T @ self._for_tokens(posterior, labelled).sum(axis=1)
+        scores += token_scores(self._tokens, counts, seen, self._for_tokens(own, labelled))
+        return scores + self._earlier_scores
+
+    @cached_property
+    def _leverages(self) -> np.ndarray:
+        centred = self._embeddings - self._centre
+        return np.einsum("ij,ij->i", centred @ self._precision.astype("f4"), centred)
+
+    @cached_property
+    def _neighbours(self) -> csr_array | None:
+        count = min(_NEIGHBOURS, len(self._uses) // self.parent.size // 2, len(self._uses) - 1)
+        if not self.encoder or count < 2:
+            return None
+        return neighbours(self._embeddings - self._centre, count)
+
+    def with_neighbours(self, scores: np.ndarray) -> np.ndarray:
+        """Halfway from each text's scores to the mean of its nearest texts'."""
+        return scores if self._neighbours is None else (scores + self._neighbours @ scores) / 2
 
     def _scores(self, meaning: Any) -> np.ndarray:
         scores = self._matches @ meaning.keyword_scores + meaning.base
@@ -195,9 +225,7 @@ class TextCue:
 
     def word_scores(self, learnt: Learnt) -> np.ndarray:
         """With all that earlier fits say, which like the words has no factor of its own."""
-        return (
-            self._tokens @ np.log(np.maximum(learnt.words.table.T, 1e-300)) + self._earlier_scores
-        )
+        return self._tokens @ log(learnt.words.table.T) + self._earlier_scores
 
     def linear_scores(self, learnt: Learnt) -> np.ndarray:
         return self._share * (self._embeddings @ learnt.slopes.T.astype("f4") + learnt.intercepts)
@@ -209,7 +237,7 @@ class TextCue:
             "base": trust.described * anchored.base,
             "anchors": anchored.anchors,
             "scales": trust.described * anchored.scales,
-            "slopes": trust.linear * learnt.slopes,
+            "slopes": trust.described * anchored.slopes + trust.linear * learnt.slopes,
             "intercepts": trust.described * anchored.intercepts + trust.linear * learnt.intercepts,
         }
         if earlier := self._earlier:

@@ -6,12 +6,12 @@ import numpy as np
 
 from usermodel.engine import lifetimes
 from usermodel.learning import weights
+from usermodel.learning.described.recipes import Trust
 from usermodel.learning.described.self_training import Scored
-from usermodel.learning.described.texts import TextCue, Trust
+from usermodel.learning.described.texts import TextCue
 from usermodel.learning.folds import folds_of
 from usermodel.model.network import Network
 
-USUAL_WEIGHT, USUAL_TRUST = 0.25, Trust(0.7, 1.8)
 _LEAST_LABELS = 20
 _MOST_EVENTS = 20_000  # that are scored
 _STRETCH = 50  # events of a long life that are scored together
@@ -25,8 +25,8 @@ def trusted(
     cues: Sequence[TextCue],
     guesses: np.ndarray,
     threads: int | None,
-) -> tuple[float, Trust] | None:
-    """The cues' weight and trust, or None if the labels are too few to say."""
+) -> Trust | None:
+    """The trust in the cues, or None if the labels are too few to say."""
     from scipy.optimize import minimize
 
     evidence = sample.evidence
@@ -40,7 +40,7 @@ def trusted(
         if not (labels[held := np.flatnonzero(out & scored)] >= 0).any():
             continue
         for cue in cues:
-            learnt = cue.learn(guesses * ~out[:, None])
+            learnt = cue.learn(guesses * ~out[:, None], labels >= 0)
             described = cue.described_scores(cue.anchored(np.where(out, -1, labels)))
             whole.append((cue.word_scores(learnt), described, cue.linear_scores(learnt)))
         own, texts = sample.part(held)
@@ -49,7 +49,7 @@ def trusted(
         ]
         loss = weights.label_loss(network, own.evidence, {name: labels[held]}, threads)
         trials.append((own, parts, loss))
-    usual = np.log([USUAL_WEIGHT, *USUAL_TRUST])
+    usual = np.log(cues[0].recipe.trust)
     names = [cue.variable.name for cue in cues if "weight" in cue.variable.auto]
 
     def total(logs: np.ndarray) -> float:
@@ -63,8 +63,7 @@ def trusted(
     options["initial_simplex"] = np.vstack([usual, usual - 0.7 * np.eye(3)])  # type: ignore[assignment]
     bounds = [np.log(weights.RANGE), *[np.log([0.01, 20])] * 2]
     found = minimize(total, usual, method="Nelder-Mead", bounds=bounds, options=options)
-    weight, *trust = (float(f"{each:.3g}") for each in np.exp(found.x))
-    return weight, Trust(*trust)
+    return Trust(*(float(f"{each:.3g}") for each in np.exp(found.x)))
 
 
 def _with_labels(network: Network, name: str, sample: Scored) -> np.ndarray:
