@@ -6,12 +6,17 @@ It downloads the encoder, of 90 MB.
 
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 from real_logs import dialogue_log
+from sklearn.linear_model import LogisticRegression
 
 import usermodel as um
+from usermodel.events.encoders.encoder import opened
+from usermodel.events.encoders.finding import find
+from usermodel.model.descriptions import name_in_words
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 # The log, the goal's `keep`, and the least accuracy with no labels.
@@ -19,8 +24,8 @@ TARGETS = [("star", 1.0, 0.82), ("sgd", 0.85, 0.65)]
 DRAWS = 3  # of the labelled turns
 
 
-def network_for(goals, keep, encoder):
-    goal = {"role": "goal", "lasts": "session", "keep": keep, "describe": goals}
+def network_for(goals, encoder, **memory):
+    goal = {"role": "goal", "describe": goals} | memory
     text = {"role": "cue", "kind": "words", "parents": ["goal"], "encoder": encoder}
     return um.Network.from_dict({"variables": {"goal": goal, "text": text}})
 
@@ -34,11 +39,16 @@ def timed(call, *given, **options):
     return call(*given, **options), time.perf_counter() - start
 
 
+def split(log):
+    return sorted(log["goal"].unique()), log[log["user"] % 5 != 0], log[log["user"] % 5 == 0]
+
+
 def curve(name, keep, least):
-    log = dialogue_log(Path(sys.argv[1]), name)
-    train, test = log[log["user"] % 5 != 0], log[log["user"] % 5 == 0]
-    goals, unlabelled = sorted(log["goal"].unique()), labelled(train, [])
-    encoded, light = (network_for(goals, keep, each) for each in (ENCODER, "none"))
+    goals, train, test = split(dialogue_log(Path(sys.argv[1]), name))
+    unlabelled = labelled(train, [])
+    encoded, light = (
+        network_for(goals, each, lasts="session", keep=keep) for each in (ENCODER, "none")
+    )
     um.fetch_encoders(encoded)
     first, seconds = timed(um.fit, encoded, unlabelled)
     print(f"{name}: {len(train):,} turns fitted in {seconds:.0f} s;", end=" ")
@@ -75,6 +85,43 @@ def curve(name, keep, least):
     return met
 
 
+def single_questions():
+    """SGD's turns that state an intent, beside logistic regression on the same embeddings."""
+    log = dialogue_log(Path(sys.argv[1]), "sgd").query("action == 'INFORM_INTENT'")
+    goals, train, test = split(log[["user", "text", "goal"]])
+    embed, names = opened(find(ENCODER)).embed, [name_in_words(goal) for goal in goals]
+    networks, unlabelled = [network_for(goals, e) for e in (ENCODER, "none")], labelled(train, [])
+    embed(list(train["text"]))
+    first, seconds = timed(um.fit, networks[0], unlabelled)
+    print(f"single questions: {len(train):,} fitted in {seconds:.1f} s, once they are encoded")
+    print("  accuracy with the encoder | with none | of logistic regression")
+
+    def scores(rows):
+        known = train.loc[rows]
+        peer = LogisticRegression(C=100, max_iter=1000)
+        peer.fit(embed([*names, *known["text"]]), [*goals, *known["goal"]])
+        ours = [um.evaluate(um.fit(each, labelled(train, rows)), test) for each in networks]
+        return [each.accuracy for each in ours] + [peer.score(embed([*test["text"]]), test["goal"])]
+
+    def show(title, draws):
+        found = np.mean([scores(rows) for rows in draws], axis=0)
+        print(f"  {title}:", " | ".join(f"{each:.3f}" for each in found))
+        return found[0] >= found[1]
+
+    shuffled, met = [train.sample(frac=1, random_state=seed) for seed in range(DRAWS)], True
+    for count in (0, 1, 5, len(train)):
+        met &= show(
+            f"up to {count} a goal", [s.groupby("goal").head(count).index for s in shuffled]
+        )
+    count = 3 * len(goals)
+    show(f"{count} at random", [each.index[:count] for each in shuffled])
+    show(f"{count} suggested", [um.suggest_labels(first, unlabelled, count=count).index])
+    return met
+
+
 if __name__ == "__main__":
-    results = [curve(*each) for each in TARGETS]
+    warnings.filterwarnings(
+        "ignore", "The number of unique classes"
+    )  # the peer's, with names alone
+    results = [*(curve(*each) for each in TARGETS), single_questions()]
     raise SystemExit(not all(results))

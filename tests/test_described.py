@@ -438,3 +438,15 @@ def test_suggested_labels_cover_the_states_and_spare_what_is_settled():
     assert list(found["event:guess"]) == list("abaa")
     np.testing.assert_allclose(found["event:probability"], [0.8, 0.998, 0.8, 0.998])
     assert um.suggest_labels(network, log.assign(goal="a")).empty
+
+
+@pytest.mark.parametrize("sharpness", [1, 8])
+def test_the_most_doubtful_events_are_not_suggested_however_sure_the_network(sharpness):
+    goal = {"role": "goal", "states": ["low", "high"], "table": [0.5, 0.5]}
+    table = [[-sharpness, 1], [sharpness, 1]]
+    size = {"role": "cue", "kind": "gaussian", "parents": ["goal"], "table": table}
+    network = um.Network.from_dict({"variables": {"goal": goal, "size": size}})
+    sizes = np.random.default_rng(0).permutation(np.arange(-99.5, 100) / 100)
+    log = pd.DataFrame({"size": [*sizes, *[0.01] * 300], "goal": [None] * 200 + ["high"] * 300})
+    found = um.suggest_labels(network, log, count=2)
+    np.testing.assert_allclose(sorted(found["size"]), [-0.3, 0.3], atol=0.011)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from polars import DataFrame
 
-_TYPICAL = 4  # so that a guess of 0.8 is worth most
+_TYPICAL = 0.3  # of a state's events are less sure than the one that is worth most
 
 
 def suggest_labels(
@@ -32,9 +32,9 @@ def suggest_labels(
     """The unlabelled events whose labels should teach the network most.
 
     A label settles a stretch of events that seem to share a state. A stretch is worth most if it is
-    long, and its state is likely but not sure: the most doubtful events are mostly oddities, whose
-    labels teach little. The states take turns, so that the labels cover them all. The log is read
-    whole, in memory.
+    long, and somewhat less sure than is usual for its state: the most doubtful events are mostly
+    oddities, whose labels mislead. The states take turns, so that the labels cover them all. The
+    log is read whole, in memory.
 
     Parameters
     ----------
@@ -84,9 +84,9 @@ def suggest_labels(
     variable = network[name]
     stretches = _stretches(lifetimes(network, evidence, variable.lasts, variable.per), guess)
     stretches = stretches if variable.lasting else np.arange(len(guess))
-    worth = np.bincount(stretches, np.where(skipped, 0, sure**_TYPICAL * (1 - sure)))[stretches]
+    rows = np.flatnonzero(~(evidence.present(variable) | skipped) & (sure < 1))
+    worth = np.bincount(stretches[rows], _worth(guess[rows], sure[rows]), len(guess) + 1)[stretches]
     telling, texts = _telling(network, reader, evidence)
-    rows = np.flatnonzero(~(evidence.present(variable) | skipped) & (worth > 0))
     rows = rows[np.lexsort((-telling[rows], -worth[rows], telling[rows] == 0))]
     for kinds in (stretches, texts):
         rows = rows[np.sort(np.unique(kinds[rows], return_index=True)[1])]
@@ -101,6 +101,13 @@ def suggest_labels(
             "event:probability": sure[rows],
         }
     )
+
+
+def _worth(guess: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """By each event's rank among those with its guess, as probabilities may be far too sure."""
+    order, ranks = np.argsort(sure, kind="stable"), np.empty(len(guess))
+    ranks[order] = (_turns(guess[order]) + 0.5) / np.bincount(guess)[guess[order]]
+    return ranks ** (_TYPICAL / (1 - _TYPICAL)) * (1 - ranks)
 
 
 def _stretches(lives: Timeline, guess: np.ndarray) -> np.ndarray:

@@ -49,7 +49,9 @@ _CHANGING_LIGHT = _CHANGING._replace(keyword=13.0)
 # A text that stands alone has to be placed even if it is far from every description. Among many,
 # such a text is small talk, and the slight bias of an anchor would add up.
 _ALONE = Recipe(keyword=3.0, catch_all=0.5, alignment=40.0)
-_AMONG_MANY = Recipe(keyword=9.0, guess=0.4, nearness=15.0, discriminant=0.35, weight=0.2)
+_AMONG_MANY = Recipe(
+    keyword=9.0, guess=0.4, nearness=15.0, example=0.1, discriminant=0.35, weight=0.2
+)
 _ALONE_LIGHT = Recipe(
     keyword=6.5, catch_all=0.25, smoothing=0.25, guess=0.25, sharpness=1.7, weight=0.45, described=1
 )
