@@ -1,7 +1,7 @@
 """States that are described in words, and the text cues that the descriptions apply to."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from usermodel.errors import listing, quote, suggest
@@ -15,6 +15,7 @@ from usermodel.model.variable import Variable
 
 Descriptions = dict[str, tuple[str, ...]]  # a state that has none is described by its name
 _CODE = re.compile(r"(category|class|goal|intent|label|topic|[a-z])?[\d ]*")
+_TERM = re.compile(r"[a-z]\d+")  # a code that people may type, such as "w2" or "s3"
 
 
 def read_descriptions(name: str, written: Any) -> Descriptions:
@@ -68,11 +69,15 @@ def name_in_words(name: str) -> str:
 
 
 def check_learnable(
-    name: str, described: Mapping[str, Collection[str]], known: Collection[str]
+    name: str,
+    described: Mapping[str, Collection[str]],
+    known: Collection[str],
+    is_in_texts: Callable[[str], bool],
 ) -> None:
-    """Refuse states with only a code such as `G1` for a name, unless labels make them `known`."""
-    bare = [state for state, texts in described.items() if not (texts or state in known)]
-    if codes := [state for state in bare if _CODE.fullmatch(name_in_words(state))]:
+    """Refuse states named only by a code such as `G1`, unless `known` by labels or in the texts."""
+    bare = {s: name_in_words(s) for s, texts in described.items() if not (texts or s in known)}
+    codes = [state for state, words in bare.items() if _CODE.fullmatch(words)]
+    if codes := [c for c in codes if not (_TERM.fullmatch(bare[c]) and is_in_texts(bare[c]))]:
         refuse(
             name,
             f"nothing says which texts belong to {listing(codes)}: no words in the name, no "

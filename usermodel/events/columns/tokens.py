@@ -32,6 +32,9 @@ class Tokens(NamedTuple):
         """The text of each row, or -1 where it has no word."""
         return np.where(np.diff(self.starts)[self.texts] > 0, self.texts, -1)
 
+    def has(self, word: str) -> bool:
+        return bool(pc.equal(self.words, word).true_count)
+
     def counts(self) -> pa.Table:
         """Each `token`, with the `events` that have it."""
         uses = np.bincount(self.texts, minlength=len(self.starts) - 1)

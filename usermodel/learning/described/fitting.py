@@ -65,7 +65,7 @@ def _learn(
         )
         evidence, events = _sample(start, name, reader, whole, censor)
     labels = evidence.values.get(name, np.full(len(evidence), -1))
-    _check_start(variable, whole.values.get(name, labels), reader)
+    _check_start(variable, whole.values.get(name, labels), reader, [network[t] for t in texts])
     _report_strangers(variable, reader)
     lives = engine.lifetimes(start, evidence, variable.lasts, variable.per)
     run = len(evidence) / max(len(lives.starts) - 1, 1) if variable.lasting else 1.0
@@ -163,11 +163,18 @@ def _sample(
     return counted[np.flatnonzero(chosen)], rows[chosen]
 
 
-def _check_start(variable: Variable, labels: np.ndarray, reader: Reader) -> None:
+def _check_start(
+    variable: Variable, labels: np.ndarray, reader: Reader, texts: list[Variable]
+) -> None:
     if variable.counts:
         return
     seen = [variable.levels[number] for number in np.unique(labels[labels >= 0])]
-    check_learnable(variable.name, variable.describe, [*seen, variable.otherwise or ""])
+    check_learnable(
+        variable.name,
+        variable.describe,
+        [*seen, variable.otherwise or ""],
+        lambda word: any(reader.raw(text).has(word) for text in texts),
+    )
     if not (variable.describe or seen):
         raise LogError(
             f"{reader.log.name} has no labels of {quote(variable.name)}, so an encoder has nothing "

@@ -31,7 +31,10 @@ class Wording:
             name_in_words(state) if texts and number != catch_all else ""
             for number, (state, texts) in enumerate(zip(variable.levels, self.texts, strict=True))
         ]
-        named = [set(filter(_is_telling, words_in(name))) for name in self._names]
+        named = [
+            _keywords_of(name, bool(variable.describe.get(state)))
+            for name, state in zip(self._names, variable.levels, strict=True)
+        ]
         self._names = [name * bool(words) for name, words in zip(self._names, named, strict=True)]
         others = [{word for text in texts for word in words_in(text)} for texts in self.texts]
         self.keywords = Keywords(sorted(set().union(*named, *others)))
@@ -77,6 +80,13 @@ class Wording:
         rarity = np.minimum(np.log((texts + 10) / (uses + 0.5)) / rare, 1)
         weights *= (rarity / np.count_nonzero(weights, axis=1) ** 0.25)[:, None]
         return weights / np.maximum(np.linalg.norm(weights[met], axis=0), 1)
+
+
+def _keywords_of(name: str, described: bool) -> set[str]:
+    """Those of a state's name. A short one, such as `hr` or `mp3`, counts if it is all there is."""
+    words = set(words_in(name))
+    short = {word for word in words - _FILLERS if len(word) > 1 and not word.isdecimal()}
+    return set(filter(_is_telling, words)) or (set() if described else short)
 
 
 def _is_telling(word: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from usermodel.errors import LogError, NetworkError, UserModelError, listing, quote
 from usermodel.events.columns.labels import as_text, matches, read_labels
+from usermodel.events.columns.tokens import read_tokens
 from usermodel.events.log import Log
 from usermodel.events.values import LogWarning
 from usermodel.learning.completion import seen_states
@@ -74,7 +75,7 @@ def describing_lines(described: Descriptions, column: str | None, log: Log) -> l
                 f"{log.name}: the labels {listing([spelt[state], label])} both have the words of "
                 f"the goal {quote(state)}. Spell them alike, or describe each if they differ."
             )
-    check_learnable("goal", described, spelt)
+    check_learnable("goal", described, spelt, lambda word: _is_in_texts(log, word))
     names = Names(list(described))
     lines = [
         "    describe:  # a description, or a list of examples; with neither, the name is used"
@@ -97,6 +98,11 @@ def describing_lines(described: Descriptions, column: str | None, log: Log) -> l
         )
     lines += [f"      {as_yaml(label)}:  # a label in the log" for label in new]
     return [*lines, "    # otherwise: other  # a state for text that fits no description"]
+
+
+def _is_in_texts(log: Log, word: str) -> bool:
+    texts = (column for column in log.flat_columns() if _mostly(log, column, _SPACED))
+    return any(read_tokens(log, column).has(word) for column in texts)
 
 
 def holds_prose(log: Log, column: str) -> bool:
