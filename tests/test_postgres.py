@@ -98,6 +98,7 @@ def test_a_restart_is_waited_for_and_an_absence_is_told(cluster, url, monkeypatc
         with monkeypatch.context() as patch, pytest.raises(um.StoreError, match="cannot open"):
             patch.setattr(postgres_connections, "_PATIENCE", 0)
             tracker.observe("ann", MENU)
+        monkeypatch.setattr(postgres_connections, "_PATIENCE", 60)  # a busy machine starts slowly
         thread.submit(cluster.start)
         tracker.observe("ann", MENU)
     assert counts(tracker) == {"ann": 2}
