@@ -125,3 +125,20 @@ def test_a_stored_model_with_no_digest_goes_by_the_size():
     log = um.simulate(stored, 1, stored.training.events)
     assert is_own(stored, log)
     assert not is_own(stored, log[1:])
+
+
+@pytest.mark.parametrize("profile", [False, True])
+def test_other_sessions_make_another_log(profile):
+    more = {"kind": {"role": "profile", "states": 2, "lasts": "user"}} if profile else {}
+    network = network_of(mood=MOOD | {"lasts": "session"}, sign=SIGN, **more)
+    log = LOG[:200].assign(session=np.arange(200) // 5)
+    found = um.fit(network, log, **QUICK)
+    assert is_own(found, log.assign(session=-log["session"]))
+    assert not is_own(found, log.assign(session=np.arange(200) // 4))
+
+
+def test_order_counts_only_where_the_network_heeds_it():
+    log = LOG.loc[:199, ["user", "mood", "sign"]]
+    shuffled = log.sample(frac=1, random_state=0)
+    assert not is_own(um.fit(NETWORK, log, **QUICK), shuffled)
+    assert is_own(um.fit(network_of(sign={"role": "cue"}), log, **QUICK), shuffled)

@@ -90,7 +90,9 @@ def test_states_are_counted_on_held_out_rows():
     found = um.choose_states(network_of(goal=GOAL, x=cue), log, counts=[1, 2])
     assert found.best == 2
     assert 0 < found.difference_error[1] < 0.2
-    with pytest.raises(um.LogError, match=r"name it as the `user`\.$"):  # it has no `split`
+    with pytest.raises(
+        um.LogError, match=r"name it as the `user` or `session`\.$"
+    ):  # it has no `split`
         um.choose_states(LASTING, LOG)
 
 
@@ -125,4 +127,27 @@ def test_the_command_gives_its_advice_as_options(tmp_path):
     LASTING.save(tmp_path / "network.yaml")
     command = [sys.executable, "-m", "usermodel", "evaluate", "network.yaml", "log.csv"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
-    assert said.endswith("as the --user. To score later events instead, use --split time.\n")
+    assert said.endswith("--user or --session. To score later events instead, use --split time.\n")
+
+
+def test_sessions_that_a_gap_ends_stand_for_users_as_named_ones_do():
+    lengths = np.random.default_rng(0).integers(2, 9, 60)
+    sessions = np.repeat(np.arange(60), lengths)[: len(LOG)]
+    log = LOG.assign(time=LOG.index + 1e4 * sessions).sample(frac=1, random_state=0)
+    gapped = um.Network.from_dict(LASTING.to_dict() | {"session_gap": "1h"})
+    scores = um.evaluate(gapped, log, folds=3)
+    assert (scores.unit, scores.events) == ("session", len(log))
+    firsts = log.index[scores.by_user.index]
+    assert list(scores.by_user["events"]) == list(np.bincount(sessions)[sessions[firsts]])
+    assert sorted(firsts) == list(np.unique(sessions, return_index=True)[1])
+    by_gap, by_column = (
+        um.diagnose(um.fit(gapped, each), each).intervals("text")
+        for each in (log, log.assign(session=sessions[log.index]))
+    )
+    pd.testing.assert_frame_equal(by_gap, by_column, rtol=0.2)
+
+
+def test_rows_that_stand_alone_give_a_share_its_binomial_error():
+    log = pd.DataFrame({"goal": np.random.default_rng(0).choice(["a", "b"], 4000, p=[0.3, 0.7])})
+    found = um.diagnose(um.fit(network_of(goal=GOAL), log), log).intervals("goal")
+    assert found["standard_error"][0] == pytest.approx((0.21 / 4000) ** 0.5, rel=0.15)

@@ -64,6 +64,8 @@ from usermodel.engine.timeline import (
     by_session,
     by_user,
     independent_runs,
+    linked_runs,
+    linking_events,
     median_gap,
 )
 
@@ -123,6 +125,8 @@ __all__ = [
     "keys_at_events",
     "last_beliefs",
     "lifetimes",
+    "linked_runs",
+    "linking_events",
     "matrix_of",
     "median_gap",
     "predict",

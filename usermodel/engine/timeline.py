@@ -85,6 +85,15 @@ def by_session(evidence: Evidence, users: Timeline, longest_gap: float) -> Timel
     return Timeline(users.rows[sessions.rows], sessions.starts)
 
 
+def linking_events(network: Network) -> list[str]:
+    """The variables that last, or that depend on the user's other events."""
+    return [
+        name
+        for name, each in network.variables.items()
+        if each.lasting or each.past or each.calibrate or each.derive in ("gap", "wait")
+    ]
+
+
 def independent_runs(network: Network, evidence: Evidence) -> Timeline:
     """Each user's events; or each session's, if nothing in the network lasts a user."""
     users = by_user(evidence)

@@ -1,8 +1,8 @@
 """A checksum of a coded log, by which a fitted network knows that log again.
 
-It covers each event's time and values, and which events share a user. Sums make it free of the
-order of the rows, of the users' ids, and of how users are grouped on disk. An empty cell adds
-nothing, so a hidden column, an empty one and a missing one are alike.
+It covers each event's time and values, its place in its history, and which events share a user or
+a session. Sums make it free of the order of the rows, of the ids, and of how users are grouped on
+disk. An empty cell adds nothing, so a hidden column, an empty one and a missing one are alike.
 """
 
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from usermodel.engine import Evidence
+from usermodel.engine import Evidence, linked_runs, linking_events
 from usermodel.model.network import Network
 from usermodel.model.text import Texts
 
@@ -38,8 +38,15 @@ def digest_of(evidence: Evidence, network: Network) -> int:
             events += _weighed(name, evidence.values[name])
         if name in evidence.soft and not variable.derive:
             events += _weighed(f"{name}:", evidence.soft[name])
+    runs, distances = linked_runs(network, evidence)
+    events, firsts = events[runs.rows], runs.starts[:-1]
+    if linking_events(network):
+        events += _weighed("step", runs.steps())
+    if len(distances):
+        events += _weighed("session", distances)
     users = np.zeros(evidence.users.max(initial=-1) + 1, np.uint64)
-    np.add.at(users, evidence.users, _mixed(events))
+    sums = np.add.reduceat(_mixed(events), firsts)
+    np.add.at(users, evidence.users[runs.rows[firsts]], _mixed(sums))
     return int(_mixed(users).sum()) % _MODULUS
 
 

@@ -11,14 +11,22 @@ import numpy as np
 from usermodel.model.frozen import FrozenDict
 
 FLAGS = ("0", "1"), ("false", "true")  # tools write the same flag in either way
+_FRACTION = re.compile(r"^(?![+-]?[1-9]\d{0,2}[.,]\d{3}$)([+-]?\d+)[.,](\d+)$")
 _JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
 @lru_cache(1024)
 def loosen(name: str) -> str:
-    """A name without its case, its outer spaces, its Unicode form, a last `.0` or zero's sign."""
-    loose = normalize("NFKC", name).strip().casefold().removesuffix(".0")
+    """A name without its case, its outer spaces, its Unicode form, a last `.0` or zero's sign.
+
+    A decimal comma is a point, unless it could set off thousands.
+    """
+    loose = _FRACTION.sub(_pointed, normalize("NFKC", name).strip().casefold()).removesuffix(".0")
     return "0" if loose == "-0" else loose
+
+
+def _pointed(number: re.Match[str]) -> str:
+    return f"{number[1]}.{number[2] if number[2].strip('0') else 0}"
 
 
 def spaced(name: str) -> str:

@@ -40,7 +40,7 @@ function draw(canvas, rows, ticks) {
     }
   });
   Object.assign(pen, { fillStyle: "#555", font: "12px system-ui, sans-serif" });
-  for (const [at, text] of ticks) {
+  for (const [at, text] of ticks.filter(([, text], index) => text !== ticks[index - 1]?.[1])) {
     pen.textAlign = at < 0.1 ? "left" : at > 0.9 ? "right" : "center";
     pen.fillRect(LEFT + Math.min(at * span, span - 1), height - 23, 1, 4);
     pen.fillText(text, LEFT + at * span, height - 6);

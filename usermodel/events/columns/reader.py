@@ -41,7 +41,7 @@ class Reader:
         report: Callable[[LogError], None] = refuse,
     ) -> None:
         self.log, self.keys, self._report = with_accounts(network, source), network.log, report
-        self._network, self.unread_keys = network, unread_keys(network, self.log)
+        self.network, self.unread_keys = network, unread_keys(network, self.log)
         self.key_columns = {key: c for key in (*KEYS, "id") if (c := self._key_column(key))}
         self._named = {self.log.find(name) for name in reading_for(network).names}
         self.hard: dict[str, str | None] = {}  # None where the variable is derived
@@ -170,7 +170,7 @@ class Reader:
         ranks = tie_ranks(log, users, times, self.keys.order)
         skeleton = Evidence(users, sessions, times, {}, {}, ranks)
         for key, alike in self.unread_keys.items():
-            telling = partial(changes_results, self._network, log, skeleton, key)
+            telling = partial(changes_results, self.network, log, skeleton, key)
             if column := next(filter(telling, alike), None):
                 self._report(LogError(f"{log.name}: {lookalike_problem(key, column)}"))
         return skeleton

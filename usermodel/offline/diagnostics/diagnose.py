@@ -25,6 +25,7 @@ from usermodel.offline.diagnostics.durations import durations_of
 from usermodel.offline.diagnostics.intervals import Intervals
 from usermodel.offline.diagnostics.paths import path_log_probabilities
 from usermodel.offline.diagnostics.presence import hidden_in, presence
+from usermodel.offline.evaluation.units import ROW, unit_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -195,7 +196,8 @@ class Diagnosis:
 
     @cached_property
     def _intervals(self) -> Intervals:
-        return Intervals(self.network, self._censored, self._hidden, self._censor.threads)
+        by_rows = unit_of(self._reader, not engine.linking_events(self.network)) == ROW
+        return Intervals(self.network, self._censored, self._hidden, by_rows, self._censor.threads)
 
     def intervals(self, name: str, level: float = 0.95) -> "pd.DataFrame":
         """Confidence intervals on a variable's tables or effects, and on its learnt forgetting.
@@ -241,7 +243,7 @@ class Diagnosis:
             raise UserModelError(
                 "Intervals say how far a fit may be from the truth, and the network was not fitted "
                 f"to these {self.events:,} events. Give `diagnose` the log and the `hide` that "
-                "`fit` had."
+                "`fit` had, and not a copy whose numbers or times were rounded."
             )
         return self._intervals.frame(name, level)
 

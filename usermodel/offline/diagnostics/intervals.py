@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from usermodel.engine import Evidence, median_gap
+from usermodel.engine import Evidence, independent_runs, median_gap
 from usermodel.errors import LogError, TooLargeError, UserModelError, listing, quote
 from usermodel.learning.forgetting import learns_forgetting
 from usermodel.model.forgetting import Rates
@@ -21,6 +21,7 @@ from usermodel.offline.diagnostics.coordinates import (
 )
 from usermodel.offline.diagnostics.effect_coordinates import Effects, free_weights
 from usermodel.offline.diagnostics.sandwich import Sandwich, Spread
+from usermodel.offline.evaluation.units import NAME_THE_UNITS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,18 +34,15 @@ class Intervals:
     """One network on the log that it was fitted to. Work is shared between its variables."""
 
     def __init__(
-        self, network: Network, evidence: Evidence, hidden: list[str], threads: int | None
+        self,
+        network: Network,
+        evidence: Evidence,
+        hidden: list[str],
+        by_rows: bool,
+        threads: int | None,
     ) -> None:
         self._network, self._evidence, self._hidden = network, evidence, hidden
-        units = evidence.users
-        if not np.ptp(units) and evidence.sessions is not None and network.structure.sessions_apart:
-            units = evidence.sessions
-        if not np.ptp(units):
-            raise LogError(
-                "Intervals come from how users differ, and the log has only one. Name the column "
-                "that tells people apart as the `user`, or make each independent stretch a user."
-            )
-        self._sandwich = Sandwich(network, evidence, units, threads)
+        self._sandwich = Sandwich(network, evidence, _units(network, evidence, by_rows), threads)
         self._found: dict[str, list[tuple[Coordinates, Spread]]] = {}
 
     def frame(self, name: str, level: float) -> "pd.DataFrame":
@@ -133,6 +131,20 @@ class Intervals:
             labels |= given_columns(given, self._network.variables, len(names), taken)
             labels["state"] = np.resize(np.array(names, object), len(part.values))
         return pd.DataFrame(labels | dict(zip(_NUMBERS, numbers, strict=True)))
+
+
+def _units(network: Network, evidence: Evidence, by_rows: bool) -> np.ndarray:
+    """A label for each event's user; or else, in one user's log, for its session."""
+    units = np.arange(len(evidence)) if by_rows else evidence.users
+    if not np.ptp(units):
+        runs = independent_runs(network, evidence)
+        units = runs.by_row(np.cumsum(runs.steps() == 0))
+    if not np.ptp(units):
+        raise LogError(
+            f"Intervals come from how users differ, and the log has only one. {NAME_THE_UNITS} "
+            "Sessions stand for users only if nothing lasts a user."
+        )
+    return units
 
 
 def _tables(variable: Variable) -> list[Coordinates]:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from usermodel.argument_types import DaskClient, FilePath, OnImpossible, TableSource
+from usermodel.engine import linking_events
 from usermodel.errors import UserModelError, check_choice, listing, quote
 from usermodel.events.dataset import MEMORY, Room
 from usermodel.events.source import files_of, is_path
@@ -16,7 +17,6 @@ from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.protocol import Protocol, needs_fit, target_of
 from usermodel.offline.evaluation.repeated_warnings import once_each
 from usermodel.offline.evaluation.summary import NO_AUC, Outcome
-from usermodel.offline.evaluation.units import linking_events
 from usermodel.results.comparison import Comparison, comparison_of
 from usermodel.results.measures import TITLES
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usermodel.engine import Evidence
+from usermodel.engine import Evidence, linking_events
 from usermodel.errors import LogError, UserModelError, check_count, quote
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Part
 from usermodel.events.log import Log
 from usermodel.model.network import Network
 from usermodel.offline.evaluation.labels import labelled_rows
-from usermodel.offline.evaluation.units import linking_events, unit_hashes, unit_of, units_among
+from usermodel.offline.evaluation.units import NAME_THE_UNITS, unit_hashes, unit_of, units_among
 
 
 class OneUserError(LogError):
@@ -100,9 +100,10 @@ def _one_user(dataset: Dataset, unit: str, named: bool) -> str:
         links = linking_events(dataset.network)
         problem += (
             f" Nor can its rows, since {quote(links[0]) if links else 'another network'} links "
-            "each event to others."
+            "each event to others. If they are independent, remove each `lasts`, and each variable "
+            "that derives from other events."
         )
-    return f"{problem} If a column tells people apart, name it as the `user`."
+    return f"{problem} {NAME_THE_UNITS}"
 
 
 def _holding(dataset: Dataset, census: _Census, held: slice, seed: int) -> Split:

@@ -9,7 +9,7 @@ import numpy as np
 
 from usermodel.argument_types import OnImpossible, TableSource
 from usermodel.caught_warnings import caught_warnings
-from usermodel.engine import MOST_RANKS
+from usermodel.engine import MOST_RANKS, linking_events
 from usermodel.errors import LogError, UserModelError, check_choice, check_count
 from usermodel.events.dataset import Dataset, Room, open_dataset
 from usermodel.events.values import LogWarning
@@ -37,7 +37,7 @@ from usermodel.offline.evaluation.repeated_warnings import kind_of, once_each, w
 from usermodel.offline.evaluation.scoring import Job
 from usermodel.offline.evaluation.summary import Outcome, Run, gathered, outcome_of
 from usermodel.offline.evaluation.time_split import later_events
-from usermodel.offline.evaluation.units import ROW, linking_events
+from usermodel.offline.evaluation.units import ROW
 from usermodel.offline.predicting import check_predictable, check_scorable, sharing_column
 from usermodel.results.measures import finer_steps
 from usermodel.results.tally import Tally

@@ -9,7 +9,7 @@ import numpy as np
 from usermodel.argument_types import (
     TableSource,
 )
-from usermodel.engine import with_derived
+from usermodel.engine import linking_events, with_derived
 from usermodel.errors import UserModelError, check_count, listing, quote
 from usermodel.events.columns.reader import Reader
 from usermodel.events.dataset import Dataset, Room, open_dataset
@@ -17,7 +17,7 @@ from usermodel.learning.fit import fit
 from usermodel.model.network import Network, check_network
 from usermodel.model.variable import EVIDENCE_ROLES
 from usermodel.offline.evaluation.holdout import Dealing, held_out_users
-from usermodel.offline.evaluation.units import linking_events, unit_of, units_among
+from usermodel.offline.evaluation.units import unit_of, units_among
 from usermodel.offline.predicting import refuse_input
 from usermodel.offline.replay import replay
 from usermodel.results.bootstrap import standard_error
