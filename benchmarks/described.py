@@ -85,6 +85,12 @@ def curve(name, keep, least):
     return met
 
 
+def mostly(goal, log):
+    """The rows of this goal, and a quarter as many of the others."""
+    own = log["goal"] == goal
+    return log.loc[[*log.index[own], *log[~own].sample(own.sum() // 4, random_state=0).index]]
+
+
 def single_questions():
     """SGD's turns that state an intent, beside logistic regression on the same embeddings."""
     log = dialogue_log(Path(sys.argv[1]), "sgd").query("action == 'INFORM_INTENT'")
@@ -96,15 +102,15 @@ def single_questions():
     print(f"single questions: {len(train):,} fitted in {seconds:.1f} s, once they are encoded")
     print("  accuracy with the encoder | with none | of logistic regression")
 
-    def scores(rows):
+    def scores(rows, train, test):
         known = train.loc[rows]
         peer = LogisticRegression(C=100, max_iter=1000)
         peer.fit(embed([*names, *known["text"]]), [*goals, *known["goal"]])
         ours = [um.evaluate(um.fit(each, labelled(train, rows)), test) for each in networks]
         return [each.accuracy for each in ours] + [peer.score(embed([*test["text"]]), test["goal"])]
 
-    def show(title, draws):
-        found = np.mean([scores(rows) for rows in draws], axis=0)
+    def show(title, draws, sides=(train, test)):
+        found = np.mean([scores(rows, *sides) for rows in draws], axis=0)
         print(f"  {title}:", " | ".join(f"{each:.3f}" for each in found))
         return found[0] >= found[1]
 
@@ -116,7 +122,10 @@ def single_questions():
     count = 3 * len(goals)
     show(f"{count} at random", [each.index[:count] for each in shuffled])
     show(f"{count} suggested", [um.suggest_labels(first, unlabelled, count=count).index])
-    return met
+    uneven = [mostly(train["goal"].mode()[0], each) for each in (train, test)]
+    few = [uneven[0].sample(count, random_state=seed).index for seed in range(DRAWS)]
+    met &= show("one goal has 80%, no labels", [[]], uneven)
+    return met & show(f"one goal has 80%, {count} at random", few, uneven)
 
 
 if __name__ == "__main__":

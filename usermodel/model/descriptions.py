@@ -15,7 +15,7 @@ from usermodel.model.variable import Variable
 
 Descriptions = dict[str, tuple[str, ...]]  # a state that has none is described by its name
 _CODE = re.compile(r"(category|class|goal|intent|label|topic|[a-z])?[\d ]*")
-_TERM = re.compile(r"[a-z]\d+")  # a code that people may type, such as "w2" or "s3"
+_TERM = re.compile(r"[a-z]\d+|\d{3,}")  # a code that people may type, such as "w2" or "1099"
 
 
 def read_descriptions(name: str, written: Any) -> Descriptions:

@@ -22,6 +22,7 @@ from usermodel.learning.described.self_training import (
     Scored,
     by_other_events,
     by_other_texts,
+    described_scores,
 )
 from usermodel.learning.described.texts import TextCue
 from usermodel.learning.described.trust import trusted
@@ -38,7 +39,8 @@ MOST_EVENTS = 200_000  # that the texts are learnt from, besides as many labelle
 _MOST_SCORES = 16e6  # events times states
 _IMAGINED = 5.0  # events in each described state, before the log's
 _LONE_RUN = 1.3  # events in a life of the variable, below which its texts stand alone
-_DOUBT = 5.0  # and further ones, spread evenly, for each unlabelled life of an unchanging state
+_DOUBT = 5.0  # and further ones, for each unlabelled life of an unchanging state
+_TEMPER = 0.85  # a power on the prior of a common state, which spares the rare ones
 _CAUTIOUS = 0.3  # the `auto` weight of the variable's other cues, until labels say more
 
 
@@ -88,12 +90,12 @@ def _learn(
         raise LogError(f"{reader.log.name} has no words in {listing(texts)} to learn from.")
     sample = Scored(evidence, {cue.variable.name: cue.rows for cue in cues}, variable.size)
     with Progress("Learning the texts") as advance:
-        guesser = Guesser(priors, start, name, sample, _described(cues, labels), threads)
+        guesser = Guesser(priors, start, name, sample, described_scores(cues, labels), threads)
         if changing and not (changing := guesser.has_company()):
             for cue in cues:
                 cue.stand_alone()
         guess = by_other_events if changing else by_other_texts
-        guesses = guess(guesser, cues, _described(cues, labels), advance)
+        guesses = guess(guesser, cues, advance)
     found = trusted(guesser.network, name, sample, cues, guesses, threads)
     learnt = []
     for cue in cues:
@@ -104,12 +106,8 @@ def _learn(
         learnt.append(replace(own, fixed=("table",), auto=()))
     others = [v for v in network.variables.values() if name in v.parents and v.name not in texts]
     doubted = 0 if changing else np.count_nonzero(~whole.present(variable)) / run
-    learnt += [_evenly_started(variable, network, doubted)]
+    learnt += [_started(variable, network, guesser.prior, doubted)]
     return learnt + [replace(each, weight=_CAUTIOUS) for each in others if each.weight is None]
-
-
-def _described(cues: list[TextCue], labels: np.ndarray) -> list[np.ndarray]:
-    return [cue.described_scores(cue.anchored(labels)) for cue in cues]
 
 
 def _simply_kept(variable: Variable) -> Variable:
@@ -123,8 +121,8 @@ def _simply_kept(variable: Variable) -> Variable:
     return replace(variable, previous=(), transition=None, keep=None, auto=auto, counts=counts)
 
 
-def _evenly_started(variable: Variable, network: Network, doubted: float) -> Variable:
-    """Shares that come from a few guesses would overrule the descriptions.
+def _started(variable: Variable, network: Network, prior: np.ndarray, doubted: float) -> Variable:
+    """With shares held near the `prior`, as those of a few guesses would overrule the descriptions.
 
     Those from the `doubted` lives, which have no label, would repeat the guesses' errors.
     """
@@ -134,7 +132,7 @@ def _evenly_started(variable: Variable, network: Network, doubted: float) -> Var
     rows = network.shape(variable.parents)
     worth = np.full(rows, _IMAGINED * variable.size / np.sqrt(np.prod(rows)))
     worth += _DOUBT * doubted / np.prod(rows)
-    table = np.full((*rows, variable.size), 1 / variable.size)
+    table = np.full((*rows, variable.size), prior**_TEMPER / (prior**_TEMPER).sum())
     return replace(variable, table=table, counts={"table": worth})
 
 

@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     example: float = 0.4  # of a description, is what a lone labelled text counts in an anchor
     discriminant: float = 0.28
     imagined: float = 6.0  # texts at the log's centre, in each state
+    plain: float = 4.0  # how many times as common as the others a state must seem, for its prior
     weight: float = 0.25  # these three are the trust, until labels say more
     described: float = 0.7
     linear: float = 1.8
@@ -53,7 +54,14 @@ _AMONG_MANY = Recipe(
     keyword=9.0, guess=0.4, nearness=15.0, example=0.1, discriminant=0.35, weight=0.2
 )
 _ALONE_LIGHT = Recipe(
-    keyword=6.5, catch_all=0.25, smoothing=0.25, guess=0.25, sharpness=1.7, weight=0.45, described=1
+    keyword=6.5,
+    catch_all=0.25,
+    smoothing=0.25,
+    guess=0.25,
+    sharpness=1.7,
+    plain=6.0,
+    weight=0.45,
+    described=1,
 )
 _AMONG_MANY_LIGHT = _ALONE_LIGHT._replace(keyword=11.0, catch_all=0.3, weight=0.25)
 

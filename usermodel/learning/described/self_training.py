@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from usermodel.engine import Beliefs, Evidence, Marginals
 from usermodel.learning.described.left_out import log
+from usermodel.learning.described.shares import balance_of, under_own_shares
 from usermodel.learning.described.texts import Learnt, TextCue
 from usermodel.learning.em import Effort, Learner
 from usermodel.learning.priors import Priors
@@ -87,6 +88,8 @@ class Guesser:
         sample.set(described)
         self.network = _moving(priors, start, name, evidence, threads)
         self.sample, self.labelled = sample, evidence.present(start[name])
+        self.labels = evidence.values.get(name, np.full(len(evidence), -1))
+        self.prior = np.full(start[name].size, 1 / start[name].size)
         self._priors, self._name, self._described = priors, name, described
         self._shares = Learner(priors.only(name, ["table"]), evidence, Effort(1, 0.0, threads))
         self._smoother = Marginals(self.network, evidence, "smooth", [name], threads)
@@ -103,6 +106,13 @@ class Guesser:
         self._smoother.visit(self.network, keep, again=True)
         return found
 
+    def expect(self, prior: np.ndarray) -> None:
+        """Take these shares of the states, unless the user or an earlier fit gave some."""
+        self.prior, variable = prior, self.network[self._name]
+        if variable.table is not None and self._priors.given[self._name].table is None:
+            table = np.full(variable.table.shape, prior)
+            self.network = self.network.with_variables([replace(variable, table=table)])
+
     def has_company(self) -> bool:
         """Whether other events say anything of the unlabelled ones, by the descriptions."""
         own = self.sample.by_event(self.network, self._described)
@@ -110,10 +120,13 @@ class Guesser:
         return bool(self.labelled.all() or informed[~self.labelled].mean() > _LITTLE)
 
 
+def described_scores(cues: Sequence[TextCue], labels: np.ndarray) -> list[np.ndarray]:
+    return [cue.described_scores(cue.anchored(labels)) for cue in cues]
+
+
 def by_other_events(
     guesser: Guesser,
     cues: Sequence[TextCue],
-    described: Sequence[np.ndarray],
     advance: Callable[[float], None],
 ) -> np.ndarray:
     """Each event's share (event, state) in each state, by what the events around it say.
@@ -121,6 +134,8 @@ def by_other_events(
     This is for a state that changes, where small talk would otherwise stick to some one state.
     """
     sample, labelled = guesser.sample, guesser.labelled
+    ones = np.ones(len(labelled))
+    described = _balanced(guesser, cues, _plain_guess(guesser, cues, ones), ones)
     learnt: list[np.ndarray] = [np.zeros_like(each) for each in described]
     anchored = sample.by_event(guesser.network, described)
     for turn in range(1 if labelled.all() else ROUNDS):
@@ -130,6 +145,9 @@ def by_other_events(
         guesses = softmax(log(posterior) - informed * own, axis=1) * (posterior > 0)
         guesses *= informed + (1 - informed) * _credit(*posterior.shape)
         guesses[labelled] = posterior[labelled]
+        if turn < _FEW_ROUNDS:
+            described = _balanced(guesser, cues, posterior, ones)
+            anchored = sample.by_event(guesser.network, described)
         learnt = [_learnt_scores(cue, cue.learn(guesses, labelled)) for cue in cues]
         advance(1 / ROUNDS)
         if turn + 1 >= _FEW_ROUNDS and informed.mean() < 0.3:
@@ -140,7 +158,6 @@ def by_other_events(
 def by_other_texts(
     guesser: Guesser,
     cues: Sequence[TextCue],
-    described: Sequence[np.ndarray],
     advance: Callable[[float], None],
 ) -> np.ndarray:
     """The same, with each text scored by what the other texts teach, and by its neighbours.
@@ -148,11 +165,13 @@ def by_other_texts(
     Unless other events bear it out, a repeated text is no likelier to have been guessed rightly,
     so it counts once.
     """
-    labelled, scores = guesser.labelled, list(described)
+    labelled = guesser.labelled
     _, texts, counts = np.unique(
         [cue.rows for cue in cues], axis=1, return_inverse=True, return_counts=True
     )
     repeats, credit = counts[texts.ravel(), None], _credit(len(counts), cues[0].parent.size)
+    once = 1 / repeats[:, 0]
+    scores = _balanced(guesser, cues, _plain_guess(guesser, cues, once), once)
     for turn in range(_FEW_ROUNDS):
         scores = [
             cue.recipe.sharpness * cue.with_neighbours(each)
@@ -160,6 +179,7 @@ def by_other_texts(
         ]
         posterior = guesser.posterior(scores, learn_shares=False)
         informed = _informed(posterior, guesser.sample.by_event(guesser.network, scores))
+        described = _balanced(guesser, cues, posterior, once + informed[:, 0] * (1 - once))
         informed[labelled] = 1
         if (catch_all := catch_all_of(cues[0].parent)) is not None:
             posterior[~labelled, catch_all] *= _STRAY
@@ -172,6 +192,26 @@ def by_other_texts(
         left_out = [cue.left_out_scores(guesses, labelled, own) for cue in cues]
         scores = [*map(np.add, described, left_out)]
     return guesses
+
+
+def _plain_guess(guesser: Guesser, cues: Sequence[TextCue], counts: np.ndarray) -> np.ndarray:
+    """A posterior that does not assume an even log."""
+    scores = [cue.plain_scores() for cue in cues]
+    return under_own_shares(guesser.posterior(scores, learn_shares=False), counts)
+
+
+def _balanced(
+    guesser: Guesser, cues: Sequence[TextCue], posterior: np.ndarray, counts: np.ndarray
+) -> list[np.ndarray]:
+    """The descriptions' scores, once the common states have their prior and weigh no more."""
+    prior, weights = balance_of(posterior, counts, guesser.labelled, cues[0].recipe.plain)
+    if (catch_all := catch_all_of(cues[0].parent)) is not None:
+        # It has to outbid the best goal, which is mostly a common one.
+        prior[catch_all] = max(prior[catch_all], np.sqrt(prior.min() * (prior @ prior)))
+    guesser.expect(prior / prior.sum())
+    for cue in cues:
+        cue.weigh(weights)
+    return described_scores(cues, guesser.labels)
 
 
 def _credit(texts: int, states: int) -> float:

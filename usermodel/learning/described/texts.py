@@ -14,7 +14,7 @@ from usermodel.events.encoders.scoring import is_same
 from usermodel.learning.described.left_out import discriminant_scores, log, token_scores
 from usermodel.learning.described.neighbours import neighbours
 from usermodel.learning.described.recipes import Trust, recipe_for
-from usermodel.learning.described.wording import Wording
+from usermodel.learning.described.wording import Wording, directions
 from usermodel.model.descriptions import catch_all_of
 from usermodel.model.kinds import KINDS
 from usermodel.model.kinds.kind import Prior
@@ -24,6 +24,7 @@ from usermodel.model.variable import Variable
 
 _LONG_RUN = 10  # events
 _NEIGHBOURS = 10
+_PLAIN_KEYWORD, _PLAIN_COSINE = 3.0, 60.0
 
 
 class Learnt(NamedTuple):
@@ -67,19 +68,16 @@ class TextCue:
         shape = len(used), len(variable.vocabulary)
         self._tokens = csr_array((ones, numbers, np.append(0, np.cumsum(lengths))), shape)
 
-        wording = Wording(parent)
-        self._keywords, self._digest = wording.keywords, wording.digest
+        self._wording, self._threads = Wording(parent), threads
+        self._keywords, self._digest = self._wording.keywords, self._wording.digest
         self._matches = keywords_in(self._keywords, tokens)[used]
         self._embeddings = np.zeros((len(used), 0), np.float32)
         if encoder:
             self._embeddings = encoder.embed(tokens.distinct.take(used).to_pylist(), threads)
-        self._centre = self._mean(self._embeddings)
-        self._precision = self._inverse_covariance()
-        self._directions, near = np.zeros((parent.size, 0)), None
-        if encoder:
-            self._directions = wording.directions(encoder, self._centre, threads)
-            near = encoder.embed(self._keywords.words, threads) @ unit(self._directions).T
-        self._keyword_scores = wording.keyword_scores(self._uses @ self._matches, len(worded), near)
+        self._meant = (
+            self._wording.embedded(encoder, threads) if encoder else np.zeros((parent.size, 0))
+        )
+        self.weigh(np.ones(len(rows)))
 
         self._earlier = variable.meaning if self._goes_on_from(variable.meaning) else None
         before = self._earlier.events if self._earlier else 0.0
@@ -90,8 +88,39 @@ class TextCue:
         """Take it that no event says much of another's state."""
         self._run, self.recipe = 1.0, recipe_for(False, 1.0, bool(self.encoder))
 
+    def weigh(self, events: np.ndarray) -> None:
+        """Find the log's centre and its keywords' rarity, with a weight for each event."""
+        weights = self._owners @ events
+        self._weights = weights * self._uses.sum() / max(weights.sum(), 1e-9)
+        self._centre = self._mean(self._embeddings)
+        self._directions, near = directions(self._meant, self._centre), None
+        if self.encoder:
+            words = self.encoder.embed(self._keywords.words, self._threads)
+            near = words @ unit(self._directions).T
+        uses = self._weights @ self._matches
+        self._keyword_scores = self._wording.keyword_scores(uses, self._uses.sum(), near)
+
+    def plain_scores(self) -> np.ndarray:
+        """By each text's keywords and cosines, whatever else the log holds."""
+        met = np.minimum(self._uses @ self._matches, 1)
+        keywords = self._matches @ self._wording.keyword_scores(met, self._uses.sum(), None)
+        cosines = self._embeddings @ self._meant.T.astype("f4")
+        scores = _PLAIN_KEYWORD * self.recipe.keyword * keywords + _PLAIN_COSINE * cosines
+        if (catch_all := catch_all_of(self.parent)) is not None:
+            scores[:, catch_all] = self._catch_all_weights(best := scores.max(axis=1)) @ best
+        return self._share * scores + self._earlier_scores
+
+    def _catch_all_weights(self, best: np.ndarray) -> np.ndarray:
+        """What each text's `best` score adds to the catch-all's.
+
+        A text that stands alone is measured against those that do fit some description.
+        """
+        shares = self._uses / max(self._uses.sum(), 1)
+        fit = best / max(shares @ best, 1e-9)
+        return self.recipe.catch_all * shares * (1 + (fit - 1) / self._run**2)
+
     def _mean(self, values: np.ndarray) -> np.ndarray:
-        return (self._uses / max(self._uses.sum(), 1)).astype(values.dtype) @ values
+        return (self._weights / max(self._uses.sum(), 1)).astype(values.dtype) @ values
 
     def _goes_on_from(self, earlier: Meaning | None) -> bool:
         """Whether an earlier fit had these descriptions and this encoder."""
@@ -99,12 +128,11 @@ class TextCue:
             return False
         return (earlier.described, earlier.keywords) == (self._digest, self._keywords.words)
 
-    def _inverse_covariance(self) -> np.ndarray:
+    @cached_property
+    def _precision(self) -> np.ndarray:
         """Of all the texts, as that within states would only confirm the first guesses."""
-        count, size = max(self._uses.sum(), 1), len(self._centre)
-        scaled = (self._embeddings - self._centre) * np.sqrt(self._uses / count, dtype="f4")[
-            :, None
-        ]
+        shares, size = (self._uses / max(self._uses.sum(), 1)).astype("f4"), len(self._centre)
+        scaled = (self._embeddings - shares @ self._embeddings) * np.sqrt(shares)[:, None]
         covariance = (scaled.T @ scaled).astype(float)
         shrinkage = max(0.05, size / (size + len(scaled)))
         variance = max(np.trace(covariance), 0.1) / max(size, 1)
@@ -129,10 +157,7 @@ class TextCue:
             parts = self._matches @ keyword_scores, embedded + intercepts
             best = np.add(*parts).argmax(axis=1)[:, None]
             of_best = [np.take_along_axis(each, best, 1)[:, 0] for each in parts]
-            # A text that stands alone is measured against those that do fit some description.
-            fit = np.add(*of_best) / max(float(self._mean(np.add(*of_best))), 1e-9)
-            counts = 1 + (fit - 1) / self._run**2
-            usual = [recipe.catch_all * self._mean(each * counts) for each in of_best]
+            usual = np.array(of_best) @ self._catch_all_weights(np.add(*of_best))
             base[catch_all] += usual[0]
             intercepts[catch_all] += usual[1]
         return Meaning(
@@ -159,7 +184,7 @@ class TextCue:
         variable, size = self.variable, self.parent.size
         if variable.table is not None or variable.strength is not None or not variable.vocabulary:
             return KINDS["words"].prior(variable, "table", (size,), None)
-        frequencies = self._uses @ self._tokens + 1.0  # so that rare states lean to no token
+        frequencies = self._weights @ self._tokens + 1.0  # so that rare states lean to no token
         worth = self.recipe.smoothing * len(frequencies)
         return Prior(np.tile(frequencies / frequencies.sum(), (size, 1)), np.full(size, worth))
 
@@ -189,7 +214,7 @@ class TextCue:
         scores = discriminant_scores(
             self.linear_scores(learnt) + norms / 2,
             norms,
-            self._share * self.recipe.discriminant * self._leverages,
+            self._share * self.recipe.discriminant * self._leverages(),
             (self._owners @ posterior).sum(axis=0) + self.recipe.imagined,
             self._owners @ own,
         )
@@ -200,7 +225,6 @@ class TextCue:
         scores += token_scores(self._tokens, counts, seen, self._for_tokens(own, labelled))
         return scores + self._earlier_scores
 
-    @cached_property
     def _leverages(self) -> np.ndarray:
         centred = self._embeddings - self._centre
         return np.einsum("ij,ij->i", centred @ self._precision.astype("f4"), centred)

@@ -45,22 +45,18 @@ class Wording:
             for sets in (named, others)
         )
 
-    def directions(self, encoder: Encoder, centre: np.ndarray, threads: int | None) -> np.ndarray:
-        """Each state's embedding, less what they all share with each other and the log's `centre`.
-
-        A description counts as written, and again without its fillers.
-        """
+    def embedded(self, encoder: Encoder, threads: int | None) -> np.ndarray:
+        """Each state's embedding. A description counts as written, and again without fillers."""
         parts = []
         for state, (name, texts) in enumerate(zip(self._names, self.texts, strict=True)):
             gists = [joined(w for w in words_in(t) if not _is_filler(w)) or t for t in texts]
             parts += [(state, text, 1 / len(texts)) for text in (*texts, *gists)]
             parts += [(state, name, _NAME)] * bool(name)
-        found = np.zeros((len(self.texts), len(centre)))
+        found = np.zeros((len(self.texts), len(encoder.probe)))
         embeddings = encoder.embed([text for _, text, _ in parts], threads)
         for (state, _, weight), embedding in zip(parts, embeddings, strict=True):
             found[state] += weight * embedding
-        found, described = unit(found), found.any(axis=1, keepdims=True)
-        return (found - (found.sum(axis=0) + centre) / (described.sum() + 1)) * described
+        return unit(found)
 
     def keyword_scores(
         self, uses: np.ndarray, texts: float, nearness: np.ndarray | None
@@ -82,10 +78,16 @@ class Wording:
         return weights / np.maximum(np.linalg.norm(weights[met], axis=0), 1)
 
 
+def directions(embedded: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The states' embeddings, less what they all share with each other and the log's `centre`."""
+    described = embedded.any(axis=1, keepdims=True)
+    return (embedded - (embedded.sum(axis=0) + centre) / (described.sum() + 1)) * described
+
+
 def _keywords_of(name: str, described: bool) -> set[str]:
     """Those of a state's name. A short one, such as `hr` or `mp3`, counts if it is all there is."""
     words = set(words_in(name))
-    short = {word for word in words - _FILLERS if len(word) > 1 and not word.isdecimal()}
+    short = {word for word in words - _FILLERS if len(word) > 1 + word.isdecimal()}
     return set(filter(_is_telling, words)) or (set() if described else short)
 
 
