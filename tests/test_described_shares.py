@@ -8,6 +8,7 @@ import pytest
 from test_described import described, folder, guesses  # noqa: F401
 
 import usermodel as um
+from usermodel.learning.described.recipes import Recipe
 from usermodel.learning.described.shares import balance_of
 
 NOUNS = {
@@ -48,7 +49,12 @@ def test_a_goal_with_most_of_the_log_keeps_its_texts(request, with_encoder, memo
 def test_only_a_plain_excess_gets_a_prior_unless_labels_have_it_too():
     def balance(sizes, labelled=False):
         posterior = np.repeat(np.eye(3), sizes, axis=0)
-        return balance_of(posterior, np.ones(sum(sizes)), np.full(sum(sizes), labelled), 4.0)
+        return balance_of(
+            posterior,
+            np.ones(sum(sizes)),
+            np.full(sum(sizes), labelled),
+            Recipe(keyword=1, plain=4, heavy=2),
+        )
 
     assert balance([2000, 1000, 1000]).prior == pytest.approx([1 / 3] * 3, abs=0.01)
     assert balance([3000, 1000, 1000], labelled=True).prior[0] == pytest.approx(0.6, abs=0.02)

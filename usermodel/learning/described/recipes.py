@@ -28,6 +28,7 @@ class Recipe(NamedTuple):
     discriminant: float = 0.28
     imagined: float = 6.0  # texts at the log's centre, in each state
     plain: float = 4.0  # how many times as common as the others a state must seem, for its prior
+    heavy: float = 2.0  # and for its texts to weigh less
     weight: float = 0.25  # these three are the trust, until labels say more
     described: float = 0.7
     linear: float = 1.8
@@ -45,6 +46,7 @@ _CHANGING = Recipe(
     example=0.5,
     discriminant=1 / 3,
     imagined=2.0,
+    heavy=6.0,
 )
 _CHANGING_LIGHT = _CHANGING._replace(keyword=13.0)
 # A text that stands alone has to be placed even if it is far from every description. Among many,

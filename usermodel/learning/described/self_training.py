@@ -135,19 +135,16 @@ def by_other_events(
     """
     sample, labelled = guesser.sample, guesser.labelled
     ones = np.ones(len(labelled))
-    described = _balanced(guesser, cues, _plain_guess(guesser, cues, ones), ones)
+    described = _balanced(guesser, cues, _plain_guess(guesser, cues), ones)
     learnt: list[np.ndarray] = [np.zeros_like(each) for each in described]
-    anchored = sample.by_event(guesser.network, described)
     for turn in range(1 if labelled.all() else ROUNDS):
         posterior = guesser.posterior([*map(np.add, described, learnt)])
         own = sample.by_event(guesser.network, learnt)
-        informed = _informed(posterior, own + anchored)
+        informed = _informed(posterior, own + sample.by_event(guesser.network, described))
         guesses = softmax(log(posterior) - informed * own, axis=1) * (posterior > 0)
         guesses *= informed + (1 - informed) * _credit(*posterior.shape)
         guesses[labelled] = posterior[labelled]
-        if turn < _FEW_ROUNDS:
-            described = _balanced(guesser, cues, posterior, ones)
-            anchored = sample.by_event(guesser.network, described)
+        described = _balanced(guesser, cues, posterior, ones)
         learnt = [_learnt_scores(cue, cue.learn(guesses, labelled)) for cue in cues]
         advance(1 / ROUNDS)
         if turn + 1 >= _FEW_ROUNDS and informed.mean() < 0.3:
@@ -171,7 +168,7 @@ def by_other_texts(
     )
     repeats, credit = counts[texts.ravel(), None], _credit(len(counts), cues[0].parent.size)
     once = 1 / repeats[:, 0]
-    scores = _balanced(guesser, cues, _plain_guess(guesser, cues, once), once)
+    scores = _balanced(guesser, cues, under_own_shares(_plain_guess(guesser, cues), once), once)
     for turn in range(_FEW_ROUNDS):
         scores = [
             cue.recipe.sharpness * cue.with_neighbours(each)
@@ -194,17 +191,16 @@ def by_other_texts(
     return guesses
 
 
-def _plain_guess(guesser: Guesser, cues: Sequence[TextCue], counts: np.ndarray) -> np.ndarray:
+def _plain_guess(guesser: Guesser, cues: Sequence[TextCue]) -> np.ndarray:
     """A posterior that does not assume an even log."""
-    scores = [cue.plain_scores() for cue in cues]
-    return under_own_shares(guesser.posterior(scores, learn_shares=False), counts)
+    return guesser.posterior([cue.plain_scores() for cue in cues], learn_shares=False)
 
 
 def _balanced(
     guesser: Guesser, cues: Sequence[TextCue], posterior: np.ndarray, counts: np.ndarray
 ) -> list[np.ndarray]:
     """The descriptions' scores, once the common states have their prior and weigh no more."""
-    prior, weights = balance_of(posterior, counts, guesser.labelled, cues[0].recipe.plain)
+    prior, weights = balance_of(posterior, counts, guesser.labelled, cues[0].recipe)
     if (catch_all := catch_all_of(cues[0].parent)) is not None:
         # It has to outbid the best goal, which is mostly a common one.
         prior[catch_all] = max(prior[catch_all], np.sqrt(prior.min() * (prior @ prior)))

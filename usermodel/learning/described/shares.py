@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from usermodel.learning.described.recipes import Recipe
+
 _IMAGINED = 3.0  # texts in each state
-_NOTICEABLE = 2.0  # the excess from which a state's texts weigh less
 _STEPS = 5
 
 
@@ -19,16 +20,16 @@ class Balance(NamedTuple):
 
 
 def balance_of(
-    posterior: np.ndarray, counts: np.ndarray, labelled: np.ndarray, plain: float
+    posterior: np.ndarray, counts: np.ndarray, labelled: np.ndarray, recipe: Recipe
 ) -> Balance:
     """From the `posterior` (event, state), and what each event `counts` for.
 
     A description that is near to many texts also seems common, and a prior would confirm that. So
-    an excess must be `plain`, unless the labels have it too.
+    an excess must be plain, unless the labels have it too.
     """
     excess = _excess(counts @ posterior)
-    prior = _from(plain / _excess((counts * labelled) @ posterior), excess)
-    return Balance(prior / prior.sum(), counts / (posterior @ _from(_NOTICEABLE, excess)))
+    prior = _from(recipe.plain / _excess((counts * labelled) @ posterior), excess)
+    return Balance(prior / prior.sum(), counts / (posterior @ _from(recipe.heavy, excess)))
 
 
 def under_own_shares(posterior: np.ndarray, counts: np.ndarray) -> np.ndarray:
