@@ -61,3 +61,14 @@ def test_only_a_plain_excess_gets_a_prior_unless_labels_have_it_too():
     prior, weights = balance([18_000, 1000, 1000])
     assert prior == pytest.approx([0.9, 0.05, 0.05], abs=0.01)
     assert weights[:18_000].sum() == pytest.approx(weights[-1000:].sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("goal", NOUNS)
+def test_a_log_of_one_goal_is_not_dealt_among_the_others(folder, goal):  # noqa: F811
+    log = questions(300).query("goal == @goal")[["text"]]
+    network = um.fit(described(folder, describe=list(NOUNS), lasts="event"), log)
+    assert set(guesses(network, list(log["text"]))) == {goal}
+
+
+def test_names_may_be_numbers():
+    assert described(describe=[1099, "w2"]).states("goal") == ("1099", "w2")

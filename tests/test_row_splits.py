@@ -151,3 +151,20 @@ def test_rows_that_stand_alone_give_a_share_its_binomial_error():
     log = pd.DataFrame({"goal": np.random.default_rng(0).choice(["a", "b"], 4000, p=[0.3, 0.7])})
     found = um.diagnose(um.fit(network_of(goal=GOAL), log), log).intervals("goal")
     assert found["standard_error"][0] == pytest.approx((0.21 / 4000) ** 0.5, rel=0.15)
+
+
+def test_sessions_that_a_gap_ends_are_dealt_alike_in_any_row_order():
+    log = LOG.assign(time=LOG.index + 1e4 * (LOG.index // 5))
+    gapped = um.Network.from_dict(LASTING.to_dict() | {"session_gap": "1h"})
+    one, other = (um.evaluate(gapped, each, folds=3).log_loss for each in (log, log[::-1]))
+    assert one == pytest.approx(other)
+
+
+def test_a_retried_event_counts_once_when_states_are_counted():
+    log = pd.DataFrame({"x": np.random.default_rng(0).normal(size=100), "id": range(100)})
+    cue = {"role": "cue", "kind": "gaussian", "parents": ["goal"]}
+    network = network_of(goal=GOAL, x=cue).with_log(id="id")
+    once = um.choose_states(network, log, counts=[1, 2])
+    twice = um.choose_states(network, pd.concat([log, log]), counts=[1, 2])
+    assert twice.difference_error == pytest.approx(once.difference_error)
+    assert str(twice) == str(once)

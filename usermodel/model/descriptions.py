@@ -22,7 +22,7 @@ def read_descriptions(name: str, written: Any) -> Descriptions:
     """From a mapping of each state to a text or to several, or from a list of names."""
     if hasattr(written, "tolist"):  # an array or a column of names
         written = written.tolist()
-    if is_list(written) and all(isinstance(each, str) for each in written):
+    if is_list(written) and all(isinstance(each, str | int) for each in written):
         written = dict.fromkeys(written)
     if not isinstance(written, Mapping) or not written:
         refuse(name, "`describe` takes each state with its words, such as {print: wants a copy}.")

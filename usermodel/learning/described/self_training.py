@@ -205,8 +205,10 @@ def _balanced(
         # It has to outbid the best goal, which is mostly a common one.
         prior[catch_all] = max(prior[catch_all], np.sqrt(prior.min() * (prior @ prior)))
     guesser.expect(prior / prior.sum())
+    # Where one state has nearly all the texts, only their descriptions can stand for the others.
+    imagined = (1 - weights.sum() / max(counts.sum(), 1e-9)) ** 6
     for cue in cues:
-        cue.weigh(weights)
+        cue.weigh(weights, imagined)
     return described_scores(cues, guesser.labels)
 
 

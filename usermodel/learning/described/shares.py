@@ -42,9 +42,9 @@ def under_own_shares(posterior: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _excess(texts: np.ndarray) -> np.ndarray:
-    """How many times each state is as common as the others are on average, and at least 1."""
-    others = (texts.sum() - texts) / max(len(texts) - 1, 1)
-    return np.maximum((texts + _IMAGINED) / (others + _IMAGINED), 1)
+    """How many times each state is as common as the others' geometric mean, and at least 1."""
+    logs = np.log(texts + _IMAGINED)
+    return np.maximum(np.exp(logs - (logs.sum() - logs) / max(len(logs) - 1, 1)), 1)
 
 
 def _from(threshold: np.ndarray | float, excess: np.ndarray) -> np.ndarray:

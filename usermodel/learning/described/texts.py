@@ -88,11 +88,16 @@ class TextCue:
         """Take it that no event says much of another's state."""
         self._run, self.recipe = 1.0, recipe_for(False, 1.0, bool(self.encoder))
 
-    def weigh(self, events: np.ndarray) -> None:
-        """Find the log's centre and its keywords' rarity, with a weight for each event."""
+    def weigh(self, events: np.ndarray, imagined: float = 0.0) -> None:
+        """Find the log's centre and its keywords' rarity, with a weight for each event.
+
+        In that centre, each description counts as so many `imagined` texts.
+        """
         weights = self._owners @ events
         self._weights = weights * self._uses.sum() / max(weights.sum(), 1e-9)
-        self._centre = self._mean(self._embeddings)
+        described = imagined * self._meant.any(axis=1)
+        total = weights.astype("f4") @ self._embeddings + described @ self._meant
+        self._centre = (total / max(weights.sum() + described.sum(), 1e-9)).astype("f4")
         self._directions, near = directions(self._meant, self._centre), None
         if self.encoder:
             words = self.encoder.embed(self._keywords.words, self._threads)

@@ -59,16 +59,17 @@ def _standard_error(scores: np.ndarray, units: np.ndarray) -> float:
     return float(standard_error(residuals * len(residuals) / len(scores)))
 
 
-def _units(held: Dataset, hidden: str, independent: bool) -> np.ndarray:
-    """A number for each event's user, or for what stands for one."""
-    found, first = [], 0
+def _units(held: Dataset, hidden: str, independent: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows count; and for each of those a number for its user, or what stands for one."""
+    counted, found, first = [], [], 0
     for part in held.parts:
-        reader = Reader(held.network, log := part.load(), [hidden])
-        labels = units_among(reader, unit_of(reader, independent), np.arange(len(log)))[0]
+        reader = Reader(held.network, part.load(), [hidden])
+        counted.append(reader.counted())
+        labels = units_among(reader, unit_of(reader, independent), np.flatnonzero(counted[-1]))[0]
         distinct, numbers = np.unique(labels, return_inverse=True)
         found.append(numbers + first)
         first += len(distinct)
-    return np.concatenate(found)
+    return np.concatenate(counted), np.concatenate(found)
 
 
 def with_count(network: Network, name: str, count: int) -> Network:
@@ -181,7 +182,8 @@ def choose_states(
                 replay(fitted, part.load(), hide=name, targets=[]) for part in held.parts
             ]
             scores[count] = np.concatenate([np.asarray(each["log_likelihood"]) for each in found])
-        units = _units(held, name, independent)
+        counted, units = _units(held, name, independent)
+    scores = {count: each[counted] for count, each in scores.items()}
     top = max(scores.values(), key=np.sum)
     differences = {n: float((each - top).mean()) for n, each in scores.items()}
     errors = {n: _standard_error(each - top, units) for n, each in scores.items()}

@@ -47,9 +47,10 @@ def unit_hashes(reader: Reader, unit: str, seed: int) -> np.ndarray:
     if unit == "user" or unit in reader.key_columns:
         return hashes
     salt = hash_array(np.array([str(seed)], object))  # as it takes no key for numbers
-    own = hash_array(_row_numbers(log).astype(np.uint64) + salt)
     if unit == "session":
-        return own[_first_rows(reader)]
+        began = np.asarray(reader.skeleton.times, float)[_first_rows(reader)]
+        return hash_array(began.view(np.uint64) + salt)
+    own = hash_array(_row_numbers(log).astype(np.uint64) + salt)
     return np.where(read_ids(log, column)[1], own, hashes) if column else own
 
 
