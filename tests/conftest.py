@@ -3,6 +3,7 @@
 import os
 import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import postgres_cluster
@@ -22,6 +23,13 @@ def installed(name):
 def pytest_terminal_summary(terminalreporter):
     if lacking := " and ".join(name for name, find in PROGRAMS.items() if not find()):
         terminalreporter.write_line(f"Not installed, so their tests were skipped: {lacking}.")
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -127,7 +127,6 @@ def test_plots_take_an_affect_model():
     assert len(views.plot_timeline(model, own.drop(columns=["label", "time"])).lines) == 4
     assert views.plot_table(model, "label", "transition").images[0].get_array().shape == (2, 2)
     assert views.plot_network(model).get_title() == "affect"
-    plt.close("all")
 
 
 def test_ratings_are_scored_by_rmse_and_drawn_as_a_number():
@@ -145,4 +144,3 @@ def test_ratings_are_scored_by_rmse_and_drawn_as_a_number():
     assert found._repr_html_().count("<img") == 1
     dots = views.plot_timeline(model.fit(frame), frame, "p1").lines[1].get_ydata()
     assert np.corrcoef(dots, own)[0, 1] == pytest.approx(-1)
-    plt.close("all")

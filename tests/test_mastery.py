@@ -4,7 +4,6 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from test_report import MARKUP, shown
 from tracing import drawn, listed_log, written
 
@@ -14,12 +13,6 @@ from usermodel import views
 matplotlib.use("Agg")
 
 LOG = pd.DataFrame({"skill": ["mul", "add", "mul", "$new$"], "correct": [1, 0, 0, 1]})
-
-
-@pytest.fixture(autouse=True)
-def closed():
-    yield
-    pyplot.close("all")
 
 
 def cells(ax, events):

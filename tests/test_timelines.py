@@ -24,12 +24,6 @@ LOG = pd.DataFrame(
 )
 
 
-@pytest.fixture(autouse=True)
-def closed():
-    yield
-    matplotlib.pyplot.close("all")
-
-
 def texts(labels):
     return [label.get_text() for label in labels]
 

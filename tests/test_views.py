@@ -16,14 +16,6 @@ matplotlib.use("Agg")
 ODD = ["$\\frac{$", "<img src=x>"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    import matplotlib.pyplot as plt
-
-    yield
-    plt.close("all")
-
-
 def drawn(ax):
     """The figure's texts, once it has been rendered."""
     ax.figure.savefig(io.BytesIO(), dpi=40)
