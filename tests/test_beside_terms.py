@@ -17,7 +17,7 @@ import pytest
 from helpers import network_of
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
-from test_views import ODD, close_figures, drawn  # noqa: F401
+from test_views import ODD, drawn
 
 import usermodel as um
 from usermodel import interop, views
