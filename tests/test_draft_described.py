@@ -168,16 +168,19 @@ def test_an_encoder_needs_only_labels(tmp_path):
         drafted(LOG_OF_TEXT, describe=None)
 
 
-def test_a_short_name_that_people_type_describes_its_goal():
+@pytest.mark.parametrize(
+    ("more", "spread"), [({}, 0.05), ({"1099": "a 1099", "1040": "my 1040"}, 0.1)]
+)
+def test_a_short_name_that_people_type_describes_its_goal(more, spread):
     asked = {"W2": "my w2", "hr": "hr", "mp3": "an mp3", "payroll": "the payroll"}
-    asked |= {"1099": "a 1099", "1040": "my 1040"}
+    asked |= more
     forms = "where do I find {}", "a question about {} today", "can you get me {} please"
     log = pd.DataFrame({"text": [form.format(each) for each in asked.values() for form in forms]})
     network = fitted(log, describe=list(asked))
     found = um.replay(network, pd.DataFrame({"text": [f"lost {each}" for each in asked.values()]}))
     assert list(found["goal"]) == list(asked)
     sure = [found[f"goal:{goal}"][row] for row, goal in enumerate(asked)]
-    assert min(sure) > max(sure) - 0.1
+    assert min(sure) > max(sure) - spread
 
 
 @pytest.mark.parametrize("codes", [["G1", "G2", "G3"], ["1", "2", "17"], ["a", "goal_2", "C-3"]])

@@ -68,15 +68,15 @@ class TextCue:
         shape = len(used), len(variable.vocabulary)
         self._tokens = csr_array((ones, numbers, np.append(0, np.cumsum(lengths))), shape)
 
-        self._wording, self._threads = Wording(parent), threads
+        self._wording = Wording(parent)
         self._keywords, self._digest = self._wording.keywords, self._wording.digest
         self._matches = keywords_in(self._keywords, tokens)[used]
         self._embeddings = np.zeros((len(used), 0), np.float32)
+        self._meant, self._keyword_embeddings = np.zeros((parent.size, 0)), None
         if encoder:
             self._embeddings = encoder.embed(tokens.distinct.take(used).to_pylist(), threads)
-        self._meant = (
-            self._wording.embedded(encoder, threads) if encoder else np.zeros((parent.size, 0))
-        )
+            self._meant = self._wording.embedded(encoder, threads)
+            self._keyword_embeddings = encoder.embed(self._keywords.words, threads)
         self.weigh(np.ones(len(rows)))
 
         self._earlier = variable.meaning if self._goes_on_from(variable.meaning) else None
@@ -99,9 +99,8 @@ class TextCue:
         total = weights.astype("f4") @ self._embeddings + described @ self._meant
         self._centre = (total / max(weights.sum() + described.sum(), 1e-9)).astype("f4")
         self._directions, near = directions(self._meant, self._centre), None
-        if self.encoder:
-            words = self.encoder.embed(self._keywords.words, self._threads)
-            near = words @ unit(self._directions).T
+        if self._keyword_embeddings is not None:
+            near = self._keyword_embeddings @ unit(self._directions).T
         uses = self._weights @ self._matches
         self._keyword_scores = self._wording.keyword_scores(uses, self._uses.sum(), near)
 
@@ -147,10 +146,12 @@ class TextCue:
         """What the descriptions and the labelled texts say, before anything is learnt."""
         size, anchors, recipe = self.parent.size, self._directions.copy(), self.recipe
         known = np.flatnonzero((labels >= 0) & (self.rows >= 0))
-        examples = csr_array(
-            (np.ones(len(known), "f4"), (labels[known], self.rows[known])), (size, len(self._uses))
+        texts, numbers = np.unique(self.rows[known], return_inverse=True)
+        counts = csr_array(
+            (np.ones(len(known), "f4"), (labels[known], numbers)), (size, len(texts))
         )
-        anchors += recipe.example / self._run * (examples @ unit(self._embeddings - self._centre))
+        examples = unit(self._embeddings[texts] - self._centre)
+        anchors += recipe.example / self._run * (counts @ examples)
         anchors = unit(anchors)
         cosines = self._embeddings @ anchors.T.astype("f4")
         factors = self._evenness(cosines) * anchors.any(axis=1)
